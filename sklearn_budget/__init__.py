@@ -1,0 +1,1 @@
+"""The best scikit-learn model you can have in this much time."""
