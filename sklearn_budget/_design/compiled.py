@@ -1,0 +1,128 @@
+"""Designs whose passes run in compiled kernels. Importing this module imports numba."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from . import kernels
+from .dense import DenseDesign
+from .rowwise import Array, Rowwise
+from .sparse import SparseDesign
+from .threads import map_ranges
+
+# With more outputs a pass is a matrix product, at which BLAS is better.
+_MOST_FUSED_OUTPUTS = 16
+
+
+def _frozen(array: Array) -> Array:
+    """A read-only view, so that writable and read-only data share one specialisation."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _unsigned(indices: Array) -> Array:
+    """Unsigned indices spare the kernels a test for a negative one at every entry."""
+    return _frozen(indices).view(f"u{indices.itemsize}")
+
+
+def _loss_arguments(rowwise: Rowwise) -> tuple[int, Array, Array, Array]:
+    assert rowwise.loss.fused is not None
+    code = int(rowwise.loss.fused)
+    return code, _frozen(rowwise.data), _frozen(rowwise.weights), rowwise.curvature
+
+
+def _mixing_arguments(pointers: Array, rows: Array, factors: Array) -> tuple[Array, Array, Array]:
+    return _unsigned(pointers.astype(np.intp)), _unsigned(rows.astype(np.intp)), _frozen(factors)
+
+
+class CompiledDenseDesign(DenseDesign):
+    """An array that is contiguous by rows or by columns."""
+
+    compiled = True
+
+    def __init__(self, X: Array, shift: Array, constant: float) -> None:
+        super().__init__(X, shift, constant)
+        self._by_rows = X.flags.c_contiguous
+        self._kernels = kernels.BY_ROWS if self._by_rows else kernels.BY_COLUMNS
+        self._matrix = (_frozen(X if self._by_rows else X.T), shift)
+
+    def _moments(self, weights: Array, start: int, stop: int) -> Array:
+        sums = np.zeros((2, self.n_columns - 1))
+        self._kernels.moments(*self._matrix, _frozen(weights), start, stop, sums)
+        return sums
+
+    def _sweep(
+        self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+    ) -> float:
+        if rowwise.loss.fused is None or len(slopes) > _MOST_FUSED_OUTPUTS:
+            return super()._sweep(slopes, offset, rowwise, start, stop, out)
+        arguments = (_frozen(slopes), offset, *_loss_arguments(rowwise), start, stop, out)
+        return self._kernels.sweep(*self._matrix, *arguments)
+
+    def _mix(self, mixing: tuple[Array, Array, Array], dtype: DTypeLike, threads: int) -> Array:
+        # The result is laid out as X is, and threads share out its contiguous lines.
+        shape = (len(mixing[0]) - 1, self.n_columns)
+        out = np.empty(shape if self._by_rows else shape[::-1], dtype)
+        arguments = (*self._matrix, self.constant, *_mixing_arguments(*mixing))
+        map_ranges(
+            lambda start, stop: self._kernels.mix(*arguments, start, stop, out),
+            len(out),
+            at_most=threads,
+        )
+        return out if self._by_rows else out.T
+
+    def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
+        chosen = np.arange(rows.start, rows.stop)
+        return self._mix((np.arange(len(chosen) + 1), chosen, scale[rows]), dtype, threads=1)
+
+    def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
+        return self._mix((mixing.indptr, mixing.indices, mixing.data), dtype, self._useful_threads)
+
+
+class CompiledSparseDesign(SparseDesign):
+    """A CSR matrix without duplicate entries."""
+
+    compiled = True
+
+    def __init__(self, X: Any, shift: Array, constant: float) -> None:
+        super().__init__(X, shift, constant)
+        self._matrix = (_unsigned(X.indptr), _unsigned(X.indices), _frozen(X.data), shift)
+        self._any_shift = bool(shift.any())
+
+    def _moments(self, weights: Array, start: int, stop: int) -> Array:
+        sums = np.zeros((self.n_columns - 1, 2))
+        kernels.csr_moments(*self._matrix, _frozen(weights), start, stop, sums)
+        return sums.T
+
+    def _sweep(
+        self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+    ) -> float:
+        if rowwise.loss.fused is None:
+            return super()._sweep(slopes, offset, rowwise, start, stop, out)
+        # An entry of X touches every output's coefficient, so those lie side by side.
+        gradient = np.zeros(out.shape[::-1])
+        arguments = (_frozen(slopes.T), offset, *_loss_arguments(rowwise), start, stop, gradient)
+        value = kernels.csr_sweep(*self._matrix, self._any_shift, *arguments)
+        out += gradient.T
+        return value
+
+    def _half_gram(self, weights: Array, columns: Array, start: int, stop: int) -> Array:
+        positions = np.full(self.n_columns - 1, -1, dtype=np.int32)
+        positions[columns] = np.arange(len(columns))
+        half = np.zeros((len(columns) + 1, len(columns) + 1))
+        arguments = (self.constant, positions, _frozen(weights), start, stop, half)
+        kernels.csr_half_gram(*self._matrix, *arguments)
+        return half
+
+    def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
+        out = np.zeros((mixing.shape[0], self.n_columns), dtype)
+        arguments = (self.constant, *_mixing_arguments(mixing.indptr, mixing.indices, mixing.data))
+        map_ranges(
+            lambda start, stop: kernels.csr_mix(*self._matrix, *arguments, start, stop, out),
+            len(out),
+            at_most=self._useful_threads,
+        )
+        return out

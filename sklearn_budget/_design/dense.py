@@ -1,0 +1,90 @@
+"""A design over a numpy array."""
+
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .base import TILE_ENTRIES, Design, spans, typical_rows
+from .rowwise import Array
+from .threads import map_ranges
+
+
+def dense_shift(X: Array, weights: Array) -> Array:
+    """The median of some rows: unlike a mean it needs no pass, and is exact on a constant."""
+    rows = np.unique(typical_rows(weights))
+    return np.sort(X[rows], axis=0)[len(rows) // 2].astype(np.float64)
+
+
+def gram_of(rows: Array) -> Array:
+    """``rowsᵀ rows``, on our own threads where the rows are enough to share out."""
+
+    def task(start: int, stop: int) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return rows[start:stop].T @ rows[start:stop]
+
+    threads = min(len(rows) // (2 * rows.shape[1]), rows.size // TILE_ENTRIES)
+    return reduce(iadd, map_ranges(task, len(rows), at_most=threads))
+
+
+class DenseDesign(Design):
+    """Any two-dimensional float array, through numpy."""
+
+    is_sparse = False
+
+    def _shifted(self, rows: slice) -> Array:
+        with np.errstate(invalid="ignore"):
+            return self.X[rows] - self.shift
+
+    def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
+        return self.dense_rows(rows, scale).astype(dtype, copy=False)
+
+    def gram(self, weights: Array, dtype: DTypeLike, columns: Array | None = None) -> Array:
+        root = np.sqrt(weights)
+        # Each product is added to the total, which only a tall tile makes cheap by comparison.
+        step = max(self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 16 + 256))
+
+        def task(start: int, stop: int) -> Array:
+            total = np.zeros((self.n_columns, self.n_columns))
+            with np.errstate(over="ignore", invalid="ignore"):
+                for rows in spans(start, stop, step):
+                    tile = self._scaled_rows(rows, root, dtype)
+                    total += tile.T @ tile
+            return total
+
+        if self.n_rows < 32 * self.n_columns:
+            # A total for each thread would rival X in size, so BLAS shares out each product.
+            gram = task(0, self.n_rows)
+        else:
+            gram = self._sum_over_rows(task, self.n_columns**2)
+        if columns is None:
+            return gram
+        kept = np.append(columns, -1)
+        return gram[np.ix_(kept, kept)]
+
+    def outer(self) -> Array:
+        total = np.zeros((self.n_rows, self.n_rows))
+        for columns in spans(0, self.n_columns - 1, 2048):
+            tile = self.X[:, columns] - self.shift[columns]
+            total += tile @ tile.T
+        return total
+
+    def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
+        out = np.empty((mixing.shape[0], self.n_columns), dtype)
+        step = max(1, self._tile_rows * len(out) // max(mixing.nnz, 1))
+
+        def task(start: int, stop: int) -> None:
+            for rows in spans(start, stop, step):
+                part = mixing[rows]
+                gathered = self.X[part.indices] - self.shift
+                renumbered = sparse.csr_array(
+                    (part.data, np.arange(part.nnz), part.indptr), shape=(part.shape[0], part.nnz)
+                )
+                with np.errstate(over="ignore"):
+                    out[rows, :-1] = renumbered @ gathered
+                    out[rows, -1] = self.constant * part.sum(axis=1)
+
+        map_ranges(task, len(out), at_most=self._useful_threads)
+        return out

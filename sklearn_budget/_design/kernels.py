@@ -1,0 +1,424 @@
+"""Serial numba kernels over a range of rows, for C-ordered, F-ordered and CSR data.
+
+Each subtracts the shift from an entry before multiplying, and accumulates in double precision.
+They are plain loops, which compile several times faster than array expressions, and share one
+file because numba's cache notices a change only in a function's own file.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from .rowwise import Array, Fused
+
+Kernel = Callable[..., Any]
+
+_HALF_SQUARE = int(Fused.HALF_SQUARE)
+_SQUARED_ERROR = int(Fused.SQUARED_ERROR)
+_LOGISTIC = int(Fused.LOGISTIC)
+_SOFTMAX = int(Fused.SOFTMAX)
+
+_CSR_ROWS = 256
+_COLUMN_ROWS = 1024
+
+
+def _kernel(function: Kernel) -> Kernel:
+    # Sums may be reordered, to vectorise them; NaN and infinity must still propagate.
+    fastmath = {"reassoc", "contract", "nsz"}
+    jit = partial(numba.njit, nogil=True, fastmath=fastmath, error_model="numpy")
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:  # No directory for the cache can be written.
+        return jit(cache=False)(function)
+
+
+@_kernel
+def _respond(
+    code: int,
+    data: Array,
+    weights: Array,
+    curvature: Array,
+    first: int,
+    stride: int,
+    count: int,
+    z: Array,
+) -> float:
+    """Turn predictors z[output, r] of rows first + r·stride into weighted slopes; sum the loss."""
+    k = z.shape[0]
+    total = 0.0
+    if code == _HALF_SQUARE:
+        for c in range(k):
+            for r in range(count):
+                slope = weights[np.uintp(first + r * stride)] * z[c, r]
+                total += 0.5 * slope * z[c, r]
+                z[c, r] = slope
+        return total
+    for r in range(count):
+        i = np.uintp(first + r * stride)
+        weight = weights[i]
+        if code == _SQUARED_ERROR:
+            for c in range(k):
+                residual = z[c, r] - data[i, c]
+                total += 0.5 * weight * residual * residual
+                z[c, r] = weight * residual
+        elif code == _LOGISTIC:
+            margin = data[i, 0] * z[0, r]
+            odds = math.exp(-abs(margin))
+            likelier = 1.0 / (1.0 + odds)
+            total += weight * (math.log1p(odds) + 0.5 * (abs(margin) - margin))
+            curvature[i, 0] = odds * likelier * likelier
+            z[0, r] = -weight * data[i, 0] * likelier * (odds if margin > 0 else 1.0)
+        elif code == _SOFTMAX:
+            label = int(data[i, 0])
+            top = z[0, r]
+            for c in range(k):
+                top = z[c, r] if z[c, r] > top else top
+            deficit = top - z[label, r]
+            others = 0.0
+            for c in range(k):
+                z[c, r] = math.exp(z[c, r] - top)
+                others += 0.0 if c == label else z[c, r]
+            mass = others + z[label, r]
+            total += weight * (deficit + math.log(mass) if deficit > 0 else math.log1p(others))
+            for c in range(k):
+                curvature[i, c] = z[c, r] / mass
+                z[c, r] = weight * curvature[i, c]
+            z[label, r] = -weight * others / mass
+        else:
+            mean = 0.0
+            for c in range(k):
+                mean += data[i, c] * z[c, r]
+            for c in range(k):
+                deviation = z[c, r] - mean
+                z[c, r] = weight * data[i, c] * deviation
+                total += 0.5 * z[c, r] * deviation
+    return total
+
+
+@_kernel
+def _rows_sweep(
+    X: Array,
+    shift: Array,
+    slopes: Array,
+    offset: Array,
+    code: int,
+    data: Array,
+    weights: Array,
+    curvature: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> float:
+    # Four rows from distant quarters of the range: four streams keep the memory bus fuller than
+    # one, and share each load of a coefficient. A missing row repeats the first, with no slope.
+    k, d = slopes.shape
+    stride = (stop - start + 3) // 4
+    z = np.empty((k, 4))
+    total = 0.0
+    for i0 in range(start, start + stride):
+        count = (stop - i0 + stride - 1) // stride
+        i1 = i0 + stride if count > 1 else i0
+        i2 = i0 + 2 * stride if count > 2 else i0
+        i3 = i0 + 3 * stride if count > 3 else i0
+        for c in range(k):
+            s0 = s1 = s2 = s3 = 0.0
+            for j in range(d):
+                centre, slope = shift[j], slopes[c, j]
+                s0 += (X[i0, j] - centre) * slope
+                s1 += (X[i1, j] - centre) * slope
+                s2 += (X[i2, j] - centre) * slope
+                s3 += (X[i3, j] - centre) * slope
+            z[c, 0] = s0 + offset[c]
+            z[c, 1] = s1 + offset[c] if count > 1 else 0.0
+            z[c, 2] = s2 + offset[c] if count > 2 else 0.0
+            z[c, 3] = s3 + offset[c] if count > 3 else 0.0
+        total += _respond(code, data, weights, curvature, i0, stride, count, z)
+        for c in range(k):
+            s0, s1, s2, s3 = z[c, 0], z[c, 1], z[c, 2], z[c, 3]
+            for j in range(d):
+                centre = shift[j]
+                out[c, j] += (
+                    (X[i0, j] - centre) * s0
+                    + (X[i1, j] - centre) * s1
+                    + (X[i2, j] - centre) * s2
+                    + (X[i3, j] - centre) * s3
+                )
+            out[c, d] += s0 + s1 + s2 + s3
+    return total
+
+
+@_kernel
+def _rows_moments(
+    X: Array, shift: Array, weights: Array, start: int, stop: int, out: Array
+) -> None:
+    half = (stop - start + 1) // 2
+    for i0 in range(start, start + half):
+        paired = i0 + half < stop
+        i1 = i0 + half if paired else i0
+        w0, w1 = weights[i0], weights[i1] if paired else 0.0
+        for j in range(X.shape[1]):
+            x0, x1 = X[i0, j] - shift[j], X[i1, j] - shift[j]
+            out[0, j] += w0 * x0 + w1 * x1
+            out[1, j] += w0 * x0 * x0 + w1 * x1 * x1
+
+
+@_kernel
+def _rows_mix(
+    X: Array,
+    shift: Array,
+    constant: float,
+    pointers: Array,
+    rows: Array,
+    factors: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None:
+    d = X.shape[1]
+    line = np.empty(d + 1)
+    for r in range(start, stop):
+        for j in range(d + 1):
+            line[j] = 0.0
+        first, end = np.intp(pointers[r]), np.intp(pointers[r + 1])
+        grouped = end - (end - first) % 4
+        for e in range(first, grouped, 4):
+            i0, i1, i2, i3 = rows[e], rows[e + 1], rows[e + 2], rows[e + 3]
+            f0, f1, f2, f3 = factors[e], factors[e + 1], factors[e + 2], factors[e + 3]
+            for j in range(d):
+                centre = shift[j]
+                line[j] += (
+                    (X[i0, j] - centre) * f0
+                    + (X[i1, j] - centre) * f1
+                    + (X[i2, j] - centre) * f2
+                    + (X[i3, j] - centre) * f3
+                )
+            line[d] += constant * (f0 + f1 + f2 + f3)
+        for e in range(grouped, end):
+            i0, f0 = rows[e], factors[e]
+            for j in range(d):
+                line[j] += (X[i0, j] - shift[j]) * f0
+            line[d] += constant * f0
+        for j in range(d + 1):
+            out[r, j] = line[j]
+
+
+@_kernel
+def _columns_sweep(
+    XT: Array,
+    shift: Array,
+    slopes: Array,
+    offset: Array,
+    code: int,
+    data: Array,
+    weights: Array,
+    curvature: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> float:
+    k, d = slopes.shape
+    z = np.empty((k, _COLUMN_ROWS))
+    total = 0.0
+    for first in range(start, stop, _COLUMN_ROWS):
+        count = _COLUMN_ROWS if first + _COLUMN_ROWS < stop else stop - first
+        for c in range(k):
+            for r in range(count):
+                z[c, r] = offset[c]
+        for j in range(d):
+            for c in range(k):
+                centre, slope = shift[j], slopes[c, j]
+                for r in range(count):
+                    z[c, r] += (XT[j, np.uintp(first + r)] - centre) * slope
+        total += _respond(code, data, weights, curvature, first, np.intp(1), count, z)
+        # Backwards, since the columns read last are the ones still in the cache.
+        for j in range(d - 1, -1, -1):
+            for c in range(k):
+                centre, product = shift[j], 0.0
+                for r in range(count):
+                    product += (XT[j, np.uintp(first + r)] - centre) * z[c, r]
+                out[c, j] += product
+        for c in range(k):
+            for r in range(count):
+                out[c, d] += z[c, r]
+    return total
+
+
+@_kernel
+def _columns_moments(
+    XT: Array, shift: Array, weights: Array, start: int, stop: int, out: Array
+) -> None:
+    for j in range(XT.shape[0]):
+        first = second = 0.0
+        for i in range(np.uintp(start), np.uintp(stop)):
+            x = XT[j, i] - shift[j]
+            first += weights[i] * x
+            second += weights[i] * x * x
+        out[0, j], out[1, j] = first, second
+
+
+@_kernel
+def _columns_mix(
+    XT: Array,
+    shift: Array,
+    constant: float,
+    pointers: Array,
+    rows: Array,
+    factors: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None:
+    for j in range(start, stop):
+        for r in range(out.shape[1]):
+            total = 0.0
+            for e in range(pointers[r], pointers[r + 1]):
+                total += factors[e] * (XT[j, rows[e]] - shift[j] if j < len(XT) else constant)
+            out[j, r] = total
+
+
+class DenseKernels(NamedTuple):
+    sweep: Kernel
+    moments: Kernel
+    mix: Kernel
+
+
+BY_ROWS = DenseKernels(_rows_sweep, _rows_moments, _rows_mix)
+BY_COLUMNS = DenseKernels(_columns_sweep, _columns_moments, _columns_mix)
+
+
+@_kernel
+def csr_sweep(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    shift: Array,
+    any_shift: bool,
+    slopes: Array,
+    offset: Array,
+    code: int,
+    data: Array,
+    weights: Array,
+    curvature: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> float:
+    d, k = slopes.shape
+    z = np.empty((k, _CSR_ROWS))
+    line = np.empty(k)
+    plain = k == 1 and not any_shift
+    flat_slopes, flat_out = slopes.reshape(-1), out.reshape(-1)
+    total = 0.0
+    for first in range(start, stop, _CSR_ROWS):
+        count = _CSR_ROWS if first + _CSR_ROWS < stop else stop - first
+        for r in range(count):
+            i = np.uintp(first + r)
+            if plain:
+                product = offset[0]
+                for e in range(indptr[i], indptr[first + r + 1]):
+                    product += values[e] * flat_slopes[indices[e]]
+                z[0, r] = product
+                continue
+            for c in range(k):
+                line[c] = offset[c]
+            for e in range(indptr[i], indptr[first + r + 1]):
+                j = indices[e]
+                x = values[e] - shift[j]
+                for c in range(k):
+                    line[c] += x * slopes[j, c]
+            for c in range(k):
+                z[c, r] = line[c]
+        total += _respond(code, data, weights, curvature, first, np.intp(1), count, z)
+        for r in range(count):
+            i = np.uintp(first + r)
+            if plain:
+                slope = z[0, r]
+                for e in range(indptr[i], indptr[first + r + 1]):
+                    flat_out[indices[e]] += values[e] * slope
+                out[d, 0] += slope
+                continue
+            for c in range(k):
+                line[c] = z[c, r]
+                out[d, c] += line[c]
+            for e in range(indptr[i], indptr[first + r + 1]):
+                j = indices[e]
+                x = values[e] - shift[j]
+                for c in range(k):
+                    out[j, c] += x * line[c]
+    return total
+
+
+@_kernel
+def csr_moments(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    shift: Array,
+    weights: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None:
+    for i in range(start, stop):
+        weight = weights[i]
+        for e in range(indptr[i], indptr[i + 1]):
+            j = indices[e]
+            x = values[e] - shift[j]
+            out[j, 0] += weight * x
+            out[j, 1] += weight * x * x
+
+
+@_kernel
+def csr_half_gram(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    shift: Array,
+    constant: float,
+    positions: Array,
+    weights: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None:
+    """Add each pair of a row's entries once, for the columns with a position of 0 or more."""
+    where = np.empty(len(out), np.uintp)
+    line = np.empty(len(out))
+    for i in range(start, stop):
+        count = 0
+        for e in range(indptr[i], indptr[i + 1]):
+            j = indices[e]
+            where[count], line[count] = positions[j], values[e] - shift[j]
+            count += positions[j] >= 0
+        where[count], line[count] = len(out) - 1, constant
+        for a in range(count + 1):
+            row, x = where[a], weights[i] * line[a]
+            for b in range(a):
+                out[row, where[b]] += x * line[b]
+            out[row, row] += 0.5 * x * line[a]
+
+
+@_kernel
+def csr_mix(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    shift: Array,
+    constant: float,
+    pointers: Array,
+    rows: Array,
+    factors: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None:
+    for r in range(start, stop):
+        for m in range(pointers[r], pointers[r + 1]):
+            i, factor = np.intp(rows[m]), factors[m]
+            for e in range(indptr[i], indptr[i + 1]):
+                out[r, indices[e]] += factor * (values[e] - shift[indices[e]])
+            out[r, len(shift)] += factor * constant

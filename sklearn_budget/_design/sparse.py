@@ -1,0 +1,126 @@
+"""A design over a CSR matrix."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .base import TILE_ENTRIES, Design, spans, typical_rows
+from .rowwise import Array
+
+# Left unshifted, a column this many times its range from zero loses four digits of a Gram matrix.
+_FAR_FROM_ZERO = 100
+
+
+def csr_rows(X: Any, rows: slice) -> sparse.csr_array:
+    """Consecutive rows of a CSR matrix, without scipy's search through them."""
+    pointers = X.indptr[rows.start : rows.stop + 1]
+    entries = slice(pointers[0], pointers[-1])
+    return sparse.csr_array(
+        (X.data[entries], X.indices[entries], pointers - pointers[0]),
+        shape=(len(pointers) - 1, X.shape[1]),
+    )
+
+
+def rows_per_tile(X: Any) -> int:
+    """Rows whose entries outweigh both scipy's overhead and a result as long as a row."""
+    return max(1, max(4 * TILE_ENTRIES, 4 * X.shape[1]) * X.shape[0] // max(X.nnz, 1))
+
+
+def without_duplicates(X: Any) -> sparse.csr_array:
+    """X as CSR with one entry a position. A CSR matrix is copied only if it has duplicates."""
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        for rows in spans(0, X.shape[0], rows_per_tile(X)):
+            tile = csr_rows(X, rows).copy()
+            stored = tile.nnz
+            tile.sum_duplicates()
+            if tile.nnz < stored:
+                X = X.copy()
+                X.sum_duplicates()
+                break
+    return X
+
+
+def sparse_shift(X: sparse.csr_array, weights: Array) -> Array:
+    """A typical value for each column that is far from zero and stored in every row that counts.
+
+    Shifting those columns fills in nothing. Any other has a zero in it, which bounds its mean by
+    √n standard deviations; double precision copes with that.
+    """
+    shift = np.zeros(X.shape[1])
+    sample = X[np.unique(typical_rows(weights))]
+    candidates = np.flatnonzero(np.bincount(sample.indices) == sample.shape[0])
+    values = np.sort(sample[:, candidates].toarray(), axis=0)
+    median = values[len(values) // 2]
+    with np.errstate(invalid="ignore", over="ignore"):
+        far = np.abs(median) > _FAR_FROM_ZERO * (values[-1] - values[0]) / len(values) ** 0.5
+    if far.any():
+        counts = np.zeros(X.shape[1], dtype=np.intp)
+        for rows in spans(0, X.shape[0], rows_per_tile(X)):
+            counted = csr_rows(X, rows)[weights[rows] > 0]
+            counts += np.bincount(counted.indices, minlength=len(counts))
+        full = far & (counts[candidates] == np.count_nonzero(weights))
+        shift[candidates[full]] = median[full]
+    return shift
+
+
+class SparseDesign(Design):
+    """A CSR matrix without duplicate entries, through scipy."""
+
+    is_sparse = True
+
+    @property
+    def _tile_rows(self) -> int:
+        return rows_per_tile(self.X)
+
+    def _shifted(self, rows: slice) -> sparse.csr_array:
+        tile = csr_rows(self.X, rows)
+        tile.data = tile.data.astype(np.float64, copy=False)
+        if self.shift.any():
+            tile.data = tile.data - self.shift[tile.indices]
+        return tile
+
+    def _squared(self, tile: sparse.csr_array) -> sparse.csr_array:
+        return sparse.csr_array((tile.data**2, tile.indices, tile.indptr), shape=tile.shape)
+
+    def affordable_columns(self, columns: Array) -> Array:
+        sample = self.X[:: self.n_rows // 256 + 1]
+        density = np.bincount(sample.indices, minlength=self.n_columns)[columns] / sample.shape[0]
+        return columns[np.cumsum(density) ** 2 <= max(32 * self.entries / self.n_rows, 1)]
+
+    def gram(self, weights: Array, dtype: DTypeLike, columns: Array | None = None) -> Array:
+        # Scattered sums gain nothing from single precision, so `dtype` is only a permission.
+        chosen = np.arange(self.n_columns - 1) if columns is None else columns
+        gram = self._sum_over_rows(
+            lambda start, stop: self._half_gram(weights, chosen, start, stop),
+            (len(chosen) + 1) ** 2,
+        )
+        gram += gram.T
+        return gram
+
+    def _half_gram(self, weights: Array, columns: Array, start: int, stop: int) -> Array:
+        """A matrix that gives the Gram matrix of these rows when added to its transpose."""
+        half = np.zeros((len(columns) + 1, len(columns) + 1))
+        for rows, tile in self._tiles(start, stop):
+            if len(columns) < tile.shape[1]:
+                tile = tile[:, columns]
+            halved = np.repeat(weights[rows] / 2, np.diff(tile.indptr)) * tile.data
+            weighted = sparse.csr_array((halved, tile.indices, tile.indptr), shape=tile.shape)
+            half[:-1, :-1] += (tile.T @ weighted).toarray()
+            half[-1, :-1] += self.constant * (tile.T @ weights[rows])
+        half[-1, -1] = self.constant * weights[start:stop].sum() / 2
+        return half
+
+    def outer(self) -> Array:
+        shifted = self._shifted(slice(0, self.n_rows))
+        return (shifted @ shifted.T).toarray()
+
+    def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
+        out = np.zeros((mixing.shape[0], self.n_columns), dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for rows, tile in self._tiles(0, self.n_rows):
+                out[:, :-1] += (mixing[:, rows] @ tile).toarray()
+            out[:, -1] = self.constant * mixing.sum(axis=1)
+        return out

@@ -1,0 +1,102 @@
+"""One pool of threads for the serial kernels, which obeys the caller's thread cap.
+
+numba's own parallel loops are not safe both from several threads and after a fork; this is.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+
+class _Process:
+    """What the fits running in one process share."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sklearn_budget")
+        self.serial_users = 0
+        self.blas_limiter: Any = None
+        self.cap_before_limit = 1
+
+
+_process = _Process()
+
+
+def _start_afresh() -> None:
+    """A forked child has none of its parent's threads."""
+    global _process
+    if _process.serial_users:
+        _process.blas_limiter.restore_original_limits()
+    _process = _Process()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+_cores = cache(joblib.cpu_count)
+
+
+def _current_cap() -> int:
+    caps = [_cores(), *(library.num_threads for library in _libraries().lib_controllers)]
+    variable = os.environ.get("OMP_NUM_THREADS", "")
+    if variable.isdigit():
+        caps.append(int(variable))
+    return min(cap for cap in caps if cap)
+
+
+def thread_cap() -> int:
+    """The least of the cores, the BLAS and OpenMP limits in force, and ``OMP_NUM_THREADS``."""
+    with _process.lock:
+        return _process.cap_before_limit if _process.serial_users else _current_cap()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on the calling thread.
+
+    Once woken, its threads spin for tens of milliseconds and take the cores from ours. The limit
+    is process-wide, so overlapping users are counted and the last one out restores it.
+    """
+    process = _process
+    with process.lock:
+        if not process.serial_users:
+            process.cap_before_limit = _current_cap()
+            process.blas_limiter = _libraries().limit(limits=1, user_api="blas")
+        process.serial_users += 1
+    try:
+        yield
+    finally:
+        with process.lock:
+            process.serial_users -= 1
+            if not process.serial_users:
+                process.blas_limiter.restore_original_limits()
+
+
+def map_ranges(task: Callable[[int, int], T], length: int, *, at_most: int) -> list[T]:
+    """Call ``task(start, stop)`` on even parts of ``range(length)``, one part a thread."""
+    parts = min(at_most, length)
+    if parts <= 1 or (parts := min(parts, thread_cap())) == 1:
+        return [task(0, length)]
+    first, *others = pairwise(length * part // parts for part in range(parts + 1))
+    with serial_blas():
+        futures = [_process.pool.submit(task, *bounds) for bounds in others]
+        try:
+            return [task(*first), *(future.result() for future in futures)]
+        finally:
+            wait(futures)

@@ -1,0 +1,1 @@
+"""Ridge and logistic regression, solved exactly by way of sketches."""

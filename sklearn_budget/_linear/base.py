@@ -1,0 +1,143 @@
+"""What the linear estimators share: checking their settings and data, and predicting."""
+
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, assert_all_finite, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._checks import check_flag, check_integer, check_number, check_option
+from .._design import Array, Design, linear_predictor, make_design
+from .._stored import Stored
+from ..sketches import _BY_NAME, _Sketch
+from .driver import Stopping
+from .plan import Request
+from .solution import Solution
+
+_SCIKIT_LEARN_SOLVERS = (
+    "cholesky lbfgs liblinear lsqr newton-cg newton-cholesky sag saga sparse_cg svd".split()  # noqa: SIM905
+)
+_FLOATS = (np.float64, np.float32)
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    """A weight for each row, as a new array."""
+    if sample_weight is None or isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must have one number for each row of X, so shape ({n_rows},); "
+            f"got {weights.shape}."
+        )
+    if weights.min() < 0:
+        raise ValueError(f"Negative values in sample_weight are not allowed; got {weights.min()}.")
+    if not weights.any():
+        raise ValueError("sample_weight must have at least one weight that is not zero.")
+    return weights
+
+
+class LinearModel(Stored, BaseEstimator):
+    """The base of the linear estimators, which set these parameters."""
+
+    fit_intercept: bool
+    solver: str
+    sketch: Any
+    sketch_size: int | str
+    tol: float
+    warm_start: bool
+    random_state: Any
+    verbose: int
+
+    coef_: Array
+    intercept_: Any
+
+    def _settings(self, solvers: Collection[str], max_iter: object) -> dict[str, Any]:
+        """Check the shared parameters, and return them as a solver takes them."""
+        check_flag("fit_intercept", self.fit_intercept)
+        check_flag("warm_start", self.warm_start)
+        options = ("auto", *solvers)
+        if isinstance(self.solver, str) and self.solver in _SCIKIT_LEARN_SOLVERS:
+            raise ValueError(
+                f"solver={self.solver!r} is one of scikit-learn's. Drop it: the default, 'auto', "
+                f"finds the same model. The solvers here are {', '.join(map(repr, options))}."
+            )
+        check_option("solver", self.solver, options)
+        sketch = self.sketch
+        if isinstance(sketch, _Sketch):
+            sketch._check()
+        else:
+            name = check_option("sketch", sketch, ("auto", *_BY_NAME))
+            sketch = None if name == "auto" else _BY_NAME[name]()
+        size = None
+        if not (isinstance(self.sketch_size, str) and self.sketch_size == "auto"):
+            size = check_integer("sketch_size, unless 'auto',", self.sketch_size, at_least=1)
+        tol = check_number("tol", self.tol, at_least=0)
+        limit = check_integer("max_iter", max_iter, at_least=1)
+        verbose = check_integer("verbose", self.verbose, at_least=0)
+        return {
+            "request": Request(self.solver, sketch, size, tol),
+            "stopping": Stopping(tol, limit, verbose),
+            "rng": self._generator(),
+        }
+
+    def _generator(self) -> np.random.Generator:
+        if self.random_state is None or isinstance(self.random_state, np.random.Generator):
+            return np.random.default_rng(self.random_state)
+        try:
+            return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        except ValueError as error:
+            raise ValueError(
+                "random_state must be None, an integer from 0 to 2**32 - 1, or a numpy random "
+                f"generator; got {self.random_state!r}."
+            ) from error
+
+    def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
+        # X's values are checked by `_design`, in a pass that it has to make anyway.
+        return validate_data(
+            self, X, y, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, **options
+        )
+
+    def _design(self, X: Any, weights: Array) -> tuple[Design, Array]:
+        """The design and its columns' moments, which show whether X is finite."""
+        design = make_design(X, weights, intercept=self.fit_intercept)
+        moments = design.moments(weights)
+        if not np.isfinite(moments).all():
+            assert_all_finite(X, input_name="X", estimator_name=type(self).__name__)
+            raise ValueError(
+                "X or sample_weight has values so large that the sum of a column's squares "
+                "overflows. Rescale them."
+            )
+        return design, moments
+
+    def _start(self, shape: tuple[int, int]) -> tuple[Array, Array] | None:
+        """The last fit's slopes and intercept, if a warm start is asked for and they fit."""
+        if self.warm_start and hasattr(self, "coef_") and np.atleast_2d(self.coef_).shape == shape:
+            return np.atleast_2d(self.coef_), np.broadcast_to(self.intercept_, shape[0])
+        return None
+
+    def _store(self, solution: Solution) -> None:
+        self.coef_ = solution.slopes
+        self.intercept_ = solution.intercept
+        self.n_iter_ = solution.n_iter
+        self.solver_ = solution.solver
+        self.sketch_size_ = solution.sketch_size
+
+    def _linear_predictor(self, X: Any) -> Array:
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse=("csr", "csc"), dtype=_FLOATS, reset=False)
+        return linear_predictor(X, self.coef_, self.intercept_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,49 @@
+"""Preconditioned conjugate gradients, and the test of whether an iteration keeps pace."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._design import Array
+from .factors import Preconditioner, dots
+
+# The slowest acceptable fall in the error at each step. The smallest sketch gives 0.5.
+_SLOWEST_RATE = 0.6
+
+
+class Step(NamedTuple):
+    """A solution so far, its residual, and the preconditioner's solve and estimate for that."""
+
+    x: Array
+    residual: Array
+    solved: Array
+    error: Array
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    """A column of ratios, with 0 for a row that is already solved exactly."""
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)[:, None]
+
+
+def conjugate_gradient(
+    product: Callable[[Array], Array], preconditioner: Preconditioner, x: Array, residual: Array
+) -> Iterator[Step]:
+    """Improve x, whose residual is given, for each row on its own. One product a step."""
+    direction = solved = preconditioner.solve(residual)
+    energy = dots(residual, solved)
+    while True:
+        yield Step(x, residual, solved, preconditioner.error(residual, solved))
+        image = product(direction)
+        length = _ratio(energy, dots(direction, image))
+        if not length.any():
+            return
+        x, residual = x + length * direction, residual - length * image
+        solved = preconditioner.solve(residual)
+        energy, previous = dots(residual, solved), energy
+        direction = solved + _ratio(energy, previous) * direction
+
+
+def behind(error: Array, first: Array, steps: int, patience: float) -> bool:
+    """Whether, after `patience` steps of grace, the error has fallen too slowly from `first`."""
+    return steps > patience and bool(np.any(error > first * _SLOWEST_RATE ** (steps - patience)))

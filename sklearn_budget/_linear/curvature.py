@@ -1,0 +1,161 @@
+"""The Hessian of a problem, in two parts: the data's curvature, and the penalty's.
+
+Coefficients here are flat, with one row for each independent problem (a target of a ridge fit).
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.linalg import helmert, qr
+
+from .._design import Array, Design, Rowwise, spans
+from .._losses import HALF_SQUARE, SOFTMAX_QUADRATIC
+
+# Takes a scale for each row, and returns S diag(scale) A for a fixed S.
+Compress = Callable[[Array], Array]
+
+UNUSED = np.empty((0, 0))
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``strength / 2 · ‖slopes‖²``, whose Hessian is `diagonal`.
+
+    With `least_norm`, a problem with many solutions must get the shortest.
+    """
+
+    strength: float
+    diagonal: Array
+    is_slope: Array
+    least_norm: bool
+
+    @classmethod
+    def build(cls, strength: float, moments: Array, *, least_norm: bool) -> Self:
+        is_slope = np.arange(moments.shape[1]) < moments.shape[1] - 1
+        # A column of zeros has no curvature. Any penalty keeps it at zero and the Hessian regular.
+        diagonal = np.where(moments.any(axis=0), strength * is_slope, strength or 1.0)
+        return cls(strength, diagonal, is_slope, least_norm and strength == 0)
+
+    def repeated(self, times: int) -> "Penalty":
+        """The penalty on several sets of coefficients, laid end to end."""
+        diagonal, is_slope = np.tile(self.diagonal, times), np.tile(self.is_slope, times)
+        return Penalty(self.strength, diagonal, is_slope, self.least_norm)
+
+
+def triangular_root(blocks: Iterable[Array]) -> Array:
+    """The R of a QR decomposition of stacked blocks, taken one block at a time."""
+    root = None
+    for block in blocks:
+        stacked = block if root is None else np.vstack([root, block])
+        root = qr(stacked, mode="r", check_finite=False)[0][: stacked.shape[1]]
+    assert root is not None
+    return root
+
+
+class Curvature:
+    """``Aᵀ diag(weights) A``."""
+
+    blocks = 1
+
+    def __init__(self, design: Design, weights: Array, moments: Array | None = None) -> None:
+        self.design = design
+        self.weights = weights
+        self._moments = moments
+        self._grams: dict[DTypeLike, Array] = {}
+
+    @property
+    def moments(self) -> Array:
+        if self._moments is None:
+            self._moments = self.design.moments(self.weights)
+        return self._moments
+
+    def product(self, vectors: Array) -> Array:
+        nothing = np.empty((self.design.n_rows, 0))
+        return self.design.sweep(vectors, Rowwise(HALF_SQUARE, nothing, self.weights, UNUSED))[1]
+
+    def gram(self, dtype: DTypeLike) -> Array:
+        if dtype not in self._grams:
+            self._grams = {dtype: self.design.gram(self.weights, dtype)}
+        return self._grams[dtype]
+
+    def root(self) -> Array:
+        """A matrix R with RᵀR the curvature, found without squaring the condition number."""
+        design, scale = self.design, np.sqrt(self.weights)
+        tiles = spans(0, design.n_rows, max(2 * design.n_columns, 2048))
+        return triangular_root(design.dense_rows(rows, scale) for rows in tiles)
+
+    def sketched_root(self, compress: Compress, rng: np.random.Generator) -> Array:
+        """A matrix B with BᵀB an unbiased estimate of the curvature."""
+        return compress(np.sqrt(self.weights))
+
+
+def contrasts(n_classes: int) -> Array:
+    """Orthonormal rows that sum to zero.
+
+    Adding a constant to every class's score changes no probability, and the penalty is least
+    where the scores sum to zero. In this basis that flat direction is gone.
+    """
+    return helmert(n_classes)
+
+
+class SoftmaxCurvature:
+    """``Σᵢ weightᵢ (diag(pᵢ) − pᵢpᵢᵀ) ⊗ aᵢaᵢᵀ``, in the basis of `contrasts`."""
+
+    def __init__(self, design: Design, weights: Array, probabilities: Array) -> None:
+        self.design = design
+        self.basis = contrasts(probabilities.shape[1])
+        self.blocks = len(self.basis)
+        self._rows = Rowwise(SOFTMAX_QUADRATIC, probabilities, weights, UNUSED)
+
+    @property
+    def weights(self) -> Array:
+        """Each row's share of the curvature."""
+        p = self._rows.data
+        return self._rows.weights * np.einsum("ik,ik->i", p, 1 - p)
+
+    def classes(self) -> Iterator[Curvature]:
+        """The diagonal blocks, before the change of basis."""
+        for p in self._rows.data.T:
+            yield Curvature(self.design, self._rows.weights * p * np.maximum(1 - p, 1e-16))
+
+    def _pairs(self) -> Iterator[tuple[Array, Curvature]]:
+        """diag(p) − ppᵀ is the sum of p_a p_b (e_a − e_b)(e_a − e_b)ᵀ, in which nothing cancels."""
+        p = self._rows.data
+        for a, b in combinations(range(p.shape[1]), 2):
+            weights = self._rows.weights * p[:, a] * p[:, b]
+            yield self.basis[:, a] - self.basis[:, b], Curvature(self.design, weights)
+
+    def product(self, vectors: Array) -> Array:
+        scores = self.basis.T @ vectors.reshape(self.blocks, -1)
+        return (self.basis @ self.design.sweep(scores, self._rows)[1]).reshape(1, -1)
+
+    def gram(self, dtype: DTypeLike) -> Array:
+        width = self.design.n_columns
+        total = np.zeros((self.blocks, width, self.blocks, width))
+        for difference, pair in self._pairs():
+            gram = pair.gram(dtype)
+            for a in np.flatnonzero(difference):
+                total[a] += gram[:, None, :] * (difference[a] * difference)[:, None]
+        return total.reshape(self.blocks * width, -1)
+
+    def root(self) -> Array:
+        return triangular_root(np.kron(step, pair.root()) for step, pair in self._pairs())
+
+    def sketched_root(self, compress: Compress, rng: np.random.Generator) -> Array:
+        # One random vector a row, with covariance diag(p) − ppᵀ, stands for all of its root.
+        p = self._rows.data
+        vectors = np.sqrt(p) * rng.choice([-1.0, 1.0], size=p.shape)
+        vectors -= p * vectors.sum(axis=1, keepdims=True)
+        root = np.sqrt(self._rows.weights)
+        return np.hstack([compress(root * np.einsum("ik,k", vectors, row)) for row in self.basis])
+
+
+AnyCurvature = Curvature | SoftmaxCurvature
+
+
+def hessian_product(curvature: AnyCurvature, penalty: Penalty) -> Callable[[Array], Array]:
+    return lambda vectors: curvature.product(vectors) + penalty.diagonal * vectors

@@ -1,0 +1,79 @@
+"""The one loop that runs a solver: it owns the tolerance, the limit, progress and warnings."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._design import Array
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Coefficients, with a row for each independent problem, and how good each row is.
+
+    `error` estimates from above the distance to the solution, `size` is that of the fit, and an
+    error under `floor` is rounding. All three are in the problem's own norm.
+    """
+
+    coef: Array
+    error: Array
+    size: Array | float
+    floor: Array | float = 0.0
+
+    @property
+    def relative_error(self) -> float:
+        excess = np.maximum(self.error - self.floor, 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(np.max(np.where(excess == 0, 0, excess / self.size)))
+
+
+@dataclass(frozen=True)
+class Stopping:
+    tol: float
+    max_iter: int
+    verbose: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The last iterate, and the relative error at the start and after each iteration."""
+
+    coef: Array
+    history: list[float]
+    stopping: Stopping
+
+    @property
+    def n_iter(self) -> int:
+        return max(len(self.history) - 1, 1)
+
+    def warn_unless_converged(self, solver: str) -> None:
+        error, stopping = self.history[-1], self.stopping
+        if error <= stopping.tol:
+            return
+        if len(self.history) > stopping.max_iter:
+            cause = f"It stopped at max_iter={stopping.max_iter}; raise that, or the penalty."
+        else:
+            cause = "Rounding error allows no better; raise tol, or the penalty."
+        warn(
+            f"The {solver} solver did not converge: its estimated relative error is {error:.1e}, "
+            f"above tol={stopping.tol:g}. {cause}"
+        )
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+def run(iterates: Iterator[Iterate], stopping: Stopping) -> Outcome:
+    """Take iterates until one is good enough, the limit is reached, or the solver gives up."""
+    history: list[float] = []
+    for count, iterate in enumerate(iterates):
+        history.append(iterate.relative_error)
+        if stopping.verbose:
+            print(f"iteration {count}: relative error {history[-1]:.2e}")
+        if history[-1] <= stopping.tol or count == stopping.max_iter:
+            break
+    return Outcome(iterate.coef, history, stopping)

@@ -1,0 +1,130 @@
+"""Preconditioners that factor a Hessian, or a sketch of one, in as much precision as it needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_solve, cholesky, qr, svd
+
+from .._design import Array, serial_blas
+from .curvature import Penalty
+
+Precision = type[np.floating]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+# A Gram matrix's eigenvalues below this share of the largest are not safely above its rounding.
+_TRUSTED_EIGENVALUE = {np.float32: 1.2e-6, np.float64: 1e-12}
+# Smaller factorisations gain less from BLAS's threads than ours then lose to them.
+_THREADED_ORDER = 2500
+
+
+def dots(left: Array, right: Array) -> Array:
+    """The inner product of each pair of rows. (BLAS would wake its threads for a long one.)"""
+    return np.einsum("tp,tp->t", left, right)
+
+
+class Preconditioner(ABC):
+    """An approximation P of the Hessian H that is cheap to invert."""
+
+    #: How far √(gᵀH⁻¹g) may exceed √(gᵀP⁻¹g).
+    margin = 1.0
+    #: About the factor by which a product with X magnifies rounding error.
+    condition = 1e3
+    #: Whether P is H but for rounding.
+    exact = False
+    #: Rows that span the directions that P takes to be flat, if there are any.
+    flat: Array | None = None
+
+    @abstractmethod
+    def solve(self, gradient: Array) -> Array:
+        """``P⁻¹ gradient``, for each row."""
+
+    def error(self, gradient: Array, solved: Array) -> Array:
+        """An upper estimate of the distance to the minimum, in H's norm, for each row."""
+        return self.margin * np.sqrt(np.abs(dots(gradient, solved)))
+
+
+def _largest_eigenvalue(operator: Callable[[Array], Array], order: int) -> float:
+    """A few power iterations, from a fixed start: right to a small factor."""
+    vector = np.cos(np.arange(order) ** 2.0) + 0.1
+    for _ in range(4):
+        vector = operator(vector / np.linalg.norm(vector))
+    return float(np.linalg.norm(vector))
+
+
+class Cholesky(Preconditioner):
+    """The factor of ``gram + diag(diagonal)``, scaled to a unit diagonal.
+
+    Raises LinAlgError if the precision `dtype`, in which `gram` was summed, is too little for it.
+    """
+
+    def __init__(self, gram: Array, diagonal: Array, dtype: Precision) -> None:
+        limits, total = np.finfo(dtype), gram.diagonal() + diagonal
+        if not np.all((total > limits.tiny / limits.eps**2) & (total < limits.max)):
+            raise LinAlgError("The matrix is out of this precision's range.")
+        self._scale = 1 / np.sqrt(total)
+        order, scale = len(total), self._scale.astype(gram.dtype)
+        scaled = np.multiply(gram, scale, dtype=gram.dtype)
+        scaled *= scale[:, None]
+        scaled = scaled.astype(dtype, copy=False)
+        np.fill_diagonal(scaled, 1)
+        with serial_blas() if order < _THREADED_ORDER else nullcontext():
+            largest = _largest_eigenvalue(lambda v: scaled @ v.astype(dtype), order)
+            factor = cholesky(scaled.T, lower=True, overwrite_a=True, check_finite=False)
+            self._factor = factor.astype(np.float64, copy=False)
+            with np.errstate(over="ignore", invalid="ignore"):
+                inverse = _largest_eigenvalue(self._solve_scaled, order)
+        if not inverse * (largest + 4) * _TRUSTED_EIGENVALUE[dtype] < 1:
+            raise LinAlgError("The matrix is too ill-conditioned for this precision.")
+        self.condition = (largest * inverse) ** 0.5
+
+    def _solve_scaled(self, columns: Array) -> Array:
+        return cho_solve((self._factor, True), columns, check_finite=False)
+
+    def solve(self, gradient: Array) -> Array:
+        with serial_blas():
+            return self._solve_scaled((gradient * self._scale).T).T * self._scale
+
+
+def thin_svd(matrix: Array, *, full_matrices: bool = False) -> tuple[Array, Array, int]:
+    """The singular values, the right singular vectors as rows, and the numerical rank."""
+    try:
+        _, values, vectors = svd(matrix, full_matrices, check_finite=False)
+    except LinAlgError:
+        _, values, vectors = svd(matrix, full_matrices, check_finite=False, lapack_driver="gesvd")
+    noise = 8 * EPSILON * max(matrix.shape) ** 0.5 * values[0]
+    return values, vectors, int(np.count_nonzero(values > noise))
+
+
+class Spectral(Preconditioner):
+    """The pseudo-inverse of ``rootᵀroot`` plus the penalty, by an SVD that never squares it.
+
+    The rank is decided with columns scaled alike, so that it does not depend on their units.
+    Every solve is then orthogonal, in the original units, to the flat directions.
+    """
+
+    def __init__(self, root: Array, penalty: Penalty) -> None:
+        penalised = np.diag(np.sqrt(penalty.diagonal))[penalty.diagonal > 0]
+        stacked = np.vstack([root, penalised])
+        scale = np.abs(stacked).max(axis=0)
+        scale[scale == 0] = 1
+        stacked /= scale
+        values, vectors, rank = thin_svd(stacked, full_matrices=len(stacked) < len(scale))
+        self._half = vectors[:rank] / values[:rank, None] / scale
+        self.condition = values[0] / values[rank - 1]
+        if rank < len(scale):
+            # Unscaling would magnify the rounding noise of a column that takes no part.
+            flat = vectors[rank:]
+            flat[:, np.linalg.norm(flat, axis=0) < min(100 * EPSILON * self.condition, 1e-9)] = 0
+            self.flat = flat / scale
+            self._remove_flat(self.flat, penalty.is_slope)
+
+    def _remove_flat(self, flat: Array, is_slope: Array) -> None:
+        basis, triangle = qr(flat[:, is_slope].T, mode="economic", check_finite=False)
+        amounts = np.linalg.lstsq(triangle, basis.T @ self._half[:, is_slope].T)[0]
+        self._half -= amounts.T @ flat
+
+    def solve(self, gradient: Array) -> Array:
+        return gradient @ self._half.T @ self._half

@@ -1,0 +1,158 @@
+"""Preconditioners from cheap to dear. A solver that falls behind climbs to the next one.
+
+This is what makes a poor sketch cost time and never accuracy.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import LinAlgError
+
+from .._design import Array, Design, gram_of
+from ..sketches import _Sketch
+from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature, triangular_root
+from .factors import Cholesky, Precision, Preconditioner, Spectral, dots
+from .wide import ByClass, Diagonal, RowSpace, Woodbury
+
+# Up to this many columns, the square factor is used even with fewer rows: it scales the columns.
+_ALWAYS_SQUARE = 200
+# The most entries of sparse data that an SVD may hold densely.
+_SVD_ENTRIES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Rung:
+    """A way to approximate the Hessian.
+
+    `size` is the rows of a sample or a sketch, or the columns in a diagonal's exact block.
+    `passes` is what it costs to build, in passes over X.
+    """
+
+    kind: Literal["diagonal", "sample", "sketch", "exact"]
+    size: int = 0
+    sketch: _Sketch | None = None
+    by_class: bool = False
+    passes: float = 0.0
+
+
+def solved_by_rows(design: Design) -> bool:
+    """Whether the exact factor is as large as the rows rather than the columns."""
+    return design.n_columns > max(design.n_rows, _ALWAYS_SQUARE)
+
+
+def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """About `size` rows, drawn in proportion to importance, and their unbiasing factors."""
+    if not importance.any():
+        return np.zeros(1, dtype=np.intp), np.ones(1)
+    chance = np.minimum(importance * (size / importance.sum()), 1)
+    # What the certain rows cannot use goes to the others.
+    chance = np.minimum(chance * (size / chance.sum()), 1)
+    rows = np.flatnonzero(rng.random(len(chance)) < chance)
+    return rows, chance[rows] ** -0.5
+
+
+class Ladder:
+    """The rungs of one fit, and where it stands on them."""
+
+    def __init__(self, rungs: Sequence[Rung], rng: np.random.Generator, *, single: bool) -> None:
+        self._rungs = list(rungs)
+        self._rng = rng
+        # A precision that has failed once is not tried again.
+        self._precisions: list[Precision] = [np.float32, np.float64] if single else [np.float64]
+        self.sketch_size = 0
+
+    @property
+    def rung(self) -> Rung:
+        return self._rungs[0]
+
+    @property
+    def patience(self) -> float:
+        """Passes worth spending on this rung: as many as it would take to build the next."""
+        return self._rungs[1].passes if len(self._rungs) > 1 else np.inf
+
+    def climb(self) -> bool:
+        """Move to the next rung, if there is one."""
+        if len(self._rungs) == 1:
+            return False
+        del self._rungs[0]
+        return True
+
+    def build(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
+        """This rung's preconditioner, with a fresh draw if it is random."""
+        while True:
+            try:
+                if isinstance(curvature, SoftmaxCurvature) and self.rung.by_class:
+                    blocks = [self._build(block, penalty) for block in curvature.classes()]
+                    return ByClass(blocks, curvature.basis)
+                return self._build(curvature, penalty.repeated(curvature.blocks))
+            except LinAlgError:
+                if not self.climb():
+                    self._rungs = [Rung("diagonal", by_class=True)]
+
+    def _build(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
+        if self.rung.kind == "diagonal":
+            assert isinstance(curvature, Curvature)
+            return Diagonal(curvature, penalty, self.rung.size)
+        if self.rung.kind != "exact":
+            return self._sketched(curvature, penalty)
+        design = curvature.design
+        if isinstance(curvature, Curvature) and solved_by_rows(design):
+            with suppress(LinAlgError):
+                return Woodbury(curvature, penalty)
+            if design.is_sparse and design.n_rows * design.n_columns > _SVD_ENTRIES:
+                raise LinAlgError("The rows are too many to hold densely.")
+            return RowSpace(curvature, penalty)
+        for dtype in tuple(self._precisions):
+            try:
+                factor: Preconditioner = Cholesky(curvature.gram(dtype), penalty.diagonal, dtype)
+                break
+            except LinAlgError:
+                self._precisions = [np.float64]
+        else:
+            factor = Spectral(curvature.root(), penalty)
+        factor.exact = True
+        return factor
+
+    def _sketched(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
+        for dtype in tuple(self._precisions):
+            root = curvature.sketched_root(self._draw(curvature, dtype), self._rng)
+            try:
+                factor: Preconditioner = Cholesky(gram_of(root), penalty.diagonal, dtype)
+                break
+            except LinAlgError:
+                self._precisions = [np.float64]
+        else:
+            factor = Spectral(triangular_root([root]), penalty)
+            self._check_flat(factor, curvature)
+        self.sketch_size = self.rung.size
+        # The first two terms are a Gaussian sketch's distortion; a sample's tail is heavier.
+        distortion = (len(penalty.diagonal) / self.rung.size) ** 0.5
+        factor.margin = 1 + distortion + (1.5 if self.rung.kind == "sample" else 0.5)
+        return factor
+
+    def _draw(self, curvature: AnyCurvature, dtype: Precision) -> Compress:
+        design, rung = curvature.design, self.rung
+        if rung.sketch is not None:
+            seed = int(self._rng.integers(2**63))
+            apply = partial(rung.sketch._apply, size=rung.size, seed=seed, dtype=dtype)
+            return partial(design.sketch, apply)
+        rows, factors = _sample_rows(curvature.weights, rung.size, self._rng)
+        shape, pointers = (len(rows), design.n_rows), np.arange(len(rows) + 1)
+        return lambda scale: design.combine(
+            sparse.csr_array((factors * scale[rows], rows, pointers), shape), dtype
+        )
+
+    def _check_flat(self, factor: Preconditioner, curvature: AnyCurvature) -> None:
+        """Refuse a sketch that lost a direction of the data: no solver would ever move along it."""
+        if factor.flat is None:
+            return
+        flat = self._rng.standard_normal((1, len(factor.flat))) @ factor.flat
+        alike = flat * self._rng.standard_normal(flat.shape)
+        energy, scale = (dots(vector, curvature.product(vector))[0] for vector in (flat, alike))
+        if not abs(energy) < 1e-22 * scale:
+            raise LinAlgError("The sketch has lower rank than the data.")

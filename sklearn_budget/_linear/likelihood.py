@@ -1,0 +1,112 @@
+"""Logistic regression over arrays, binary and multinomial."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from .._design import Array, Design
+from .._losses import LOGISTIC, SOFTMAX
+from .cg import conjugate_gradient
+from .curvature import Penalty, hessian_product
+from .driver import Iterate, Stopping, run, warn
+from .factors import dots
+from .ladder import Ladder
+from .newton import SOLVERS
+from .objective import Objective, Point
+from .plan import Request, plan_logistic
+from .solution import Solution, to_shifted
+
+# The other classes' scores sum to zero, so this intercept gives a probability of exactly zero.
+_NEVER = -800.0
+
+
+def _objective(
+    design: Design, labels: Array, weights: Array, totals: Array, penalty: Penalty, *, binary: bool
+) -> Objective:
+    baseline = np.zeros((1 if binary else len(totals), design.n_columns))
+    if design.constant:
+        baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals)
+    loss, data = (LOGISTIC, 2.0 * labels - 1) if binary else (SOFTMAX, labels.astype(np.float64))
+    return Objective(design, loss, data[:, None], weights, penalty, baseline)
+
+
+def _separated(objective: Objective, point: Point) -> bool:
+    """Whether the loss is so small that every row must be classified, and confidently."""
+    return bool(point.value < 1e-3 * objective.weights[objective.weights > 0].min())
+
+
+def _partly_separated(objective: Objective, point: Point, ladder: Ladder) -> bool:
+    """Whether Newton's step still widens some rows' margins by much, and narrows none.
+
+    Along such a direction the loss falls for ever, though too slowly to show in the error.
+    """
+    product = hessian_product(point.curvature, objective.flat_penalty)
+    preconditioner = ladder.build(point.curvature, objective.penalty)
+    steps = conjugate_gradient(product, preconditioner, 0 * point.coef, -point.gradient)
+    first = step = next(steps)
+    for step in islice(steps, 200):
+        if dots(step.residual, step.solved) <= 1e-8 * dots(first.residual, first.solved):
+            break
+    counted = objective.weights > 0
+    change, data = objective.design.forward(objective.by_output(step.x)), objective.data
+    if change.shape[1] == 1:
+        gains = (data * change)[counted]
+    else:
+        gains = (np.take_along_axis(change, data.astype(np.intp), axis=1) - change)[counted]
+    return bool(gains.max() > 0.3 and gains.min() > -0.05 * gains.max())
+
+
+def solve_logistic(
+    design: Design,
+    moments: Array,
+    labels: Array,
+    weights: Array,
+    n_classes: int,
+    alpha: float,
+    *,
+    start: tuple[Array, Array] | None,
+    request: Request,
+    stopping: Stopping,
+    rng: np.random.Generator,
+) -> Solution:
+    """Minimise ``Σ weight·loss + alpha / 2 · ‖w‖²``, for labels numbered from zero."""
+    binary = n_classes == 2
+    totals = np.bincount(labels, weights, n_classes)
+    # A class without weight has its optimum at an intercept of −∞, so it is left out of the fit.
+    fitted = totals > 0 if design.constant else np.full(n_classes, True)
+    labels = np.maximum(np.cumsum(fitted) - 1, 0)[labels]
+    outputs = np.array([True]) if binary else fitted
+    plan = plan_logistic(design, int(outputs.sum()), request)
+    ladder = Ladder(plan.rungs, rng, single=plan.single_precision)
+    penalty = Penalty.build(alpha, moments, least_norm=False)
+    objective = _objective(design, labels, weights, totals[fitted], penalty, binary=binary)
+
+    last = objective.baseline
+    if start is not None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            warm = objective.at(objective.flatten(to_shifted(design, *start)[outputs]))
+        last = warm if warm.value < last.value else last
+
+    def iterates(first: Point) -> Iterator[Iterate]:
+        nonlocal last
+        for last, iterate in SOLVERS[plan.solver](objective, first, ladder, stopping.tol):
+            yield iterate
+            if alpha == 0 and _separated(objective, last):
+                return
+
+    outcome = run(iterates(last), stopping)
+    sketch_size = ladder.sketch_size
+    if alpha == 0 and (_separated(objective, last) or _partly_separated(objective, last, ladder)):
+        warn(
+            "The classes are separable, wholly or in part, so without a penalty there is no finite "
+            "solution, and the size of the coefficients is arbitrary. Use a finite C."
+        )
+    else:
+        outcome.warn_unless_converged(plan.solver)
+    coef = np.zeros((len(outputs), design.n_columns))
+    coef[outputs] = objective.by_output(outcome.coef)
+    n_iter = np.array([outcome.n_iter], dtype=np.int32)
+    solution = Solution.of(design, coef, n_iter, plan.solver, sketch_size)
+    solution.intercept[~outputs] = _NEVER
+    return solution

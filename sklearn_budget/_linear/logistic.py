@@ -1,0 +1,253 @@
+"""The logistic regression estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._checks import check_integer, check_number
+from .._design import Array
+from .base import LinearModel, check_weights
+from .likelihood import solve_logistic
+from .newton import SOLVERS
+
+
+class NewtonSketchLogistic(ClassifierMixin, LinearModel):
+    """Logistic regression: the same model as scikit-learn's `LogisticRegression`, sooner.
+
+    Minimises ``C·Σ log loss + ½‖w‖²``, with the multinomial loss for three classes or more.
+    Gradients are exact and only the Hessian is sketched, so the answer is the exact one to within
+    `tol`. Columns need no centring or scaling.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Inverse strength of the penalty. With ``np.inf`` there is none, and separable classes
+        raise `ConvergenceWarning`.
+    l1_ratio : float, default=0.0
+        Must be 0, which is the L2 penalty.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class, which multiplies `sample_weight`. "balanced" gives every class
+        the same total.
+    solver : {"auto", "newton_sketch", "sketch_lbfgs", "newton_cg", "newton"}, default="auto"
+        "newton_sketch" sketches the Hessian afresh at each step. "sketch_lbfgs" reuses a sketch
+        as the seed of L-BFGS. "newton_cg" finds each step by conjugate gradients, and suits wide
+        data. "newton" factors the exact Hessian. "auto" takes the cheapest for this shape and
+        sparsity.
+    sketch : str or sketch, default="auto"
+        "sparse_sign", "countsketch", "srht", "gaussian", or an object from
+        `sklearn_budget.sketches`. A sketch that turns out poor is replaced by a better one.
+    sketch_size : int or "auto", default="auto"
+        Rows of the sketch. More rows cost more to factor and save passes over X.
+    tol : float, default=1e-6
+        Bound on the error of the decision function relative to its size, with rows weighted by
+        the loss's curvature. A fit that misses it raises `ConvergenceWarning`.
+    max_iter : int, default=100
+        The most steps.
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients.
+    n_jobs : int, default=None
+        Accepted for compatibility with `LogisticRegression`, and not used. Threads follow
+        threadpoolctl's limits and ``OMP_NUM_THREADS``.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the sketches, which change the result by no more than `tol`.
+    verbose : int, default=0
+        If positive, print the error at each step.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights w, with one row for two classes, in double precision whatever the type of X.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts, or zeros without them.
+    n_iter_ : ndarray of shape (1,)
+        Steps taken.
+    solver_ : str
+        The solver that was used.
+    sketch_size_ : int
+        Rows of the last sketch, or 0 if there was none.
+    n_features_in_ : int
+        Columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names that are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn_budget import NewtonSketchLogistic
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> round(NewtonSketchLogistic().fit(X, y).score(X, y), 3)
+    0.958
+    """
+
+    __module__ = "sklearn_budget"
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        l1_ratio: float = 0.0,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        solver: str = "auto",
+        sketch: Any = "auto",
+        sketch_size: int | str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 100,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.sketch = sketch
+        self.sketch_size = sketch_size
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training data. Float arrays and CSR matrices are read in place.
+        y : array-like of shape (n_samples,)
+            Labels.
+        sample_weight : float or array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self : NewtonSketchLogistic
+            The fitted estimator.
+        """
+        settings = self._settings(SOLVERS, self.max_iter)
+        alpha = 1 / check_number("C", self.C, above=0, infinite=True)
+        self._check_own_parameters()
+        X, y = self._check_data(X, y)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        weights = self._weigh(classes, labels, check_weights(sample_weight, len(labels)))
+        design, moments = self._design(X, weights)
+        start = self._start((1 if len(classes) == 2 else len(classes), X.shape[1]))
+        problem = (design, moments, labels, weights, len(classes), alpha)
+        self._store(solve_logistic(*problem, start=start, **settings))
+        self.classes_ = classes
+        return self
+
+    def _check_own_parameters(self) -> None:
+        if check_number("l1_ratio", self.l1_ratio) != 0:
+            raise ValueError(
+                f"l1_ratio must be 0: only the L2 penalty is supported; got {self.l1_ratio!r}."
+            )
+        if self.n_jobs is not None:
+            check_integer("n_jobs", self.n_jobs, at_least=-(2**31))
+        if isinstance(self.class_weight, Mapping):
+            for label, weight in self.class_weight.items():
+                check_number(f"class_weight[{label!r}]", weight, at_least=0)
+        elif self.class_weight is not None and str(self.class_weight) != "balanced":
+            raise ValueError(
+                f"class_weight must be a dict, 'balanced' or None; got {self.class_weight!r}."
+            )
+
+    def _weigh(self, classes: Array, labels: Array, weights: Array) -> Array:
+        """Each row's weight times its class's."""
+        if isinstance(self.class_weight, Mapping):
+            given = dict(self.class_weight)
+            weights *= compute_class_weight(given, classes=classes, y=classes)[labels]
+        totals = np.bincount(labels, weights)
+        present = classes[totals > 0].tolist()
+        if len(present) < 2:
+            found = f"only one class: {present[0]!r}" if present else "no class"
+            raise ValueError(
+                f"A classifier needs at least 2 classes with positive weight, but y has {found}."
+            )
+        if self.class_weight == "balanced":
+            weights *= (totals.sum() / len(present) / np.where(totals > 0, totals, 1))[labels]
+        return weights
+
+    def decision_function(self, X: Any) -> Array:
+        """The score of each class, or for two classes the log-odds of the second.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to score.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The linear predictor, in double precision.
+        """
+        scores = self._linear_predictor(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _class_scores(self, X: Any) -> Array:
+        scores = self._linear_predictor(X)
+        # Built class by class, since numpy is slow to reduce along a short last axis.
+        return np.array([-scores[:, 0] / 2, scores[:, 0] / 2]).T if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`.
+        """
+        # From the probabilities, so that the two agree even where scores differ only by rounding.
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return np.ascontiguousarray(softmax(self._class_scores(X), axis=1))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of the probability of each class, finite even where that underflows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return np.ascontiguousarray(log_softmax(self._class_scores(X), axis=1))

@@ -1,0 +1,166 @@
+"""Solvers for a smooth objective. Each yields iterates until rounding error stops it."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .._design import Array
+from .cg import behind, conjugate_gradient
+from .curvature import hessian_product
+from .driver import Iterate
+from .factors import Preconditioner, dots
+from .ladder import Ladder
+from .objective import Objective, Point
+
+Solver = Callable[[Objective, Point, Ladder, float], Iterator[tuple[Point, Iterate]]]
+
+_ARMIJO = 1e-4
+_BACKTRACKS = 30
+# The relative rounding error of an objective, generously.
+_VALUE_NOISE = 1e-12
+# Steps that may pass without progress before the Hessian's approximation is blamed.
+_GRACE = 6
+# The share of the rows' curvature that may move before the Hessian is approximated again.
+_STALE = 0.25
+_MEMORY = 20
+_MOST_INNER_STEPS = 1000
+
+
+def line_search(objective: Objective, point: Point, direction: Array) -> Point | None:
+    """Backtrack from a full step until the objective falls enough. None if it never does."""
+    slope = dots(point.gradient, direction)[0]
+    if not slope < 0:
+        return None
+    length = 1.0
+    for _ in range(_BACKTRACKS):
+        with np.errstate(over="ignore", invalid="ignore"):
+            trial = objective.at(point.coef + length * direction)
+        rise = trial.value - point.value
+        if abs(rise) < _VALUE_NOISE * point.value:
+            # The slopes still measure a change too small for the values to show.
+            rise = length * (slope + dots(trial.gradient, direction)[0]) / 2
+        if rise <= _ARMIJO * length * slope:
+            return trial
+        # The minimum of the parabola through what is known.
+        shrink = -slope * length / (2 * (rise - slope * length))
+        length *= min(shrink, 0.5) if shrink > 0.02 else 0.02
+    return None
+
+
+def _moved(point: Point, weights: Array) -> bool:
+    """Whether the rows' curvature is no longer close to these weights."""
+    current = point.curvature.weights
+    return bool(np.abs(current - weights).sum() > _STALE * current.sum())
+
+
+def newton_sketch(
+    objective: Objective, point: Point, ladder: Ladder, tol: float
+) -> Iterator[tuple[Point, Iterate]]:
+    """Newton's method with the Hessian built afresh at each step, from a sketch or exactly."""
+    errors: list[Array] = []
+    while True:
+        hessian = ladder.build(point.curvature, objective.penalty)
+        step = hessian.solve(point.gradient)
+        errors.append(hessian.error(point.gradient, step))
+        iterate = objective.iterate(point, errors[-1])
+        if hessian.exact and iterate.relative_error < 1e-5:
+            # This near the minimum a Newton step needs no check, and doubles the digits.
+            iterate = replace(iterate, coef=point.coef - step)
+        yield point, iterate
+        # The inverse of a sketched Hessian is too large on average, by this much.
+        crowding = min(step.size / ladder.rung.size, 0.5) if ladder.rung.size else 0
+        following = line_search(objective, point, -((1 - crowding) ** 2) * step)
+        if following is None or behind(errors[-1], errors[0], len(errors), _GRACE):
+            errors = []
+            if not ladder.climb() and following is None:
+                return
+        point = following or point
+
+
+def _quasi_newton(
+    seed: Preconditioner, pairs: deque[tuple[Array, Array]], gradient: Array
+) -> Array:
+    """L-BFGS's two loops: the seed's inverse, corrected by past steps and changes of gradient."""
+    amounts = []
+    for step, change in reversed(pairs):
+        amounts.append(dots(step, gradient) / dots(step, change))
+        gradient = gradient - amounts[-1] * change
+    solved = seed.solve(gradient)
+    for step, change in pairs:
+        solved = solved + (amounts.pop() - dots(change, solved) / dots(step, change)) * step
+    return solved
+
+
+def sketch_lbfgs(
+    objective: Objective, point: Point, ladder: Ladder, tol: float
+) -> Iterator[tuple[Point, Iterate]]:
+    """L-BFGS from a sketched Hessian, which is sketched again once the curvature has moved."""
+    setbacks = 0
+    while True:
+        seed, weights = ladder.build(point.curvature, objective.penalty), point.curvature.weights
+        pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        errors: list[Array] = []
+        while True:
+            solved = _quasi_newton(seed, pairs, point.gradient)
+            errors.append(seed.error(point.gradient, solved))
+            yield point, objective.iterate(point, errors[-1])
+            following = line_search(objective, point, -solved)
+            if following is None:
+                if not ladder.climb() and len(errors) == 1:
+                    return
+                break
+            step, change = following.coef - point.coef, following.gradient - point.gradient
+            if dots(step, change)[0] > 0:
+                pairs.append((step, change))
+            point = following
+            if _moved(point, weights):
+                break
+            if behind(errors[-1], errors[0], len(errors), _GRACE / 2):
+                # The first time, the curvature of a few rows may have moved unnoticed.
+                setbacks += 1
+                if setbacks > 1:
+                    ladder.climb()
+                break
+
+
+def newton_cg(
+    objective: Objective, point: Point, ladder: Ladder, tol: float
+) -> Iterator[tuple[Point, Iterate]]:
+    """Newton's method with each step found by conjugate gradients, as far as it is worth."""
+    weights = None
+    while True:
+        if weights is None or _moved(point, weights):
+            preconditioner = ladder.build(point.curvature, objective.penalty)
+            weights, spent = point.curvature.weights, 0
+        product = hessian_product(point.curvature, objective.flat_penalty)
+        origin = np.zeros_like(point.coef)
+        steps = conjugate_gradient(product, preconditioner, origin, -point.gradient)
+        first = step = next(steps)
+        iterate = objective.iterate(point, first.error)
+        yield point, iterate
+        energy = dots(first.residual, first.solved)[0]
+        # Tighter near the minimum, where the quadratic model is good, but no tighter than tol.
+        forcing = min(0.3, (abs(energy) / max(point.value, 1e-300)) ** 0.25)
+        enough = 0.5 * (tol * iterate.size + iterate.floor)
+        for count, step in enumerate(steps, start=1):
+            spent += 1
+            if dots(step.residual, step.solved)[0] <= forcing**2 * energy or step.error <= enough:
+                break
+            if count >= min(ladder.patience, _MOST_INNER_STEPS):
+                break
+        following = line_search(objective, point, step.x)
+        if following is None or spent > ladder.patience:
+            weights = None
+            if not ladder.climb() and following is None:
+                return
+        point = following or point
+
+
+SOLVERS: dict[str, Solver] = {
+    "newton_sketch": newton_sketch,
+    "sketch_lbfgs": sketch_lbfgs,
+    "newton_cg": newton_cg,
+    "newton": newton_sketch,
+}

@@ -1,0 +1,211 @@
+"""The choice of solver and of its preconditioners, from a model of what each costs.
+
+Costs are nanoseconds on one core. Only their ratios matter; they were measured on the problems
+of `benchmarks.linear`, and a wrong one costs time alone.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from .._design import Design
+from ..sketches import SparseSign, _Sketch
+from .ladder import Rung, solved_by_rows
+
+# The order of the largest square factor: 2 GB in double precision.
+_LARGEST_FACTOR = 16_384
+# Work that is not worth an iterative method's overheads.
+_NEGLIGIBLE = 3e6
+# Rows of a sketch for each column. With four, the error halves at each pass.
+_OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
+# Hessians that a logistic fit sketches, typically.
+_SKETCHES_PER_FIT = 4
+_SMALLEST_SKETCH = 64
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's settings. None stands for "auto"."""
+
+    solver: str
+    sketch: _Sketch | None
+    sketch_size: int | None
+    tol: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    solver: str
+    rungs: list[Rung]
+    single_precision: bool
+
+
+@dataclass(frozen=True)
+class _Costs:
+    """Of a problem with `outputs` predictors a row, of which `coupled` share one Hessian."""
+
+    design: Design
+    outputs: int
+    coupled: int = 1
+    by_class: bool = False
+
+    @property
+    def order(self) -> int:
+        return self.design.n_columns * self.coupled
+
+    @property
+    def by_rows(self) -> bool:
+        return self.coupled == 1 and solved_by_rows(self.design)
+
+    @property
+    def exact_order(self) -> int:
+        return self.design.n_rows if self.by_rows else self.order
+
+    @property
+    def single_precision(self) -> bool:
+        return not self.design.is_sparse and self.design.entries * self.order > 1e8
+
+    def one_pass(self, outputs: int | None = None) -> float:
+        design, k = self.design, outputs or self.outputs
+        if design.is_sparse:
+            entry = 1.0 + 0.5 * k
+        else:
+            entry = max(0.04 * design.itemsize, 0.1 * k) + (0 if design.compiled else 0.7)
+        return design.entries * entry + k * (3 * design.n_rows + 10 * design.n_columns) + 5e4
+
+    def _dense_gram(self, rows: int, order: int) -> float:
+        return rows * order * (order / (140 if self.single_precision else 70) + 0.2)
+
+    def _rung(self, rung: Rung, cost: float, order: int) -> Rung:
+        cost += order**3 / (300 if self.single_precision else 150) + 10 * order**2 + 1e5
+        factors = self.outputs if self.by_class else 1
+        return replace(rung, by_class=self.by_class, passes=factors * cost / self.one_pass())
+
+    def exact(self) -> Rung:
+        design = self.design
+        lines, width = design.n_rows, design.n_columns
+        if self.by_rows:
+            lines, width = width, lines
+        if design.is_sparse:
+            pairs = design.entries * (design.entries / lines / 2 + 2)
+            gram = pairs * (1 if design.compiled and not self.by_rows else 6) + 5 * width**2
+        else:
+            gram = self._dense_gram(lines, width) + self.one_pass(1)
+        if self.coupled > 1:
+            gram = (gram + self.order**2) * self.coupled * (self.coupled + 1) / 2
+        return self._rung(Rung("exact"), gram, self.exact_order)
+
+    def sketched(self, size: int, sketch: _Sketch | None) -> Rung:
+        """A sketch, or without one a sample of rows."""
+        passes = 3 if sketch else 2 * size / self.design.n_rows
+        reading = self.coupled * (passes * self.one_pass(1) + 20 * self.design.n_rows)
+        rung = Rung("sketch" if sketch else "sample", size, sketch)
+        return self._rung(rung, reading + self._dense_gram(size, self.order), self.order)
+
+    def iterations(self, size: int, tol: float) -> float:
+        return 2 * math.log(3 / min(max(tol, 1e-14), 0.1)) / math.log(size / self.order)
+
+    def best_size(self, sketch: _Sketch | None, draws: float, tol: float) -> int:
+        """The size that balances the draws against the passes, and stays small beside X."""
+        sizes = [max(ratio * self.order, _SMALLEST_SKETCH) for ratio in _OVERSAMPLING]
+        room = self.design.n_rows * self.design.itemsize / (48 * self.coupled)
+        return min(
+            (size for size in sizes if size <= max(room, sizes[0])),
+            key=lambda m: draws * self.sketched(m, sketch).passes + self.iterations(m, tol),
+        )
+
+    def diagonal(self) -> Rung:
+        """With an exact block that is cheaper to solve with than a pass is, for sparse data."""
+        head = int(min(self.one_pass() / self.outputs / 8, 1e6) ** 0.5)
+        return Rung("diagonal", head if self.design.is_sparse else 0, by_class=self.outputs > 1)
+
+    def factors(self, request: Request, draws: float, *, sample: bool, insist: bool) -> list[Rung]:
+        """Ever larger sketches, then the exact Hessian: all of them that fit in memory.
+
+        Unless the caller insists on a sketch, none is used that costs more than the exact Hessian.
+        """
+        exact = [self.exact()] if self.exact_order <= _LARGEST_FACTOR else []
+        if self.order > _LARGEST_FACTOR:
+            return exact
+        first = request.sketch or (None if sample else SparseSign(2))
+        size = request.sketch_size or self.best_size(first, draws, request.tol)
+        rungs = []
+        if size < self.design.n_rows or request.sketch_size:
+            rungs.append(self.sketched(size, first))
+            # A sample misses what only a few rows span; a sketch of all rows does not.
+            size = max(size * (2 if first else 1), 4 * self.order, _SMALLEST_SKETCH)
+            rungs += [
+                self.sketched(larger, SparseSign())
+                for larger in (size, 2 * size)
+                if 2 * larger < self.design.n_rows
+            ]
+        kept = int(insist)
+        return rungs[:kept] + [r for r in rungs[kept:] if r.passes < exact[0].passes] + exact
+
+
+def _too_large(solver: str, order: int) -> ValueError:
+    return ValueError(
+        f"solver={solver!r} would factor a {order:,} × {order:,} matrix, and its limit is "
+        f"{_LARGEST_FACTOR:,} a side. Use solver='auto', which needs no such factor."
+    )
+
+
+def plan_ridge(design: Design, n_targets: int, request: Request) -> Plan:
+    costs = _Costs(design, n_targets)
+    solver, exact = request.solver, costs.exact()
+    if solver == "direct" and costs.exact_order > _LARGEST_FACTOR:
+        raise _too_large(solver, costs.exact_order)
+    asked = request.sketch is not None or request.sketch_size is not None
+    narrow = costs.order**2 <= design.entries
+    insist = solver == "pcg" and (asked or narrow)
+    rungs = costs.factors(request, 1, sample=False, insist=insist)
+    if solver == "auto":
+        if not rungs:
+            direct = False
+        elif exact.passes * costs.one_pass() < 3 * _NEGLIGIBLE:
+            direct = True
+        elif design.is_sparse:
+            direct = exact.passes < 50
+        else:
+            first = rungs[0]
+            direct = first.kind == "exact" or first.size <= costs.order
+            direct = direct or (
+                exact.passes + 3 < first.passes + costs.iterations(first.size, request.tol)
+            )
+        solver = "direct" if direct else "pcg"
+    if solver == "direct":
+        # In single precision the factor is only a preconditioner, which many targets make dear.
+        return Plan(solver, [exact], costs.single_precision and exact.passes > 2)
+    if not rungs or (not insist and (design.is_sparse or rungs[0].kind == "exact")):
+        rungs.insert(0, replace(costs.diagonal(), by_class=False))
+    return Plan(solver, rungs, costs.single_precision)
+
+
+def plan_logistic(design: Design, outputs: int, request: Request) -> Plan:
+    """`outputs` is 1 for a binary model, and otherwise the number of classes."""
+    whole = _Costs(design, outputs, coupled=max(outputs - 1, 1))
+    solver, exact = request.solver, whole.exact()
+    insist = solver in ("newton_sketch", "sketch_lbfgs")
+    draws = 3 * _SKETCHES_PER_FIT if solver == "newton_sketch" else _SKETCHES_PER_FIT
+    sample = solver != "newton_sketch" and not design.is_sparse
+    rungs = whole.factors(request, draws, sample=sample, insist=insist)
+    if solver == "auto":
+        if not rungs:
+            solver = "newton_cg"
+        elif exact.passes * whole.one_pass() < _NEGLIGIBLE:
+            solver = "newton"
+        elif rungs[0].kind != "exact" and rungs[0].passes < 30:
+            solver = "sketch_lbfgs"
+        else:
+            solver = "newton" if exact.passes < 15 else "newton_cg"
+    if solver == "newton_cg":
+        if outputs > 1:
+            by_class = _Costs(design, outputs, by_class=True)
+            blocks = by_class.factors(request, draws, sample=sample, insist=False)
+            dearest = blocks[-1].passes if blocks else 0
+            rungs = blocks + [rung for rung in rungs if rung.passes > dearest]
+        rungs = [whole.diagonal(), *rungs]
+    elif not rungs:
+        raise _too_large(solver, whole.exact_order)
+    elif solver == "newton":
+        rungs = [exact]
+    return Plan(solver, rungs, whole.single_precision)

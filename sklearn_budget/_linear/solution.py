@@ -1,0 +1,29 @@
+"""A fitted model in the user's terms, and the way to and from the design's shifted ones."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._design import Array, Design
+
+
+def to_shifted(design: Design, slopes: Array, intercept: Array) -> Array:
+    """The coefficients of the design's columns that give the same predictions."""
+    shifted = intercept + np.einsum("kd,d", slopes, design.shift)
+    return np.column_stack([slopes, design.constant * shifted])
+
+
+@dataclass(frozen=True)
+class Solution:
+    slopes: Array
+    intercept: Array
+    n_iter: Array
+    solver: str
+    sketch_size: int
+
+    @classmethod
+    def of(cls, design: Design, coef: Array, n_iter: Array, solver: str, sketch_size: int) -> Self:
+        slopes = coef[:, :-1].copy()
+        intercept = design.constant * coef[:, -1] - np.einsum("kd,d", slopes, design.shift)
+        return cls(slopes, intercept, n_iter, solver, sketch_size)

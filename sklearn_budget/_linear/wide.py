@@ -1,0 +1,155 @@
+"""Preconditioners for problems with too many coefficients for a square factor."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from .._design import Array
+from .curvature import Curvature, Penalty
+from .factors import Cholesky, Preconditioner, dots, thin_svd
+
+# Without a penalty to bound it, we assume that no direction has less than this share of the
+# curvature of the columns that it is made of.
+_LEAST_CURVATURE = 1e-8
+# Woodbury's formula subtracts nearly equal terms: it loses as many digits as this ratio has.
+_WOODBURY_RANGE = 1e10
+
+
+class _Centred(Preconditioner):
+    """Eliminates the intercept exactly, which leaves the slopes of centred columns."""
+
+    def __init__(self, curvature: Curvature) -> None:
+        (*_, total), squares = curvature.moments
+        self._inverse_total = 1 / total if total else 0.0
+        self._mean = curvature.moments[0, :-1] * self._inverse_total
+        # The floor is the rounding error of the subtraction.
+        self._spread = np.maximum(squares[:-1] - total * self._mean**2, 1e-14 * squares[:-1])
+
+    @abstractmethod
+    def _solve_slopes(self, gradient: Array) -> Array: ...
+
+    def _centre(self, gradient: Array) -> Array:
+        return gradient[:, :-1] - gradient[:, -1:] * self._mean
+
+    def solve(self, gradient: Array) -> Array:
+        out = np.empty(gradient.shape)
+        out[:, :-1] = slopes = self._solve_slopes(self._centre(gradient))
+        out[:, -1] = gradient[:, -1] * self._inverse_total - np.einsum("tp,p", slopes, self._mean)
+        return out
+
+
+class Diagonal(_Centred):
+    """Jacobi's preconditioner, with an exact block for the `head` heaviest columns.
+
+    Collinearity hurts most among columns that outweigh the penalty, such as the common levels of
+    nested categories, and in sparse data those are few.
+    """
+
+    def __init__(self, curvature: Curvature, penalty: Penalty, head: int) -> None:
+        super().__init__(curvature)
+        diagonal = np.maximum(self._spread + penalty.diagonal[:-1], np.finfo(float).tiny ** 0.5)
+        self._inverse_least = 1 / np.maximum(penalty.diagonal[:-1], _LEAST_CURVATURE * diagonal)
+        # Steps stay in the row space, and so give the shortest solution, only if none is scaled.
+        self._inverse = 1 / (self._spread.max() or 1.0 if penalty.least_norm else diagonal)
+        self._head = np.arange(0)
+        if head and not penalty.least_norm:
+            heaviest = np.argpartition(-self._spread, min(head, len(diagonal) - 1))[:head]
+            heaviest = heaviest[np.argsort(-self._spread[heaviest], kind="stable")]
+            self._head = np.sort(curvature.design.affordable_columns(heaviest))
+            gram = curvature.design.gram(curvature.weights, np.float64, self._head)
+            gram = gram[:-1, :-1] - np.outer(gram[-1, :-1], self._mean[self._head])
+            try:
+                self._block = Cholesky(gram, 1 / self._inverse_least[self._head], np.float64)
+            except LinAlgError:
+                self._head = np.arange(0)
+
+    def _solve_slopes(self, gradient: Array) -> Array:
+        out = gradient * self._inverse
+        if len(self._head):
+            out[:, self._head] = self._block.solve(gradient[:, self._head])
+        return out
+
+    def error(self, gradient: Array, solved: Array) -> Array:
+        # A diagonal says nothing of the flattest direction, but the penalty bounds it.
+        centred = self._centre(gradient)
+        slopes = dots(centred, centred * self._inverse_least)
+        return np.sqrt(slopes + gradient[:, -1] ** 2 * self._inverse_total)
+
+
+class Woodbury(_Centred):
+    """The exact inverse, from a factor as large as the number of rows.
+
+    Raises LinAlgError where the penalty is too weak beside the data for that to be accurate.
+    """
+
+    exact = True
+
+    def __init__(self, curvature: Curvature, penalty: Penalty) -> None:
+        super().__init__(curvature)
+        self._design, self._strength = curvature.design, penalty.strength
+        if not self._spread.sum() < _WOODBURY_RANGE * self._strength:
+            raise LinAlgError("The penalty is too weak for Woodbury's formula.")
+        self._root = np.sqrt(curvature.weights)
+        self._ones = self._root * self._inverse_total**0.5
+        kernel = self._design.outer() * self._root * self._root[:, None]
+        kernel = self._centre_rows(self._centre_rows(kernel).T)
+        self._factor = Cholesky(kernel, np.full(len(kernel), self._strength), np.float64)
+
+    def _centre_rows(self, values: Array) -> Array:
+        return values - np.outer(values @ self._ones, self._ones)
+
+    def _solve_slopes(self, gradient: Array) -> Array:
+        image = self._design.forward(np.pad(gradient, ((0, 0), (0, 1)))).T * self._root
+        dual = self._centre_rows(self._factor.solve(self._centre_rows(image))) * self._root
+        return (gradient - self._design.backward(dual.T)[:, :-1]) / self._strength
+
+
+class RowSpace(_Centred):
+    """The exact pseudo-inverse, from an SVD of the centred rows, which it holds densely."""
+
+    exact = True
+
+    def __init__(self, curvature: Curvature, penalty: Penalty) -> None:
+        super().__init__(curvature)
+        design = curvature.design
+        rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(curvature.weights))
+        values, vectors, rank = thin_svd(self._centre(rows))
+        self._basis, self._strength = vectors[:rank], penalty.strength
+        self._eigenvalues = values[:rank] ** 2 + penalty.strength
+        self.condition = values[0] / values[rank - 1] if rank else 1.0
+
+    def _solve_slopes(self, gradient: Array) -> Array:
+        inside = gradient @ self._basis.T
+        solved = inside / self._eigenvalues @ self._basis
+        if self._strength:
+            outside = gradient - inside @ self._basis
+            # Projecting twice removes what rounding left inside, before a weak penalty divides it.
+            solved += (outside - outside @ self._basis.T @ self._basis) / self._strength
+        return solved
+
+
+class ByClass(Preconditioner):
+    """One preconditioner for each class of a multinomial model, without their coupling."""
+
+    # Two classes that are confused only with each other can move together at little cost, which
+    # their separate blocks do not show.
+    margin = 10.0
+
+    def __init__(self, blocks: Sequence[Preconditioner], basis: Array) -> None:
+        self._blocks, self._basis = blocks, basis
+
+    def _by_class(self, vector: Array) -> Array:
+        return np.einsum("ak,ap->kp", self._basis, vector.reshape(len(self._basis), -1))[:, None]
+
+    def solve(self, gradient: Array) -> Array:
+        parts = zip(self._blocks, self._by_class(gradient), strict=True)
+        solved = np.vstack([block.solve(part) for block, part in parts])
+        return np.einsum("ak,kp->ap", self._basis, solved).reshape(1, -1)
+
+    def error(self, gradient: Array, solved: Array) -> Array:
+        if not isinstance(self._blocks[0], Diagonal):
+            return super().error(gradient, solved)
+        parts = zip(self._blocks, self._by_class(gradient), self._by_class(solved), strict=True)
+        return np.linalg.norm([block.error(part, step) for block, part, step in parts], axis=0)

@@ -1,0 +1,71 @@
+"""Losses of a linear predictor z, of shape (rows, outputs).
+
+Each returns its value, slope and curvature, and names its compiled form in `_design.kernels`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._design import Array, Fused
+
+Derivatives = tuple[Array, Array, Array | None]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A function of the predictors and of each row's data, such as its target."""
+
+    derivatives: Callable[[Array, Array], Derivatives]
+    fused: Fused | None = None
+
+    def __call__(self, z: Array, data: Array) -> Derivatives:
+        return self.derivatives(z, data)
+
+
+def _half_square(z: Array, _: Array) -> Derivatives:
+    """½‖z‖². With curvatures as weights, its gradient is the product with a Hessian."""
+    return np.einsum("ik,ik->i", z, z) / 2, z, None
+
+
+def _squared_error(z: Array, y: Array) -> Derivatives:
+    return _half_square(z - y, y)
+
+
+def _logistic(z: Array, signs: Array) -> Derivatives:
+    """log(1 + exp(−sign·z)), for signs of ±1."""
+    margin = signs * z
+    odds = np.exp(-np.abs(margin))
+    likelier = 1 / (1 + odds)
+    value = np.log1p(odds) + np.maximum(-margin, 0)
+    return value[:, 0], -signs * likelier * np.where(margin > 0, odds, 1), odds * likelier**2
+
+
+def _softmax(z: Array, labels: Array) -> Derivatives:
+    """The multinomial loss. Its curvature, diag(p) − ppᵀ, is returned as the probabilities p."""
+    own = np.arange(len(z)), labels[:, 0].astype(np.intp)
+    z = z - z.max(axis=1, keepdims=True)
+    slope = np.exp(z)
+    mass = slope.sum(axis=1, keepdims=True)
+    probabilities = slope / mass
+    # Summing the other classes keeps the digits that 1 − p loses on a confident row.
+    slope[own] = 0
+    others = slope.sum(axis=1)
+    slope[own] = -others
+    value = np.where(z[own] < 0, np.log(mass[:, 0]) - z[own], np.log1p(others))
+    return value, slope / mass, probabilities
+
+
+def _softmax_quadratic(z: Array, probabilities: Array) -> Derivatives:
+    """½ zᵀ(diag(p) − ppᵀ)z, whose gradient is the product with the multinomial Hessian."""
+    deviation = z - np.einsum("ik,ik->i", probabilities, z)[:, None]
+    slope = probabilities * deviation
+    return np.einsum("ik,ik->i", slope, deviation) / 2, slope, None
+
+
+HALF_SQUARE = Loss(_half_square, Fused.HALF_SQUARE)
+SQUARED_ERROR = Loss(_squared_error, Fused.SQUARED_ERROR)
+LOGISTIC = Loss(_logistic, Fused.LOGISTIC)
+SOFTMAX = Loss(_softmax, Fused.SOFTMAX)
+SOFTMAX_QUADRATIC = Loss(_softmax_quadratic, Fused.SOFTMAX_QUADRATIC)

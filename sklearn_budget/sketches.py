@@ -1,0 +1,207 @@
+"""Random matrices S, with few rows and ``E[SᵀS] = I``, that compress a tall X to ``S X``.
+
+Pass one, or its name, as an estimator's `sketch`. The choice changes how long a fit takes and
+not its result. The names and constructor settings are public; the methods are not.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+from scipy.linalg import hadamard
+from sklearn.base import BaseEstimator
+
+from ._checks import check_integer
+from ._design import Array, Design, spans
+from ._stored import Stored
+
+__all__ = ["SRHT", "CountSketch", "Gaussian", "SparseSign"]
+
+_GAUSSIAN_ROWS = 256
+_BUTTERFLY = 16
+
+
+def _random_bits(seed: int, start: int, stop: int, per_row: int = 1) -> Array:
+    """63 random bits for each use by each row, from the row's number alone (SplitMix64)."""
+    bits = np.arange(start * per_row + 1, stop * per_row + 1, dtype=np.uint64)
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits += np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(multiplier)
+    bits ^= bits >> np.uint64(31)
+    return (bits >> np.uint64(1)).view(np.int64).reshape(stop - start, per_row)
+
+
+def _signs(bits: Array) -> Array:
+    return 1.0 - 2.0 * (bits & 1)
+
+
+def _aligned(start: int, n_rows: int, length: int) -> list[tuple[int, slice, slice]]:
+    """Cut a block of rows where their numbers in the whole of X are multiples of `length`.
+
+    Each piece is given as its group's number, its rows in the block, and its rows in the group.
+    """
+    pieces = []
+    for group in spans(start - start % length, start + n_rows, length):
+        first = max(group.start, start)
+        in_block = slice(first - start, group.stop - start)
+        in_group = slice(first - group.start, group.stop - group.start)
+        pieces.append((group.start // length, in_block, in_group))
+    return pieces
+
+
+class _Sketch(Stored, BaseEstimator, ABC):
+    """A family of sketches. A size and a seed pick one, however the rows are cut into blocks."""
+
+    def _check(self) -> None:
+        """Raise for a bad setting."""
+
+    @abstractmethod
+    def _apply(
+        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+    ) -> Array:
+        """``S[:, start:start + n] diag(scale) block``, for a block of n rows."""
+
+
+class SparseSign(_Sketch):
+    """Add each row of X, with random signs, to a few rows of the sketch.
+
+    Fast, and reliable on any data. Its name is ``"sparse_sign"``.
+
+    Parameters
+    ----------
+    n_nonzeros : int, default=4
+        Rows of the sketch that each row of X is added to. The cost grows in proportion.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> from sklearn_budget import SketchedRidge
+    >>> from sklearn_budget.sketches import SparseSign
+    >>> X, y = make_regression(2000, 10, random_state=0)
+    >>> ridge = SketchedRidge(solver="pcg", sketch=SparseSign(n_nonzeros=8), sketch_size=100)
+    >>> round(ridge.fit(X, y).score(X, y), 3)
+    1.0
+    """
+
+    def __init__(self, n_nonzeros: int = 4) -> None:
+        self.n_nonzeros = n_nonzeros
+
+    def _check(self) -> None:
+        check_integer("n_nonzeros", self.n_nonzeros, at_least=1)
+
+    def _apply(
+        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+    ) -> Array:
+        # One entry in each of several bands of the sketch, so that a row never meets itself.
+        bands = min(self.n_nonzeros, size)
+        edges = np.arange(bands + 1) * size // bands
+        bits = _random_bits(seed, start, start + block.n_rows, bands)
+        factors = _signs(bits)
+        factors *= scale[:, None] / np.sqrt(bands)
+        bits >>= 1
+        bits %= np.diff(edges)
+        bits += edges[:-1]
+        pointers = np.arange(0, bits.size + 1, bands)
+        mixing = sparse.csc_array((factors.ravel(), bits.ravel(), pointers), (size, block.n_rows))
+        return block.combine(mixing.tocsr(), dtype)
+
+
+class CountSketch(_Sketch):
+    """Add each row of X, with a random sign, to one row of the sketch.
+
+    The cheapest sketch. It is a poor one where a few rows alone span a direction, as with rare
+    one-hot columns; a fit then notices and enlarges it. Its name is ``"countsketch"``.
+
+    Examples
+    --------
+    >>> from sklearn_budget import SketchedRidge
+    >>> from sklearn_budget.sketches import CountSketch
+    >>> SketchedRidge(sketch=CountSketch())
+    SketchedRidge(sketch=CountSketch())
+    """
+
+    def _apply(
+        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+    ) -> Array:
+        return SparseSign(1)._apply(block, start, scale, size=size, seed=seed, dtype=dtype)
+
+
+class Gaussian(_Sketch):
+    """A matrix of independent normal entries.
+
+    The sketch that the theory describes best, and the slowest: it costs more than solving the
+    problem directly. Its name is ``"gaussian"``.
+
+    Examples
+    --------
+    >>> from sklearn_budget import SketchedRidge
+    >>> from sklearn_budget.sketches import Gaussian
+    >>> SketchedRidge(sketch=Gaussian())
+    SketchedRidge(sketch=Gaussian())
+    """
+
+    def _apply(
+        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+    ) -> Array:
+        out = np.zeros((size, block.n_columns), dtype)
+        scale = scale / np.sqrt(size)
+        for group, in_block, in_group in _aligned(start, block.n_rows, _GAUSSIAN_ROWS):
+            rng = np.random.default_rng([seed, group])
+            normal = rng.standard_normal((in_group.stop, size), np.float32)[in_group]
+            out += normal.T @ block.dense_rows(in_block, scale).astype(dtype, copy=False)
+        return out
+
+
+def _walsh_hadamard(rows: Array) -> Array:
+    """Multiply by the Hadamard matrix of order ``len(rows)``, a power of two, in O(n log n).
+
+    Each stage is a butterfly of 16 rows, done as a small matrix product.
+    """
+    shape, done = rows.shape, 1
+    while done < shape[0]:
+        radix = min(_BUTTERFLY, shape[0] // done)
+        rows = hadamard(radix, dtype=rows.dtype) @ rows.reshape(done, radix, -1)
+        done *= radix
+    return rows.reshape(shape)
+
+
+class SRHT(_Sketch):
+    """The subsampled randomised Hadamard transform: random signs, a fast transform, some rows.
+
+    It takes O(n d log m) time for a sketch of m rows, for any n. Its name is ``"srht"``.
+
+    Examples
+    --------
+    >>> from sklearn_budget import SketchedRidge
+    >>> from sklearn_budget.sketches import SRHT
+    >>> SketchedRidge(sketch=SRHT())
+    SketchedRidge(sketch=SRHT())
+    """
+
+    def _apply(
+        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+    ) -> Array:
+        # A Hadamard matrix is the Kronecker product of two smaller ones. So a sampled row of it
+        # is a row of the transform of each group of rows, signed by the group's number.
+        length = 1 << (size - 1).bit_length()
+        rng = np.random.default_rng(seed)
+        within, across = rng.permutation(length)[:size], rng.integers(2**62, size=size)
+        scale = scale * _signs(_random_bits(seed, start, start + block.n_rows)[:, 0]) / size**0.5
+        out = np.zeros((size, block.n_columns), dtype)
+        for group, in_block, in_group in _aligned(start, block.n_rows, length):
+            padded = np.zeros((length, block.n_columns), dtype)
+            padded[in_group] = block.dense_rows(in_block, scale)
+            signs = _signs(np.bitwise_count(across & group)).astype(dtype)
+            out += signs[:, None] * _walsh_hadamard(padded)[within]
+        return out
+
+
+_BY_NAME: dict[str, type[_Sketch]] = {
+    "sparse_sign": SparseSign,
+    "countsketch": CountSketch,
+    "srht": SRHT,
+    "gaussian": Gaussian,
+}
