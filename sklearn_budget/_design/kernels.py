@@ -22,6 +22,8 @@ _SQUARED_ERROR = int(Fused.SQUARED_ERROR)
 _LOGISTIC = int(Fused.LOGISTIC)
 _SOFTMAX = int(Fused.SOFTMAX)
 
+# Rows, or entries, that stay in the cache between a pass's two products.
+_ROW_ENTRIES = 2048
 _CSR_ROWS = 256
 _COLUMN_ROWS = 1024
 
@@ -42,23 +44,22 @@ def _respond(
     data: Array,
     weights: Array,
     curvature: Array,
-    first: int,
-    stride: int,
+    rows: Array,
     count: int,
     z: Array,
 ) -> float:
-    """Turn predictors z[output, r] of rows first + r·stride into weighted slopes; sum the loss."""
+    """Turn predictors z[output, r] of the first `count` rows into weighted slopes; sum the loss."""
     k = z.shape[0]
     total = 0.0
     if code == _HALF_SQUARE:
         for c in range(k):
             for r in range(count):
-                slope = weights[np.uintp(first + r * stride)] * z[c, r]
+                slope = weights[rows[r]] * z[c, r]
                 total += 0.5 * slope * z[c, r]
                 z[c, r] = slope
         return total
     for r in range(count):
-        i = np.uintp(first + r * stride)
+        i = rows[r]
         weight = weights[i]
         if code == _SQUARED_ERROR:
             for c in range(k):
@@ -113,41 +114,50 @@ def _rows_sweep(
     stop: int,
     out: Array,
 ) -> float:
-    # Four rows from distant quarters of the range: four streams keep the memory bus fuller than
-    # one, and share each load of a coefficient. A missing row repeats the first, with no slope.
+    # Rows go in fours, from distant quarters of the range: four streams keep the memory bus fuller
+    # than one, and share each load of a coefficient.
     k, d = slopes.shape
-    stride = (stop - start + 3) // 4
-    z = np.empty((k, 4))
+    quarter = (stop - start + 3) // 4
+    fours = _ROW_ENTRIES // (4 * d) + 1
+    z, rows = np.empty((k, 4 * fours)), np.empty(4 * fours, np.uintp)
     total = 0.0
-    for i0 in range(start, start + stride):
-        count = (stop - i0 + stride - 1) // stride
-        i1 = i0 + stride if count > 1 else i0
-        i2 = i0 + 2 * stride if count > 2 else i0
-        i3 = i0 + 3 * stride if count > 3 else i0
-        for c in range(k):
-            s0 = s1 = s2 = s3 = 0.0
-            for j in range(d):
-                centre, slope = shift[j], slopes[c, j]
-                s0 += (X[i0, j] - centre) * slope
-                s1 += (X[i1, j] - centre) * slope
-                s2 += (X[i2, j] - centre) * slope
-                s3 += (X[i3, j] - centre) * slope
-            z[c, 0] = s0 + offset[c]
-            z[c, 1] = s1 + offset[c] if count > 1 else 0.0
-            z[c, 2] = s2 + offset[c] if count > 2 else 0.0
-            z[c, 3] = s3 + offset[c] if count > 3 else 0.0
-        total += _respond(code, data, weights, curvature, i0, stride, count, z)
-        for c in range(k):
-            s0, s1, s2, s3 = z[c, 0], z[c, 1], z[c, 2], z[c, 3]
-            for j in range(d):
-                centre = shift[j]
-                out[c, j] += (
-                    (X[i0, j] - centre) * s0
-                    + (X[i1, j] - centre) * s1
-                    + (X[i2, j] - centre) * s2
-                    + (X[i3, j] - centre) * s3
-                )
-            out[c, d] += s0 + s1 + s2 + s3
+    for first in range(0, quarter, fours):
+        count = np.intp(0)
+        for i in range(first, first + fours if first + fours < quarter else quarter):
+            for part in range(4):
+                rows[count] = start + i + part * quarter
+                count += start + i + part * quarter < stop
+        # A short last four is filled with a row whose slope is set to zero.
+        for r in range(count, len(rows)):
+            rows[r] = start
+        for r in range(0, count, 4):
+            i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
+            for c in range(k):
+                s0 = s1 = s2 = s3 = offset[c]
+                for j in range(d):
+                    centre, slope = shift[j], slopes[c, j]
+                    s0 += (X[i0, j] - centre) * slope
+                    s1 += (X[i1, j] - centre) * slope
+                    s2 += (X[i2, j] - centre) * slope
+                    s3 += (X[i3, j] - centre) * slope
+                z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3] = s0, s1, s2, s3
+        total += _respond(code, data, weights, curvature, rows, count, z)
+        for r in range(count, len(rows)):
+            for c in range(k):
+                z[c, r] = 0.0
+        for r in range(0, count, 4):
+            i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
+            for c in range(k):
+                s0, s1, s2, s3 = z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3]
+                for j in range(d):
+                    centre = shift[j]
+                    out[c, j] += (
+                        (X[i0, j] - centre) * s0
+                        + (X[i1, j] - centre) * s1
+                        + (X[i2, j] - centre) * s2
+                        + (X[i3, j] - centre) * s3
+                    )
+                out[c, d] += s0 + s1 + s2 + s3
     return total
 
 
@@ -221,19 +231,19 @@ def _columns_sweep(
     out: Array,
 ) -> float:
     k, d = slopes.shape
-    z = np.empty((k, _COLUMN_ROWS))
+    z, rows = np.empty((k, _COLUMN_ROWS)), np.empty(_COLUMN_ROWS, np.uintp)
     total = 0.0
     for first in range(start, stop, _COLUMN_ROWS):
         count = _COLUMN_ROWS if first + _COLUMN_ROWS < stop else stop - first
         for c in range(k):
             for r in range(count):
-                z[c, r] = offset[c]
+                z[c, r], rows[r] = offset[c], first + r
         for j in range(d):
             for c in range(k):
                 centre, slope = shift[j], slopes[c, j]
                 for r in range(count):
                     z[c, r] += (XT[j, np.uintp(first + r)] - centre) * slope
-        total += _respond(code, data, weights, curvature, first, np.intp(1), count, z)
+        total += _respond(code, data, weights, curvature, rows, count, z)
         # Backwards, since the columns read last are the ones still in the cache.
         for j in range(d - 1, -1, -1):
             for c in range(k):
@@ -308,7 +318,7 @@ def csr_sweep(
     out: Array,
 ) -> float:
     d, k = slopes.shape
-    z = np.empty((k, _CSR_ROWS))
+    z, rows = np.empty((k, _CSR_ROWS)), np.empty(_CSR_ROWS, np.uintp)
     line = np.empty(k)
     plain = k == 1 and not any_shift
     flat_slopes, flat_out = slopes.reshape(-1), out.reshape(-1)
@@ -316,7 +326,7 @@ def csr_sweep(
     for first in range(start, stop, _CSR_ROWS):
         count = _CSR_ROWS if first + _CSR_ROWS < stop else stop - first
         for r in range(count):
-            i = np.uintp(first + r)
+            i = rows[r] = np.uintp(first + r)
             if plain:
                 product = offset[0]
                 for e in range(indptr[i], indptr[first + r + 1]):
@@ -332,7 +342,7 @@ def csr_sweep(
                     line[c] += x * slopes[j, c]
             for c in range(k):
                 z[c, r] = line[c]
-        total += _respond(code, data, weights, curvature, first, np.intp(1), count, z)
+        total += _respond(code, data, weights, curvature, rows, count, z)
         for r in range(count):
             i = np.uintp(first + r)
             if plain:
