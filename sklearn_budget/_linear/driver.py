@@ -15,13 +15,15 @@ class Iterate:
     """Coefficients, with a row for each independent problem, and how good each row is.
 
     `error` estimates from above the distance to the solution, `size` is that of the fit, and an
-    error under `floor` is rounding. All three are in the problem's own norm.
+    error under `floor` is rounding. All three are in the problem's own norm. A `provisional`
+    estimate cannot end the run.
     """
 
     coef: Array
     error: Array
     size: Array | float
     floor: Array | float = 0.0
+    provisional: bool = False
 
     @property
     def relative_error(self) -> float:
@@ -43,6 +45,7 @@ class Outcome:
 
     coef: Array
     history: list[float]
+    converged: bool
     stopping: Stopping
 
     @property
@@ -50,17 +53,17 @@ class Outcome:
         return max(len(self.history) - 1, 1)
 
     def warn_unless_converged(self, solver: str) -> None:
-        error, stopping = self.history[-1], self.stopping
-        if error <= stopping.tol:
+        if self.converged:
             return
+        error, stopping = self.history[-1], self.stopping
         if len(self.history) > stopping.max_iter:
             cause = f"It stopped at max_iter={stopping.max_iter}; raise that, or the penalty."
         else:
             cause = "Rounding error allows no better; raise tol, or the penalty."
-        warn(
-            f"The {solver} solver did not converge: its estimated relative error is {error:.1e}, "
-            f"above tol={stopping.tol:g}. {cause}"
-        )
+        state = f"its estimated relative error is {error:.1e}, above tol={stopping.tol:g}"
+        if error <= stopping.tol:
+            state = "the predictions for some rows are still moving"
+        warn(f"The {solver} solver did not converge: {state}. {cause}")
 
 
 def warn(message: str) -> None:
@@ -74,6 +77,7 @@ def run(iterates: Iterator[Iterate], stopping: Stopping) -> Outcome:
         history.append(iterate.relative_error)
         if stopping.verbose:
             print(f"iteration {count}: relative error {history[-1]:.2e}")
-        if history[-1] <= stopping.tol or count == stopping.max_iter:
+        converged = history[-1] <= stopping.tol and not iterate.provisional
+        if converged or count == stopping.max_iter:
             break
-    return Outcome(iterate.coef, history, stopping)
+    return Outcome(iterate.coef, history, converged, stopping)

@@ -47,11 +47,11 @@ def solved_by_rows(design: Design) -> bool:
 
 def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """About `size` rows, drawn in proportion to importance, and their unbiasing factors."""
-    if not importance.any():
-        return np.zeros(1, dtype=np.intp), np.ones(1)
-    chance = np.minimum(importance * (size / importance.sum()), 1)
+    importance = np.maximum(importance, 1e-300)
+    chance = np.minimum(importance / importance.sum() * size, 1)
     # What the certain rows cannot use goes to the others.
     chance = np.minimum(chance * (size / chance.sum()), 1)
+    chance[np.argmax(chance)] = 1  # Never an empty sample.
     rows = np.flatnonzero(rng.random(len(chance)) < chance)
     return rows, chance[rows] ** -0.5
 

@@ -1,6 +1,7 @@
 """Logistic regression over arrays, binary and multinomial."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -12,7 +13,7 @@ from .curvature import Penalty, hessian_product
 from .driver import Iterate, Stopping, run, warn
 from .factors import dots
 from .ladder import Ladder
-from .newton import SOLVERS
+from .newton import SOLVERS, Solver
 from .objective import Objective, Point
 from .plan import Request, plan_logistic
 from .solution import Solution, to_shifted
@@ -57,6 +58,29 @@ def _partly_separated(objective: Objective, point: Point, ladder: Ladder) -> boo
     return bool(gains.max() > 0.3 and gains.min() > -0.05 * gains.max())
 
 
+@dataclass
+class _Descent:
+    """A solver's iterates, cut short where they show that there is no minimum to reach."""
+
+    objective: Objective
+    ladder: Ladder
+    tol: float
+    separable: bool = False
+
+    def iterates(self, solver: Solver, start: Point) -> Iterator[Iterate]:
+        objective, before = self.objective, start
+        for point, iterate in solver(objective, start, self.ladder, self.tol):
+            close = iterate.relative_error <= self.tol
+            if objective.penalty.strength == 0:
+                self.separable = _separated(objective, point) or (
+                    close and _partly_separated(objective, point, self.ladder)
+                )
+            yield replace(iterate, provisional=close and objective.sliding(before, point))
+            if self.separable:
+                return
+            before = point
+
+
 def solve_logistic(
     design: Design,
     moments: Array,
@@ -82,22 +106,15 @@ def solve_logistic(
     penalty = Penalty.build(alpha, moments, least_norm=False)
     objective = _objective(design, labels, weights, totals[fitted], penalty, binary=binary)
 
-    last = objective.baseline
+    first = objective.baseline
     if start is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             warm = objective.at(objective.flatten(to_shifted(design, *start)[outputs]))
-        last = warm if warm.value < last.value else last
+        first = warm if warm.value < first.value else first
 
-    def iterates(first: Point) -> Iterator[Iterate]:
-        nonlocal last
-        for last, iterate in SOLVERS[plan.solver](objective, first, ladder, stopping.tol):
-            yield iterate
-            if alpha == 0 and _separated(objective, last):
-                return
-
-    outcome = run(iterates(last), stopping)
-    sketch_size = ladder.sketch_size
-    if alpha == 0 and (_separated(objective, last) or _partly_separated(objective, last, ladder)):
+    descent = _Descent(objective, ladder, stopping.tol)
+    outcome = run(descent.iterates(SOLVERS[plan.solver], first), stopping)
+    if descent.separable:
         warn(
             "The classes are separable, wholly or in part, so without a penalty there is no finite "
             "solution, and the size of the coefficients is arbitrary. Use a finite C."
@@ -107,6 +124,6 @@ def solve_logistic(
     coef = np.zeros((len(outputs), design.n_columns))
     coef[outputs] = objective.by_output(outcome.coef)
     n_iter = np.array([outcome.n_iter], dtype=np.int32)
-    solution = Solution.of(design, coef, n_iter, plan.solver, sketch_size)
+    solution = Solution.of(design, coef, n_iter, plan.solver, ladder.sketch_size)
     solution.intercept[~outputs] = _NEVER
     return solution

@@ -12,41 +12,17 @@ from .curvature import hessian_product
 from .driver import Iterate
 from .factors import Preconditioner, dots
 from .ladder import Ladder
+from .line_search import line_search
 from .objective import Objective, Point
 
 Solver = Callable[[Objective, Point, Ladder, float], Iterator[tuple[Point, Iterate]]]
 
-_ARMIJO = 1e-4
-_BACKTRACKS = 30
-# The relative rounding error of an objective, generously.
-_VALUE_NOISE = 1e-12
 # Steps that may pass without progress before the Hessian's approximation is blamed.
 _GRACE = 6
 # The share of the rows' curvature that may move before the Hessian is approximated again.
 _STALE = 0.25
 _MEMORY = 20
 _MOST_INNER_STEPS = 1000
-
-
-def line_search(objective: Objective, point: Point, direction: Array) -> Point | None:
-    """Backtrack from a full step until the objective falls enough. None if it never does."""
-    slope = dots(point.gradient, direction)[0]
-    if not slope < 0:
-        return None
-    length = 1.0
-    for _ in range(_BACKTRACKS):
-        with np.errstate(over="ignore", invalid="ignore"):
-            trial = objective.at(point.coef + length * direction)
-        rise = trial.value - point.value
-        if abs(rise) < _VALUE_NOISE * point.value:
-            # The slopes still measure a change too small for the values to show.
-            rise = length * (slope + dots(trial.gradient, direction)[0]) / 2
-        if rise <= _ARMIJO * length * slope:
-            return trial
-        # The minimum of the parabola through what is known.
-        shrink = -slope * length / (2 * (rise - slope * length))
-        length *= min(shrink, 0.5) if shrink > 0.02 else 0.02
-    return None
 
 
 def _moved(point: Point, weights: Array) -> bool:
@@ -130,6 +106,7 @@ def newton_cg(
 ) -> Iterator[tuple[Point, Iterate]]:
     """Newton's method with each step found by conjugate gradients, as far as it is worth."""
     weights = None
+    errors: list[Array] = []
     while True:
         if weights is None or _moved(point, weights):
             preconditioner = ladder.build(point.curvature, objective.penalty)
@@ -151,8 +128,13 @@ def newton_cg(
             if count >= min(ladder.patience, _MOST_INNER_STEPS):
                 break
         following = line_search(objective, point, step.x)
-        if following is None or spent > ladder.patience:
+        if dots(first.residual, step.x) > 4 * first.error**2:
+            # The step outran the estimate, so some row that matters has lost its curvature.
             weights = None
+        errors.append(first.error)
+        slow = behind(errors[-1], errors[0], len(errors), 2 * _GRACE)
+        if following is None or slow or spent > ladder.patience:
+            weights, errors = None, []
             if not ladder.climb() and following is None:
                 return
         point = following or point

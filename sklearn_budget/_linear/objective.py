@@ -18,6 +18,7 @@ class Point:
     value: float
     gradient: Array
     curvature: AnyCurvature
+    by_row: Array
 
 
 class Objective:
@@ -60,8 +61,17 @@ class Objective:
             curvature = Curvature(self.design, self.weights * rows[:, 0])
         pull = self.flat_penalty.diagonal * coef
         return Point(
-            coef, value + dots(coef, pull)[0] / 2, self.flatten(gradient) + pull, curvature
+            coef, value + dots(coef, pull)[0] / 2, self.flatten(gradient) + pull, curvature, rows
         )
+
+    def sliding(self, before: Point, after: Point) -> bool:
+        """Whether a step took much of some row's curvature away.
+
+        The error is measured by the present curvature, which then cannot be relied on: one wild
+        value in a column holds it high, and hides the rest of the column, until its row is fitted.
+        """
+        fallen = (after.by_row < 0.7 * before.by_row) & (after.by_row > 0)
+        return bool(fallen[self.weights > 0].any())
 
     def iterate(self, point: Point, error: Array) -> Iterate:
         """The point, with the size of its fit: the predictions' change, weighted by curvature."""

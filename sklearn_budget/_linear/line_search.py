@@ -1,0 +1,58 @@
+"""How far to go along a direction, on a convex objective."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._design import Array
+from .factors import dots
+from .objective import Objective, Point
+
+_ARMIJO = 1e-4
+# A shortened step must also reach ground that is this much less steep, or it was cut too far.
+_FLATTER = 0.7
+_TRIALS = 30
+# The relative rounding error of an objective, generously.
+_VALUE_NOISE = 1e-12
+
+
+class _Probe(NamedTuple):
+    length: float
+    rise: float
+    slope: float
+
+
+def _between(short: _Probe, long: _Probe) -> float:
+    """A guess at the minimum, which lies between a step that is too short and one too long."""
+    width, bend = long.length - short.length, long.slope - short.slope
+    if not (0 < bend < np.inf and long.rise < np.inf):
+        return short.length + width / 10
+    # A logistic loss overshot by far is two straight lines, which meet at its minimum. Tangents
+    # that meet half way belong to a parabola, whose minimum is where its slope is zero.
+    share = (long.slope - (long.rise - short.rise) / width) / bend
+    if abs(share - 0.5) < 0.1:
+        share = -short.slope / bend
+    return short.length + width * min(max(share, 1e-3), 0.9)
+
+
+def line_search(objective: Objective, point: Point, direction: Array) -> Point | None:
+    """The full step, or a shorter one that lowers the objective enough. None if there is none."""
+    slope = dots(point.gradient, direction)[0]
+    if not slope < 0:
+        return None
+    short, long, best, length = _Probe(0, 0, slope), None, None, 1.0
+    for _ in range(_TRIALS):
+        with np.errstate(over="ignore", invalid="ignore"):
+            trial = objective.at(point.coef + length * direction)
+            probe = _Probe(length, trial.value - point.value, dots(trial.gradient, direction)[0])
+        if abs(probe.rise) < _VALUE_NOISE * point.value:
+            # The slopes still measure a change too small for the values to show.
+            probe = probe._replace(rise=length * (slope + probe.slope) / 2)
+        if not probe.rise <= _ARMIJO * length * slope:
+            long = probe
+        elif long is None or probe.slope > _FLATTER * slope:
+            return trial
+        else:
+            short, best = probe, trial
+        length = _between(short, long)
+    return best
