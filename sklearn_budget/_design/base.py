@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import iadd
 from typing import Any
 
@@ -156,6 +156,17 @@ class Design(ABC):
 
     def _squared(self, tile: Any) -> Any:
         return tile * tile
+
+    def row_norms(self, weights: Array) -> Array:
+        """The sum of each row's squares in ``X − shift``, with a weight for each column."""
+        out = np.empty(self.n_rows)
+        task = partial(self._row_norms, weights, out)
+        map_ranges(task, self.n_rows, at_most=self._useful_threads)
+        return out
+
+    def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
+        for rows, tile in self._tiles(start, stop):
+            out[rows] = self._squared(tile) @ weights
 
     def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
         """The weighted loss of ``A coefᵀ`` and its gradient, from one reading of each row."""

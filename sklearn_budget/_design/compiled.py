@@ -62,6 +62,9 @@ class CompiledDenseDesign(DenseDesign):
         arguments = (_frozen(slopes), offset, *_loss_arguments(rowwise), start, stop, out)
         return self._kernels.sweep(*self._matrix, *arguments)
 
+    def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
+        self._kernels.norms(*self._matrix, _frozen(weights), start, stop, out)
+
     def _mix(self, mixing: tuple[Array, Array, Array], dtype: DTypeLike, threads: int) -> Array:
         # The result is laid out as X is, and threads share out its contiguous lines.
         shape = (len(mixing[0]) - 1, self.n_columns)

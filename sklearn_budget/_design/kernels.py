@@ -177,6 +177,16 @@ def _rows_moments(
 
 
 @_kernel
+def _rows_norms(X: Array, shift: Array, weights: Array, start: int, stop: int, out: Array) -> None:
+    for i in range(start, stop):
+        total = 0.0
+        for j in range(X.shape[1]):
+            x = X[i, j] - shift[j]
+            total += weights[j] * x * x
+        out[i] = total
+
+
+@_kernel
 def _rows_mix(
     X: Array,
     shift: Array,
@@ -271,6 +281,19 @@ def _columns_moments(
 
 
 @_kernel
+def _columns_norms(
+    XT: Array, shift: Array, weights: Array, start: int, stop: int, out: Array
+) -> None:
+    for i in range(start, stop):
+        out[i] = 0.0
+    for j in range(XT.shape[0]):
+        centre, weight = shift[j], weights[j]
+        for row in range(np.uintp(start), np.uintp(stop)):
+            x = XT[j, row] - centre
+            out[row] += weight * x * x
+
+
+@_kernel
 def _columns_mix(
     XT: Array,
     shift: Array,
@@ -293,11 +316,12 @@ def _columns_mix(
 class DenseKernels(NamedTuple):
     sweep: Kernel
     moments: Kernel
+    norms: Kernel
     mix: Kernel
 
 
-BY_ROWS = DenseKernels(_rows_sweep, _rows_moments, _rows_mix)
-BY_COLUMNS = DenseKernels(_columns_sweep, _columns_moments, _columns_mix)
+BY_ROWS = DenseKernels(_rows_sweep, _rows_moments, _rows_norms, _rows_mix)
+BY_COLUMNS = DenseKernels(_columns_sweep, _columns_moments, _columns_norms, _columns_mix)
 
 
 @_kernel

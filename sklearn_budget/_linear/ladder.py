@@ -59,7 +59,11 @@ def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tupl
 class Ladder:
     """The rungs of one fit, and where it stands on them."""
 
-    def __init__(self, rungs: Sequence[Rung], rng: np.random.Generator, *, single: bool) -> None:
+    def __init__(
+        self, rungs: Sequence[Rung], rng: np.random.Generator, moments: Array, *, single: bool
+    ) -> None:
+        self._moments = moments
+        self._leverage: Array | None = None
         self._rungs = list(rungs)
         self._rng = rng
         # A precision that has failed once is not tried again.
@@ -120,7 +124,7 @@ class Ladder:
 
     def _sketched(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
         for dtype in tuple(self._precisions):
-            root = curvature.sketched_root(self._draw(curvature, dtype), self._rng)
+            root = curvature.sketched_root(self._draw(curvature, penalty, dtype), self._rng)
             try:
                 factor: Preconditioner = Cholesky(gram_of(root), penalty.diagonal, dtype)
                 break
@@ -135,13 +139,18 @@ class Ladder:
         factor.margin = 1 + distortion + (1.5 if self.rung.kind == "sample" else 0.5)
         return factor
 
-    def _draw(self, curvature: AnyCurvature, dtype: Precision) -> Compress:
+    def _draw(self, curvature: AnyCurvature, penalty: Penalty, dtype: Precision) -> Compress:
         design, rung = curvature.design, self.rung
         if rung.sketch is not None:
             seed = int(self._rng.integers(2**63))
             apply = partial(rung.sketch._apply, size=rung.size, seed=seed, dtype=dtype)
             return partial(design.sketch, apply)
-        rows, factors = _sample_rows(curvature.weights, rung.size, self._rng)
+        if self._leverage is None:
+            # A row's leverage if the columns were independent, which finds those of a rare one.
+            squares = self._moments[1, :-1] + penalty.diagonal[: design.n_columns - 1]
+            self._leverage = design.row_norms(1 / np.maximum(squares, 1e-300))
+            self._leverage += self._leverage.mean() / 4
+        rows, factors = _sample_rows(curvature.weights * self._leverage, rung.size, self._rng)
         shape, pointers = (len(rows), design.n_rows), np.arange(len(rows) + 1)
         return lambda scale: design.combine(
             sparse.csr_array((factors * scale[rows], rows, pointers), shape), dtype

@@ -96,7 +96,7 @@ def solve_ridge(
         coef[alphas == 0] = 0
     groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
     plan = plan_ridge(design, max(map(len, groups)), request)
-    ladder = Ladder(plan.rungs, rng, single=plan.single_precision)
+    ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
     curvature = Curvature(design, weights, moments)
     n_iter = np.empty(len(coef), dtype=np.int32)
     for group in groups:

@@ -102,7 +102,7 @@ def solve_logistic(
     labels = np.maximum(np.cumsum(fitted) - 1, 0)[labels]
     outputs = np.array([True]) if binary else fitted
     plan = plan_logistic(design, int(outputs.sum()), request)
-    ladder = Ladder(plan.rungs, rng, single=plan.single_precision)
+    ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
     penalty = Penalty.build(alpha, moments, least_norm=False)
     objective = _objective(design, labels, weights, totals[fitted], penalty, binary=binary)
 

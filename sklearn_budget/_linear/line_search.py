@@ -28,9 +28,9 @@ def _between(short: _Probe, long: _Probe) -> float:
     if not (0 < bend < np.inf and long.rise < np.inf):
         return short.length + width / 10
     # A logistic loss overshot by far is two straight lines, which meet at its minimum. Tangents
-    # that meet half way belong to a parabola, whose minimum is where its slope is zero.
+    # that meet half way suggest a parabola instead, which gets one try.
     share = (long.slope - (long.rise - short.rise) / width) / bend
-    if abs(share - 0.5) < 0.1:
+    if abs(share - 0.5) < 0.1 and short.length == 0:
         share = -short.slope / bend
     return short.length + width * min(max(share, 1e-3), 0.9)
 

@@ -21,14 +21,19 @@ Solver = Callable[[Objective, Point, Ladder, float], Iterator[tuple[Point, Itera
 _GRACE = 6
 # The share of the rows' curvature that may move before the Hessian is approximated again.
 _STALE = 0.25
+# This near the end, a single row counts if it has fallen to this share of its curvature: it may be
+# all that spans a direction, whose error would then go unseen.
+_NEAR = 0.01
+_COLLAPSED = 0.01
 _MEMORY = 20
 _MOST_INNER_STEPS = 1000
 
 
-def _moved(point: Point, weights: Array) -> bool:
+def _moved(point: Point, weights: Array, latest: Iterate) -> bool:
     """Whether the rows' curvature is no longer close to these weights."""
     current = point.curvature.weights
-    return bool(np.abs(current - weights).sum() > _STALE * current.sum())
+    collapsed = latest.relative_error < _NEAR and np.any(current < _COLLAPSED * weights)
+    return bool(collapsed or np.abs(current - weights).sum() > _STALE * current.sum())
 
 
 def newton_sketch(
@@ -73,7 +78,7 @@ def sketch_lbfgs(
     objective: Objective, point: Point, ladder: Ladder, tol: float
 ) -> Iterator[tuple[Point, Iterate]]:
     """L-BFGS from a sketched Hessian, which is sketched again once the curvature has moved."""
-    setbacks = 0
+    setbacks = wasted = 0
     while True:
         seed, weights = ladder.build(point.curvature, objective.penalty), point.curvature.weights
         pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
@@ -81,8 +86,10 @@ def sketch_lbfgs(
         while True:
             solved = _quasi_newton(seed, pairs, point.gradient)
             errors.append(seed.error(point.gradient, solved))
-            yield point, objective.iterate(point, errors[-1])
+            iterate, before = objective.iterate(point, errors[-1]), objective.passes
+            yield point, iterate
             following = line_search(objective, point, -solved)
+            wasted += objective.passes - before - 1
             if following is None:
                 if not ladder.climb() and len(errors) == 1:
                     return
@@ -91,7 +98,12 @@ def sketch_lbfgs(
             if dots(step, change)[0] > 0:
                 pairs.append((step, change))
             point = following
-            if _moved(point, weights):
+            if wasted > ladder.patience:
+                # Steps that overshoot again and again come from a sketch that misses some rows.
+                ladder.climb()
+                wasted = 0
+                break
+            if _moved(point, weights, iterate):
                 break
             if behind(errors[-1], errors[0], len(errors), _GRACE / 2):
                 # The first time, the curvature of a few rows may have moved unnoticed.
@@ -108,7 +120,7 @@ def newton_cg(
     weights = None
     errors: list[Array] = []
     while True:
-        if weights is None or _moved(point, weights):
+        if weights is None:
             preconditioner = ladder.build(point.curvature, objective.penalty)
             weights, spent = point.curvature.weights, 0
         product = hessian_product(point.curvature, objective.flat_penalty)
@@ -138,6 +150,8 @@ def newton_cg(
             if not ladder.climb() and following is None:
                 return
         point = following or point
+        if weights is not None and _moved(point, weights, iterate):
+            weights = None
 
 
 SOLVERS: dict[str, Solver] = {

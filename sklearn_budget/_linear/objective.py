@@ -42,6 +42,7 @@ class Objective:
         self._basis = contrasts(self._outputs) if self._outputs > 1 else np.ones((1, 1))
         self.penalty = penalty
         self.flat_penalty = penalty.repeated(len(self._basis))
+        self.passes = 0
         self.baseline = self.at(self.flatten(baseline))
 
     def flatten(self, coef: Array) -> Array:
@@ -51,6 +52,7 @@ class Objective:
         return np.einsum("ak,ap->kp", self._basis, flat.reshape(len(self._basis), -1))
 
     def at(self, coef: Array) -> Point:
+        self.passes += 1
         rows = np.empty((self.design.n_rows, self._outputs))
         rowwise = Rowwise(self.loss, self.data, self.weights, rows)
         value, gradient = self.design.sweep(self.by_output(coef), rowwise)

@@ -69,7 +69,7 @@ class _Costs:
         if design.is_sparse:
             entry = 1.0 + 0.5 * k
         else:
-            entry = max(0.04 * design.itemsize, 0.1 * k) + (0 if design.compiled else 0.7)
+            entry = max(0.05 * design.itemsize, 0.1 * k) + (0 if design.compiled else 0.7)
         return design.entries * entry + k * (3 * design.n_rows + 10 * design.n_columns) + 5e4
 
     def _dense_gram(self, rows: int, order: int) -> float:
