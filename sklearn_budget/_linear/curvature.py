@@ -20,12 +20,16 @@ Compress = Callable[[Array], Array]
 
 UNUSED = np.empty((0, 0))
 
+# A penalty under this share of a typical column's sum of squares is weak.
+_WEAK = 1e-8
+
 
 @dataclass(frozen=True)
 class Penalty:
     """``strength / 2 · ‖slopes‖²``, whose Hessian is `diagonal`.
 
-    With `least_norm`, a problem with many solutions must get the shortest.
+    `least_norm` marks a penalty too weak for a solver to feel. Of the many coefficients that fit
+    alike, the solver must then find the shortest by never leaving the span of the rows.
     """
 
     strength: float
@@ -38,7 +42,9 @@ class Penalty:
         is_slope = np.arange(moments.shape[1]) < moments.shape[1] - 1
         # A column of zeros has no curvature. Any penalty keeps it at zero and the Hessian regular.
         diagonal = np.where(moments.any(axis=0), strength * is_slope, strength or 1.0)
-        return cls(strength, diagonal, is_slope, least_norm and strength == 0)
+        squares = moments[1, :-1][moments[1, :-1] > 0]
+        weak = not len(squares) or strength <= _WEAK * np.median(squares)
+        return cls(strength, diagonal, is_slope, least_norm and bool(weak))
 
     def repeated(self, times: int) -> "Penalty":
         """The penalty on several sets of coefficients, laid end to end."""

@@ -105,7 +105,9 @@ class Ladder:
         if self.rung.kind != "exact":
             return self._sketched(curvature, penalty)
         design = curvature.design
-        if isinstance(curvature, Curvature) and solved_by_rows(design):
+        # A square factor would magnify rounding error outside the rows' span by 1 / strength.
+        faint = penalty.least_norm and penalty.strength and design.n_columns > design.n_rows
+        if isinstance(curvature, Curvature) and (faint or solved_by_rows(design)):
             with suppress(LinAlgError):
                 return Woodbury(curvature, penalty)
             if design.is_sparse and design.n_rows * design.n_columns > _SVD_ENTRIES:

@@ -14,6 +14,7 @@ from .factors import EPSILON, dots
 from .ladder import Ladder
 from .plan import Request, plan_ridge
 from .solution import Solution, to_shifted
+from .wide import Diagonal
 
 SOLVERS = ("pcg", "direct")
 
@@ -53,6 +54,12 @@ def _iterates(problem: _Problem, ladder: Ladder, start: Array) -> Iterator[Itera
                 first, stalled = step.error, bool(np.all(step.error >= previous / 2))
             error = np.maximum(step.error, drift * first)
             size = np.sqrt(np.abs(dots(coef, moment - step.residual - penalty.diagonal * coef)))
+            if isinstance(preconditioner, Diagonal) and not penalty.least_norm:
+                # Scaled steps stray from the span of the rows. The training predictions hide
+                # that, but new rows would not, so the coefficients' own norm gets a say.
+                size = np.clip(
+                    100 * np.sqrt(dots(coef, penalty.diagonal * coef)), 1e-3 * size, size
+                )
             # An exact factor's correction is free, and better than the error that it measures.
             polished = coef + step.solved if preconditioner.exact else coef
             yield Iterate(polished, error, size, problem.floor)
@@ -92,8 +99,6 @@ def solve_ridge(
     coef = np.zeros((y.shape[1], design.n_columns))
     if start is not None:
         coef = to_shifted(design, start[0], start[1] - centre * unit) / unit[:, None]
-        # Only a start from zero is sure to end at the least-norm solution.
-        coef[alphas == 0] = 0
     groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
     plan = plan_ridge(design, max(map(len, groups)), request)
     ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
@@ -101,6 +106,8 @@ def solve_ridge(
     n_iter = np.empty(len(coef), dtype=np.int32)
     for group in groups:
         penalty = Penalty.build(alphas[group[0]], moments, least_norm=True)
+        if penalty.least_norm:
+            coef[group] = 0  # A warm start may lie outside the span of the rows.
         problem = _Problem(curvature, penalty, y.take(group, axis=1), floor[group])
         outcome = run(_iterates(problem, ladder, coef[group]), stopping)
         outcome.warn_unless_converged(plan.solver)

@@ -116,7 +116,8 @@ class RowSpace(_Centred):
         design = curvature.design
         rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(curvature.weights))
         values, vectors, rank = thin_svd(self._centre(rows))
-        self._basis, self._strength = vectors[:rank], penalty.strength
+        self._basis = vectors[:rank]
+        self._strength = 0 if penalty.least_norm else penalty.strength
         self._eigenvalues = values[:rank] ** 2 + penalty.strength
         self.condition = values[0] / values[rank - 1] if rank else 1.0
 

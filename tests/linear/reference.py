@@ -75,3 +75,21 @@ def conditioned(n_rows, n_columns, condition, seed=0):
     left = np.linalg.qr(rng.standard_normal((n_rows, n_columns)))[0]
     right = np.linalg.qr(rng.standard_normal((n_columns, n_columns)))[0]
     return left * np.geomspace(1, 1 / condition, n_columns) @ right * n_rows**0.5, left
+
+
+def one_hot(n_rows, levels, seed=0):
+    """CSR columns for categories with these numbers of levels, a few common and many rare."""
+    rng = np.random.default_rng(seed)
+    codes = [(size * rng.random(n_rows) ** 3).astype(int) for size in levels]
+    columns = [
+        sparse.eye_array(size, format="csr")[c] for size, c in zip(levels, codes, strict=True)
+    ]
+    return sparse.hstack(columns, format="csr")
+
+
+def labels_from(X, n_classes, seed=0, strength=2.0):
+    """Labels drawn from a random multinomial model of X."""
+    rng = np.random.default_rng(seed)
+    scores = X @ rng.standard_normal((X.shape[1], n_classes))
+    scores = strength * (scores - scores.mean(axis=0)) / scores.std(axis=0)
+    return np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)

@@ -1,0 +1,192 @@
+"""Ordinary inputs on which a careless linear solver is silently wrong."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
+
+from sklearn_budget import NewtonSketchLogistic, SketchedRidge, _design
+from sklearn_budget._linear import least_squares, newton
+from tests.linear.reference import logistic_probabilities, relative_error, ridge_predictions
+
+ridge_solvers = pytest.mark.parametrize("solver", ["auto", *least_squares.SOLVERS])
+logistic_solvers = pytest.mark.parametrize("solver", ["auto", *newton.SOLVERS])
+either_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+
+
+@pytest.fixture
+def data(rng):
+    Z = rng.standard_normal((100_000, 5))
+    return Z, Z.sum(axis=1) + 0.1 * rng.standard_normal(100_000)
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_path(request, monkeypatch):
+    monkeypatch.setattr(_design, "COMPILED_ENTRIES", 1 if request.param == "compiled" else 10**9)
+
+
+def with_first_column(Z, column):
+    return np.column_stack([column, Z[:, 1:]])
+
+
+def timestamp_with_a_gap(Z):
+    X = with_first_column(Z, 1.7e9 + 1e6 * Z[:, 0])
+    X[7, 0] = 0
+    return sparse.csr_array(X)
+
+
+AWKWARD_UNITS = {
+    "single precision far from zero": lambda Z: (Z + 1e4).astype("float32"),
+    "sparse timestamp": lambda Z: sparse.csr_array(with_first_column(Z, 1.7e9 + 1e6 * Z[:, 0])),
+    "sparse, mixed units": lambda Z: sparse.csr_array(Z * np.logspace(0, 5, 5)),
+    "milliseconds": lambda Z: with_first_column(Z, 1.7e12 + 1e9 * Z[:, 0]),
+    "a minute in milliseconds": lambda Z: sparse.csr_array(1.7e12 + 1e4 * Z),
+    "past single precision's range": lambda Z: 1e40 * Z,
+}
+
+
+@ridge_solvers
+@pytest.mark.parametrize("kind", AWKWARD_UNITS)
+def test_ridge_is_right_in_any_units(data, either_path, kind, solver):
+    X, y = AWKWARD_UNITS[kind](data[0]), data[1]
+    assert SketchedRidge(solver=solver).fit(X, y).score(X, y) == pytest.approx(0.998, abs=1e-4)
+
+
+@ridge_solvers
+def test_a_sparse_timestamp_may_be_missing(data, solver):
+    X, y = timestamp_with_a_gap(data[0]), data[1]
+    predicted = SketchedRidge(solver=solver).fit(X, y).predict(X)
+    assert relative_error(predicted, ridge_predictions(X, y, 1)) < 1e-6
+
+
+@pytest.mark.parametrize("kind", AWKWARD_UNITS)
+def test_the_classifier_is_right_in_any_units(data, either_path, kind):
+    X, y = AWKWARD_UNITS[kind](data[0]), data[1] > 0
+    assert NewtonSketchLogistic().fit(X, y).score(X, y) == pytest.approx(0.986, abs=1e-3)
+
+
+@logistic_solvers
+def test_every_classifier_solver_copes_with_a_timestamp(data, solver):
+    X, y = AWKWARD_UNITS["milliseconds"](data[0]), data[1] > 0
+    model = NewtonSketchLogistic(solver=solver).fit(X, y)
+    assert model.score(X, y) == pytest.approx(0.986, abs=1e-3)
+
+
+@logistic_solvers
+def test_separable_classes_without_a_penalty_are_reported(data, solver):
+    X = data[0][:200]
+    with pytest.warns(ConvergenceWarning, match="separable") as caught:
+        model = NewtonSketchLogistic(np.inf, solver=solver).fit(X, X[:, 0] > 0)
+    assert len(caught) == 1
+    assert model.score(X, X[:, 0] > 0) == 1
+
+
+@logistic_solvers
+def test_raw_measurements_reach_the_optimum(solver):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = NewtonSketchLogistic(solver=solver, random_state=0).fit(X, y)
+    objective = log_loss(y, model.predict_proba(X), normalize=False) + (model.coef_**2).sum() / 2
+    assert objective == pytest.approx(53.7946, abs=1e-4)
+
+
+@ridge_solvers
+@pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-200), (0, 1e200)])
+def test_the_target_may_be_in_any_units(data, solver, offset, unit):
+    Z, y = data[0][:2000], data[1][:2000]
+    model = SketchedRidge(solver=solver).fit(Z, offset + unit * y)
+    assert relative_error((model.predict(Z) - offset) / unit, ridge_predictions(Z, y, 1)) < 1e-6
+
+
+@pytest.fixture
+def degenerate(data):
+    """Duplicate, proportional, constant and zero columns, and every level of a category."""
+    Z, y = data[0][:2000], data[1][:2000]
+    levels = np.eye(3)[np.arange(2000) % 3]
+    return np.column_stack([Z, Z[:, 0], 50 * Z[:, 1], 0 * y + 0.1, 0 * y, levels]), y
+
+
+@ridge_solvers
+@either_storage
+def test_without_a_penalty_dependent_columns_get_the_least_norm(degenerate, solver, storage):
+    X, y = np.column_stack([degenerate[0], np.eye(2000, 4)]), degenerate[1]
+    exact = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    model = SketchedRidge(0, solver=solver, tol=1e-9, random_state=0).fit(storage(X), y)
+    assert_allclose(model.coef_, exact, atol=1e-6)
+
+
+def test_duplicate_timestamps_share_their_coefficient(data):
+    Z, y = data[0][:2000], data[1][:2000]
+    X = np.column_stack([1e9 * Z[:, 0], 1e9 * Z[:, 0], Z[:, 1:]])
+    assert_allclose(SketchedRidge(0).fit(X, y).coef_[:2], 0.5e-9, rtol=0.01)
+
+
+@logistic_solvers
+@either_storage
+@pytest.mark.parametrize("C", [1, np.inf])
+def test_the_classifier_copes_with_dependent_columns(degenerate, rng, solver, storage, C):
+    X, y = degenerate[0], degenerate[1] > rng.logistic(size=2000)
+    model = NewtonSketchLogistic(C, solver=solver, random_state=0).fit(storage(X), y)
+    assert_allclose(model.predict_proba(X), logistic_probabilities(X, y, C), atol=3e-6)
+
+
+@ridge_solvers
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_one_row_or_no_variation_gives_the_mean(solver, alpha):
+    model = SketchedRidge(alpha, solver=solver)
+    assert_allclose(model.fit([[1.0, 2.0]], [5.0]).predict([[7, 7]]), 5)
+    assert_allclose(model.fit(np.full((4, 300), 0.1), [1, 2, 3, 6]).predict([[7] * 300]), 3)
+
+
+@logistic_solvers
+def test_a_classifier_with_no_variation_gives_the_frequencies(solver):
+    model = NewtonSketchLogistic(solver=solver).fit(np.ones((10, 2)), [0] * 2 + [1] * 3 + [2] * 5)
+    assert_allclose(model.predict_proba([[1, 1]]), [[0.2, 0.3, 0.5]])
+
+
+@either_storage
+@pytest.mark.parametrize("estimator", [SketchedRidge, NewtonSketchLogistic])
+def test_rows_without_weight_do_not_count_however_wild(data, either_path, estimator, storage):
+    X, y = data[0][:500] + 1e6, np.sign(data[1][:500])
+    weights = np.arange(500) % 3 == 0
+    exact = estimator().fit(X[weights], y[weights])
+    X[~weights] = -1e12
+    assert_allclose(estimator().fit(storage(X), y, weights).coef_, exact.coef_, rtol=1e-7)
+
+
+CONTAINERS = {
+    "integers": lambda X: X.astype(np.int8),
+    "booleans": lambda X: X.astype(bool),
+    "objects": lambda X: X.astype(object),
+    "lists": np.ndarray.tolist,
+    "Fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=0)[::2],
+    "reversed": lambda X: X[::-1].copy()[::-1],
+    "read-only": lambda X: np.broadcast_to(X, X.shape),
+    "big-endian": lambda X: X.astype(">f8"),
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+    "coo of integers": lambda X: sparse.coo_array(X.astype(int)),
+    "csc": sparse.csc_matrix,
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_the_container_does_not_change_the_model(data, either_path, container):
+    X, y = (data[0][:300] > 0).astype(float), data[1][:300]
+    held = CONTAINERS[container](X)
+    assert_allclose(SketchedRidge().fit(held, y).predict(held), ridge_predictions(X, y, 1))
+    probabilities = NewtonSketchLogistic().fit(held, y > 0).predict_proba(held)
+    assert_allclose(probabilities, logistic_probabilities(X, y > 0, 1), atol=1e-8)
+
+
+@pytest.mark.parametrize("series", [np.array, pd.Series, pl.Series, pd.Categorical])
+def test_labels_may_be_strings(data, series):
+    X, labels = data[0][:300], np.where(data[1][:300] > 0, "late", "on time").tolist()
+    model = NewtonSketchLogistic(class_weight={"late": 2}).fit(X, series(labels))
+    numbered = NewtonSketchLogistic(class_weight={0: 2}).fit(X, (data[1][:300] <= 0).astype(int))
+    assert_array_equal(model.predict(X), np.array(["late", "on time"])[numbered.predict(X)])

@@ -1,0 +1,50 @@
+"""Fits large enough for single precision, sketches and the compiled path."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from benchmarks import linear, method, synthetic
+from sklearn_budget import NewtonSketchLogistic, SketchedRidge
+from tests.linear.reference import labels_from, relative_error
+
+
+@pytest.fixture(scope="module")
+def X():
+    return synthetic.columns(60_000, 700, correlation=0.99)
+
+
+@pytest.mark.parametrize("solver", ["pcg", "direct"])
+def test_ridge_needs_few_passes_and_under_a_quarter_of_the_memory_of_x(X, rng, passes, solver):
+    y = X[:, 0] + rng.standard_normal(len(X))
+    model = SketchedRidge(solver=solver, random_state=0).fit(X, y)
+    assert all(passes)
+    assert len(passes) < 20
+    assert relative_error(model.predict(X), Ridge().fit(X, y).predict(X)) < 1e-6
+    assert method.peak_bytes(lambda: model.fit(X, y)) < X.nbytes / 4
+
+
+def test_logistic_sketches_and_needs_under_a_quarter_of_the_memory_of_x(X, passes):
+    y = labels_from(X, 2)
+    model = NewtonSketchLogistic(random_state=0).fit(X, y)
+    assert model.solver_ == "sketch_lbfgs"
+    assert all(passes)
+    assert len(passes) < 25
+    gradient = (model.predict_proba(X)[:, 1] - y) @ X + model.coef_[0]
+    assert np.linalg.norm(gradient) < 1e-7 * np.linalg.norm((y.mean() - y) @ X)
+    assert method.peak_bytes(lambda: model.fit(X, y)) < X.nbytes / 4
+
+
+def test_single_precision_is_predicted_without_a_copy(X):
+    single = X.astype(np.float32)
+    model = SketchedRidge().fit(single[:100], X[:100, 0])
+    assert method.peak_bytes(lambda: model.predict(single)) < single.nbytes / 10
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("name", ["ridge-1000", "logistic-1000"])
+def test_the_benchmark_compares_at_equal_accuracy(name):
+    row = linear.ROWS[name]
+    result = linear.measure(row, quick=True)
+    assert max(result.ours.error, result.peer.error) <= row.family.accuracy
+    assert linear.line(name, result).count("|") == linear.HEADER.split("\n")[0].count("|")

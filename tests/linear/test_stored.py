@@ -1,0 +1,44 @@
+"""Models pickled by the first release load, and predict as they did. Never regenerate them.
+
+Both were fitted on iris, with the parameters that the tests assert.
+"""
+
+import pickle
+import pickletools
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+
+from sklearn_budget import NewtonSketchLogistic, SketchedRidge
+from tests.linear.reference import logistic_probabilities, ridge_predictions
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+X, y = load_iris(return_X_y=True)
+
+
+def load(name):
+    return pickle.loads((FIXTURES / name).read_bytes())
+
+
+def test_a_stored_ridge_predicts_and_refits():
+    model = load("sketched_ridge_v1.pkl")
+    assert (model.alpha, model.solver, model.sketch.n_nonzeros) == (2.0, "pcg", 3)
+    for ridge in (model, clone(model).fit(X, y)):
+        assert_allclose(ridge.predict(X), ridge_predictions(X, y, 2.0), atol=1e-5)
+
+
+def test_a_stored_classifier_predicts_and_refits():
+    model = load("newton_sketch_logistic_v1.pkl")
+    assert model.C == 0.5
+    for classifier in (model, clone(model).fit(X, y)):
+        assert_allclose(classifier.predict_proba(X), logistic_probabilities(X, y, 0.5), atol=1e-6)
+
+
+@pytest.mark.parametrize("estimator", [SketchedRidge, NewtonSketchLogistic])
+def test_a_pickle_names_no_private_module(estimator):
+    stored = pickle.dumps(estimator(sketch="srht").fit(X, y))
+    words = {word for _, word, _ in pickletools.genops(stored) if isinstance(word, str)}
+    assert {word for word in words if "sklearn_budget" in word} == {"sklearn_budget"}
