@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_solve, cholesky, qr, svd
+from scipy.linalg import LinAlgError, cho_solve, cholesky, eigh, qr, svd
 
 from .._design import Array, serial_blas
 from .curvature import Penalty
@@ -86,6 +86,14 @@ class Cholesky(Preconditioner):
     def solve(self, gradient: Array) -> Array:
         with serial_blas():
             return self._solve_scaled((gradient * self._scale).T).T * self._scale
+
+
+def truncated_root(gram: Array) -> Array:
+    """A matrix R with RᵀR = gram, but for the directions that rounding leaves in doubt."""
+    scale = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    values, vectors = eigh(gram / scale / scale[:, None], check_finite=False, driver="evd")
+    kept = values > _TRUSTED_EIGENVALUE[np.float64] * values[-1]
+    return (vectors[:, kept] * np.sqrt(values[kept])).T * scale
 
 
 def thin_svd(matrix: Array, *, full_matrices: bool = False) -> tuple[Array, Array, int]:

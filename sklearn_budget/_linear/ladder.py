@@ -16,13 +16,15 @@ from scipy.linalg import LinAlgError
 from .._design import Array, Design, gram_of
 from ..sketches import _Sketch
 from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature, triangular_root
-from .factors import Cholesky, Precision, Preconditioner, Spectral, dots
+from .factors import Cholesky, Precision, Preconditioner, Spectral, dots, truncated_root
 from .wide import ByClass, Diagonal, RowSpace, Woodbury
 
 # Up to this many columns, the square factor is used even with fewer rows: it scales the columns.
 _ALWAYS_SQUARE = 200
 # The most entries of sparse data that an SVD may hold densely.
 _SVD_ENTRIES = 20_000_000
+# Operations in a QR decomposition of all rows that make it worth avoiding.
+_SLOW_QR = 1e9
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,20 @@ class Ladder:
             except LinAlgError:
                 self._precisions = [np.float64]
         else:
-            factor = Spectral(curvature.root(), penalty)
+            factor = self._singular(curvature, penalty)
         factor.exact = True
         return factor
+
+    def _singular(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
+        """For a Hessian too near singular for Cholesky's method."""
+        if not penalty.strength and curvature.design.n_rows * len(penalty.diagonal) ** 2 > _SLOW_QR:
+            # Usually columns are dependent exactly, as the levels of a category are. The Gram
+            # matrix then has all that is needed, and one pass can confirm it.
+            with suppress(LinAlgError):
+                factor = Spectral(truncated_root(curvature.gram(np.float64)), penalty)
+                self._check_flat(factor, curvature)
+                return factor
+        return Spectral(curvature.root(), penalty)
 
     def _sketched(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
         for dtype in tuple(self._precisions):
@@ -159,11 +172,11 @@ class Ladder:
         )
 
     def _check_flat(self, factor: Preconditioner, curvature: AnyCurvature) -> None:
-        """Refuse a sketch that lost a direction of the data: no solver would ever move along it."""
+        """Refuse a factor that lost a direction of the data: no solver would ever move along it."""
         if factor.flat is None:
             return
         flat = self._rng.standard_normal((1, len(factor.flat))) @ factor.flat
         alike = flat * self._rng.standard_normal(flat.shape)
         energy, scale = (dots(vector, curvature.product(vector))[0] for vector in (flat, alike))
-        if not abs(energy) < 1e-22 * scale:
-            raise LinAlgError("The sketch has lower rank than the data.")
+        if not abs(energy) <= 1e-22 * scale:
+            raise LinAlgError("The factor has lower rank than the data.")

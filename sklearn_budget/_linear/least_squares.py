@@ -100,7 +100,7 @@ def solve_ridge(
     if start is not None:
         coef = to_shifted(design, start[0], start[1] - centre * unit) / unit[:, None]
     groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
-    plan = plan_ridge(design, max(map(len, groups)), request)
+    plan = plan_ridge(design, max(map(len, groups)), request, unpenalised=not alphas.all())
     ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
     curvature = Curvature(design, weights, moments)
     n_iter = np.empty(len(coef), dtype=np.int32)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from .._design import Array, Design
 from .._losses import LOGISTIC, SOFTMAX
-from .cg import conjugate_gradient
-from .curvature import Penalty, hessian_product
+from .curvature import Penalty
 from .driver import Iterate, Stopping, run, warn
-from .factors import dots
 from .ladder import Ladder
 from .newton import SOLVERS, Solver
 from .objective import Objective, Point
 from .plan import Request, plan_logistic
+from .separation import partly_separated, separated
 from .solution import Solution, to_shifted
 
 # The other classes' scores sum to zero, so this intercept gives a probability of exactly zero.
@@ -32,32 +30,6 @@ def _objective(
     return Objective(design, loss, data[:, None], weights, penalty, baseline)
 
 
-def _separated(objective: Objective, point: Point) -> bool:
-    """Whether the loss is so small that every row must be classified, and confidently."""
-    return bool(point.value < 1e-3 * objective.weights[objective.weights > 0].min())
-
-
-def _partly_separated(objective: Objective, point: Point, ladder: Ladder) -> bool:
-    """Whether Newton's step still widens some rows' margins by much, and narrows none.
-
-    Along such a direction the loss falls for ever, though too slowly to show in the error.
-    """
-    product = hessian_product(point.curvature, objective.flat_penalty)
-    preconditioner = ladder.build(point.curvature, objective.penalty)
-    steps = conjugate_gradient(product, preconditioner, 0 * point.coef, -point.gradient)
-    first = step = next(steps)
-    for step in islice(steps, 200):
-        if dots(step.residual, step.solved) <= 1e-8 * dots(first.residual, first.solved):
-            break
-    counted = objective.weights > 0
-    change, data = objective.design.forward(objective.by_output(step.x)), objective.data
-    if change.shape[1] == 1:
-        gains = (data * change)[counted]
-    else:
-        gains = (np.take_along_axis(change, data.astype(np.intp), axis=1) - change)[counted]
-    return bool(gains.max() > 0.3 and gains.min() > -0.05 * gains.max())
-
-
 @dataclass
 class _Descent:
     """A solver's iterates, cut short where they show that there is no minimum to reach."""
@@ -72,8 +44,8 @@ class _Descent:
         for point, iterate in solver(objective, start, self.ladder, self.tol):
             close = iterate.relative_error <= self.tol
             if objective.penalty.strength == 0:
-                self.separable = _separated(objective, point) or (
-                    close and _partly_separated(objective, point, self.ladder)
+                self.separable = separated(objective, point) or (
+                    close and partly_separated(objective, point, self.ladder)
                 )
             yield replace(iterate, provisional=close and objective.sliding(before, point))
             if self.separable:
@@ -101,7 +73,7 @@ def solve_logistic(
     fitted = totals > 0 if design.constant else np.full(n_classes, True)
     labels = np.maximum(np.cumsum(fitted) - 1, 0)[labels]
     outputs = np.array([True]) if binary else fitted
-    plan = plan_logistic(design, int(outputs.sum()), request)
+    plan = plan_logistic(design, int(outputs.sum()), request, unpenalised=alpha == 0)
     ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
     penalty = Penalty.build(alpha, moments, least_norm=False)
     objective = _objective(design, labels, weights, totals[fitted], penalty, binary=binary)

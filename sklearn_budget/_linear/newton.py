@@ -117,12 +117,12 @@ def newton_cg(
     objective: Objective, point: Point, ladder: Ladder, tol: float
 ) -> Iterator[tuple[Point, Iterate]]:
     """Newton's method with each step found by conjugate gradients, as far as it is worth."""
-    weights = None
+    weights, spent = None, 0
     errors: list[Array] = []
     while True:
         if weights is None:
             preconditioner = ladder.build(point.curvature, objective.penalty)
-            weights, spent = point.curvature.weights, 0
+            weights, built = point.curvature.weights, spent
         product = hessian_product(point.curvature, objective.flat_penalty)
         origin = np.zeros_like(point.coef)
         steps = conjugate_gradient(product, preconditioner, origin, -point.gradient)
@@ -145,8 +145,8 @@ def newton_cg(
             weights = None
         errors.append(first.error)
         slow = behind(errors[-1], errors[0], len(errors), 2 * _GRACE)
-        if following is None or slow or spent > ladder.patience:
-            weights, errors = None, []
+        if following is None or (spent if slow else spent - built) > ladder.patience:
+            weights, errors, spent = None, [], 0
             if not ladder.climb() and following is None:
                 return
         point = following or point

@@ -47,6 +47,7 @@ class _Costs:
     outputs: int
     coupled: int = 1
     by_class: bool = False
+    unpenalised: bool = False
 
     @property
     def order(self) -> int:
@@ -77,6 +78,8 @@ class _Costs:
 
     def _rung(self, rung: Rung, cost: float, order: int) -> Rung:
         cost += order**3 / (300 if self.single_precision else 150) + 10 * order**2 + 1e5
+        if self.unpenalised and self.design.is_sparse:
+            cost += order**3 / 4  # Sparse columns are seldom independent, which takes an SVD.
         factors = self.outputs if self.by_class else 1
         return replace(rung, by_class=self.by_class, passes=factors * cost / self.one_pass())
 
@@ -149,8 +152,8 @@ def _too_large(solver: str, order: int) -> ValueError:
     )
 
 
-def plan_ridge(design: Design, n_targets: int, request: Request) -> Plan:
-    costs = _Costs(design, n_targets)
+def plan_ridge(design: Design, n_targets: int, request: Request, *, unpenalised: bool) -> Plan:
+    costs = _Costs(design, n_targets, unpenalised=unpenalised)
     solver, exact = request.solver, costs.exact()
     if solver == "direct" and costs.exact_order > _LARGEST_FACTOR:
         raise _too_large(solver, costs.exact_order)
@@ -180,9 +183,9 @@ def plan_ridge(design: Design, n_targets: int, request: Request) -> Plan:
     return Plan(solver, rungs, costs.single_precision)
 
 
-def plan_logistic(design: Design, outputs: int, request: Request) -> Plan:
+def plan_logistic(design: Design, outputs: int, request: Request, *, unpenalised: bool) -> Plan:
     """`outputs` is 1 for a binary model, and otherwise the number of classes."""
-    whole = _Costs(design, outputs, coupled=max(outputs - 1, 1))
+    whole = _Costs(design, outputs, coupled=max(outputs - 1, 1), unpenalised=unpenalised)
     solver, exact = request.solver, whole.exact()
     insist = solver in ("newton_sketch", "sketch_lbfgs")
     draws = 3 * _SKETCHES_PER_FIT if solver == "newton_sketch" else _SKETCHES_PER_FIT
@@ -199,7 +202,7 @@ def plan_logistic(design: Design, outputs: int, request: Request) -> Plan:
             solver = "newton" if exact.passes < 15 else "newton_cg"
     if solver == "newton_cg":
         if outputs > 1:
-            by_class = _Costs(design, outputs, by_class=True)
+            by_class = replace(whole, coupled=1, by_class=True)
             blocks = by_class.factors(request, draws, sample=sample, insist=False)
             dearest = blocks[-1].passes if blocks else 0
             rungs = blocks + [rung for rung in rungs if rung.passes > dearest]

@@ -89,6 +89,12 @@ def test_wide_sparse_data_reaches_a_zero_gradient(n_classes, C):
     assert model.solver_ == "newton_cg"
 
 
+def test_rare_levels_in_wide_data_are_reported_as_separable():
+    X = one_hot(5000, [5, 40, 2000])
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        NewtonSketchLogistic(np.inf).fit(X, labels_from(X, 2, strength=0.5))
+
+
 def test_a_factor_that_cannot_fit_is_refused_before_any_work():
     X = one_hot(20_000, [5, 50_000])
     with pytest.raises(ValueError, match=r"solver='newton' would factor .* Use solver='auto'"):
@@ -176,9 +182,11 @@ def test_stopping_short_is_never_silent(X, solver):
 
 @every_solver
 @two_and_three_classes
-def test_a_level_seen_in_one_class_alone_is_reported_as_separable(X, solver, n_classes):
+@pytest.mark.parametrize("hidden", [0, 1])
+def test_a_level_seen_in_one_class_alone_is_reported_as_separable(X, solver, n_classes, hidden):
     y = labels_from(X, n_classes)
     level = np.zeros(len(y))
     level[np.flatnonzero(y == 1)[:5]] = 1
+    level += hidden * X[:, 0]  # Then only a difference of two columns shows it.
     with pytest.warns(ConvergenceWarning, match="separable"):
         NewtonSketchLogistic(np.inf, solver=solver, random_state=0).fit(np.c_[X, level], y)

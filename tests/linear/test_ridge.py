@@ -120,6 +120,16 @@ def test_sparse_data_may_have_more_columns_than_a_factor_could_hold(rng, storage
         SketchedRidge(solver="direct").fit(X, y)
 
 
+@pytest.mark.parametrize("gap", [0, 1e-8])
+def test_many_rows_of_dependent_columns_get_the_least_norm_solution(rng, gap):
+    levels, y = one_hot(30_000, [3, 40, 150]).toarray(), rng.standard_normal(30_000)
+    base = rng.standard_normal(30_000)
+    X = np.column_stack([levels, base, base + gap * y])
+    exact = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-12)[0]
+    model = SketchedRidge(0, solver="direct").fit(sparse.csr_array(X), y)
+    assert np.linalg.norm(model.coef_ - exact) < 1e-6 * np.linalg.norm(exact)
+
+
 def test_a_nearly_duplicate_pair_does_not_fool_the_diagonal_preconditioner(rng):
     X, y = one_hot(1500, [1200]), rng.standard_normal(1500)
     base = 1e3 * rng.standard_normal(1500)

@@ -1,0 +1,60 @@
+"""Signs that an unpenalised logistic model has no finite optimum."""
+
+from itertools import islice
+
+import numpy as np
+from scipy.special import softmax
+
+from .cg import conjugate_gradient
+from .curvature import hessian_product
+from .factors import dots
+from .ladder import Ladder
+from .objective import Objective, Point
+
+
+def separated(objective: Objective, point: Point) -> bool:
+    """Whether the loss is so small that every row must be classified, and confidently."""
+    return bool(point.value < 1e-3 * objective.weights[objective.weights > 0].min())
+
+
+def _still_widening(objective: Objective, point: Point, ladder: Ladder) -> bool:
+    """Whether Newton's step still widens some rows' margins by much, and narrows none.
+
+    Along such a direction the loss falls for ever, though too slowly to show in the error.
+    """
+    product = hessian_product(point.curvature, objective.flat_penalty)
+    preconditioner = ladder.build(point.curvature, objective.penalty)
+    steps = conjugate_gradient(product, preconditioner, 0 * point.coef, -point.gradient)
+    first = step = next(steps)
+    for step in islice(steps, 200):
+        if dots(step.residual, step.solved) <= 1e-8 * dots(first.residual, first.solved):
+            break
+    counted = objective.weights > 0
+    change, data = objective.design.forward(objective.by_output(step.x)), objective.data
+    if change.shape[1] == 1:
+        gains = (data * change)[counted]
+    else:
+        gains = (np.take_along_axis(change, data.astype(np.intp), axis=1) - change)[counted]
+    return bool(gains.max() > 0.3 and gains.min() > -0.05 * gains.max())
+
+
+def _column_excludes_a_class(objective: Objective, point: Point) -> bool:
+    """Whether a column is zero throughout one class, and the fit rules that class out elsewhere.
+
+    This is the common case, a rare level, and needs no linear system to be solved.
+    """
+    design, weights, labels = objective.design, objective.weights, objective.data[:, 0]
+    scores = design.forward(objective.by_output(point.coef))
+    if scores.shape[1] == 1:
+        scores, labels = np.column_stack([0 * scores, scores]), labels > 0
+    squares = design.moments(weights)[1]
+    for label, chance in enumerate(softmax(scores, axis=1).T):
+        absent = design.moments(weights * (labels == label))[1] == 0
+        if np.any(absent & (design.moments(weights * chance)[1] < 1e-5 * squares)):
+            return True
+    return False
+
+
+def partly_separated(objective: Objective, point: Point, ladder: Ladder) -> bool:
+    """Whether some rows are separable, at a point where the solver sees no more to gain."""
+    return _column_excludes_a_class(objective, point) or _still_widening(objective, point, ladder)
