@@ -2,5 +2,6 @@
 
 from ._linear.logistic import NewtonSketchLogistic
 from ._linear.ridge import SketchedRidge
+from ._search.grid import CoarseGridSearchCV
 
-__all__ = ["NewtonSketchLogistic", "SketchedRidge"]
+__all__ = ["CoarseGridSearchCV", "NewtonSketchLogistic", "SketchedRidge"]

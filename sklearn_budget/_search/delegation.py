@@ -1,0 +1,144 @@
+"""What a fitted search answers by asking its best estimator."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._stored import Stored
+from .scoring import routing_enabled
+
+
+def _best_has(name: str) -> Callable[["Delegating"], bool]:
+    def check(search: "Delegating") -> bool:
+        search._require_refit(name)
+        getattr(getattr(search, "best_estimator_", search.estimator), name)
+        return True
+
+    return check
+
+
+class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
+    estimator: Any
+    refit: Any
+    scorer_: Any
+    multimetric_: bool
+    best_estimator_: Any
+    best_rows_: np.ndarray
+    _n_rows_given: int
+
+    @available_if(_best_has("predict"))
+    def predict(self, X: Any) -> Any:
+        """Call `predict` on the best estimator."""
+        return self._ask("predict", X)
+
+    @available_if(_best_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Call `predict_proba` on the best estimator."""
+        return self._ask("predict_proba", X)
+
+    @available_if(_best_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        """Call `predict_log_proba` on the best estimator."""
+        return self._ask("predict_log_proba", X)
+
+    @available_if(_best_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Call `decision_function` on the best estimator."""
+        return self._ask("decision_function", X)
+
+    @available_if(_best_has("score_samples"))
+    def score_samples(self, X: Any) -> Any:
+        """Call `score_samples` on the best estimator."""
+        return self._ask("score_samples", X)
+
+    @available_if(_best_has("transform"))
+    def transform(self, X: Any) -> Any:
+        """Call `transform` on the best estimator."""
+        return self._ask("transform", X)
+
+    @available_if(_best_has("inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Call `inverse_transform` on the best estimator."""
+        return self._best().inverse_transform(X)
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the best estimator with the search's own metric, without any penalty.
+
+        `params` go to the scorer, and need metadata routing to be enabled.
+        """
+        self._require_refit("score")
+        best = self._best()
+        if routing_enabled():
+            params = process_routing(self, "score", **params).scorer["score"]
+        elif params:
+            raise ValueError(
+                f"score takes {', '.join(params)} only with "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+
+        def steering(by_metric: Any) -> Any:
+            if not isinstance(by_metric, dict):
+                return by_metric
+            return by_metric[self.refit if isinstance(self.refit, str) else next(iter(by_metric))]
+
+        return steering(steering(self.scorer_)(best, self._known_columns(X), y, **params))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class labels, if the best estimator is a classifier."""
+        return self._best().classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        best = self._best()
+        return self._n_rows_given if get_tags(best).input_tags.pairwise else best.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns seen in `fit`, if the best estimator has them."""
+        return self._best().feature_names_in_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_" if self.refit else "cv_results_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        return tags
+
+    def _require_refit(self, name: str) -> None:
+        if not self.refit:
+            raise AttributeError(
+                f"{name} needs a best estimator, and this search has refit=False. Fit one with "
+                "best_params_."
+            )
+
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def _ask(self, method: str, X: Any) -> Any:
+        return getattr(self._best(), method)(self._known_columns(X))
+
+    def _known_columns(self, X: Any) -> Any:
+        """Of a precomputed kernel, the columns of the rows on which the winner was trained."""
+        complete = len(self.best_rows_) == self._n_rows_given
+        if complete or not get_tags(self.best_estimator_).input_tags.pairwise:
+            return X
+        X = X if hasattr(X, "shape") else np.asarray(X)
+        if X.shape[1:] != (self._n_rows_given,):
+            raise ValueError(
+                f"A precomputed X needs a column for each of the {self._n_rows_given} rows given "
+                f"to fit; got shape {X.shape}."
+            )
+        return _safe_indexing(X, self.best_rows_, axis=1)

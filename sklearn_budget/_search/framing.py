@@ -1,0 +1,159 @@
+"""From the user's data and settings to a problem for the planner and a job for the workers."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state, get_tags, indexable
+
+from .._checks import check_flag, check_integer, check_number
+from .candidates import Candidates
+from .ledger import FINAL, Fit
+from .planning.problem import PerCandidate, Problem
+from .running.job import Job, Task, count_rows
+from .samples import Samples
+from .scoring import route, several_scorers
+from .strata import class_codes
+
+MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
+
+
+@dataclass(frozen=True)
+class Framing:
+    problem: Problem
+    samples: Samples
+    job: Job
+
+    def task(self, fit: Fit, keep_from: float) -> Task:
+        params, penalty = self.problem.candidates.params[fit.candidate], self.problem.penalty
+        if fit.split == FINAL and fit.n_samples == self.problem.n_rows:
+            return Task(params, None, None)
+        train = self.samples.train(fit.split, fit.n_samples)
+        if fit.split == FINAL:
+            return Task(params, train, None)
+        if penalty is not None:
+            return Task(params, train, train, penalty(fit.candidate, fit.n_samples), keep_from)
+        return Task(params, train, self.samples.test(fit.split, fit.n_test_samples), 0, keep_from)
+
+
+def check_settings(search: Any) -> float:
+    """Check what can be checked without the data, and return the budget as a number."""
+    if not hasattr(search.estimator, "fit"):
+        raise ValueError(f"estimator must have a fit method; got {search.estimator!r}.")
+    for name in ("cost", "penalty"):
+        if (function := getattr(search, name)) is not None and not callable(function):
+            raise ValueError(
+                f"{name} must be None or a function of (params, n_samples); got {function!r}."
+            )
+    if not callable(search.refit) and not isinstance(search.refit, str):
+        check_flag("refit", search.refit)
+    check_flag("return_train_score", search.return_train_score)
+    check_integer("verbose", search.verbose, at_least=0)
+    if search.error_score != "raise" and not isinstance(search.error_score, Real):
+        raise ValueError(f"error_score must be 'raise' or a number; got {search.error_score!r}.")
+    if (scorers := several_scorers(search.estimator, search.scoring)) is not None:
+        if search.penalty is not None and len(scorers) > 1:
+            raise ValueError("penalty works with one metric only, but scoring names several.")
+        if search.refit and not callable(search.refit) and search.refit not in scorers:
+            raise ValueError(
+                f"With several metrics, refit must be one of their names ({', '.join(scorers)}), "
+                f"a callable or False; got {search.refit!r}."
+            )
+    budget = search.budget
+    if isinstance(budget, timedelta):
+        if search.cost is not None:
+            raise ValueError("With a cost function, budget is in its units and not a timedelta.")
+        budget = budget.total_seconds()
+    return check_number("budget", budget, above=0)
+
+
+def frame(
+    search: Any, candidates: Candidates, budget: float, slots: int, X: Any, y: Any, params: Any
+) -> Framing:
+    estimator = clone(search.estimator)
+    tags = get_tags(estimator)
+    if y is None and tags.target_tags.required:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    X, y = indexable(X, y)
+    n_rows = count_rows(X) or 0
+    params = {name: _indexable(value, n_rows) for name, value in params.items()}
+    if tags.input_tags.pairwise and getattr(X, "shape", ()) != (n_rows, n_rows):
+        raise ValueError("A precomputed kernel or distance matrix X must be a square array.")
+    scorer = check_scoring(estimator, search.scoring, raise_exc=search.error_score == "raise")
+    routed = route(search, several_scorers(estimator, search.scoring) or {"score": scorer}, params)
+
+    if search.penalty is None:
+        splitter = check_cv(search.cv, y, classifier=is_classifier(estimator))
+        splits = splitter.split(X, y, **routed.split)
+    else:
+        splits = [(slice(None), slice(0))]
+    classes = class_codes(y) if is_classifier(estimator) else None
+    seed = check_random_state(search.random_state).randint(2**31 - 1)
+    samples = Samples(X, n_rows, splits, classes, seed)
+    if not samples.splits or not all(len(train) for train, _ in samples.splits):
+        raise ValueError(f"There are no rows to train on: X has {n_rows}, and cv is {search.cv!r}.")
+
+    minority = n_rows - samples.class_sizes.max()
+    problem = Problem(
+        candidates,
+        budget,
+        n_rows,
+        train_sizes=[len(train) for train, _ in samples.splits],
+        test_sizes=[len(test) for _, test in samples.splits],
+        split_order=samples.split_order(),
+        min_rows=max(len(samples.class_sizes), 2),
+        min_test_rows=max(
+            math.ceil(MINORITY_ROWS * n_rows / minority) if minority else 0,
+            5 * len(samples.class_sizes),
+        ),
+        slots=slots if search.cost is None else 1,
+        refit=bool(search.refit),
+        cost=_checked("cost", search.cost, candidates),
+        penalty=_checked("penalty", search.penalty, candidates),
+    )
+    job = Job(
+        estimator,
+        X,
+        y,
+        routed.fit,
+        scorer,
+        routed.score,
+        metric=search.refit if isinstance(search.refit, str) else None,
+        needs_metric=search.penalty is not None
+        or (not callable(search.refit) and bool(search.refit)),
+        pairwise=tags.input_tags.pairwise,
+        train_score=search.return_train_score,
+    )
+    return Framing(problem, samples, job)
+
+
+def _indexable(value: Any, n_rows: int) -> Any:
+    if not hasattr(value, "__len__") and hasattr(value, "__array__"):
+        value = value if np.isscalar(value) else np.asarray(value)
+    return indexable(value)[0] if count_rows(value) == n_rows else value
+
+
+def _checked(
+    name: str, function: Callable[[dict[str, Any], int], float] | None, candidates: Candidates
+) -> PerCandidate | None:
+    if function is None:
+        return None
+
+    def checked(candidate: int, n_samples: int) -> float:
+        params = candidates.params[candidate]
+        value = function(dict(params), int(n_samples))
+        if type(value) in (float, int) and 0 <= value < math.inf:
+            return value
+        return check_number(f"{name}({params}, {n_samples})", value, at_least=0)
+
+    checked(0, 16)  # so that nonsense is met before any worker starts
+    return checked

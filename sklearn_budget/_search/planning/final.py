@@ -1,0 +1,40 @@
+"""The final fit: the winner, on as many of all the rows as the rest of the budget buys."""
+
+from collections.abc import Sequence
+
+from ..ledger import FINAL, Fit, Ledger
+from .costs import Costs
+from .problem import Problem
+from .sizing import next_rows
+
+
+class FinalFit:
+    """Plans one fit after another, while a larger one is worth making."""
+
+    def __init__(self, problem: Problem, costs: Costs, winner: int, held_rows: int) -> None:
+        self._problem, self._costs, self._winner = problem, costs, winner
+        self._held_rows = held_rows  # of the winner's model that is already at hand
+
+    def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
+        finals = [r for r in ledger if r.fit.split == FINAL and r.fit.candidate == self._winner]
+        if running or any(record.outcome.status != "fitted" for record in finals):
+            return []
+        self._costs.update(ledger)
+        problem = self._problem
+        done = max([self._held_rows, *(record.fit.n_samples for record in finals)])
+        # Having all the rows is worth the risk of a little overtime.
+        bold, rows = (
+            next_rows(
+                problem,
+                self._costs,
+                ledger,
+                self._winner,
+                done=done,
+                high=problem.n_rows,
+                allowance=allowance,
+                final=True,
+            )
+            for allowance in (left + 0.3 * problem.overtime, left)
+        )
+        rows = bold if bold == problem.n_rows else rows
+        return [Fit(self._winner, FINAL, rows, keep=True)] if rows else []

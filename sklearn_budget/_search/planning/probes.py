@@ -1,0 +1,202 @@
+"""Which fits on part of the rows teach the most about the final choice, for what they cost."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..ledger import Fit, Ledger
+from .costs import REACH, Costs
+from .curves import Curves
+from .outlook import Outlook
+from .problem import Problem
+
+CONTENDERS = 32
+SMALLEST = 16
+TEST_ROWS = 500  # at least; and as many as were trained on
+
+# Chosen on the even data sets of benchmarks/replay.py, and checked on the live tasks.
+WORTH = 3.0  # a probe's gain counts so many times, since looking one probe ahead understates it
+FINAL_SHARE = 0.5  # of the budget, at least, for a final fit that cannot have all rows
+HORIZON = 0.7  # of the budget, at most, is assumed to be left for the final fit
+OVERHEAD = 0.002  # of the budget, added to each probe's cost so that they are not too many
+LARGEST_SHARE = 0.3  # of what is left, for one probe
+
+
+def probe(problem: Problem, candidate: int, split: int, rows: int) -> Fit:
+    whole = rows >= problem.train_sizes[split]
+    n_test = problem.test_sizes[split] if whole else max(rows, TEST_ROWS)
+    return problem.fit(candidate, split, rows, n_test)
+
+
+def time_limit(ledger: Ledger, bound: float, left: float) -> float:
+    """Generous, since a cut-off fit teaches little and its worker must start again."""
+    return max(3 * bound, left / (4 + 2 * ledger.n_lost))
+
+
+class Prober:
+    """One round of choosing by the knowledge gradient.
+
+    A probe is worth the rise that it is expected to bring in the final model's merit, by changing
+    which candidate is chosen. Its price is the merit that the final model loses with its time.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        costs: Costs,
+        curves: Curves,
+        ledger: Ledger,
+        outlook: Outlook,
+        splits: Sequence[int],
+        left: float,
+    ) -> None:
+        self._problem, self._costs, self._curves = problem, costs, curves
+        self._ledger, self._outlook, self._splits, self._left = ledger, outlook, splits, left
+        self._horizon = min(left, HORIZON * problem.budget)
+        self._values = outlook.values(self._horizon)
+        self._leader = int(np.argmax(self._values))
+        rows = outlook.final_rows(self._horizon)
+        self._rows = np.maximum(rows, 1).astype(float)
+        self._reserve = 0.0
+        if problem.refit:
+            complete = rows[self._leader] >= problem.sizes[-1]
+            self._reserve = (
+                outlook.final_costs[self._leader, -1] + problem.cushion
+                if complete
+                else FINAL_SHARE * problem.budget
+            )
+
+    def choose(self, running: Sequence[Fit]) -> list[Fit]:
+        """The best probes, enough of them to be worth a round of planning."""
+        problem, outlook = self._problem, self._outlook
+        contenders = self._contenders()
+        options = self._options(contenders, running)
+        if not options:
+            return []
+        members, fits = np.array([member for member, _ in options]), [fit for _, fit in options]
+        fits += [fit for fit in running if fit.split >= 0]
+        candidates = np.array([fit.candidate for fit in fits])
+        sizes = np.array([fit.n_samples for fit in fits], dtype=float)
+        count, chosen = len(options), list[Fit]()
+        columns = np.minimum(np.searchsorted(problem.sizes, sizes[:count]), len(problem.sizes) - 1)
+        expected = outlook.probe_costs[members, columns]
+        bounds = self._costs.bound(candidates[:count], sizes[:count], final=False)
+        expected = np.sqrt(expected * bounds) if problem.timed else bounds
+        spare = self._left - self._reserve
+        open_ = (bounds <= spare) & (expected <= LARGEST_SHARE * self._left)
+
+        covariance = self._curves.surface.covariance(
+            np.append(candidates, outlook.pool[contenders]),
+            np.append(sizes, self._rows[contenders]),
+        )
+        noise = self._curves.noise(sizes, np.array([fit.n_test_samples for fit in fits]))
+
+        def suppose_known(index: int) -> None:
+            column = covariance[index] / math.sqrt(max(covariance[index, index], 0) + noise[index])
+            covariance[:] -= np.outer(column, column)
+
+        for index in range(count, len(fits)):
+            suppose_known(index)
+        prices = self._prices(expected)
+        overhead = OVERHEAD * problem.budget
+        planned = 0.0
+        while planned < overhead * problem.slots and len(chosen) < 16:
+            spread = np.sqrt(np.maximum(np.diag(covariance)[:count], 0) + noise[:count])
+            gains = _knowledge_gradient(
+                self._values[contenders], covariance[len(fits) :, :count] / spread
+            )
+            open_ &= bounds <= spare - planned / problem.slots
+            yields = np.where(open_ & (WORTH * gains >= prices), gains / (expected + overhead), -1)
+            if yields[best := int(yields.argmax())] < 0:
+                break
+            chosen.append(self._limited(fits[best], bounds[best], members[best]))
+            open_ &= members != members[best]
+            planned += expected[best]
+            suppose_known(best)
+        return chosen
+
+    def vouch_for_leader(self) -> list[Fit]:
+        """The winner needs a score of its own, and a timing near the size of its final fit."""
+        problem, outlook, left = self._problem, self._outlook, self._left
+        leader = int(np.argmax(outlook.values(left)))
+        candidate, split = int(outlook.pool[leader]), self._splits[0]
+        side, target = problem.train_sizes[split], outlook.final_rows(left)[leader]
+        tried = outlook.tried_rows[leader]
+        if tried >= side or outlook.lost_rows[leader] <= target:
+            return []
+        if not problem.has_final_fit:
+            wanted = target if problem.refit else 0
+        elif problem.timed and target > REACH * outlook.timed_rows[leader]:
+            wanted = math.ceil(target / REACH)
+        else:
+            wanted = 0 if outlook.scored_rows[leader] else max(target // 16, SMALLEST)
+        sizes = np.unique(np.geomspace(1, min(max(wanted, 1), side), 48).round().astype(int))
+        sizes = sizes[sizes >= max(1.15 * tried, problem.min_rows)]
+        if not sizes.size:
+            return []
+        bounds = self._costs.bound(np.full(len(sizes), candidate), sizes, final=False)
+        safe = np.flatnonzero(bounds <= (left / 2 if problem.has_final_fit else left))
+        if not safe.size:
+            return []
+        fit = probe(problem, candidate, split, sizes[safe[-1]])
+        return [replace(fit, limit=time_limit(self._ledger, bounds[safe[-1]], left), keep=True)]
+
+    def _contenders(self) -> np.ndarray:
+        """Indices into the pool of those that might yet be the best, the leader first."""
+        able = np.flatnonzero(np.isfinite(self._values))
+        many = len(able) > CONTENDERS
+        hopes = (self._outlook.hopes(self._horizon) if many else self._values)[able]
+        hopes[able == self._leader] = np.inf
+        return able[np.argsort(-hopes, kind="stable")[:CONTENDERS]]
+
+    def _options(self, contenders: np.ndarray, running: Sequence[Fit]) -> list[tuple[int, Fit]]:
+        """For each contender, a few sizes above its largest so far, or else another split."""
+        problem, outlook = self._problem, self._outlook
+        side = problem.train_sizes[self._splits[0]]
+        rungs = np.append(problem.sizes[(problem.sizes >= SMALLEST) & (problem.sizes < side)], side)
+        busy, options = {fit.candidate for fit in running}, []
+        for member in contenders.tolist():
+            candidate = int(outlook.pool[member])
+            standing = self._ledger.standing(candidate)
+            if candidate in busy:
+                continue
+            if standing.whole:
+                others = [split for split in self._splits if split not in standing.top]
+                steps = [(split, problem.train_sizes[split]) for split in others[:1]]
+            else:
+                steps = [(self._splits[0], rows) for rows in rungs[rungs > standing.n_samples]]
+            options += [
+                (member, probe(problem, candidate, split, rows))
+                for split, rows in steps
+                if rows < outlook.lost_rows[member]
+                and (rows <= self._rows[member] or rows == rungs[0])
+            ]
+        return options
+
+    def _prices(self, costs: np.ndarray) -> np.ndarray:
+        if not self._problem.refit:
+            return np.zeros(len(costs))
+        shares = np.array([0, 0.1, 0.3, 0.6])
+        best = [self._outlook.values(self._left * (1 - share)).max() for share in shares]
+        losses = np.nan_to_num(best[0] - np.array(best), posinf=1e3)
+        return np.interp(costs / self._left, shares, losses)
+
+    def _limited(self, fit: Fit, bound: float, member: int) -> Fit:
+        limit = time_limit(self._ledger, bound, self._left)
+        # A probe that runs late may eat into the final fit, but only so far.
+        reserve = min(self._reserve, max(self._left - 3 * bound, 0.7 * self._reserve))
+        return replace(fit, limit=limit, reserve=reserve, keep=member == self._leader)
+
+
+def _knowledge_gradient(values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """For each probe, the expected gain from the likeliest overtaking of the leader (row 0).
+
+    `shifts` is how far each contender's value moves for each deviation of a probe's result.
+    """
+    swing = np.maximum(np.abs(shifts - shifts[0]), 1e-12)
+    z = np.maximum((values - values[0])[:, None] / swing, -30)
+    gains = swing * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+    return np.maximum(gains.max(axis=0), 0)

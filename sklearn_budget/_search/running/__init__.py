@@ -1,0 +1,1 @@
+"""Making fits: the only code that knows clocks, processes and joblib."""

@@ -1,0 +1,263 @@
+"""Executors run tasks until their deadlines, and report what happened."""
+
+import copy
+import math
+import multiprocessing
+import os
+import pickle
+import queue
+import re
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from typing import Any, Protocol
+
+from joblib import Parallel, effective_n_jobs
+from joblib.parallel import LokyBackend, get_active_backend
+from sklearn import config_context, get_config
+
+from ..._checks import check_integer
+from ..ledger import Outcome
+from .child import Setting
+from .job import Job, Result, Task, failure, run
+from .parcel import Parcel
+from .threads import thread_caps
+from .workers import Worker
+
+Finished = list[tuple[int, Result]]
+
+
+class Executor(Protocol):
+    """Times are seconds since the search began."""
+
+    def now(self) -> float: ...
+
+    def open(self, job: Job, deadline: float) -> None:
+        """Hand over the job, giving up at the deadline."""
+
+    def has_room(self) -> bool:
+        """Whether a task would start at once."""
+
+    def start(self, key: int, task: Task, deadline: float) -> None: ...
+
+    def wait(self, until: float) -> Finished:
+        """Return at `until`, or sooner if tasks finish or run out of time, or if room appears."""
+
+    def close(self) -> None:
+        """Stop what is still running."""
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._began = time.perf_counter()
+
+    def __call__(self) -> float:
+        return time.perf_counter() - self._began
+
+
+def count_slots(n_jobs: object, pre_dispatch: object) -> int:
+    """How many fits run at once. No fit is ever dispatched before it can start."""
+    if n_jobs is not None and not (isinstance(n_jobs, int) or hasattr(n_jobs, "__index__")):
+        raise ValueError(f"n_jobs must be None or an integer other than 0; got {n_jobs!r}.")
+    slots = effective_n_jobs(n_jobs)
+    if not isinstance(pre_dispatch, str):
+        return min(slots, check_integer("pre_dispatch", pre_dispatch, at_least=1))
+    if pre_dispatch == "all":
+        return slots
+    match = re.fullmatch(
+        r"(?:([\d.]+)\*)?(n_jobs|\d+)(?:\*([\d.]+))?", pre_dispatch.replace(" ", "")
+    )
+    if match is None:
+        raise ValueError(
+            "pre_dispatch must be an integer, 'all' or a multiple such as '2*n_jobs'; got "
+            f"{pre_dispatch!r}."
+        )
+    factors = (slots if part == "n_jobs" else float(part) for part in match.groups("1"))
+    return max(min(slots, int(math.prod(factors))), 1)
+
+
+def choose_executor(now: Callable[[], float], slots: int, *, timed: bool) -> Executor:
+    """Use processes that can be killed, unless the user chose otherwise or none are needed."""
+    backend, _ = get_active_backend()
+    # Inside one of joblib's workers the backend looks like a choice that nobody made.
+    chosen = not isinstance(backend, LokyBackend) and not backend.nesting_level
+    if not timed and slots == 1:
+        return InlineExecutor(now)
+    if chosen:
+        return BackendExecutor(now, slots, backend)
+    if multiprocessing.current_process().daemon:  # which may have no children
+        return BackendExecutor(now, slots, "threading")
+    return ProcessExecutor(now, slots, getattr(backend, "inner_max_num_threads", None))
+
+
+class InlineExecutor:
+    """Runs each task in the caller, to its end."""
+
+    def __init__(self, now: Callable[[], float]) -> None:
+        self.now = now
+        self._next: tuple[int, Task] | None = None
+
+    def open(self, job: Job, deadline: float) -> None:
+        self._job = job
+
+    def has_room(self) -> bool:
+        return self._next is None
+
+    def start(self, key: int, task: Task, deadline: float) -> None:
+        self._next = key, task
+
+    def wait(self, until: float) -> Finished:
+        if self._next is None:
+            return []
+        (key, task), self._next = self._next, None
+        with warnings.catch_warnings(record=True) as caught:
+            result = run(self._job, task)
+        result.warnings = [(item.category, str(item.message)) for item in caught]
+        return [(key, result)]
+
+    def close(self) -> None:
+        pass
+
+
+class BackendExecutor:
+    """Runs tasks on a joblib backend. One that runs out of time is left to finish unheeded."""
+
+    def __init__(self, now: Callable[[], float], slots: int, backend: Any) -> None:
+        self.now, self._slots, self._backend = now, slots, backend
+        self._deadlines: dict[int, float] = {}
+        self._done: queue.SimpleQueue[tuple[int, Result]] = queue.SimpleQueue()
+
+    def open(self, job: Job, deadline: float) -> None:
+        self._job, self._config = job, get_config()
+
+    def has_room(self) -> bool:
+        return len(self._deadlines) < self._slots
+
+    def start(self, key: int, task: Task, deadline: float) -> None:
+        self._deadlines[key] = deadline
+        threading.Thread(target=self._call, args=(key, task), daemon=True).start()
+
+    def wait(self, until: float) -> Finished:
+        try:
+            timeout = min([until, *self._deadlines.values()]) - self.now()
+            key, result = self._done.get(timeout=max(timeout, 0))
+        except queue.Empty:
+            late = [key for key, deadline in self._deadlines.items() if deadline <= self.now()]
+            for key in late:
+                del self._deadlines[key]
+            return [(key, Result(Outcome("timeout"))) for key in late]
+        return [] if self._deadlines.pop(key, None) is None else [(key, result)]
+
+    def close(self) -> None:
+        pass
+
+    def _call(self, key: int, task: Task) -> None:
+        try:
+            # A backend serves one `Parallel` at a time.
+            parallel = Parallel(n_jobs=self._slots, backend=copy.copy(self._backend))
+            (result,) = parallel([(_run_configured, (self._config, self._job, task), {})])
+        except BaseException as exception:
+            result = Result(failure(exception, 0.0), exception=exception)
+        self._done.put((key, result))
+
+
+def _run_configured(config: dict[str, Any], job: Job, task: Task) -> Result:
+    with config_context(**config):
+        return run(job, task)
+
+
+@dataclass
+class _Slot:
+    worker: Worker
+    ready: bool = False  # it has loaded the job
+    key: int | None = None
+    deadline: float = math.inf
+
+
+class ProcessExecutor:
+    """Runs each task in a process of its own, which is killed and replaced if the task is late."""
+
+    def __init__(self, now: Callable[[], float], slots: int, inner_threads: int | None) -> None:
+        self.now, self._n_slots = now, slots
+        self._caps = thread_caps(slots, inner_threads)
+        # They start here, and import while the caller prepares the job.
+        self._slots = [_Slot(Worker.acquire(self._caps)) for _ in range(slots)]
+        self._setting: Parcel | None = None
+
+    def open(self, job: Job, deadline: float) -> None:
+        def check() -> None:
+            if self.now() > deadline:
+                raise TimeoutError
+
+        setting = Setting(job, get_config(), list(warnings.filters), os.environ | self._caps)
+        try:
+            self._setting = Parcel.pack(setting, reply=False, check=check)
+        except TimeoutError:
+            return
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise _cannot_send(str(error)) from error
+        for slot in self._slots:
+            slot.worker.open(self._setting)
+
+    def has_room(self) -> bool:
+        return any(slot.ready and slot.key is None for slot in self._slots)
+
+    def start(self, key: int, task: Task, deadline: float) -> None:
+        slot = next(slot for slot in self._slots if slot.ready and slot.key is None)
+        slot.key, slot.deadline = key, deadline
+        try:
+            slot.worker.send(task)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise _cannot_send(str(error)) from error
+
+    def wait(self, until: float) -> Finished:
+        assert self._setting is not None
+        for _ in range(self._n_slots - len(self._slots)):
+            self._slots.append(_Slot(Worker.acquire(self._caps)))
+            self._slots[-1].worker.open(self._setting)
+        active = [slot for slot in self._slots if not slot.ready or slot.key is not None]
+        timeout = min([until, *(slot.deadline for slot in active)]) - self.now()
+        answered = wait([slot.worker.connection for slot in active], max(timeout, 0))
+        return [
+            done
+            for slot in active
+            for done in self._collect(slot, slot.worker.connection in answered)
+        ]
+
+    def close(self) -> None:
+        for slot in self._slots:
+            if self._setting is None or (slot.ready and slot.key is None):
+                slot.worker.release()
+            else:
+                slot.worker.kill()
+        self._slots, self._setting = [], None
+
+    def _collect(self, slot: _Slot, answered: bool) -> Finished:
+        if not answered and slot.deadline > self.now():
+            return []
+        result = slot.worker.receive() if answered else None
+        if result is None:
+            self._slots.remove(slot)
+            code = slot.worker.kill()
+            died = f"Its process died with exit code {code}: a crash, or too little memory."
+            outcome = Outcome("failed", error=died, raised=True, crashed=True) if answered else None
+            result = Result(outcome or Outcome("timeout"))
+        if slot.key is None:
+            if result.outcome.status == "failed":
+                raise _cannot_send(result.outcome.error)
+            slot.ready = True
+            return []
+        key, slot.key, slot.deadline = slot.key, None, math.inf
+        return [(key, result)]
+
+
+def _cannot_send(cause: str) -> ValueError:
+    return ValueError(
+        f"The estimator, grid, scorer or data could not be loaded in a worker process: {cause}\n"
+        "They must be picklable and their modules importable. Under "
+        "joblib.parallel_config(backend='threading') they need not be, but a late fit cannot be "
+        "stopped."
+    )

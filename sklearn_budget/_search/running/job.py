@@ -1,0 +1,170 @@
+"""One fit and its scoring, wherever it runs."""
+
+import copy
+import math
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+
+from ..ledger import Outcome
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the fits of one search share."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    fit_params: dict[str, Any]
+    scorer: Callable[..., Any]
+    score_params: dict[str, Any]
+    metric: str | None  # which of several steers the search; None for the first
+    needs_metric: bool  # whether the first of several would be an arbitrary choice
+    pairwise: bool
+    train_score: bool
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is particular to one fit."""
+
+    params: dict[str, Any]
+    train: np.ndarray | None  # None for X as it was given
+    test: np.ndarray | None  # None for no scoring
+    penalty: float = 0.0
+    keep_from: float = math.inf  # the model is wanted if it scores at least this
+
+
+@dataclass
+class Result:
+    """An outcome, with what the ledger does not keep."""
+
+    outcome: Outcome
+    model: Callable[[], Any] | None = None  # returns the fitted estimator
+    load_time: float = 0.0  # how long that is likely to take
+    exception: BaseException | None = None
+    warnings: list[tuple[type[Warning], str]] = field(default_factory=list)
+
+
+class ScorerError(ValueError):
+    """The scorer is unfit for this search, whichever candidate it is given."""
+
+
+def run(job: Job, task: Task) -> Result:
+    """Fit one candidate and score it. An error of the estimator or scorer is an outcome."""
+    n_modules, began = len(sys.modules), time.perf_counter()
+    fitted = None
+    try:
+        model = clone(job.estimator).set_params(**clone(task.params, safe=False))
+        data = _take(job, task.train, task.train)
+        model.fit(*data, **_copy_callbacks(_thin(job.fit_params, job.X, task.train)))
+        fitted = time.perf_counter()
+        del data
+        test_scores, train_scores = dict[str, float](), dict[str, float]()
+        score, error = math.nan, ""
+        if task.test is not None:
+            test_scores, errors = _score(job, model, task.test, task.train)
+            if job.train_score:
+                train_scores = _score(job, model, task.train, task.train)[0]
+            metric = _steering_metric(job, test_scores)
+            score = test_scores[metric] = test_scores[metric] - task.penalty
+            error = errors.get(metric) or next(iter(errors.values()), "")
+            if not error and not math.isfinite(score):
+                error = f"The score is {'NaN' if math.isnan(score) else score}."
+    except Exception as exception:
+        now = time.perf_counter()
+        return Result(failure(exception, (fitted or now) - began), exception=exception)
+    outcome = Outcome(
+        "fitted" if task.test is None else "scored" if math.isfinite(score) else "failed",
+        score,
+        test_scores,
+        train_scores,
+        fit_time=fitted - began,
+        score_time=time.perf_counter() - fitted,
+        error=error,
+        warming=len(sys.modules) > n_modules,
+    )
+    wanted = task.test is None or (outcome.status == "scored" and score >= task.keep_from)
+    return Result(outcome, (lambda: model) if wanted else None)
+
+
+def failure(exception: BaseException, fit_time: float) -> Outcome:
+    """The outcome of a fit that raised. Its first line of error is the cause."""
+    cause = "".join(traceback.format_exception_only(exception)).strip()
+    frames = "".join(traceback.format_tb(exception.__traceback__, limit=-4))
+    error = f"{cause}\n\nRaised at:\n{frames}"
+    return Outcome("failed", fit_time=fit_time, error=error, raised=True)
+
+
+def count_rows(value: Any) -> int | None:
+    """The length of something that can be indexed by row, and None for anything else."""
+    if isinstance(value, str | bytes | Mapping | set):
+        return None
+    if shape := getattr(value, "shape", None):
+        return shape[0]
+    return len(value) if hasattr(value, "__len__") and not hasattr(value, "shape") else None
+
+
+def _take(job: Job, rows: np.ndarray | None, train: np.ndarray | None) -> tuple[Any, ...]:
+    X, y = job.X, job.y
+    if rows is not None:
+        X, y = _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)
+    if job.pairwise and train is not None:
+        X = _safe_indexing(X, train, axis=1)
+    return (X,) if y is None else (X, y)
+
+
+def _thin(params: dict[str, Any], X: Any, rows: np.ndarray | None) -> dict[str, Any]:
+    return {
+        name: _safe_indexing(value, rows)
+        if rows is not None and count_rows(value) == count_rows(X)
+        else value
+        for name, value in params.items()
+    }
+
+
+def _copy_callbacks(params: dict[str, Any]) -> dict[str, Any]:
+    """Callbacks such as early stopping keep state, which must not pass from fit to fit."""
+    return {
+        name: copy.deepcopy(value) if "callback" in name else value
+        for name, value in params.items()
+    }
+
+
+def _score(
+    job: Job, model: Any, rows: np.ndarray | None, train: np.ndarray | None
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Return the scores by metric, and the errors of those among several that failed."""
+    scores = job.scorer(model, *_take(job, rows, train), **_thin(job.score_params, job.X, rows))
+    if not isinstance(scores, dict):
+        return {"score": _number(scores)}, {}
+    errors = {name: text for name, text in scores.items() if isinstance(text, str)}
+    return {name: math.nan if name in errors else _number(s) for name, s in scores.items()}, errors
+
+
+def _number(score: Any) -> float:
+    if getattr(score, "size", None) == 1:
+        score = score.item()
+    if not isinstance(score, Real):
+        raise ScorerError(f"scoring must return a number; got {score!r}.")
+    return float(score)
+
+
+def _steering_metric(job: Job, scores: dict[str, float]) -> str:
+    if len(scores) == 1 or not job.needs_metric:
+        return next(iter(scores))
+    if job.metric is None or job.metric not in scores:
+        raise ScorerError(
+            f"With several metrics, refit must be one of their names ({', '.join(scores)}), a "
+            "callable or False, and penalty must be None."
+        )
+    return job.metric

@@ -1,0 +1,82 @@
+"""Objects handed between processes in files that have no name, and so cannot be left behind."""
+
+import io
+import mmap
+import os
+import pickle
+import struct
+import sys
+import tempfile
+from collections.abc import Callable
+from multiprocessing import reduction
+from multiprocessing.connection import Connection
+from typing import IO, Any
+
+from .pickling import Pickler
+
+_ALIGNMENT = 64
+_CHUNK = 1 << 24
+_FOOTER = struct.Struct("<q")
+
+
+class Parcel:
+    """A pickle, followed by its arrays' memory, followed by where each part lies."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    @classmethod
+    def pack(cls, value: Any, *, reply: bool, check: Callable[[], None] = lambda: None) -> "Parcel":
+        """Write `value`, calling `check` often so that it can stop a write that takes too long."""
+        parcel = cls(tempfile.TemporaryFile(dir=os.environ.get("JOBLIB_TEMP_FOLDER")))  # noqa: SIM115
+        file = parcel._file
+        writer = _CheckedWriter(file, check)
+        buffers: list[pickle.PickleBuffer] = []
+        Pickler(writer, reply=reply, buffer_callback=buffers.append).dump(value)
+        spans = [(0, file.tell())]
+        for buffer in buffers:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            spans.append((file.tell(), writer.write(buffer.raw())))
+        file.write(_FOOTER.pack(file.write(pickle.dumps(spans))))
+        file.flush()
+        return parcel
+
+    def unpack(self, *, shared: bool = False) -> Any:
+        """Read the value. If `shared`, its arrays map the file, copying only pages they change."""
+        memory = memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY))
+        (length,) = _FOOTER.unpack(memory[-_FOOTER.size :])
+        spans = pickle.loads(memory[-_FOOTER.size - length : -_FOOTER.size])
+        stream, *buffers = (memory[start : start + size] for start, size in spans)
+        return pickle.loads(stream, buffers=buffers if shared else map(bytearray, buffers))
+
+    def send(self, connection: Connection, pid: int) -> None:
+        handle = self._file.fileno()
+        if sys.platform == "win32":
+            import msvcrt
+
+            handle = msvcrt.get_osfhandle(handle)
+        reduction.send_handle(connection, handle, pid)
+
+    @classmethod
+    def receive(cls, connection: Connection) -> "Parcel":
+        handle = reduction.recv_handle(connection)
+        if sys.platform == "win32":
+            import msvcrt
+
+            handle = msvcrt.open_osfhandle(handle, os.O_RDONLY)
+        return cls(os.fdopen(handle, "rb"))
+
+
+class _CheckedWriter(io.RawIOBase):
+    def __init__(self, file: IO[bytes], check: Callable[[], None]) -> None:
+        self._file, self._check = file, check
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data)
+        for start in range(0, len(view), _CHUNK):
+            self._check()
+            self._file.write(view[start : start + _CHUNK])
+        return len(view)

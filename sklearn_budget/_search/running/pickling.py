@@ -1,0 +1,85 @@
+"""Pickles that carry the user's own classes to a worker, and instances of them back."""
+
+import functools
+import io
+import sys
+import sysconfig
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+_sent: "weakref.WeakValueDictionary[int, type]" = weakref.WeakValueDictionary()
+_received: "weakref.WeakKeyDictionary[type, int]" = weakref.WeakKeyDictionary()
+
+
+class Pickler(cloudpickle.Pickler):
+    """What a worker cannot import travels by value.
+
+    A class that did so is only named in a reply. Sent back by value, it would overwrite the
+    original's methods with copies that no longer see their module's variables change.
+    """
+
+    def __init__(self, file: Any, *, reply: bool, buffer_callback: Any = None) -> None:
+        super().__init__(file, protocol=5, buffer_callback=buffer_callback)
+        self._reply = reply
+
+    def reducer_override(self, obj: Any) -> Any:
+        # numpy would copy a memory map into the stream, where workers cannot share it.
+        if isinstance(obj, np.memmap):
+            return np.asarray(obj).__reduce_ex__(5)
+        if not isinstance(obj, type | types.FunctionType):
+            return super().reducer_override(obj)
+        if self._reply:
+            if isinstance(obj, type) and obj in _received:
+                return _recall, (_received[obj],)
+            return super().reducer_override(obj)
+        module = sys.modules.get(obj.__module__)
+        if module is not None and _is_out_of_reach(module):
+            cloudpickle.register_pickle_by_value(module)
+        reduced = super().reducer_override(obj)
+        if isinstance(obj, type) and isinstance(reduced, tuple) and len(reduced) > 2:
+            _sent[id(obj)] = obj
+            return _remember, (id(obj), *reduced[:2]), *reduced[2:]
+        return reduced
+
+
+def dumps(value: Any, *, reply: bool) -> bytes:
+    stream = io.BytesIO()
+    Pickler(stream, reply=reply).dump(value)
+    return stream.getvalue()
+
+
+def _remember(token: int, rebuild: Callable[..., type], arguments: tuple[Any, ...]) -> type:
+    copy = rebuild(*arguments)
+    _received[copy] = token
+    return copy
+
+
+def _recall(token: int) -> type:
+    return _sent[token]
+
+
+def _is_out_of_reach(module: types.ModuleType) -> bool:
+    """Whether the module was loaded from a file that importing its name would not find."""
+    file = getattr(module, "__file__", None) or ""
+    if not file.endswith(".py") or file.startswith(INSTALLED) or module.__name__ == "__main__":
+        return False
+    return _locate(module.__name__, tuple(sys.path)) != file
+
+
+@functools.lru_cache(maxsize=256)
+def _locate(name: str, search_path: tuple[str, ...]) -> str | None:
+    parts, within, origin = name.split("."), None, None
+    for depth in range(1, len(parts) + 1):
+        specs = (finder.find_spec(".".join(parts[:depth]), within) for finder in sys.meta_path)
+        spec = next(filter(None, specs), None)
+        if spec is None:
+            return None
+        within, origin = list(spec.submodule_search_locations or []), spec.origin
+    return origin

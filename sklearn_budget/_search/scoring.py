@@ -1,0 +1,56 @@
+"""Scorers, and the routing of `fit`'s parameters to the estimator, the scorer and the splitter."""
+
+import inspect
+import warnings
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import process_routing
+
+
+class Routed(NamedTuple):
+    fit: dict[str, Any]
+    score: dict[str, Any]
+    split: dict[str, Any]
+
+
+def several_scorers(estimator: Any, scoring: Any) -> dict[str, Any] | None:
+    """The scorers by name, if `scoring` lists several metrics."""
+    if not isinstance(scoring, list | tuple | set | dict):
+        return None
+    named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+    return {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
+
+
+def routing_enabled() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> Routed:
+    """Divide the parameters as `GridSearchCV` does."""
+    if routing_enabled():
+        routed = process_routing(search, "fit", **params)
+        return Routed(
+            *map(dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split))
+        )
+    fit = {name: value for name, value in params.items() if name != "groups"}
+    score = {}
+    if params.get("sample_weight") is not None:
+        for scorer in scorers.values():
+            if _takes_weights(scorer):
+                score = {"sample_weight": params["sample_weight"]}
+            else:
+                warnings.warn(
+                    f"The scorer {scorer} does not take sample_weight, so candidates are fitted "
+                    "with the weights but compared without them.",
+                    stacklevel=4,
+                )
+    return Routed(fit, score, {"groups": params.get("groups")})
+
+
+def _takes_weights(scorer: Any) -> bool:
+    # scikit-learn's scorers take any keyword, and answer for the metric that they wrap.
+    if hasattr(scorer, "_accept_sample_weight"):
+        return bool(scorer._accept_sample_weight())
+    return "sample_weight" in inspect.signature(scorer).parameters

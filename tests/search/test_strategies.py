@@ -1,0 +1,230 @@
+"""What each strategy promises, on a simulated clock or with declared costs."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.simulation import simulate
+from sklearn_budget import CoarseGridSearchCV
+from sklearn_budget._search.ledger import FINAL, Ledger, Outcome, Record
+from sklearn_budget._search.planning.cover import cover
+from sklearn_budget._search.planning.timing import TimedCosts
+from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty
+from sklearn_budget.strategies import _NAMED, Coarse
+from tests.search.toys import CosineSeries, Toy, numbered, problem_of, rows_as_cost
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
+
+
+def test_coarse_nearly_matches_the_oracle_among_4096_classes_and_uniform_does_not():
+    budget, noise, rng = 400_000, 0.5, np.random.default_rng(0)
+    truth = 1 / np.arange(1, 4097)
+    X = rng.random((60_000, 1))
+    y = rng.normal(0, noise, len(X)) + CosineSeries(256)._basis(X) @ truth[:256]
+    truth[256:] = 0
+
+    def risk(model):
+        """Expected squared error on new rows: the basis is orthonormal."""
+        error = np.pad(model.coef_, (0, 4096 - model.dimension)) - truth
+        return noise**2 + error @ error
+
+    def search(strategy):
+        return CoarseGridSearchCV(
+            CosineSeries(),
+            {"dimension": range(1, 4097)},
+            budget=budget,
+            strategy=strategy,
+            complexity={"dimension": "increasing"},
+            cost=lambda params, n: params["dimension"] * n,
+            penalty=DimensionPenalty("dimension"),
+            scoring="neg_mean_squared_error",
+            random_state=0,
+        ).fit(X, y)
+
+    oracle = min(
+        risk(CosineSeries(d).fit(X[: budget // d], y[: budget // d])) for d in range(1, 300, 3)
+    )
+    coarse, uniform = search("coarse"), search("uniform")
+    assert len(set(coarse.history_["candidate"])) <= 20
+    assert risk(coarse.best_estimator_) <= 2.2 * oracle
+    assert risk(uniform.best_estimator_) > 1.2 * risk(coarse.best_estimator_)
+    assert max(coarse.budget_used_, uniform.budget_used_) <= budget
+
+
+def test_uniform_gives_each_class_an_equal_slice_and_returns_the_winner_as_fitted():
+    search = CoarseGridSearchCV(
+        Toy(),
+        {"C": [1, 2, 4, 8]},
+        budget=3200,
+        strategy="uniform",
+        cost=lambda params, n: params["C"] * n,
+        penalty=lambda params, n: abs(params["C"] - 4) / n,
+    ).fit(*numbered(1000))
+    assert search.history_["n_samples"].tolist() == [800, 400, 200, 100]
+    assert search.history_["start"].tolist() == [0, 800, 1600, 2400]
+    assert search.history_["n_test_samples"].tolist() == [0] * 4
+    expected = [0.5 - 4 / 800, 0.5 - 3 / 400, 0.5 - 1 / 200, 0.5 - 5 / 100]
+    assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
+    # The first and third tie, and the one seen on more rows is preferred.
+    assert (search.best_params_, search.best_n_samples_) == ({"C": 1}, 800)
+    assert len(search.best_estimator_.y_) == 800
+
+
+@pytest.mark.parametrize(
+    ("strategy", "members"),
+    [
+        ("coarse", [2, 6, 14, 16]),
+        (Coarse(ratio=4), [4, 16]),
+        (Coarse(loss_bound=0.65), [2, 6]),
+    ],
+)
+def test_the_coarse_grid_is_the_smallest_cover(strategy, members):
+    """The penalty is C/10 whatever the rows, so a member at 2C stands in for C up to 2C."""
+    search = CoarseGridSearchCV(
+        Toy(),
+        {"C": range(1, 17)},
+        budget=1200,
+        strategy=strategy,
+        cost=rows_as_cost,
+        penalty=lambda params, n: params["C"] / 10,
+    ).fit(*numbered(1000))
+    assert (search.history_["candidate"] + 1).tolist() == members
+    assert set(search.history_["n_samples"]) == {1200 // len(members)}
+
+
+@given(st.lists(st.floats(1e-4, 1e4), min_size=1, max_size=300), st.floats(1.1, 5), st.booleans())
+def test_a_cover_holds_every_class_and_has_logarithmic_size(penalties, ratio, monotone):
+    penalties = np.sort(penalties) if monotone else np.array(penalties)
+    count = len(penalties)
+    members = cover(np.arange(count)[:, None], np.zeros(count), penalties, ratio, count)
+    for i, own in enumerate(penalties):
+        assert any(j >= i and own <= penalties[j] <= ratio * own for j in members)
+    if monotone:
+        assert len(members) <= 1 + math.log(penalties[-1] / penalties[0], ratio)
+
+
+def test_a_cover_never_crosses_from_one_chain_to_another():
+    problem = problem_of({"C": [1, 2, 3], "trouble": ["a", "b"], "quality": [0.1, 0.2]}, 1)
+    space = problem.candidates
+    members = cover(space.levels, space.chains, np.ones(12), 2, 12)
+    assert sorted(members) == [8, 9, 10, 11]
+
+
+@pytest.mark.parametrize("strategy", _NAMED)
+@given(
+    seed=st.integers(0, 10**6),
+    budget=st.floats(0.05, 300),
+    declared=st.booleans(),
+    penalised=st.booleans(),
+    refit=st.booleans(),
+    slots=st.integers(1, 3),
+)
+def test_no_strategy_spends_past_its_budget(
+    strategy, seed, budget, declared, penalised, refit, slots
+):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(1, 9)
+    fixed, slope = np.exp(rng.normal(-3, 2, count)), np.exp(rng.normal(-8, 2, count))
+    power, quality = rng.uniform(0.5, 2, count), rng.normal(size=count)
+    quality[rng.random(count) < 0.15] = np.nan
+
+    def cost(c, n):
+        return (fixed[c] + slope[c] * n ** power[c]) * (1.5 + math.sin(n + c))
+
+    def world(fit):
+        hangs = not declared and rng.random() < 0.03
+        seconds = 1e9 if hangs else cost(fit.candidate, fit.n_samples)
+        return quality[fit.candidate] - fit.n_samples**-0.5, seconds, seconds / 10
+
+    settings = {"cost": cost} if declared else {"slots": slots}
+    if penalised or _NAMED[strategy]._needs_penalty:
+        settings["penalty"] = lambda c, n: math.sqrt((c + 1) / n)
+    problem = problem_of({"C": range(count)}, budget, 5000, 3, refit=refit, **settings)
+    run = simulate(problem, strategy, world, cold=0.5)
+    assert run.spent <= (budget if declared else 1.05 * budget + 0.5)
+    assert (run.model is not None) == (run.ledger.n_scored > 0)
+
+
+def true_score(candidate, n):
+    """Richer classes are better only on enough rows."""
+    size = 2 ** (candidate / 3)
+    return -0.3 / size - 0.5 * math.sqrt(size / n)
+
+
+def tradeoff(fit):
+    size, n = 2 ** (fit.candidate / 3), fit.n_samples
+    noise = np.random.default_rng([fit.candidate, n, fit.split + 1]).normal(0, 0.05 / n**0.5)
+    return true_score(fit.candidate, n) + noise, 0.002 + 1e-5 * size * n, 0.001
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+@pytest.mark.parametrize("budget", [3, 30, 300])
+def test_auto_beats_the_best_class_given_a_quarter_of_the_budget(budget, slots):
+    problem = problem_of({"C": range(30)}, budget, 10**6, slots=slots)
+    rows = [min(int((budget / 4 - 0.002) / 1e-5 / 2 ** (c / 3)), 10**6) for c in range(30)]
+    hindsight = max(true_score(c, n) for c, n in enumerate(rows))
+    run = simulate(problem, "auto", tradeoff)
+    assert run.model.split == FINAL
+    assert true_score(run.model.candidate, run.model.n_samples) >= hindsight
+    assert 0.8 * budget <= run.spent
+
+
+def test_auto_races_a_large_grid_of_cheap_fits_to_its_best():
+    grid = {"C": range(40), "quality": range(40)}
+
+    def world(fit):
+        a, b = divmod(fit.candidate, 40)
+        noise = np.random.default_rng([fit.candidate, fit.split + 1]).normal(0, 0.002)
+        return -math.hypot(a - 29, b - 7) / 100 + noise + fit.split / 10, 0.01, 0.0
+
+    run = simulate(problem_of(grid, 10, 500), "auto", world)
+    assert divmod(run.model.candidate, 40) == (29, 7)
+    assert run.ledger.is_complete(run.model.candidate)
+    assert run.model.n_samples == 500
+
+
+@pytest.mark.parametrize("strategy", _NAMED)
+def test_strategies_learn_the_wall_clock_and_use_it(strategy):
+    settings = {"penalty": lambda c, n: 0.5 * math.sqrt(2 ** (c / 3) / n)}
+
+    run = simulate(problem_of({"C": range(30)}, 30, 10**7, **settings), strategy, tradeoff)
+    assert 0.7 * 30 <= run.spent <= 1.05 * 30 + 0.5
+    assert run.ledger.n_lost == 0
+
+
+@pytest.mark.parametrize(("fixed", "power"), [(0.5, 1.0), (0.002, 1.0), (0.002, 2.0)])
+def test_the_model_of_time_predicts_three_times_the_rows_despite_a_delay(fixed, power):
+    problem, ledger = problem_of({}, 60), Ledger([80_000])
+
+    def seconds(n):
+        return fixed + (n / 8000) ** power
+
+    for n in (125, 250, 500, 1000, 2000, 4000, 8000):
+        cost = seconds(n) + 3 * (n == 500)
+        ledger.add(Record(problem.fit(0, 0, n, n), Outcome("scored", 0, fit_time=cost), 0, cost))
+    costs = TimedCosts(problem)
+    costs.update(ledger)
+    expected = costs.expected(np.array([0]), np.array([24_000]), final=True).item()
+    assert expected == pytest.approx(seconds(24_000), rel=0.3)
+
+
+def test_declared_costs_give_the_same_run_for_any_number_of_jobs():
+    def run(n_jobs):
+        grid = {"quality": np.linspace(0, 1, 9), "C": [1, 2]}
+        settings = {"budget": 9000, "cost": rows_as_cost, "random_state": 0, "n_jobs": n_jobs}
+        return CoarseGridSearchCV(Toy(), grid, **settings).fit(*numbered(20_000))
+
+    one, two = run(1), run(2)
+    np.testing.assert_equal(one.history_, two.history_)
+    np.testing.assert_equal(one.best_rows_, two.best_rows_)
+    assert one.budget_used_ == one.history_["cost"].sum() == one.history_["n_samples"].sum() <= 9000
+    assert one.best_params_["quality"] == 1
+
+
+def test_penalties_follow_their_formulas():
+    assert DimensionPenalty("d", scale=3)({"d": 16}, 400) == pytest.approx(0.6)
+    assert FastDimensionPenalty("d", 2)({"d": 5}, 1000) == pytest.approx(0.01 * math.log(1000))
+    assert NormPenalty(lambda params: 1 / params["alpha"])({"alpha": 0.1}, 25) == pytest.approx(2)
