@@ -1,0 +1,23 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from sklearn_budget._search.complexity import KNOWN
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/search.md"])
+def test_the_example_runs_as_written(page):
+    (code, *_) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    exec(code, names := {})
+    assert names["search"].best_score_ > 0.9
+
+
+def test_the_table_of_nested_parameters_is_the_one_in_use():
+    rows = dict(
+        re.findall(r"\| (richer|simpler) \| (.*) \|", (ROOT / "docs/strategies.md").read_text())
+    )
+    listed = dict.fromkeys(re.findall(r"`(\w+)`", rows["simpler"]), -1)
+    assert listed | dict.fromkeys(re.findall(r"`(\w+)`", rows["richer"]), 1) == KNOWN
