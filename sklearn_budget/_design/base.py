@@ -61,8 +61,8 @@ class Design(ABC):
         """These rows of ``X − shift`` in double precision, in X's kind of storage."""
 
     @abstractmethod
-    def gram(self, weights: Array, dtype: DTypeLike, columns: Array | None = None) -> Array:
-        """``Aᵀ diag(weights) A``, or its block for these `columns` of X and the constant."""
+    def gram(self, weights: Array, dtype: DTypeLike) -> Array:
+        """``Aᵀ diag(weights) A``, whose products may be taken in the precision `dtype`."""
 
     @abstractmethod
     def outer(self) -> Array:
@@ -72,9 +72,10 @@ class Design(ABC):
     def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
         """``mixing @ A``, as a dense array."""
 
-    def affordable_columns(self, columns: Array) -> Array:
-        """The first of these columns, as far as their Gram matrix costs only a few passes."""
-        return columns[: int((32 * self.n_columns) ** 0.5)]
+    def cheap_gram(self, weights: Array, columns: Array) -> tuple[Array, Array]:
+        """The first of these columns, as many as have a Gram matrix for the cost of a few passes,
+        and that matrix. Only sparse columns are so cheap."""
+        return columns[:0], np.empty((0, 0))
 
     @property
     def _tile_rows(self) -> int:

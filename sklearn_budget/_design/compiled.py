@@ -34,8 +34,8 @@ def _loss_arguments(rowwise: Rowwise) -> tuple[int, Array, Array, Array]:
     return code, _frozen(rowwise.data), _frozen(rowwise.weights), rowwise.curvature
 
 
-def _mixing_arguments(pointers: Array, rows: Array, factors: Array) -> tuple[Array, Array, Array]:
-    return _unsigned(pointers.astype(np.intp)), _unsigned(rows.astype(np.intp)), _frozen(factors)
+def _mixing_arguments(places: Array, rows: Array, factors: Array) -> tuple[Array, Array, Array]:
+    return _unsigned(places.astype(np.intp)), _unsigned(rows.astype(np.intp)), _frozen(factors)
 
 
 class CompiledDenseDesign(DenseDesign):
@@ -65,11 +65,17 @@ class CompiledDenseDesign(DenseDesign):
     def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
         self._kernels.norms(*self._matrix, _frozen(weights), start, stop, out)
 
-    def _mix(self, mixing: tuple[Array, Array, Array], dtype: DTypeLike, threads: int) -> Array:
+    def _mix(self, mixing: sparse.csr_array, dtype: DTypeLike, threads: int) -> Array:
         # The result is laid out as X is, and threads share out its contiguous lines.
-        shape = (len(mixing[0]) - 1, self.n_columns)
-        out = np.empty(shape if self._by_rows else shape[::-1], dtype)
-        arguments = (*self._matrix, self.constant, *_mixing_arguments(*mixing))
+        if self._by_rows:
+            out = np.empty((mixing.shape[0], self.n_columns), dtype)
+            entries = _mixing_arguments(mixing.indptr, mixing.indices, mixing.data)
+        else:
+            out = np.empty((self.n_columns, mixing.shape[0]), dtype)
+            listed = mixing.tocoo()
+            order = np.argsort(listed.col, kind="stable")
+            entries = _mixing_arguments(listed.row[order], listed.col[order], listed.data[order])
+        arguments = (*self._matrix, self.constant, *entries)
         map_ranges(
             lambda start, stop: self._kernels.mix(*arguments, start, stop, out),
             len(out),
@@ -79,10 +85,11 @@ class CompiledDenseDesign(DenseDesign):
 
     def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
         chosen = np.arange(rows.start, rows.stop)
-        return self._mix((np.arange(len(chosen) + 1), chosen, scale[rows]), dtype, threads=1)
+        entries = (scale[rows], chosen, np.arange(len(chosen) + 1))
+        return self._mix(sparse.csr_array(entries, (len(chosen), self.n_rows)), dtype, threads=1)
 
     def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
-        return self._mix((mixing.indptr, mixing.indices, mixing.data), dtype, self._useful_threads)
+        return self._mix(mixing, dtype, self._useful_threads)
 
 
 class CompiledSparseDesign(SparseDesign):

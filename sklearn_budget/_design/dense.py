@@ -41,7 +41,7 @@ class DenseDesign(Design):
     def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
         return self.dense_rows(rows, scale).astype(dtype, copy=False)
 
-    def gram(self, weights: Array, dtype: DTypeLike, columns: Array | None = None) -> Array:
+    def gram(self, weights: Array, dtype: DTypeLike) -> Array:
         root = np.sqrt(weights)
         # Each product is added to the total, which only a tall tile makes cheap by comparison.
         step = max(self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 16 + 256))
@@ -56,13 +56,8 @@ class DenseDesign(Design):
 
         if self.n_rows < 32 * self.n_columns:
             # A total for each thread would rival X in size, so BLAS shares out each product.
-            gram = task(0, self.n_rows)
-        else:
-            gram = self._sum_over_rows(task, self.n_columns**2)
-        if columns is None:
-            return gram
-        kept = np.append(columns, -1)
-        return gram[np.ix_(kept, kept)]
+            return task(0, self.n_rows)
+        return self._sum_over_rows(task, self.n_columns**2)
 
     def outer(self) -> Array:
         total = np.zeros((self.n_rows, self.n_rows))

@@ -248,19 +248,38 @@ def _columns_sweep(
         for c in range(k):
             for r in range(count):
                 z[c, r], rows[r] = offset[c], first + r
-        for j in range(d):
+        # Columns go in fours, as rows do above. A short last four repeats a column, for nothing.
+        for j0 in range(0, d, 4):
+            j1, j2, j3 = j0 + (j0 + 1 < d), j0 + 2 * (j0 + 2 < d), j0 + 3 * (j0 + 3 < d)
+            m0, m1, m2, m3 = shift[j0], shift[j1], shift[j2], shift[j3]
             for c in range(k):
-                centre, slope = shift[j], slopes[c, j]
+                s0, s1 = slopes[c, j0], slopes[c, j1] * (j1 > j0)
+                s2, s3 = slopes[c, j2] * (j2 > j0), slopes[c, j3] * (j3 > j0)
                 for r in range(count):
-                    z[c, r] += (XT[j, np.uintp(first + r)] - centre) * slope
+                    i = np.uintp(first + r)
+                    z[c, r] += (
+                        (XT[j0, i] - m0) * s0
+                        + (XT[j1, i] - m1) * s1
+                        + (XT[j2, i] - m2) * s2
+                        + (XT[j3, i] - m3) * s3
+                    )
         total += _respond(code, data, weights, curvature, rows, count, z)
         # Backwards, since the columns read last are the ones still in the cache.
-        for j in range(d - 1, -1, -1):
+        for j0 in range((d - 1) // 4 * 4, -1, -4):
+            j1, j2, j3 = j0 + (j0 + 1 < d), j0 + 2 * (j0 + 2 < d), j0 + 3 * (j0 + 3 < d)
+            m0, m1, m2, m3 = shift[j0], shift[j1], shift[j2], shift[j3]
             for c in range(k):
-                centre, product = shift[j], 0.0
+                s0 = s1 = s2 = s3 = 0.0
                 for r in range(count):
-                    product += (XT[j, np.uintp(first + r)] - centre) * z[c, r]
-                out[c, j] += product
+                    i, slope = np.uintp(first + r), z[c, r]
+                    s0 += (XT[j0, i] - m0) * slope
+                    s1 += (XT[j1, i] - m1) * slope
+                    s2 += (XT[j2, i] - m2) * slope
+                    s3 += (XT[j3, i] - m3) * slope
+                out[c, j0] += s0
+                out[c, j1] += s1 * (j1 > j0)
+                out[c, j2] += s2 * (j2 > j0)
+                out[c, j3] += s3 * (j3 > j0)
         for c in range(k):
             for r in range(count):
                 out[c, d] += z[c, r]
@@ -298,19 +317,28 @@ def _columns_mix(
     XT: Array,
     shift: Array,
     constant: float,
-    pointers: Array,
+    targets: Array,
     rows: Array,
     factors: Array,
     start: int,
     stop: int,
     out: Array,
 ) -> None:
+    # Entries come in the order of their rows: a long column is read straight through, and only
+    # the short result is written at random.
+    line = np.empty(out.shape[1])
     for j in range(start, stop):
-        for r in range(out.shape[1]):
-            total = 0.0
-            for e in range(pointers[r], pointers[r + 1]):
-                total += factors[e] * (XT[j, rows[e]] - shift[j] if j < len(XT) else constant)
-            out[j, r] = total
+        for r in range(len(line)):
+            line[r] = 0.0
+        if j < len(XT):
+            centre = shift[j]
+            for e in range(len(rows)):
+                line[targets[e]] += factors[e] * (XT[j, rows[e]] - centre)
+        else:
+            for e in range(len(rows)):
+                line[targets[e]] += factors[e] * constant
+        for r in range(len(line)):
+            out[j, r] = line[r]
 
 
 class DenseKernels(NamedTuple):

@@ -1,5 +1,6 @@
 """A design over a CSR matrix."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,18 +86,21 @@ class SparseDesign(Design):
     def _squared(self, tile: sparse.csr_array) -> sparse.csr_array:
         return sparse.csr_array((tile.data**2, tile.indices, tile.indptr), shape=tile.shape)
 
-    def affordable_columns(self, columns: Array) -> Array:
+    def gram(self, weights: Array, dtype: DTypeLike) -> Array:
+        # Scattered sums gain nothing from single precision.
+        return self._gram(weights, np.arange(self.n_columns - 1))
+
+    def cheap_gram(self, weights: Array, columns: Array) -> tuple[Array, Array]:
+        # A row costs the square of its entries in these columns, and a pass costs its entries.
         sample = self.X[:: self.n_rows // 256 + 1]
         density = np.bincount(sample.indices, minlength=self.n_columns)[columns] / sample.shape[0]
-        return columns[np.cumsum(density) ** 2 <= max(32 * self.entries / self.n_rows, 1)]
+        kept = np.sort(columns[np.cumsum(density) ** 2 <= 32 * self.entries / self.n_rows])
+        return kept, self._gram(weights, kept)[:-1, :-1]
 
-    def gram(self, weights: Array, dtype: DTypeLike, columns: Array | None = None) -> Array:
-        # Scattered sums gain nothing from single precision, so `dtype` is only a permission.
-        chosen = np.arange(self.n_columns - 1) if columns is None else columns
-        gram = self._sum_over_rows(
-            lambda start, stop: self._half_gram(weights, chosen, start, stop),
-            (len(chosen) + 1) ** 2,
-        )
+    def _gram(self, weights: Array, columns: Array) -> Array:
+        """The Gram matrix of these columns, which are in order, and of the constant."""
+        task = partial(self._half_gram, weights, columns)
+        gram = self._sum_over_rows(task, (len(columns) + 1) ** 2)
         gram += gram.T
         return gram
 

@@ -12,8 +12,8 @@ _ARMIJO = 1e-4
 # A shortened step must also reach ground that is this much less steep, or it was cut too far.
 _FLATTER = 0.7
 _TRIALS = 30
-# The relative rounding error of an objective, generously.
-_VALUE_NOISE = 1e-12
+# The relative rounding error of an objective, where the condition number of X is up to about 1e9.
+_VALUE_NOISE = 1e-8
 
 
 class _Probe(NamedTuple):

@@ -117,9 +117,9 @@ class _Costs:
         )
 
     def diagonal(self) -> Rung:
-        """With an exact block that is cheaper to solve with than a pass is, for sparse data."""
+        """With an exact block that is cheaper to solve with than a pass is."""
         head = int(min(self.one_pass() / self.outputs / 8, 1e6) ** 0.5)
-        return Rung("diagonal", head if self.design.is_sparse else 0, by_class=self.outputs > 1)
+        return Rung("diagonal", head, by_class=self.outputs > 1)
 
     def factors(self, request: Request, draws: float, *, sample: bool, insist: bool) -> list[Rung]:
         """Ever larger sketches, then the exact Hessian: all of them that fit in memory.

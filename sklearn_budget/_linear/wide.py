@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import LinAlgError
@@ -52,18 +53,17 @@ class Diagonal(_Centred):
         diagonal = np.maximum(self._spread + penalty.diagonal[:-1], np.finfo(float).tiny ** 0.5)
         self._inverse_least = 1 / np.maximum(penalty.diagonal[:-1], _LEAST_CURVATURE * diagonal)
         # Steps stay in the row space, and so give the shortest solution, only if none is scaled.
-        self._inverse = 1 / (self._spread.max() or 1.0 if penalty.least_norm else diagonal)
+        self._inverse = 1 / ((self._spread.max() or 1.0) if penalty.least_norm else diagonal)
         self._head = np.arange(0)
         if head and not penalty.least_norm:
             heaviest = np.argpartition(-self._spread, min(head, len(diagonal) - 1))[:head]
             heaviest = heaviest[np.argsort(-self._spread[heaviest], kind="stable")]
-            self._head = np.sort(curvature.design.affordable_columns(heaviest))
-            gram = curvature.design.gram(curvature.weights, np.float64, self._head)
-            gram = gram[:-1, :-1] - np.outer(gram[-1, :-1], self._mean[self._head])
-            try:
-                self._block = Cholesky(gram, 1 / self._inverse_least[self._head], np.float64)
-            except LinAlgError:
-                self._head = np.arange(0)
+            columns, gram = curvature.design.cheap_gram(curvature.weights, heaviest)
+            if len(columns):
+                gram = gram - np.outer(curvature.moments[0, columns], self._mean[columns])
+                with suppress(LinAlgError):
+                    self._block = Cholesky(gram, 1 / self._inverse_least[columns], np.float64)
+                    self._head = columns
 
     def _solve_slopes(self, gradient: Array) -> Array:
         out = gradient * self._inverse

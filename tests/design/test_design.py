@@ -99,8 +99,10 @@ def test_gram_matrices_match_the_full_matrix(pair, weights):
     design, A = pair
     gram = A.T * weights @ A
     assert_allclose(design.gram(weights, np.float64), gram, atol=1e-10)
-    kept = np.ix_([0, 5, 9, D], [0, 5, 9, D])
-    assert_allclose(design.gram(weights, np.float64, np.array([0, 5, 9])), gram[kept], atol=1e-10)
+    assert_allclose(design.gram(weights, np.float32), gram, atol=1e-2)
+    kept, block = design.cheap_gram(weights, np.array([9, 0, 5]))
+    assert len(kept) == (3 if design.is_sparse else 0)
+    assert_allclose(block, gram[np.ix_(kept, kept)], atol=1e-10)
 
 
 def test_rows_combine_as_in_the_full_matrix(pair, rng):
