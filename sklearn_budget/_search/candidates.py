@@ -73,13 +73,26 @@ class Candidates:
             labels = np.unique(labels * (len(axis.values) + 2) + codes, return_inverse=True)[1]
         return labels
 
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        """A row for each varying parameter. A value with no order lies in the middle."""
+        rows = [np.nan_to_num(axis.position, nan=0.5) for axis in self._varying]
+        return np.array(rows).reshape(self.n_dimensions, len(self))
+
+    @cached_property
+    def nested(self) -> np.ndarray:
+        """Which of those parameters give nested classes."""
+        return np.array([axis.nested for axis in self._varying], dtype=bool)
+
     def separation(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Squared distances along each varying parameter: 1 between unrelated values."""
-        squares = np.empty((self.n_dimensions, len(left), len(right)))
-        for square, axis in zip(squares, self._varying, strict=True):
-            np.square(axis.position[left, None] - axis.position[right], out=square)
-            np.copyto(square, axis.codes[left, None] != axis.codes[right], where=np.isnan(square))
-        return squares
+        """Squared distances along each varying parameter, and 1 more between unrelated values."""
+        squares = np.square(self.coordinates[:, left, None] - self.coordinates[:, None, right])
+        return squares + (self._kinds[:, left, None] != self._kinds[:, None, right])
+
+    @cached_property
+    def _kinds(self) -> np.ndarray:
+        rows = [np.where(np.isnan(axis.position), axis.codes, -2) for axis in self._varying]
+        return np.array(rows, dtype=np.int32).reshape(self.n_dimensions, len(self))
 
 
 def grid_candidates(estimator: Any, param_grid: Any, complexity: object = None) -> Candidates:

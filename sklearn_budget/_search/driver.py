@@ -17,7 +17,6 @@ from .running.threads import single_threaded
 Planner = Callable[[Ledger, Sequence[Fit], float], list[Fit]]
 
 TICK = 0.25  # seconds between reports of progress
-GRACE = 0.6  # of the overtime goes to a final fit that runs late, and the rest to returning it
 SHELF_LIFE = 0.05  # of the budget: a plan older than this is made afresh
 
 
@@ -88,7 +87,7 @@ class Driver:
             if problem.cost is None:
                 end = problem.budget - fit.reserve
                 if fit.keep and not fit.reserve:  # a model that is a little late beats none
-                    end += GRACE * problem.overtime
+                    end += problem.grace
                 if start >= end:
                     continue
                 deadline = min(start + fit.limit, end)

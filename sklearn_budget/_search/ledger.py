@@ -97,7 +97,7 @@ class Ledger:
         self._train_sizes = train_sizes
         self.records: list[Record] = []
         self.standings: dict[int, Standing] = {}
-        self.n_scored = self.n_whole = self.n_lost = 0
+        self.n_scored = self.n_whole = self.n_lost = self.most_rows = 0
         self.scored_splits: set[int] = set()
         self.failed_splits: Counter[int] = Counter()  # failures on the whole of each
 
@@ -130,6 +130,7 @@ class Ledger:
         standing.spent += record.cost
         if outcome.status in ("scored", "fitted"):
             standing.timed_rows = max(standing.timed_rows, fit.n_samples)
+            self.most_rows = max(self.most_rows, fit.n_samples)
         if outcome.status == "timeout" or outcome.crashed:
             self.n_lost += 1
             if standing.lost is None or fit.n_samples <= standing.lost.fit.n_samples:

@@ -87,7 +87,7 @@ class AutoPolicy:
             best = tried[np.argsort(-merits)[: POOL // 4]]
             others = self._rng.choice(pool, min(len(pool), 20 * POOL), replace=False)
             others = others[[not ledger.standing(c).whole for c in others.tolist()]]
-            near = others[np.argsort(-surface.likeness(others, best[:3]).max(axis=1))[: POOL // 2]]
+            near = others[np.argsort(surface.distances(others, best[:3]).min(axis=1))[: POOL // 2]]
             pool = np.unique(np.concatenate([best, near, others[: POOL // 2]]))
         in_play = pool[[not ledger.standing(c).is_out for c in pool.tolist()]]
         return in_play if in_play.size else pool

@@ -20,8 +20,10 @@ class Costs(Protocol):
 
     def expected(self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool) -> np.ndarray: ...
 
-    def bound(self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool) -> np.ndarray:
-        """What each pair of a candidate and a size is unlikely to exceed."""
+    def bound(
+        self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool, caution: float = 1.0
+    ) -> np.ndarray:
+        """What each pair of a candidate and a size is unlikely to exceed: `caution` deviations."""
 
 
 def most_rows(cost: PerCandidate, candidate: int, low: int, high: int, allowance: float) -> int:
@@ -70,7 +72,9 @@ class DeclaredCosts:
         pairs = np.repeat(candidates, len(sizes)), np.tile(sizes, len(candidates))
         return self.bound(*pairs, final=final).reshape(len(candidates), len(sizes))
 
-    def bound(self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool) -> np.ndarray:
+    def bound(
+        self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool, caution: float = 1.0
+    ) -> np.ndarray:
         pairs = list(zip(candidates.tolist(), sizes.astype(int).tolist(), strict=True))
         self._known |= {pair: self._cost(*pair) for pair in pairs if pair not in self._known}
         return np.array([self._known[pair] for pair in pairs])

@@ -10,14 +10,15 @@ MAX_SCORES = 200
 
 # The prior, in merits. Chosen on the even data sets of benchmarks/replay.py, and checked on the
 # live tasks.
-DECAY = 0.15  # curves are nearly straight in n to the power of minus this
+DECAY = 0.07  # curves are nearly straight in n to the power of minus this
 RISE = 1.5  # from a small sample to all rows
-RICH_RISE = 0.3  # more, for the richest candidate than for the simplest
+RICH_RISE = 0.8  # more, for the richest candidate than for the simplest
 LEVEL, SLOPE, BEND = 0.6, 0.8, 0.35  # deviations of a candidate's own curve
-BEND_LENGTH = 0.5
+BEND_LENGTH, DRIFT = 0.5, 0.05
 LENGTH, NUGGET = 0.6, 0.03
 NOISE, NOISE_FLOOR = 1.5, 0.0005  # a variance times the rows, and one that no rows remove
 SHARED_LUCK = 0.5  # as a share of the noise
+GAP_WEIGHT, WORST, FADE, PIVOT, SLACK = 0.3, 3.0, 0.3, 0.5, 0.01
 GAP_QUANTILE = 0.5  # of the gaps to the best score, which is the unit of merit
 
 
@@ -33,6 +34,7 @@ class Curves:
             length=LENGTH,
             nugget=NUGGET,
             confidence=4,
+            drift=DRIFT,
         )
         self._tuner = Tuner(problem.candidates, prior, tune_noise=True)
         self._scored: list[Record] = []
@@ -50,12 +52,12 @@ class Curves:
         candidates, sizes, tests, splits = np.array(
             [(r.fit.candidate, r.fit.n_samples, r.fit.n_test_samples, r.fit.split) for r in records]
         ).T
-        merits = _merits(np.array([record.outcome.score for record in records]))
+        merits = _merits(np.array([record.outcome.score for record in records]), sizes)
         tests = np.maximum(tests, (tests == 0) * sizes)
         # Fits that share rows share part of their luck.
         overlap = 1 / np.maximum.outer(tests, tests) + (sizes[:, None] == sizes) / sizes
         luck = SHARED_LUCK * NOISE * (splits[:, None] == splits) * overlap
-        noise = np.diag(self._variance(sizes, tests)) + luck
+        noise = np.diag(self._variance(sizes, tests) + SLACK * merits**2) + luck
         values = merits - self._typical(candidates, sizes)
         self.surface = self._tuner.surface(
             Observations(candidates, sizes.astype(float), values, noise), len(self._scored)
@@ -94,17 +96,23 @@ class Curves:
     def _kernel(
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray
     ) -> np.ndarray:
-        s, t = self._progress(a) - 0.5, self._progress(b) - 0.5
-        return level**2 + slope**2 * s * t + bend**2 * matern((s - t) / BEND_LENGTH)
+        s, t = self._progress(a) - PIVOT, self._progress(b) - PIVOT
+        fade = np.exp(
+            -FADE * (s + t)
+        )  # what sets candidates apart on few rows matters less on many
+        return fade * (level**2 + bend**2 * matern((s - t) / BEND_LENGTH)) + slope**2 * s * t
 
     @staticmethod
     def _variance(sizes: np.ndarray, tests: np.ndarray) -> np.ndarray:
         return NOISE * (1 / sizes + 1 / tests) + NOISE_FLOOR
 
 
-def _merits(scores: np.ndarray) -> np.ndarray:
+def _merits(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Minus the log of the gap to a little above the best score, whose own merit is 0."""
     gaps = scores.max() - scores
-    if not gaps.any():
+    behind = gaps > 0
+    if not behind.any():
         return gaps
-    return np.maximum(-np.log1p(gaps / np.quantile(gaps[gaps > 0], GAP_QUANTILE)), -3)
+    weights = sizes[behind] ** GAP_WEIGHT
+    unit = np.quantile(gaps[behind], GAP_QUANTILE, weights=weights, method="inverted_cdf")
+    return np.maximum(-np.log1p(gaps / unit), -WORST)

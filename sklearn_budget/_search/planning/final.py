@@ -22,19 +22,15 @@ class FinalFit:
         self._costs.update(ledger)
         problem = self._problem
         done = max([self._held_rows, *(record.fit.n_samples for record in finals)])
-        # Having all the rows is worth the risk of a little overtime.
-        bold, rows = (
-            next_rows(
-                problem,
-                self._costs,
-                ledger,
-                self._winner,
-                done=done,
-                high=problem.n_rows,
-                allowance=allowance,
-                final=True,
-            )
-            for allowance in (left + 0.3 * problem.overtime, left)
+        rows = next_rows(
+            problem,
+            self._costs,
+            ledger,
+            self._winner,
+            done=done,
+            high=problem.n_rows,
+            allowance=left - problem.cushion,
+            final=True,
+            grace=problem.cushion + problem.grace,
         )
-        rows = bold if bold == problem.n_rows else rows
         return [Fit(self._winner, FINAL, rows, keep=True)] if rows else []

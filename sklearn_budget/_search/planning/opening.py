@@ -58,7 +58,7 @@ def retry(
         fit = probe(problem, candidate, split, rows)
         cost = costs.expected(np.array([candidate]), np.array([fit.n_samples]), final=False).item()
         if ledger.n_scored and cost <= RETRY_SHARE * left:
-            return [replace(fit, limit=time_limit(ledger, cost, left), reserve=left / 2)]
+            return [replace(fit, limit=time_limit(ledger, fit, cost, left), reserve=left / 2)]
         if not ledger.n_scored and (problem.timed or cost <= left):
             return [replace(fit, limit=left / 2)]
     return []

@@ -28,7 +28,6 @@ class Outlook:
         beyond = sizes >= np.maximum(self.scored_rows, 1)[:, None]
         rising = np.maximum.accumulate(np.where(beyond, self.merits, -np.inf), axis=1)
         self.merits = np.maximum(self.merits, rising)
-        self.probe_costs = costs.expected(pool, sizes, final=False)
         self.final_costs = costs.expected(pool, sizes, final=problem.has_final_fit)
         if problem.timed:
             # A fit far larger than any timed needs a stepping stone first.

@@ -15,25 +15,46 @@ from .problem import Problem
 
 CONTENDERS = 32
 SMALLEST = 16
-TEST_ROWS = 500  # at least; and as many as were trained on
+TEST_ROWS = 600  # at least
 
 # Chosen on the even data sets of benchmarks/replay.py, and checked on the live tasks.
 WORTH = 3.0  # a probe's gain counts so many times, since looking one probe ahead understates it
-FINAL_SHARE = 0.5  # of the budget, at least, for a final fit that cannot have all rows
+FINAL_SHARE = 0.62  # of the budget, at least, for a final fit that cannot have all rows
 HORIZON = 0.7  # of the budget, at most, is assumed to be left for the final fit
 OVERHEAD = 0.002  # of the budget, added to each probe's cost so that they are not too many
+SCORING_SHARE = 0.4  # of a probe's time to fit
+SLICE_START, SLICE_GROWTH = 0.008, 0.1  # the least worth probing for: of the budget, of that spent
+FLAT = 1.3  # twice the rows are always worth this multiple of the cost
+LIMIT_PARTS, PATIENCE = 10, 3
+RISK = 0.7
 LARGEST_SHARE = 0.3  # of what is left, for one probe
 
 
-def probe(problem: Problem, candidate: int, split: int, rows: int) -> Fit:
+def probe(problem: Problem, candidate: int, split: int, rows: int, test_ratio: float = 1) -> Fit:
     whole = rows >= problem.train_sizes[split]
-    n_test = problem.test_sizes[split] if whole else max(rows, TEST_ROWS)
+    n_test = problem.test_sizes[split] if whole else max(int(test_ratio * rows), TEST_ROWS)
     return problem.fit(candidate, split, rows, n_test)
 
 
-def time_limit(ledger: Ledger, bound: float, left: float) -> float:
-    """Generous, since a cut-off fit teaches little and its worker must start again."""
-    return max(3 * bound, left / (4 + 2 * ledger.n_lost))
+def _test_ratio(ledger: Ledger) -> float:
+    """Rows to score for each row fitted, so that scoring takes a fair share of a probe's time."""
+    scored = [r for r in ledger if r.outcome.status == "scored" and r.fit.n_test_samples][:12]
+    ratios = [
+        (r.outcome.fit_time / r.fit.n_samples)
+        / max(r.outcome.score_time / r.fit.n_test_samples, 1e-12)
+        for r in sorted(scored, key=lambda r: r.fit.n_samples)[-7:]
+    ]
+    ratio = np.clip(SCORING_SHARE * np.median(ratios or [1]), 1 / 4, 16)
+    return float(2 ** np.round(np.log2(ratio)))  # in steps, so that probes share their rows
+
+
+def time_limit(ledger: Ledger, fit: Fit, cost: float, left: float) -> float:
+    """Generous, since a cut-off fit teaches little and its worker must start again.
+
+    More so on more rows than ever before, where an estimator may stop to compile.
+    """
+    parts = 4 if fit.n_samples > ledger.most_rows or ledger.is_whole(fit) else LIMIT_PARTS
+    return max(PATIENCE * cost, left / (parts + 2 * ledger.n_lost))
 
 
 class Prober:
@@ -56,6 +77,7 @@ class Prober:
         self._problem, self._costs, self._curves = problem, costs, curves
         self._ledger, self._outlook, self._splits, self._left = ledger, outlook, splits, left
         self._horizon = min(left, HORIZON * problem.budget)
+        self._test_ratio = _test_ratio(ledger)
         self._values = outlook.values(self._horizon)
         self._leader = int(np.argmax(self._values))
         rows = outlook.final_rows(self._horizon)
@@ -81,12 +103,9 @@ class Prober:
         candidates = np.array([fit.candidate for fit in fits])
         sizes = np.array([fit.n_samples for fit in fits], dtype=float)
         count, chosen = len(options), list[Fit]()
-        columns = np.minimum(np.searchsorted(problem.sizes, sizes[:count]), len(problem.sizes) - 1)
-        expected = outlook.probe_costs[members, columns]
-        bounds = self._costs.bound(candidates[:count], sizes[:count], final=False)
-        expected = np.sqrt(expected * bounds) if problem.timed else bounds
+        expected = self._costs.bound(candidates[:count], sizes[:count], final=False, caution=RISK)
         spare = self._left - self._reserve
-        open_ = (bounds <= spare) & (expected <= LARGEST_SHARE * self._left)
+        open_ = (expected <= spare) & (expected <= LARGEST_SHARE * self._left)
 
         covariance = self._curves.surface.covariance(
             np.append(candidates, outlook.pool[contenders]),
@@ -108,11 +127,11 @@ class Prober:
             gains = _knowledge_gradient(
                 self._values[contenders], covariance[len(fits) :, :count] / spread
             )
-            open_ &= bounds <= spare - planned / problem.slots
+            open_ &= expected <= spare - planned / problem.slots
             yields = np.where(open_ & (WORTH * gains >= prices), gains / (expected + overhead), -1)
             if yields[best := int(yields.argmax())] < 0:
                 break
-            chosen.append(self._limited(fits[best], bounds[best], members[best]))
+            chosen.append(self._limited(fits[best], expected[best], members[best]))
             open_ &= members != members[best]
             planned += expected[best]
             suppose_known(best)
@@ -141,8 +160,10 @@ class Prober:
         safe = np.flatnonzero(bounds <= (left / 2 if problem.has_final_fit else left))
         if not safe.size:
             return []
-        fit = probe(problem, candidate, split, sizes[safe[-1]])
-        return [replace(fit, limit=time_limit(self._ledger, bounds[safe[-1]], left), keep=True)]
+        fit = probe(problem, candidate, split, sizes[safe[-1]], self._test_ratio)
+        return [
+            replace(fit, limit=time_limit(self._ledger, fit, bounds[safe[-1]], left), keep=True)
+        ]
 
     def _contenders(self) -> np.ndarray:
         """Indices into the pool of those that might yet be the best, the leader first."""
@@ -157,8 +178,14 @@ class Prober:
         problem, outlook = self._problem, self._outlook
         side = problem.train_sizes[self._splits[0]]
         rungs = np.append(problem.sizes[(problem.sizes >= SMALLEST) & (problem.sizes < side)], side)
+        # Small samples favour over-simple models, so probes grow as the search goes on.
+        least = SLICE_START * problem.budget + SLICE_GROWTH * (problem.budget - self._left)
+        pairs = np.repeat(outlook.pool[contenders], len(rungs)), np.tile(rungs, len(contenders))
+        costs = self._costs.bound(*pairs, final=False, caution=RISK).reshape(-1, len(rungs))
+        enough = np.maximum(min(least, (self._left - self._reserve) / 3), FLAT * costs[:, :1])
+        floors = rungs[np.maximum(np.cumprod(costs <= enough, axis=1).sum(axis=1) - 1, 0)]
         busy, options = {fit.candidate for fit in running}, []
-        for member in contenders.tolist():
+        for member, floor in zip(contenders.tolist(), floors, strict=True):
             candidate = int(outlook.pool[member])
             standing = self._ledger.standing(candidate)
             if candidate in busy:
@@ -167,12 +194,15 @@ class Prober:
                 others = [split for split in self._splits if split not in standing.top]
                 steps = [(split, problem.train_sizes[split]) for split in others[:1]]
             else:
-                steps = [(self._splits[0], rows) for rows in rungs[rungs > standing.n_samples]]
+                steps = [
+                    (self._splits[0], rows)
+                    for rows in rungs[rungs >= max(floor, standing.n_samples + 1)][:4]
+                ]
             options += [
-                (member, probe(problem, candidate, split, rows))
+                (member, probe(problem, candidate, split, rows, self._test_ratio))
                 for split, rows in steps
                 if rows < outlook.lost_rows[member]
-                and (rows <= self._rows[member] or rows == rungs[0])
+                and (rows <= self._rows[member] or rows == floor)
             ]
         return options
 
@@ -185,7 +215,7 @@ class Prober:
         return np.interp(costs / self._left, shares, losses)
 
     def _limited(self, fit: Fit, bound: float, member: int) -> Fit:
-        limit = time_limit(self._ledger, bound, self._left)
+        limit = time_limit(self._ledger, fit, bound, self._left)
         # A probe that runs late may eat into the final fit, but only so far.
         reserve = min(self._reserve, max(self._left - 3 * bound, 0.7 * self._reserve))
         return replace(fit, limit=limit, reserve=reserve, keep=member == self._leader)

@@ -42,6 +42,11 @@ class Problem:
         return 0.05 * self.budget + 0.5 if self.timed else 0.0
 
     @property
+    def grace(self) -> float:
+        """The part of the overtime that a late final fit may have. The rest is for returning it."""
+        return 0.6 * self.overtime
+
+    @property
     def cushion(self) -> float:
         """Kept back beside a final fit's own time, for planning it and for delays."""
         return 0.1 * self.overtime

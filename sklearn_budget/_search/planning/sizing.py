@@ -9,6 +9,7 @@ from .costs import REACH, Costs, most_rows, rows_within
 from .problem import Problem
 
 FIRST_ROWS = 64  # of a fit about whose time nothing is known
+CAUTION = 1.5  # deviations, for a fit that would be a loss if it ran late
 WORTHWHILE = 1.15  # a fit on fewer rows than this multiple of the last is not worth making
 
 
@@ -35,10 +36,12 @@ def next_rows(
     high: int,
     allowance: float,
     final: bool,
+    grace: float = 0.0,
 ) -> int:
     """The rows for the candidate's next fit, which has had `done`; 0 if none is worth making.
 
     On the wall clock, that is a stepping stone while the largest fit is too far from any timed.
+    The fit is expected to end within the allowance, and unlikely to outlast the `grace` after it.
     """
     if done >= high:
         return 0
@@ -50,15 +53,16 @@ def next_rows(
         return min(max(FIRST_ROWS, 2 * problem.min_rows, 4 * done), high) if allowance > 0 else 0
     sizes = np.unique(np.geomspace(max(done, problem.min_rows), high, 24).round().astype(int))
     one, same = np.array([candidate]), np.full(len(sizes), candidate)
-    bounds = costs.bound(same, sizes, final=final)
+    bounds = costs.bound(same, sizes, final=final, caution=CAUTION)
     # A bound holds for neighbours' timings too, but a large fit should rest on its own.
     bounds *= np.maximum(sizes / (REACH * standing.timed_rows), 1)
-    safe = int(rows_within(bounds[None], sizes, allowance)[0])
+    safe = int(rows_within(bounds[None], sizes, allowance + grace)[0])
     if safe >= high:
         return high
     expected = costs.expected(one, sizes, final=final)
-    ideal = int(rows_within(expected * 1.1, sizes, allowance)[0])
-    if ideal > 1.2 * REACH * standing.timed_rows:
+    ideal = int(rows_within(expected, sizes, allowance)[0])
+    safe = min(safe, ideal)
+    if ideal > 1.4 * REACH * standing.timed_rows:
         # What is left after a stone at a third of the rows buys about three quarters of `ideal`.
         roomy = expected[0, -1] * 1.5 <= allowance
         stone = min(math.ceil((high if roomy else 0.75 * ideal) / REACH), safe)

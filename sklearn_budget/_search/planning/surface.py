@@ -1,7 +1,8 @@
 """Gaussian-process regression over candidates and sample sizes.
 
 The value at a candidate and a size is a curve that all share plus the candidate's own curve, and
-own curves are alike for candidates that are near each other.
+own curves are alike for candidates that are near each other. What counts as near may
+drift: on more rows, a richer class behaves as a simpler one did on fewer.
 """
 
 import math
@@ -25,6 +26,7 @@ class Prior:
     length: float  # typical distance along a parameter, out of 1, over which curves differ
     nugget: float  # the share of an own curve's variance that no neighbour explains
     confidence: float  # how many observations the prior's amplitude is worth
+    drift: float = 0.0  # along each nested parameter, for each factor of e in the rows
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Settings:
 
     lengths: tuple[float, ...]
     noise: float = 1.0
+    drift: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -60,16 +63,17 @@ class Surface:
     def __init__(
         self, space: Candidates, prior: Prior, settings: Settings, seen: Observations
     ) -> None:
-        self._space, self._prior, self._settings, self.seen = space, prior, settings, seen
+        self._space, self._prior, self.seen = space, prior, seen
+        self._metric = _Metric(space, prior, settings)
         covariance = self._kernel(seen.candidates, seen.sizes, seen.candidates, seen.sizes)
         self._factor = _factor(covariance + settings.noise * seen.noise)
         self.weights = cho_solve((self._factor, True), seen.values, check_finite=False)
         self.amplitude = _amplitude(prior, seen.values @ self.weights, len(seen.values))
         self.noise_scale = self.amplitude * settings.noise
 
-    def likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        squares = self._space.separation(left, right)
-        return _likeness(self._prior, self._settings, squares, left[:, None] == right)
+    def distances(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Squared, between candidates on the same number of rows."""
+        return np.tensordot(self._metric.scales, self._space.separation(left, right), axes=1)
 
     def mean(
         self, candidates: np.ndarray, sizes: np.ndarray, weights: np.ndarray | None = None
@@ -78,7 +82,18 @@ class Surface:
         seen, prior = self.seen, self._prior
         own = weights[:, None] * prior.own(seen.sizes[:, None], sizes)
         shared = weights @ prior.shared(seen.sizes[:, None], sizes)
-        return self.likeness(candidates, seen.candidates) @ own + shared
+        squares = self.distances(candidates, seen.candidates)
+
+        def alike(size: float) -> np.ndarray:
+            shift = np.log(size / seen.sizes)
+            return self._metric.likeness(squares, candidates, seen.candidates, shift)
+
+        if not self._metric.drift:
+            return alike(1) @ own + shared
+        return (
+            np.column_stack([alike(n) @ column for n, column in zip(sizes, own.T, strict=True)])
+            + shared
+        )
 
     def weights_for(self, values: np.ndarray) -> np.ndarray:
         """The weights that other values, observed at the same points, would have."""
@@ -108,7 +123,8 @@ class Surface:
     def _kernel(
         self, left: np.ndarray, left_sizes: np.ndarray, right: np.ndarray, right_sizes: np.ndarray
     ) -> np.ndarray:
-        alike = _tabulated(self.likeness, left, right)
+        shift = np.log(left_sizes)[:, None] - np.log(right_sizes)
+        alike = self._metric.likeness(_tabulated(self.distances, left, right), left, right, shift)
         own, shared = (
             _tabulated(lambda a, b, kernel=kernel: kernel(a[:, None], b), left_sizes, right_sizes)  # type: ignore[misc]
             for kernel in (self._prior.own, self._prior.shared)
@@ -134,28 +150,33 @@ class Tuner:
         """One round of coordinate search on the marginal likelihood, with log-normal priors."""
         prior, count = self._prior, len(seen.values)
         squares = self._space.separation(seen.candidates, seen.candidates)
-        same = seen.candidates[:, None] == seen.candidates
+        shift = np.log(seen.sizes[:, None] / seen.sizes)
         own, shared = (k(seen.sizes[:, None], seen.sizes) for k in (prior.own, prior.shared))
 
         def misfit(settings: Settings) -> float:
-            covariance = _likeness(prior, settings, squares, same) * own + shared
+            metric = _Metric(self._space, prior, settings)
+            scaled = np.tensordot(metric.scales, squares, axes=1)
+            alike = metric.likeness(scaled, seen.candidates, seen.candidates, shift)
+            covariance = alike * own + shared
             factor = _factor(covariance + settings.noise * seen.noise)
             white = solve_triangular(factor, seen.values, lower=True, check_finite=False)
             amplitude = _amplitude(prior, white @ white, count)
             strain = np.square(np.log(settings.lengths) / 0.7).sum()
-            strain += (math.log(settings.noise) / 1.5) ** 2
+            strain += (math.log(settings.noise) / 1.5) ** 2 + (math.log(settings.drift) / 0.8) ** 2
             fit = (count + prior.confidence) * math.log(amplitude)
             return fit + 2 * np.log(np.diag(factor)).sum() + strain
 
         def moved(settings: Settings, axis: int, step: float) -> Settings:
-            if axis < 0:
+            if axis == -2:
+                return replace(settings, drift=settings.drift * step)
+            if axis == -1:
                 return replace(settings, noise=settings.noise * step**2)
             lengths = list(settings.lengths)
             lengths[axis] *= step
             return replace(settings, lengths=tuple(lengths))
 
         best = misfit(self._settings)
-        for axis in range(-1 if self._tune_noise else 0, self._space.n_dimensions):
+        for axis in range(-2 if self._tune_noise else 0, self._space.n_dimensions):
             for step in (1.5, 1 / 1.5):
                 trial = moved(self._settings, axis, step)
                 if (value := misfit(trial)) < best:
@@ -163,12 +184,23 @@ class Tuner:
                     break
 
 
-def _likeness(
-    prior: Prior, settings: Settings, squares: np.ndarray, same: np.ndarray
-) -> np.ndarray:
-    scales = 1 / np.square(prior.length * np.array(settings.lengths))
-    distance = np.sqrt(np.tensordot(scales, squares, axes=1))
-    return (1 - prior.nugget) * matern(distance) + prior.nugget * same
+class _Metric:
+    def __init__(self, space: Candidates, prior: Prior, settings: Settings) -> None:
+        self._space, self._nugget = space, prior.nugget
+        self.scales = 1 / np.square(prior.length * np.array(settings.lengths))
+        self.drift = prior.drift * settings.drift if space.nested.any() else 0.0
+
+    def likeness(
+        self, squares: np.ndarray, left: np.ndarray, right: np.ndarray, shift: np.ndarray
+    ) -> np.ndarray:
+        """From squared distances, when the left has e to the `shift` times the right's rows."""
+        if self.drift:
+            pull = self.scales * self._space.nested
+            ahead, behind = (pull @ self._space.coordinates[:, side] for side in (left, right))
+            moved = self.drift * shift
+            squares = squares + moved * (moved * pull.sum() - 2 * (ahead[:, None] - behind))
+        near = matern(np.sqrt(np.maximum(squares, 0)))
+        return (1 - self._nugget) * near + self._nugget * (left[:, None] == right)
 
 
 def _tabulated(kernel: SizeKernel, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from .costs import REACH, Costs, DeclaredCosts, interpolate
 from .problem import Problem
 from .surface import Observations, Prior, Surface, Tuner
 
+OWN_LEVEL, OWN_SLOPE, OWN_DRIFT = 1.3, 0.15, 0.015
 MAX_TIMINGS = 150
-CAUTION = 1.0  # deviations between the expected time and the bound
 
 
 def costs_of(problem: Problem) -> Costs:
@@ -34,7 +34,7 @@ def _drifting_slope(
 
 _PRIOR = Prior(
     shared=lambda a, b: _drifting_slope(3.0, 0.3, 0.03, a, b),
-    own=lambda a, b: _drifting_slope(1.0, 0.15, 0.015, a, b),
+    own=lambda a, b: _drifting_slope(OWN_LEVEL, OWN_SLOPE, OWN_DRIFT, a, b),
     length=1.2,
     nugget=0.02,
     confidence=8,
@@ -47,11 +47,10 @@ class TimedCosts:
     def __init__(self, problem: Problem) -> None:
         self._tuner = Tuner(problem.candidates, _PRIOR, tune_noise=False)
         self._surface: Surface | None = None
-        self._n_records, self._most_timed_rows = 0, 64
+        self._n_records, self._reach = 0, 64.0
         most = max(problem.n_rows, *problem.train_sizes, 4)
         self._log_grid = np.linspace(0, math.log(most), 2 * most.bit_length())
         self._timings: dict[tuple[int, int], Record] = {}
-        self._timed_rows = np.zeros(len(problem.candidates))
         self._lost_rows = np.full(len(problem.candidates), math.inf)
         self._lost_cost = np.zeros(len(problem.candidates))
 
@@ -59,8 +58,7 @@ class TimedCosts:
         news, self._n_records = ledger.records[self._n_records :], len(ledger)
         for record in news:
             fit, standing = record.fit, ledger.standings[record.fit.candidate]
-            self._timed_rows[fit.candidate] = standing.timed_rows
-            self._most_timed_rows = max(self._most_timed_rows, standing.timed_rows)
+            self._reach = max(self._reach, REACH * standing.timed_rows)
             if standing.lost is record:
                 self._lost_rows[fit.candidate] = fit.n_samples
                 self._lost_cost[fit.candidate] = 3 * record.cost
@@ -78,13 +76,15 @@ class TimedCosts:
             self._floor(candidates[:, None], sizes),
         )
 
-    def bound(self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool) -> np.ndarray:
-        trusted = np.minimum(sizes, self._reach(candidates))
+    def bound(
+        self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool, caution: float = 1.0
+    ) -> np.ndarray:
+        trusted = np.minimum(sizes, self._reach)
         distinct, row = np.unique(candidates, return_inverse=True)
         place = np.interp(np.log(trusted), self._log_grid, np.arange(len(self._log_grid)))
         logs = interpolate(self._log_table(distinct, final)[row], place[:, None])[:, 0]
         deviation = 2.0 if self._surface is None else self._surface.deviation(candidates, trusted)
-        bound = np.exp(logs + CAUTION * deviation + 0.03) * np.square(sizes / trusted)
+        bound = np.exp(logs + caution * (deviation + 0.05)) * np.square(sizes / trusted)
         return np.maximum(bound, self._floor(candidates, sizes))
 
     def _log_table(self, candidates: np.ndarray, final: bool) -> np.ndarray:
@@ -94,13 +94,9 @@ class TimedCosts:
             weights = self._final_weights if final else self._surface.weights
             logs += self._surface.mean(candidates, grid, weights)
         # Beyond the reach, each step of the table rises at least linearly.
-        least = np.diff(np.maximum(self._log_grid - np.log(self._reach(candidates))[:, None], 0))
+        least = np.diff(np.maximum(self._log_grid - math.log(self._reach), 0))
         logs[:, 1:] = np.where(least > 0, np.maximum(np.diff(logs), least), np.diff(logs))
         return np.cumsum(logs, axis=1)
-
-    def _reach(self, candidates: np.ndarray) -> np.ndarray:
-        """The most rows for which a prediction rests on timings: its own, or its neighbours'."""
-        return np.maximum(REACH * self._timed_rows[candidates], self._most_timed_rows)
 
     def _floor(self, candidates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """A fit that was cut off would have taken longer, and so would any larger one."""
@@ -126,7 +122,8 @@ class TimedCosts:
         seen = Observations(candidates, sizes, np.log(totals) - typical, np.diag(doubt**2))
         surface = self._tuner.surface(seen, len(self._timings))
         # A one-off delay, such as a compiler or a busy machine, must not bend the curve.
-        if (delayed := surface.surprises() > 3).any():
+        # On the most rows yet, though, it may be the curve.
+        if (delayed := (surface.surprises() > 3) & (sizes < sizes.max())).any():
             seen = replace(seen, noise=np.diag(np.where(delayed, doubt + 0.7, doubt) ** 2))
             surface = self._tuner.surface(seen, len(self._timings))
         self._surface, self._final_weights = surface, surface.weights_for(np.log(fitting) - typical)

@@ -91,7 +91,7 @@ class WholeSplits:
         batch, planned = [], 0.0
         for fit, cost in zip(first, costs, strict=True):
             if planned + cost <= self._left - reserve:
-                limit = time_limit(self._ledger, cost, self._left)
+                limit = time_limit(self._ledger, fit, cost, self._left)
                 batch.append(replace(fit, limit=limit, reserve=reserve))
                 planned += cost / self._problem.slots
             if planned > BATCH_SHARE * self._problem.budget:
