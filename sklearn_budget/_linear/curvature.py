@@ -144,8 +144,10 @@ class SoftmaxCurvature:
         total = np.zeros((self.blocks, width, self.blocks, width))
         for difference, pair in self._pairs():
             gram = pair.gram(dtype)
-            for a in np.flatnonzero(difference):
-                total[a] += gram[:, None, :] * (difference[a] * difference)[:, None]
+            # What overflowed in single precision is refused when it is factored.
+            with np.errstate(over="ignore", invalid="ignore"):
+                for a in np.flatnonzero(difference):
+                    total[a] += gram[:, None, :] * (difference[a] * difference)[:, None]
         return total.reshape(self.blocks * width, -1)
 
     def root(self) -> Array:

@@ -110,10 +110,11 @@ class Ladder:
         # A square factor would magnify rounding error outside the rows' span by 1 / strength.
         faint = penalty.least_norm and penalty.strength and design.n_columns > design.n_rows
         if isinstance(curvature, Curvature) and (faint or solved_by_rows(design)):
+            if design.is_sparse and design.n_rows * design.n_columns > _SVD_ENTRIES:
+                # The rows are too many to hold densely, so there is no SVD to fall back on.
+                return Woodbury(curvature, penalty, stiffen=not penalty.least_norm)
             with suppress(LinAlgError):
                 return Woodbury(curvature, penalty)
-            if design.is_sparse and design.n_rows * design.n_columns > _SVD_ENTRIES:
-                raise LinAlgError("The rows are too many to hold densely.")
             return RowSpace(curvature, penalty)
         for dtype in tuple(self._precisions):
             try:

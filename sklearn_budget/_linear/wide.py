@@ -16,6 +16,8 @@ from .factors import Cholesky, Preconditioner, dots, thin_svd
 _LEAST_CURVATURE = 1e-8
 # Woodbury's formula subtracts nearly equal terms: it loses as many digits as this ratio has.
 _WOODBURY_RANGE = 1e10
+# An inverse for a penalty up to this many times the true one still makes a good preconditioner.
+_MOST_STIFFENING = 1e6
 
 
 class _Centred(Preconditioner):
@@ -81,16 +83,19 @@ class Diagonal(_Centred):
 class Woodbury(_Centred):
     """The exact inverse, from a factor as large as the number of rows.
 
-    Raises LinAlgError where the penalty is too weak beside the data for that to be accurate.
+    Raises LinAlgError where the penalty is too weak beside the data for that to be accurate. With
+    `stiffen`, it first settles for the inverse at a stronger penalty. That is wrong by one factor
+    everywhere outside the span of the rows, which costs conjugate gradients few steps.
     """
 
-    exact = True
-
-    def __init__(self, curvature: Curvature, penalty: Penalty) -> None:
+    def __init__(self, curvature: Curvature, penalty: Penalty, *, stiffen: bool = False) -> None:
         super().__init__(curvature)
-        self._design, self._strength = curvature.design, penalty.strength
-        if not self._spread.sum() < _WOODBURY_RANGE * self._strength:
+        weakest = self._spread.sum() / _WOODBURY_RANGE
+        if not weakest < penalty.strength * (_MOST_STIFFENING if stiffen else 1):
             raise LinAlgError("The penalty is too weak for Woodbury's formula.")
+        self._design, self._strength = curvature.design, max(penalty.strength, weakest)
+        self.exact = self._strength == penalty.strength
+        self.margin = (self._strength / penalty.strength) ** 0.5
         self._root = np.sqrt(curvature.weights)
         self._ones = self._root * self._inverse_total**0.5
         kernel = self._design.outer() * self._root * self._root[:, None]

@@ -190,3 +190,25 @@ def test_labels_may_be_strings(data, series):
     model = NewtonSketchLogistic(class_weight={"late": 2}).fit(X, series(labels))
     numbered = NewtonSketchLogistic(class_weight={0: 2}).fit(X, (data[1][:300] <= 0).astype(int))
     assert_array_equal(model.predict(X), np.array(["late", "on time"])[numbered.predict(X)])
+
+
+@ridge_solvers
+@pytest.mark.parametrize("alpha", [3e-5, 1e-6])
+def test_wide_sparse_columns_of_unlike_sizes_converge_under_a_weak_penalty(rng, solver, alpha):
+    X = sparse.random_array((1000, 21_000), density=0.02, rng=rng, format="csr")
+    X.data *= np.exp(rng.standard_normal(21_000))[X.indices]
+    y = rng.standard_normal(1000)
+    centring = np.eye(1000) - 1 / 1000
+    kernel = centring @ (X @ X.T).toarray() @ centring + 1 + alpha * np.eye(1000)
+    exact = X.T @ np.linalg.solve(kernel, y - y.mean())
+    model = SketchedRidge(alpha, solver=solver).fit(X, y)
+    assert np.linalg.norm(model.coef_ - exact) < 1e-5 * np.linalg.norm(exact)
+    assert model.n_iter_ < 500
+
+
+def test_a_multinomial_hessian_that_overflows_single_precision_is_quiet(rng):
+    Z = rng.standard_normal((17_000, 60))
+    y = np.digitize(Z[:, 0] + rng.logistic(size=17_000), [-1, 1])
+    model = NewtonSketchLogistic(solver="newton").fit(1e25 * Z, y)
+    unscaled = NewtonSketchLogistic(np.inf).fit(Z, y)
+    assert_allclose(model.predict_proba(1e25 * Z), unscaled.predict_proba(Z), atol=1e-5)
