@@ -19,7 +19,8 @@ World = Callable[[Fit], tuple[float, float, float]]
 class SimulatedExecutor:
     """Slots on a clock that moves only when a fit ends. A worker takes `cold` seconds to start."""
 
-    def __init__(self, world: World, slots: int, cold: float) -> None:
+    def __init__(self, world: World, slots: int, cold: float, gap: Callable[[Fit], float]) -> None:
+        self._gap = gap
         self._world, self._cold, self._time = world, cold, 0.0
         self._ready_at = [cold] * slots
         self._running: dict[int, tuple[float, Result]] = {}
@@ -38,7 +39,9 @@ class SimulatedExecutor:
         if fit.split == FINAL and status == "scored":
             status, score, score_time = "fitted", math.nan, 0.0
         error = "It failed." if status == "failed" else ""
-        outcome = Outcome(status, score, {"score": score}, {}, fit_time, score_time, error)
+        outcome = Outcome(
+            status, score, score + self._gap(fit), {"score": score}, {}, fit_time, score_time, error
+        )
         kept = status == "fitted" or score >= keep_from
         end, result = (
             self._time + fit_time + score_time,
@@ -68,8 +71,12 @@ class Simulated:
 
 def simulate(problem: Problem, strategy: object, world: World, cold: float = 0.0) -> Simulated:
     costs = costs_of(problem)
-    policy = _resolve(strategy, has_penalty=problem.penalty is not None)._policy(problem, costs)
-    executor = SimulatedExecutor(world, problem.slots, cold)
+    policy = _resolve(strategy)._policy(problem, costs)
+    # How far the training score lies above the score.
+    penalty = problem.penalty or (lambda candidate, n: math.sqrt((candidate + 1) / n))
+    executor = SimulatedExecutor(
+        world, problem.slots, cold, lambda fit: penalty(fit.candidate, fit.n_samples)
+    )
     driver = Driver(problem, executor, lambda fit, keep_from: (fit, keep_from))
     search = Search(problem, policy, costs, driver)
     search.compare()

@@ -3,5 +3,6 @@
 from ._linear.logistic import NewtonSketchLogistic
 from ._linear.ridge import SketchedRidge
 from ._search.grid import CoarseGridSearchCV
+from ._search.randomized import CoarseRandomSearchCV
 
-__all__ = ["CoarseGridSearchCV", "NewtonSketchLogistic", "SketchedRidge"]
+__all__ = ["CoarseGridSearchCV", "CoarseRandomSearchCV", "NewtonSketchLogistic", "SketchedRidge"]

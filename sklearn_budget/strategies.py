@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 from ._checks import check_number, check_option
 from ._search.planning.auto import AutoPolicy
+from ._search.planning.bandit import BanditPolicy
+from ._search.planning.coarse import CoarsePolicy, FastRatePolicy
 from ._search.planning.costs import Costs
 from ._search.planning.problem import Policy, Problem
-from ._search.planning.slices import CoarsePolicy, UniformPolicy
+from ._search.planning.slices import UniformPolicy
 from ._stored import Stored
 
-__all__ = ["Coarse", "Uniform"]
+__all__ = ["Bandit", "Coarse", "FastRate", "Uniform"]
 
 
 class _Strategy(Stored):
-    _needs_penalty = False
-
     def _policy(self, problem: Problem, costs: Costs) -> Policy:
         raise NotImplementedError
 
@@ -50,7 +50,7 @@ class Coarse(_Strategy):
     """Share the budget T among a coarse grid of nested classes, and take the best.
 
     The grid has about log T members for each chain of classes, however many classes there are,
-    so it competes with the best class given T / log T. The search needs a `penalty`.
+    so it competes with the best class given T / log T. Without a `penalty`, it estimates one.
 
     Parameters
     ----------
@@ -70,7 +70,6 @@ class Coarse(_Strategy):
 
     ratio: float = 2.0
     loss_bound: float = math.inf
-    _needs_penalty = True
 
     def __post_init__(self) -> None:
         check_number("ratio", self.ratio, above=1)
@@ -80,15 +79,83 @@ class Coarse(_Strategy):
         return CoarsePolicy(problem, costs, ratio=self.ratio, loss_bound=self.loss_bound)
 
 
-_NAMED: dict[str, _Strategy] = {"auto": _Auto(), "uniform": Uniform(), "coarse": Coarse()}
+@dataclass(frozen=True, kw_only=True)
+class FastRate(Coarse):
+    """Like `Coarse`, but take the largest class that beats each smaller one on its own rows.
 
+    Comparing on the same rows cancels the noise of order 1/√n, so it suits penalties of order
+    1/n. It competes with the best class given T / log² T.
 
-def _resolve(strategy: object, *, has_penalty: bool) -> _Strategy:
-    if not isinstance(strategy, _Strategy):
-        strategy = _NAMED[check_option("strategy", strategy, _NAMED)]
-    if strategy._needs_penalty and not has_penalty:
-        raise ValueError(
-            f"The {type(strategy).__name__.lower()} strategy needs a penalty, such as one from "
-            "sklearn_budget.penalties. Without one, use strategy='auto'."
+    Parameters
+    ----------
+    ratio, loss_bound : float
+        As in `Coarse`.
+    weight : float, default=1.0
+        Of the penalties in each comparison. The worst case of the theory asks for 3.5.
+
+    Examples
+    --------
+    >>> from sklearn_budget.strategies import FastRate
+    >>> FastRate(weight=2.0).weight
+    2.0
+    """
+
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("weight", self.weight, at_least=0)
+
+    def _policy(self, problem: Problem, costs: Costs) -> Policy:
+        return FastRatePolicy(
+            problem, costs, ratio=self.ratio, loss_bound=self.loss_bound, weight=self.weight
         )
-    return strategy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bandit(_Strategy):
+    """Give more and more time to whichever class looks best, and take the one that got the most.
+
+    The classes need not be nested, and the cost of choosing grows linearly with their number.
+
+    Parameters
+    ----------
+    opening : float, default=0.03
+        The share of the budget that goes to playing every class once.
+    spread : float, default=None
+        The standard deviation of one row's loss, which scales the bonus for being little tried.
+        By default it is estimated from how scores move as samples grow.
+
+    Examples
+    --------
+    >>> from sklearn_budget.strategies import Bandit
+    >>> Bandit(spread=0.5)
+    Bandit(opening=0.03, spread=0.5)
+    """
+
+    opening: float = 0.03
+    spread: float | None = None
+
+    def __post_init__(self) -> None:
+        if check_number("opening", self.opening, above=0) > 1:
+            raise ValueError(f"opening must be a share of at most 1; got {self.opening!r}.")
+        if self.spread is not None:
+            check_number("spread", self.spread, above=0)
+
+    def _policy(self, problem: Problem, costs: Costs) -> Policy:
+        return BanditPolicy(problem, costs, opening=self.opening, spread=self.spread)
+
+
+_NAMED: dict[str, _Strategy] = {
+    "auto": _Auto(),
+    "uniform": Uniform(),
+    "coarse": Coarse(),
+    "fast_rate": FastRate(),
+    "bandit": Bandit(),
+}
+
+
+def _resolve(strategy: object) -> _Strategy:
+    if isinstance(strategy, _Strategy):
+        return strategy
+    return _NAMED[check_option("strategy", strategy, _NAMED)]

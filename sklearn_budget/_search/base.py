@@ -1,12 +1,19 @@
 """`fit`, for any search that can list its candidates."""
 
+import contextlib
 import math
 import warnings
+from contextlib import closing
+from functools import partial
+from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
+from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import PartialRefitWarning
 from ..strategies import _resolve
@@ -15,13 +22,23 @@ from .candidates import Candidates
 from .conduct import Search
 from .delegation import Delegating
 from .driver import Driver
-from .framing import Framing, check_settings, frame
+from .fingerprint import fingerprint
+from .framing import Framing, check_settings, gather, pose
+from .journal import Ending, Journal
 from .ledger import Ledger
 from .models import Held
 from .planning.timing import costs_of
 from .progress import Progress
-from .running.executors import Stopwatch, choose_executor, count_slots
+from .report import report
+from .running.executors import Executor, Stopwatch, choose_executor, count_slots
+from .running.job import Job
+from .samples import Samples
 from .scoring import several_scorers
+
+_FINGERPRINTED = (
+    *("strategy", "complexity", "penalty", "cost", "scoring"),
+    *("refit", "refit_rows", "error_score", "return_train_score"),
+)
 
 
 class BudgetedSearch(Delegating):
@@ -34,9 +51,15 @@ class BudgetedSearch(Delegating):
     pre_dispatch: Any
     error_score: Any
     return_train_score: bool
+    checkpoint: Any
+    random_state: Any
     verbose: int
 
-    def _candidates(self) -> Candidates:
+    def _candidates(self, seed: int) -> Candidates:
+        raise NotImplementedError
+
+    def _space(self) -> Any:
+        """What the candidates come from, as the user gave it."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -57,55 +80,69 @@ class BudgetedSearch(Delegating):
         """
         clock = Stopwatch()
         budget, timed = check_settings(self), self.cost is None
-        strategy = _resolve(self.strategy, has_penalty=self.penalty is not None)
-        slots = count_slots(self.n_jobs, self.pre_dispatch)
-        executor = choose_executor(clock, slots, timed=timed)
-        progress = Progress(budget, timed=timed, shown=self.verbose > 0)
-        try:
-            framing = frame(self, self._candidates(), budget, slots, X, y, params)
-            problem = framing.problem
-            costs = costs_of(problem)
+        strategy, slots = _resolve(self.strategy), count_slots(self.n_jobs, self.pre_dispatch)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        with contextlib.ExitStack() as stack:
+            executor = stack.enter_context(closing(choose_executor(clock, slots, timed=timed)))
+            candidates = self._candidates(seed)
+            job, samples = gather(self, X, y, params, seed)
+            journal, ending = None, None
+            if self.checkpoint is not None:
+                folder = Path(self.checkpoint, self._fingerprint(job, samples))
+                journal = stack.enter_context(closing(Journal(folder, seed)))
+                ending = journal.past.ending
+                if journal.seed != seed:
+                    candidates, samples.seed = self._candidates(journal.seed), journal.seed
+            finished = ending is not None and budget <= max(ending.budget, ending.spent)
+            fresh = budget if ending is None or finished else budget - ending.spent
+            problem = pose(self, candidates, samples, fresh, slots)
+            framing, costs = (
+                Framing(problem, samples, job, self.return_train_score),
+                costs_of(problem),
+            )
+            progress = Progress(budget, timed=timed, shown=self.verbose > 0)
             driver = Driver(
                 problem,
                 executor,
                 framing.task,
                 raise_errors=self.error_score == "raise",
-                on_tick=progress.show,
+                journal=journal,
+                on_tick=stack.enter_context(closing(progress)).show,
             )
             search = Search(problem, strategy._policy(problem, costs), costs, driver)
-            try:
-                executor.open(framing.job, budget if timed else math.inf)
-                search.compare()
-                if search.preference and self.refit:
-                    if callable(self.refit):
-                        search.let_user_choose(self.refit, lambda *a: self._tabulate(framing, *a))
-                    search.fit_winner()
-            except KeyboardInterrupt:
-                executor.close()
-                search.rank()
-                if search.preference:
-                    self._store(framing, driver, search)
-                raise
-        finally:
-            executor.close()
-            progress.close()
+            if ending is not None and finished:
+                search.adopt(ending.preference)
+            else:
+                self._conduct(framing, executor, driver, search)
+            held = self._conclude(framing, driver, search)
+            if ending is not None and finished:
+                self.budget_used_ = ending.spent
+            elif journal is not None:
+                journal.end(Ending(budget, self.budget_used_, search.preference))
 
         for category, text in driver.warnings:
             _warn(text, category)
-        if not search.preference:
-            cause = driver.first_exception
-            if self.error_score == "raise" and cause is not None:
-                raise cause
-            raise messages.nothing_scored(problem, driver.ledger, framing.samples, cause)
-        held = self._store(framing, driver, search)
-        if report := messages.failures(problem, driver.ledger, framing.samples):
-            _warn(report, FitFailedWarning)
+        if failures := messages.failures(problem, driver.ledger, samples):
+            _warn(failures, FitFailedWarning)
         if held is not None and self.best_n_samples_ < problem.n_rows:
             costs.update(driver.ledger)
-            shortfall = messages.partial_refit(problem, costs, framing.samples, held.record)
-            _warn(shortfall, PartialRefitWarning)
-        self.budget_used_ = driver.spent
+            _warn(
+                messages.partial_refit(problem, costs, driver.ledger, samples, held.record),
+                PartialRefitWarning,
+            )
+        if journal is not None and journal.error:
+            _warn(f"The checkpoint holds only part of this search: {journal.error}.", UserWarning)
         return self
+
+    def report(self) -> str:
+        """Say where the budget went, what was skipped, and what is likely to help.
+
+        Returns
+        -------
+        str
+        """
+        check_is_fitted(self)
+        return report(self, getattr(self, "_n_rows_given", 0))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say where `fit` and `score` send their metadata."""
@@ -123,6 +160,42 @@ class BudgetedSearch(Delegating):
             .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
         )
 
+    def _fingerprint(self, job: Job, samples: Samples) -> str:
+        """Of all that decides the results, except the budget. Stored journals depend on it."""
+        settings = {name: getattr(self, name) for name in _FINGERPRINTED}
+        settings["seed"] = (
+            int(self.random_state) if isinstance(self.random_state, Integral) else None
+        )
+        return fingerprint(
+            (job.estimator, self._space(), settings),
+            (
+                job.X,
+                job.y,
+                *(sorted(p.items()) for p in (job.fit_params, job.score_params)),
+                samples.splits,
+            ),
+        )
+
+    def _conduct(
+        self, framing: Framing, executor: Executor, driver: Driver, search: Search
+    ) -> None:
+        problem = framing.problem
+        try:
+            executor.open(framing.job, executor.now() + driver.left if problem.timed else math.inf)
+            search.compare()
+            if search.out_of_reach is not None:
+                raise messages.all_rows_too_dear(problem, search.out_of_reach)
+            if search.preference and self.refit:
+                if callable(self.refit):
+                    search.let_user_choose(self.refit, partial(self._tabulate, framing))
+                search.fit_winner()
+        except KeyboardInterrupt:
+            executor.close()
+            search.rank()
+            if search.preference:
+                self._conclude(framing, driver, search)
+            raise
+
     def _tabulate(self, framing: Framing, ledger: Ledger, ranking: list[int]) -> dict[str, Any]:
         return results.cv_results(
             framing.problem.candidates,
@@ -130,16 +203,23 @@ class BudgetedSearch(Delegating):
             ranking,
             n_splits=len(framing.samples.splits),
             steering=framing.job.metric,
-            error_score=math.nan if self.error_score == "raise" else self.error_score,
+            error_score=framing.job.error_score,
             train_scores=self.return_train_score,
         )
 
-    def _store(self, framing: Framing, driver: Driver, search: Search) -> Held | None:
-        """Replace the fitted attributes. Return the model's record, if there is a model."""
+    def _conclude(self, framing: Framing, driver: Driver, search: Search) -> Held | None:
+        """Replace the fitted attributes, and return the winning model if there is to be one."""
+        if not search.preference:
+            cause = driver.first_exception
+            if self.error_score == "raise" and cause is not None:
+                raise cause
+            raise messages.nothing_scored(framing.problem, driver.ledger, framing.samples, cause)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         ledger, samples = driver.ledger, framing.samples
         held = search.settle() if self.refit else None
+        if self.refit and held is None:
+            raise messages.too_small(framing.problem, ledger)
         if held is not None:
             fit = held.record.fit
             self.best_estimator_ = held.load()
@@ -158,7 +238,7 @@ class BudgetedSearch(Delegating):
             if not callable(self.refit):
                 metric = self.refit if self.refit in metrics else metrics[0]
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
-        self.budget_used_ = driver.spent
+        self.budget_used_ = driver.spent_in_all
         return held
 
 

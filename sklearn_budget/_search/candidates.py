@@ -104,7 +104,7 @@ def grid_candidates(estimator: Any, param_grid: Any, complexity: object = None) 
     if sum(sizes) > MAX_CANDIDATES:
         raise ValueError(
             f"param_grid has {sum(sizes):,} candidates, and at most {MAX_CANDIDATES:,} can be "
-            "listed. Give each parameter fewer values."
+            "listed. CoarseRandomSearchCV takes the same lists, and draws from them."
         )
     known = {name for grid in grids for name in _settable_names(estimator, grid)}
 
@@ -119,10 +119,33 @@ def grid_candidates(estimator: Any, param_grid: Any, complexity: object = None) 
             column.codes[rows] = np.tile(codes, size // len(codes))
         params += [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
 
+    return _placed(params, columns, known, complexity)
+
+
+def listed_candidates(
+    estimator: Any, params: list[dict[str, Any]], complexity: object
+) -> Candidates:
+    """Place candidates that were drawn at random."""
+    columns: dict[str, _Column] = {}
+    known: set[str] = set()
+    shapes = set()
+    for row, candidate in enumerate(params):
+        for name, value in candidate.items():
+            column = columns.get(name) or columns.setdefault(name, _Column(len(params)))
+            column.codes[row] = column.code(value)
+        shape = tuple((name, hasattr(v, "get_params") and id(v)) for name, v in candidate.items())
+        if shape not in shapes:
+            shapes.add(shape)
+            known |= _settable_names(estimator, {name: [v] for name, v in candidate.items()})
+    return _placed(params, columns, known, complexity)
+
+
+def _placed(
+    params: list[dict[str, Any]], columns: dict[str, "_Column"], known: set[str], complexity: object
+) -> Candidates:
     declared = check_complexity(complexity, columns)
-    return Candidates(
-        params, [column.axis(name, declared, known) for name, column in columns.items()]
-    )
+    axes = [column.axis(name, declared, known) for name, column in columns.items()]
+    return Candidates(params, axes)
 
 
 class _Column:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from .driver import Driver
 from .ledger import FINAL, Ledger
 from .models import Held
@@ -24,6 +26,8 @@ class Search:
     def __init__(self, problem: Problem, policy: Policy, costs: Costs, driver: Driver) -> None:
         self._problem, self._policy, self._costs, self._driver = problem, policy, costs, driver
         self.preference: list[int] = []
+        self.out_of_reach: float | None = None  # the least cost of all rows, if needed and too high
+        self._adopted = False
 
     def compare(self) -> None:
         self._driver.run(self._policy.next_fits)
@@ -31,6 +35,18 @@ class Search:
 
     def rank(self) -> None:
         self.preference = self._policy.preference(self._driver.ledger, max(self._driver.left, 0))
+        if self._problem.needs_all_rows and self.preference:
+            self._costs.update(self._driver.ledger)
+            rows = np.array([self._problem.n_rows])
+            costs = self._costs.expected(np.array(self.preference), rows, final=True)[:, 0]
+            fitted = [self._driver.models.rows(c) >= rows[0] for c in self.preference]
+            able = (costs <= self._driver.left + self._problem.grace) | fitted
+            self.preference = [self.preference[k] for k in np.argsort(~able, kind="stable")]
+            self.out_of_reach = None if able.any() else float(costs.min())
+
+    def adopt(self, preference: list[int]) -> None:
+        """Take the outcome of the same search, which has already run to its end."""
+        self.preference, self._adopted = preference, True
 
     def let_user_choose(self, refit: Callable[[dict[str, Any]], Any], tabulate: Tabulate) -> None:
         """Show `refit` the finalists' rows, and put its choice first."""
@@ -50,7 +66,9 @@ class Search:
         """Fit the first candidate. With a penalty, its model is the one already fitted."""
         winner, models = self.preference[0], self._driver.models
         if self._problem.has_final_fit or winner not in models.held:
-            final = FinalFit(self._problem, self._costs, winner, models.rows(winner))
+            final = FinalFit(
+                self._problem, self._costs, self._driver.ledger, winner, models.rows(winner)
+            )
             self._driver.run(final.next_fits)
 
     def settle(self) -> Held | None:
@@ -61,7 +79,8 @@ class Search:
             return None
         order = [candidate for candidate in self.preference[:1] if candidate in held]
         finals = [record.outcome.status for record in driver.ledger if record.fit.split == FINAL]
-        if not order or (finals and "fitted" not in finals):
+        lost = bool(finals) and finals[-1] != "fitted" and not self._adopted
+        if not order or (lost and held[order[0]].record.fit.split != FINAL):
             # The winner was chosen for a fit that it never got, so the best model at hand stands.
             order = [c for c in self._policy.preference(driver.ledger, 0) if c in held]
         order += list(held)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from .journal import Journal, Past
 from .ledger import FINAL, Fit, Ledger, Record
 from .models import Held, Models
 from .planning.problem import Problem
@@ -34,6 +35,7 @@ class Driver:
         make_task: Callable[[Fit, float], Task],
         *,
         raise_errors: bool = False,
+        journal: Journal | None = None,
         on_tick: Callable[[float, Ledger], None] = lambda spent, ledger: None,
     ) -> None:
         self._problem, self._executor, self._make_task = problem, executor, make_task
@@ -46,10 +48,20 @@ class Driver:
         self._keys = itertools.count()
         self._running: dict[int, tuple[Fit, float]] = {}
         self._early: dict[int, Result] = {}
+        self._journal = journal
+        self._earlier = 0.0  # spent under a smaller budget, and not part of the problem's
+        self._to_replay: deque[tuple[Record, Held | None]] = deque()
+        if journal is not None:
+            self._resume(journal.past)
 
     @property
     def spent(self) -> float:
-        return self._executor.now() if self._problem.timed else float(self._charged)
+        """Of the problem's budget."""
+        return float(self._charged) + (self._executor.now() if self._problem.timed else 0)
+
+    @property
+    def spent_in_all(self) -> float:
+        return self._earlier + self.spent
 
     @property
     def left(self) -> float:
@@ -73,15 +85,42 @@ class Driver:
             with single_threaded():
                 queue.extend(planner(self.ledger, running, max(self.left, 0.0)))
             stale_at = executor.now() + SHELF_LIFE * self._problem.budget
-            n_lost = self.ledger.n_lost
+            n_lost, n_records = self.ledger.n_lost, len(self.ledger)
             self._start(queue)
-            if not queue and len(self._running) == len(running):
+            if not queue and (len(self._running), len(self.ledger)) == (len(running), n_records):
                 if not running:
                     return
                 declined_at = len(self.ledger)
 
+    def _resume(self, past: Past) -> None:
+        entries = [(record, past.models.get(k)) for k, record in enumerate(past.records)]
+        if past.ending is not None:
+            for entry in entries[: past.ending.n_records]:
+                self._take_in(*entry)
+            self._earlier, entries = past.ending.spent, entries[past.ending.n_records :]
+            self.ledger.forgive_timeouts()
+        self._to_replay.extend(entries)
+        while self._to_replay and self._problem.timed:
+            self._replay()
+
+    def _replay(self) -> None:
+        record, model = self._to_replay.popleft()
+        self._take_in(record, model)
+        if self._problem.timed:
+            self._charged = max(self._charged, Fraction(record.start + record.cost - self._earlier))
+        else:
+            self._charged += Fraction(record.cost)
+
     def _start(self, queue: deque[Fit]) -> None:
         problem, executor = self._problem, self._executor
+        # With declared costs the planner goes over the same ground again, and so ends as it would
+        # have without the break. If it departs from the journal, the budget has changed.
+        while queue and self._to_replay:
+            if queue.popleft() != self._to_replay[0][0].fit:
+                queue.clear()
+                while len(self._to_replay) > 1:
+                    self._replay()
+            self._replay()
         while queue and executor.has_room():
             fit, start, deadline = queue.popleft(), self.spent, math.inf
             if problem.cost is None:
@@ -90,7 +129,7 @@ class Driver:
                     end += problem.grace
                 if start >= end:
                     continue
-                deadline = min(start + fit.limit, end)
+                deadline = min(start + fit.limit, end) - float(self._charged)
             else:
                 charged = self._charged + Fraction(problem.cost(fit.candidate, fit.n_samples))
                 if float(charged) > problem.budget:
@@ -104,14 +143,14 @@ class Driver:
         timed, executor = self._problem.timed, self._executor
         until = executor.now() + TICK
         if timed and not self._running:
-            until = min(until, self._problem.budget)
+            until = min(until, executor.now() + self.left)
         self._early.update(executor.wait(until))
         for key in list(self._running):
             if key in self._early:
                 self._enter(*self._running.pop(key), self._early.pop(key))
             elif not timed:
                 break
-        self._on_tick(self.spent, self.ledger)
+        self._on_tick(self.spent_in_all, self.ledger)
 
     def _enter(self, fit: Fit, start: float, result: Result) -> None:
         outcome, declared = result.outcome, self._problem.cost
@@ -119,11 +158,10 @@ class Driver:
         if declared is not None:
             cost = declared(fit.candidate, fit.n_samples)
             outcome = replace(outcome, fit_time=cost, score_time=0.0)
-        record = Record(fit, outcome, start, cost)
-        self.ledger.add(record)
+        record = Record(fit, outcome, self._earlier + start, cost)
+        model = result.model and Held(record, result.model, result.load_time)
+        self._take_in(record, model or None)
         self.warnings.update(dict.fromkeys(result.warnings))
-        if result.model is not None:
-            self.models.add(Held(record, result.model, result.load_time))
         self.first_exception = self.first_exception or result.exception
         # A failure on part of the rows may be for want of rows, which is not the user's error.
         conclusive = fit.split == FINAL or self.ledger.is_whole(fit)
@@ -131,3 +169,11 @@ class Driver:
             raise ValueError(str(result.exception))
         if self._raise_errors and conclusive and outcome.raised:
             raise result.exception or RuntimeError(outcome.error)
+        if self._journal is not None:
+            spare = self.left + self._problem.overtime if self._problem.timed else math.inf
+            self._journal.add(record, self.models.held.values(), spare)
+
+    def _take_in(self, record: Record, model: Held | None) -> None:
+        self.ledger.add(record)
+        if model is not None:
+            self.models.add(model)

@@ -1,6 +1,7 @@
 """From the user's data and settings to a problem for the planner and a job for the workers."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,9 +12,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.utils import get_tags, indexable
 
-from .._checks import check_flag, check_integer, check_number
+from .._checks import check_flag, check_integer, check_number, check_option
 from .candidates import Candidates
 from .ledger import FINAL, Fit
 from .planning.problem import PerCandidate, Problem
@@ -30,6 +31,7 @@ class Framing:
     problem: Problem
     samples: Samples
     job: Job
+    train_scores: bool
 
     def task(self, fit: Fit, keep_from: float) -> Task:
         params, penalty = self.problem.candidates.params[fit.candidate], self.problem.penalty
@@ -39,8 +41,10 @@ class Framing:
         if fit.split == FINAL:
             return Task(params, train, None)
         if penalty is not None:
-            return Task(params, train, train, penalty(fit.candidate, fit.n_samples), keep_from)
-        return Task(params, train, self.samples.test(fit.split, fit.n_test_samples), 0, keep_from)
+            charge = penalty(fit.candidate, fit.n_samples)
+            return Task(params, train, train, charge, keep_from=keep_from)
+        test = self.samples.test(fit.split, fit.n_test_samples)
+        return Task(params, train, test, None, self.train_scores or fit.train_score, keep_from)
 
 
 def check_settings(search: Any) -> float:
@@ -54,6 +58,9 @@ def check_settings(search: Any) -> float:
             )
     if not callable(search.refit) and not isinstance(search.refit, str):
         check_flag("refit", search.refit)
+    check_option("refit_rows", search.refit_rows, ("affordable", "all"))
+    if search.checkpoint is not None and not isinstance(search.checkpoint, str | os.PathLike):
+        raise ValueError(f"checkpoint must be None or a directory; got {search.checkpoint!r}.")
     check_flag("return_train_score", search.return_train_score)
     check_integer("verbose", search.verbose, at_least=0)
     if search.error_score != "raise" and not isinstance(search.error_score, Real):
@@ -74,9 +81,7 @@ def check_settings(search: Any) -> float:
     return check_number("budget", budget, above=0)
 
 
-def frame(
-    search: Any, candidates: Candidates, budget: float, slots: int, X: Any, y: Any, params: Any
-) -> Framing:
+def gather(search: Any, X: Any, y: Any, params: Any, seed: int) -> tuple[Job, Samples]:
     estimator = clone(search.estimator)
     tags = get_tags(estimator)
     if y is None and tags.target_tags.required:
@@ -97,13 +102,32 @@ def frame(
     else:
         splits = [(slice(None), slice(0))]
     classes = class_codes(y) if is_classifier(estimator) else None
-    seed = check_random_state(search.random_state).randint(2**31 - 1)
     samples = Samples(X, n_rows, splits, classes, seed)
     if not samples.splits or not all(len(train) for train, _ in samples.splits):
         raise ValueError(f"There are no rows to train on: X has {n_rows}, and cv is {search.cv!r}.")
 
+    job = Job(
+        estimator,
+        X,
+        y,
+        routed.fit,
+        scorer,
+        routed.score,
+        metric=search.refit if isinstance(search.refit, str) else None,
+        needs_metric=search.penalty is not None
+        or (not callable(search.refit) and bool(search.refit)),
+        error_score=math.nan if search.error_score == "raise" else search.error_score,
+        pairwise=tags.input_tags.pairwise,
+    )
+    return job, samples
+
+
+def pose(
+    search: Any, candidates: Candidates, samples: Samples, budget: float, slots: int
+) -> Problem:
+    n_rows = samples.n_rows
     minority = n_rows - samples.class_sizes.max()
-    problem = Problem(
+    return Problem(
         candidates,
         budget,
         n_rows,
@@ -117,23 +141,10 @@ def frame(
         ),
         slots=slots if search.cost is None else 1,
         refit=bool(search.refit),
+        needs_all_rows=bool(search.refit) and search.refit_rows == "all",
         cost=_checked("cost", search.cost, candidates),
         penalty=_checked("penalty", search.penalty, candidates),
     )
-    job = Job(
-        estimator,
-        X,
-        y,
-        routed.fit,
-        scorer,
-        routed.score,
-        metric=search.refit if isinstance(search.refit, str) else None,
-        needs_metric=search.penalty is not None
-        or (not callable(search.refit) and bool(search.refit)),
-        pairwise=tags.input_tags.pairwise,
-        train_score=search.return_train_score,
-    )
-    return Framing(problem, samples, job)
 
 
 def _indexable(value: Any, n_rows: int) -> Any:

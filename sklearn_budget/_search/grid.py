@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class CoarseGridSearchCV(BudgetedSearch):
     budget : float or timedelta, default=60.0
         Seconds for all of `fit`, which returns within ``1.05 * budget + 0.5``. With `cost`, it
         is in that function's units and is never exceeded.
-    strategy : {"auto", "uniform", "coarse"} or strategy, default="auto"
+    strategy : {"auto", "uniform", "coarse", "fast_rate", "bandit"} or strategy, default="auto"
         How the budget is shared. `sklearn_budget.strategies` has the same with settings.
     complexity : dict, default=None
         Which parameters give nested classes: ``{"name": "increasing"}`` if a larger value is
@@ -43,6 +44,8 @@ class CoarseGridSearchCV(BudgetedSearch):
     refit : bool, str or callable, default=True
         As in `GridSearchCV`. A callable is shown the rows of `cv_results_` for finalists that
         were scored on the same rows, and returns a position among them.
+    refit_rows : {"affordable", "all"}, default="affordable"
+        With "all", only a candidate that can be fitted on all rows within the budget may win.
     n_jobs : int, default=None
         How many fits run at once, as joblib counts them.
     pre_dispatch : int or str, default="2*n_jobs"
@@ -50,6 +53,9 @@ class CoarseGridSearchCV(BudgetedSearch):
     error_score : "raise" or float, default=np.nan
         The score recorded for a fit that fails.
     return_train_score : bool, default=False
+    checkpoint : path, default=None
+        A directory in which to keep a journal. The same search on the same data resumes from it,
+        and a larger `budget` continues it. It holds pickles, so use only one that you trust.
     random_state : int or RandomState, default=None
         Fixes the samples. On the wall clock, the schedule still varies with the machine's load.
     verbose : int, default=0
@@ -99,10 +105,12 @@ class CoarseGridSearchCV(BudgetedSearch):
         scoring: Any = None,
         cv: Any = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        refit_rows: str = "affordable",
         n_jobs: int | None = None,
         pre_dispatch: int | str = "2*n_jobs",
         error_score: float | str = np.nan,
         return_train_score: bool = False,
+        checkpoint: str | PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -116,12 +124,17 @@ class CoarseGridSearchCV(BudgetedSearch):
         self.scoring = scoring
         self.cv = cv
         self.refit = refit
+        self.refit_rows = refit_rows
         self.n_jobs = n_jobs
         self.pre_dispatch = pre_dispatch
         self.error_score = error_score
         self.return_train_score = return_train_score
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose
 
-    def _candidates(self) -> Candidates:
+    def _candidates(self, seed: int) -> Candidates:
         return grid_candidates(self.estimator, self.param_grid, self.complexity)
+
+    def _space(self) -> Any:
+        return self.param_grid

@@ -22,6 +22,7 @@ class Fit:
     limit: float = math.inf  # it is cut off after this long
     reserve: float = 0.0  # or when only this much of the budget is left
     keep: bool = False  # hold on to the model whatever it scores
+    train_score: bool = False  # score it on its own rows too
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class Outcome:
 
     status: Status
     score: float = math.nan  # of the metric that steers the search
+    train_score: float = math.nan  # the same on its own rows, with no penalty
     test_scores: dict[str, float] = field(default_factory=dict)
     train_scores: dict[str, float] = field(default_factory=dict)
     fit_time: float = 0.0
@@ -61,6 +63,7 @@ class Standing:
     timed_rows: int = 0  # the most rows on which a fit of it finished
     spent: float = 0.0
     lost: Record | None = None  # its smallest fit that timed out or crashed
+    n_lost: int = 0
 
     @property
     def n_samples(self) -> int:
@@ -114,6 +117,13 @@ class Ledger:
         """Of each candidate that has a score on the most rows that it was given."""
         return {c: standing.mean_score for c, standing in self.standings.items() if standing.scores}
 
+    def fewest_useful_rows(self) -> int:
+        """The fewest rows that have given a score, if fewer have only ever failed; else 0."""
+        sizes = (r.fit.n_samples for r in self.records if r.outcome.status == "scored")
+        least = min(sizes, default=0)
+        failed = any(r.outcome.status == "failed" and r.fit.n_samples < least for r in self.records)
+        return least if failed else 0
+
     def is_complete(self, candidate: int) -> bool:
         """Whether the candidate has run the whole of every split."""
         standing = self.standing(candidate)
@@ -123,6 +133,13 @@ class Ledger:
         """Whether the fit used all of its split's training side."""
         return fit.split != FINAL and fit.n_samples >= self._train_sizes[fit.split]
 
+    def forgive_timeouts(self) -> None:
+        """With a new budget, a candidate that ran out of time may have another go."""
+        for standing in self.standings.values():
+            if standing.lost is not None and not standing.lost.outcome.crashed:
+                standing.lost = None
+        self.n_lost = 0
+
     def add(self, record: Record) -> None:
         fit, outcome = record.fit, record.outcome
         self.records.append(record)
@@ -131,8 +148,11 @@ class Ledger:
         if outcome.status in ("scored", "fitted"):
             standing.timed_rows = max(standing.timed_rows, fit.n_samples)
             self.most_rows = max(self.most_rows, fit.n_samples)
+            if standing.lost is not None and standing.lost.cost <= record.cost:
+                standing.lost = None  # it was only slow
         if outcome.status == "timeout" or outcome.crashed:
             self.n_lost += 1
+            standing.n_lost += 1
             if standing.lost is None or fit.n_samples <= standing.lost.fit.n_samples:
                 standing.lost = record
         if outcome.status == "timeout" or fit.split == FINAL:

@@ -41,7 +41,9 @@ def too_small(problem: Problem, ledger: Ledger) -> BudgetTooSmallError:
             f"A budget of {problem.budget:g} buys this strategy no fit. The cheapest candidate "
             f"costs {cheapest:g} on {rows} rows. Try budget={_round_up(4 * count * cheapest):g}."
         )
-    tried = "It ran out while a worker started and took the data; a cold start takes 1 to 2 s."
+    tried = (
+        "It ran out while the data was split and sent to a worker, which needs 1 to 2 s to start."
+    )
     if ledger.records:
         longest = max(ledger, key=lambda record: record.cost)
         tried = (
@@ -51,6 +53,15 @@ def too_small(problem: Problem, ledger: Ledger) -> BudgetTooSmallError:
     return BudgetTooSmallError(
         f"No fit finished within the budget of {problem.budget:g} s. {tried} "
         f"Try budget={_round_up(max(4 * problem.budget, 5)):g}."
+    )
+
+
+def all_rows_too_dear(problem: Problem, least_cost: float) -> BudgetTooSmallError:
+    return BudgetTooSmallError(
+        f"With refit_rows='all', no candidate can be fitted on all {problem.n_rows:,} rows within "
+        f"the budget: the cheapest would take about {least_cost:.3g}. Try "
+        f"budget={_round_up(max(2.5 * least_cost, 1.5 * problem.budget)):g}, or "
+        "refit_rows='affordable'."
     )
 
 
@@ -82,17 +93,21 @@ def failures(problem: Problem, ledger: Ledger, samples: Samples) -> str | None:
     return "\n\n".join(lines)
 
 
-def partial_refit(problem: Problem, costs: Costs, samples: Samples, record: Record) -> str:
+def partial_refit(
+    problem: Problem, costs: Costs, ledger: Ledger, samples: Samples, record: Record
+) -> str:
     fit, winner = record.fit, np.array([record.fit.candidate])
     full = costs.expected(winner, problem.sizes, final=True)[0, -1]
     if problem.timed:
         # Growth steeper than has been seen yet is likelier than a slower one.
         full *= (problem.n_rows / fit.n_samples) ** 0.1
     suggestion = _round_up(max(2.2 * full, 1.5 * problem.budget))
+    advice = f"A budget of about {suggestion:g} is likely to cover them all."
+    if ledger.records[-1].fit.split == FINAL and ledger.records[-1].outcome.status == "failed":
+        advice = "The final fit on more of them failed, as the FitFailedWarning says."
     return (
         f"best_estimator_ was trained on {fit.n_samples:,} of the {problem.n_rows:,} rows given "
-        f"(best_rows_ says which). A budget of about {suggestion:g} is likely to cover them all."
-        f"{_missing_levels(samples, record)}"
+        f"(best_rows_ says which). {advice}{_missing_levels(samples, record)}"
     )
 
 

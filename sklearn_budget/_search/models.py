@@ -10,6 +10,7 @@ import numpy as np
 from .ledger import FINAL, Fit, Record
 
 BEST_HELD = 2
+MOST_ASKED = 64  # each holds an open file
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class Models:
         fit = model.record.fit
         self.held[fit.candidate] = model
         if fit.keep:
-            self._asked = [fit.candidate, *(c for c in self._asked if c != fit.candidate)][:2]
+            self._asked = [fit.candidate, *(c for c in self._asked if c != fit.candidate)][
+                :MOST_ASKED
+            ]
         self.held = {candidate: self.held[candidate] for candidate in self._best() + self._asked}
 
     def _best(self) -> list[int]:

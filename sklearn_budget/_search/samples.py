@@ -29,7 +29,7 @@ class Samples:
         classes: np.ndarray | None,
         seed: int,
     ) -> None:
-        self._X, self._classes, self._seed = X, classes, seed
+        self._X, self._classes, self.seed = X, classes, seed
         self._all = np.arange(n_rows, dtype=np.min_scalar_type(-max(n_rows, 2**31 - 1)))
         # Indexing turns masks and negative numbers into plain row numbers.
         self.splits = [(self._all[train], self._all[test]) for train, test in splits]
@@ -88,7 +88,7 @@ class Samples:
     @cached_property
     def _priority(self) -> np.ndarray:
         """A number in [0, 1) for each row, evenly spaced within each class."""
-        rng = np.random.default_rng(self._seed)
+        rng = np.random.default_rng(self.seed)
         rows = rng.permutation(self._all)
         if self._classes is not None:
             narrow = self._classes.astype(np.min_scalar_type(self._classes.max()))  # radix sort

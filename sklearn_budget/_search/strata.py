@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import type_of_target
 
 
 def class_codes(y: Any) -> np.ndarray | None:
@@ -14,17 +13,27 @@ def class_codes(y: Any) -> np.ndarray | None:
     if y is None or hasattr(y, "tocsr"):
         return None
     labels = np.asarray(y)
-    if labels.ndim not in (1, 2) or not labels.size or type_of_target(y).startswith("continuous"):
+    if labels.ndim not in (1, 2) or not labels.size:
+        return None
+    if labels.dtype.kind in "fc" and not np.array_equal(labels, labels.round()):
         return None
     codes = np.zeros(len(labels), dtype=np.int32)
     rarest, offset = np.full(len(labels), np.inf), 0
     for column in np.atleast_2d(labels.T):
-        distinct, counts = np.unique(column, return_counts=True)
-        own = np.asarray(np.searchsorted(distinct, column))
+        own = _numbered(column)
+        counts = np.bincount(own)
         rarer = counts[own] < rarest
         codes[rarer], rarest[rarer] = own[rarer] + offset, counts[own[rarer]]
-        offset += len(distinct)
+        offset += len(counts)
     return codes
+
+
+def _numbered(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        return np.unique(column).searchsorted(column)
+    values = column.tolist()  # hashing strings is many times quicker than sorting them
+    number = {value: k for k, value in enumerate(dict.fromkeys(values))}
+    return np.fromiter(map(number.__getitem__, values), dtype=np.int32, count=len(values))
 
 
 def level_codes(X: Any) -> dict[str, np.ndarray]:

@@ -7,9 +7,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget.exceptions import BudgetTooSmallError
+from sklearn_budget.exceptions import BudgetTooSmallError, PartialRefitWarning
 from sklearn_budget.penalties import DimensionPenalty
-from sklearn_budget.strategies import Coarse
+from sklearn_budget.strategies import Bandit, Coarse, FastRate
 from tests.search.toys import Toy, numbered, rows_as_cost
 
 BAD = [
@@ -22,7 +22,7 @@ BAD = [
     ({"param_grid": []}, "nothing to search"),
     (
         {"param_grid": dict.fromkeys(["C", "quality", "needs_rows"], range(10**4))},
-        "at most 1,000,000",
+        "at most 1,000,000.*CoarseRandomSearchCV",
     ),
     ({"complexity": {"colour": "increasing"}}, "complexity names 'colour'"),
     ({"complexity": {"C": "up"}}, "'increasing', 'decreasing'; got 'up'"),
@@ -34,6 +34,8 @@ BAD = [
     ({"penalty": rows_as_cost, "scoring": ["accuracy", "f1"], "refit": "f1"}, "one metric"),
     ({"scoring": "accurate"}, "accurate"),
     ({"scoring": ["accuracy", "f1"]}, "refit must be one of their names"),
+    ({"refit_rows": "most"}, "refit_rows must be"),
+    ({"checkpoint": 3}, "checkpoint must be"),
     ({"refit": 3}, "refit must be"),
     ({"cv": 1}, "n_splits"),
     ({"cv": []}, "no rows to train on"),
@@ -57,8 +59,10 @@ def test_a_bad_setting_is_named_before_any_fit(settings, message, tmp_path):
 def test_bad_strategy_settings_are_refused_at_once():
     with pytest.raises(ValueError, match="ratio must be a finite number above 1"):
         Coarse(ratio=1)
-    with pytest.raises(ValueError, match="needs a penalty"):
-        CoarseGridSearchCV(Toy(), {}, strategy="coarse").fit(*numbered(50))
+    with pytest.raises(ValueError, match="weight must be"):
+        FastRate(weight=-1)
+    with pytest.raises(ValueError, match="opening must be"):
+        Bandit(opening=2)
 
 
 def test_bad_data_gets_the_estimators_own_complaint():
@@ -122,3 +126,24 @@ def test_a_budget_that_buys_nothing_suggests_one_that_does(strategy):
         search.fit(*numbered(50))
     suggested = float(str(error.value).split("budget=")[1].rstrip("."))
     assert search.set_params(budget=suggested).fit(*numbered(50)).best_n_samples_ > 0
+
+
+def test_one_of_several_metrics_that_fails_gets_the_error_score():
+    scoring = {"good": lambda model, X, y: 0.5, "bad": lambda model, X, y: 1 / 0}
+    search = CoarseGridSearchCV(Toy(), {}, scoring=scoring, refit="good", error_score=-1)
+    with pytest.warns(FitFailedWarning, match="ZeroDivisionError"):
+        results = search.fit(*numbered(50)).cv_results_
+    assert (results["mean_test_good"][0], results["mean_test_bad"][0]) == (0.5, -1)
+
+
+def test_a_final_fit_that_fails_is_not_blamed_on_the_budget():
+    class FailsOnAllRows(Toy):
+        def fit(self, X, y):
+            assert len(y) < 50
+            return super().fit(X, y)
+
+    with (
+        pytest.warns(FitFailedWarning),
+        pytest.warns(PartialRefitWarning, match="fit on more.*failed"),
+    ):
+        assert CoarseGridSearchCV(FailsOnAllRows(), {}).fit(*numbered(50)).best_n_samples_ == 40

@@ -13,7 +13,7 @@ from sklearn_budget._search.ledger import FINAL, Ledger, Outcome, Record
 from sklearn_budget._search.planning.cover import cover
 from sklearn_budget._search.planning.timing import TimedCosts
 from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty
-from sklearn_budget.strategies import _NAMED, Coarse
+from sklearn_budget.strategies import _NAMED, Coarse, FastRate
 from tests.search.toys import CosineSeries, Toy, numbered, problem_of, rows_as_cost
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
@@ -140,7 +140,7 @@ def test_no_strategy_spends_past_its_budget(
         return quality[fit.candidate] - fit.n_samples**-0.5, seconds, seconds / 10
 
     settings = {"cost": cost} if declared else {"slots": slots}
-    if penalised or _NAMED[strategy]._needs_penalty:
+    if penalised:
         settings["penalty"] = lambda c, n: math.sqrt((c + 1) / n)
     problem = problem_of({"C": range(count)}, budget, 5000, 3, refit=refit, **settings)
     run = simulate(problem, strategy, world, cold=0.5)
@@ -191,7 +191,8 @@ def test_strategies_learn_the_wall_clock_and_use_it(strategy):
     settings = {"penalty": lambda c, n: 0.5 * math.sqrt(2 ** (c / 3) / n)}
 
     run = simulate(problem_of({"C": range(30)}, 30, 10**7, **settings), strategy, tradeoff)
-    assert 0.7 * 30 <= run.spent <= 1.05 * 30 + 0.5
+    # The comparisons of `fast_rate` refit cheaper classes, and so leave much of each slice.
+    assert (0.15 if strategy == "fast_rate" else 0.7) * 30 <= run.spent <= 1.05 * 30 + 0.5
     assert run.ledger.n_lost == 0
 
 
@@ -228,3 +229,88 @@ def test_penalties_follow_their_formulas():
     assert DimensionPenalty("d", scale=3)({"d": 16}, 400) == pytest.approx(0.6)
     assert FastDimensionPenalty("d", 2)({"d": 5}, 1000) == pytest.approx(0.01 * math.log(1000))
     assert NormPenalty(lambda params: 1 / params["alpha"])({"alpha": 0.1}, 25) == pytest.approx(2)
+
+
+class Table(Toy):
+    """Its training score is looked up by its `C`."""
+
+    def score(self, X, y):
+        return self.quality[self.C]
+
+
+@pytest.mark.parametrize(
+    ("scores", "weight", "winner"),
+    [
+        ({1: 0.0, 3: 0.3, 9: 1.0}, 1, 9),
+        ({1: 0.0, 3: 0.3, 9: 0.85}, 1, 3),  # 9 beats 1 after penalties, but not 3
+        ({1: 0.0, 3: 0.1, 9: 0.2}, 1, 1),
+        ({1: 0.0, 3: 0.3, 9: 1.0}, 3.5, 1),
+    ],
+)
+def test_fast_rate_takes_the_largest_class_that_beats_each_smaller_on_its_rows(
+    scores, weight, winner
+):
+    search = CoarseGridSearchCV(
+        Table(quality=scores),
+        {"C": [1, 3, 9]},
+        budget=8100,
+        strategy=FastRate(weight=weight),
+        cost=lambda params, n: params["C"] * n,
+        penalty=lambda params, n: params["C"] / 10,
+    ).fit(*numbered(1000))
+    fits = set(zip(search.history_["candidate"], search.history_["n_samples"], strict=True))
+    assert fits == {(0, 900), (1, 300), (2, 100), (0, 300), (0, 100), (1, 100)}
+    assert (search.best_params_["C"], search.best_n_samples_) == (winner, 900 // winner)
+
+
+@pytest.mark.parametrize("penalty", [None, lambda params, n: 0.5 / math.sqrt(n)])
+def test_the_bandit_tries_every_class_and_spends_most_on_the_best(penalty):
+    grid = {"quality": [0.3, 0.6, 0.9, 0.5, 0.7]}
+    search = CoarseGridSearchCV(
+        Toy(), grid, budget=50_000, strategy="bandit", cost=rows_as_cost, penalty=penalty
+    ).fit(*numbered(100_000))
+    spent = np.bincount(search.history_["candidate"], search.history_["cost"])
+    assert search.best_params_ == {"quality": 0.9}
+    assert spent.min() > 0
+    assert spent[2] > 0.75 * 50_000
+
+
+@pytest.mark.parametrize("strategy", ["coarse", "fast_rate"])
+def test_an_estimated_penalty_finds_a_good_class_among_few(strategy):
+    rng = np.random.default_rng(0)
+    X = rng.random((40_000, 1))
+    y = CosineSeries(6)._basis(X).sum(axis=1) + rng.normal(0, 1, len(X))
+    search = CoarseGridSearchCV(
+        CosineSeries(),
+        {"dimension": range(1, 257)},
+        budget=3e6,
+        strategy=strategy,
+        complexity={"dimension": "increasing"},
+        cost=lambda params, n: params["dimension"] * n,
+        random_state=0,
+    ).fit(X, y)
+    assert len(set(search.history_["candidate"])) <= 30
+    assert 6 <= search.best_params_["dimension"] <= 40
+
+
+def test_uniform_compares_on_the_splits_that_candidates_share():
+    """The better candidate is cheap, so it also runs the later splits, which are harder."""
+    problem = problem_of({"C": [1, 2]}, 4000, 1000, cost=lambda c, n: n * (0.3 + 0.9 * c))
+    run = simulate(problem, "uniform", lambda fit: (-0.1 * fit.candidate - fit.split, 0, 0))
+    assert [len(run.ledger.standings[c].top) for c in (0, 1)] == [4, 1]
+    assert run.model.candidate == 0
+
+
+@pytest.mark.parametrize("seconds", [3, 4.5])
+def test_a_slow_candidate_is_scored_when_there_is_time_for_it(seconds):
+    def world(fit):
+        return fit.candidate, seconds if fit.candidate == 2 else 0.01, 0
+
+    run = simulate(problem_of({"C": [1, 2, 3]}, 11, 500, 1, refit=False), "auto", world, cold=1)
+    assert run.ledger.standings[2].status == "scored"
+
+
+def test_a_loss_bound_that_leaves_out_every_class_is_named():
+    problem = problem_of({"C": [1, 2]}, 99, cost=lambda c, n: n, penalty=lambda c, n: 2.0)
+    with pytest.raises(ValueError, match="loss_bound=1 leaves out every class"):
+        simulate(problem, Coarse(loss_bound=1), tradeoff)

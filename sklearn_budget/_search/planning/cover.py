@@ -20,6 +20,11 @@ def smallest_cover(
     everyone = np.arange(len(candidates))
     at_best = penalties(everyone, 1)
     classes = everyone[np.isfinite(at_best) & (at_best <= loss_bound)]
+    if not classes.size and np.isfinite(at_best).any():
+        raise ValueError(
+            f"loss_bound={loss_bound:g} leaves out every class: the least penalty is "
+            f"{at_best.min():g}, even with the whole budget."
+        )
     levels, chains = candidates.levels[classes], candidates.chains[classes]
     # No grid has fewer members than there are chains, unless some cannot afford their slice.
     size = max(len(np.unique(chains)), 1)

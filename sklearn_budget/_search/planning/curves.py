@@ -8,18 +8,20 @@ from .surface import Observations, Prior, Surface, Tuner, matern
 
 MAX_SCORES = 200
 
-# The prior, in merits. Chosen on the even data sets of benchmarks/replay.py, and checked on the
-# live tasks.
-DECAY = 0.07  # curves are nearly straight in n to the power of minus this
+# The prior, in merits. Chosen on the even data sets of benchmarks/replay.py and on simulated grids.
+DECAY = 0.08  # curves are nearly straight in n to the power of minus this
 RISE = 1.5  # from a small sample to all rows
-RICH_RISE = 0.8  # more, for the richest candidate than for the simplest
-LEVEL, SLOPE, BEND = 0.6, 0.8, 0.35  # deviations of a candidate's own curve
-BEND_LENGTH, DRIFT = 0.5, 0.05
-LENGTH, NUGGET = 0.6, 0.03
-NOISE, NOISE_FLOOR = 1.5, 0.0005  # a variance times the rows, and one that no rows remove
-SHARED_LUCK = 0.5  # as a share of the noise
-GAP_WEIGHT, WORST, FADE, PIVOT, SLACK = 0.3, 3.0, 0.3, 0.5, 0.01
-GAP_QUANTILE = 0.5  # of the gaps to the best score, which is the unit of merit
+RICH_RISE = 0.2  # more, for the richest candidate than for the simplest
+LEVEL, SLOPE, BEND = 0.65, 0.9, 0.3  # deviations of a candidate's own curve
+PIVOT = 0.35  # how far along that curve its level is taken
+BEND_LENGTH = 0.6
+LENGTH, NUGGET, DRIFT = 0.9, 0.05, 0.055  # see `Prior`
+NOISE, NOISE_FLOOR = 0.75, 0.0005  # a variance times the rows, and one that no rows remove
+SLACK = 0.017  # more variance, for the square of the merit: poor scores need not be fitted well
+SHARED_LUCK = 0.65  # as a share of the noise
+GAP_QUANTILE = 0.6  # of the gaps to the best score, which is the unit of merit
+GAP_WEIGHT = 0.2  # the power of its rows by which a fit counts in that quantile
+WORST = 2.3  # no merit is below minus this
 
 
 class Curves:
@@ -97,10 +99,7 @@ class Curves:
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray
     ) -> np.ndarray:
         s, t = self._progress(a) - PIVOT, self._progress(b) - PIVOT
-        fade = np.exp(
-            -FADE * (s + t)
-        )  # what sets candidates apart on few rows matters less on many
-        return fade * (level**2 + bend**2 * matern((s - t) / BEND_LENGTH)) + slope**2 * s * t
+        return level**2 + slope**2 * s * t + bend**2 * matern((s - t) / BEND_LENGTH)
 
     @staticmethod
     def _variance(sizes: np.ndarray, tests: np.ndarray) -> np.ndarray:

@@ -11,12 +11,19 @@ from .sizing import next_rows
 class FinalFit:
     """Plans one fit after another, while a larger one is worth making."""
 
-    def __init__(self, problem: Problem, costs: Costs, winner: int, held_rows: int) -> None:
+    def __init__(
+        self, problem: Problem, costs: Costs, ledger: Ledger, winner: int, held_rows: int
+    ) -> None:
         self._problem, self._costs, self._winner = problem, costs, winner
+        self._n_earlier = len(ledger)
         self._held_rows = held_rows  # of the winner's model that is already at hand
 
     def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
-        finals = [r for r in ledger if r.fit.split == FINAL and r.fit.candidate == self._winner]
+        finals = [
+            r
+            for r in ledger.records[self._n_earlier :]
+            if r.fit.split == FINAL and r.fit.candidate == self._winner
+        ]
         if running or any(record.outcome.status != "fitted" for record in finals):
             return []
         self._costs.update(ledger)

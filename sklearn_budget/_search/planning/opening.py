@@ -14,7 +14,7 @@ from .problem import Problem
 from .sizing import FIRST_ROWS
 
 FIRST_SHARE = 0.02  # of the budget, at most, for the first fit if costs are declared
-RETRY_SHARE = 0.05
+RETRY_SHARE = 0.15  # of what is left, at most, for one more try
 
 
 def first_fit(
@@ -53,7 +53,9 @@ def retry(
         )
         if settled or candidate in busy:
             continue
-        larger = problem.sizes[problem.sizes > 3 * standing.n_samples]
+        larger = problem.sizes[
+            problem.sizes >= max(3 * standing.n_samples, ledger.fewest_useful_rows())
+        ]
         rows = larger[0] if larger.size and not standing.whole else problem.n_rows
         fit = probe(problem, candidate, split, rows)
         cost = costs.expected(np.array([candidate]), np.array([fit.n_samples]), final=False).item()

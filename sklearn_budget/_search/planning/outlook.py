@@ -40,7 +40,14 @@ class Outlook:
         if not self._problem.refit:
             return np.full(len(self.pool), self._problem.sizes[-1])
         rows = rows_within(self.final_costs, self._problem.sizes, left)
-        return np.maximum(np.where(rows < self.lost_rows, rows, 0), self.scored_rows)
+        rows = np.maximum(np.where(rows < self.lost_rows, rows, 0), self.timed_rows)
+        if not self._problem.needs_all_rows:
+            return rows
+        # While none seems able to afford all rows, the cheapest is the only hope.
+        able = (rows >= self._problem.n_rows) | (
+            self.final_costs[:, -1] <= self.final_costs[:, -1].min()
+        )
+        return np.where(able, self._problem.n_rows, 0)
 
     def values(self, left: float) -> np.ndarray:
         """The expected merit of those models; minus infinity where there would be none."""

@@ -17,17 +17,18 @@ CONTENDERS = 32
 SMALLEST = 16
 TEST_ROWS = 600  # at least
 
-# Chosen on the even data sets of benchmarks/replay.py, and checked on the live tasks.
-WORTH = 3.0  # a probe's gain counts so many times, since looking one probe ahead understates it
-FINAL_SHARE = 0.62  # of the budget, at least, for a final fit that cannot have all rows
+# Chosen on the even data sets of benchmarks/replay.py and on simulated grids.
+WORTH = 1.2  # a probe's gain counts so many times, since looking one probe ahead understates it
+FINAL_SHARE = 0.68  # of the budget, at least, for a final fit that cannot have all rows
 HORIZON = 0.7  # of the budget, at most, is assumed to be left for the final fit
 OVERHEAD = 0.002  # of the budget, added to each probe's cost so that they are not too many
-SCORING_SHARE = 0.4  # of a probe's time to fit
-SLICE_START, SLICE_GROWTH = 0.008, 0.1  # the least worth probing for: of the budget, of that spent
-FLAT = 1.3  # twice the rows are always worth this multiple of the cost
-LIMIT_PARTS, PATIENCE = 10, 3
-RISK = 0.7
+SCORING_SHARE = 0.3  # of a probe's time to fit
+SLICE_START, SLICE_GROWTH = 0.01, 0.17  # a probe's least cost: of the budget, and of that spent
+FLAT = 1.3  # more rows are always worth this multiple of the cost of the fewest
 LARGEST_SHARE = 0.3  # of what is left, for one probe
+RISK = 1.0  # deviations added to a probe's expected time
+PATIENCE = 2.5  # a fit is not cut off before this multiple of its predicted time
+LIMIT_PARTS = 8  # nor before it has had one of so many parts of what is left
 
 
 def probe(problem: Problem, candidate: int, split: int, rows: int, test_ratio: float = 1) -> Fit:
@@ -177,7 +178,8 @@ class Prober:
         """For each contender, a few sizes above its largest so far, or else another split."""
         problem, outlook = self._problem, self._outlook
         side = problem.train_sizes[self._splits[0]]
-        rungs = np.append(problem.sizes[(problem.sizes >= SMALLEST) & (problem.sizes < side)], side)
+        smallest = max(SMALLEST, self._ledger.fewest_useful_rows())
+        rungs = np.append(problem.sizes[(problem.sizes >= smallest) & (problem.sizes < side)], side)
         # Small samples favour over-simple models, so probes grow as the search goes on.
         least = SLICE_START * problem.budget + SLICE_GROWTH * (problem.budget - self._left)
         pairs = np.repeat(outlook.pool[contenders], len(rungs)), np.tile(rungs, len(contenders))

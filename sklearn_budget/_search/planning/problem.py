@@ -25,6 +25,7 @@ class Problem:
     min_test_rows: int = 0  # the smallest validation sample that shows the rarer classes
     slots: int = 1  # how many fits spend the same stretch of the budget
     refit: bool = True
+    needs_all_rows: bool = False  # only a candidate that can afford them may win
     cost: PerCandidate | None = None  # None on the wall clock
     penalty: PerCandidate | None = None  # None for the held-out criterion
 
@@ -34,7 +35,7 @@ class Problem:
 
     @property
     def has_final_fit(self) -> bool:
-        return self.refit and self.penalty is None
+        return self.refit and (self.penalty is None or self.needs_all_rows)
 
     @property
     def overtime(self) -> float:

@@ -50,3 +50,12 @@ class Race:
         """The runners, the one that might yet be best first."""
         order = np.argsort(-(self.means + 1.5 * self.errors), kind="stable")
         return self.candidates[order].tolist()
+
+
+def paired_scores(ledger: Ledger, splits: Sequence[int]) -> dict[int, float]:
+    """Mean scores that compare, although candidates ran different splits."""
+    scores = ledger.mean_scores()
+    if all(map(ledger.is_complete, scores)):
+        return scores
+    race = Race(ledger, splits)
+    return scores | dict(zip(race.candidates.tolist(), race.means.tolist(), strict=True))

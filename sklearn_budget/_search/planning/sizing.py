@@ -9,7 +9,7 @@ from .costs import REACH, Costs, most_rows, rows_within
 from .problem import Problem
 
 FIRST_ROWS = 64  # of a fit about whose time nothing is known
-CAUTION = 1.5  # deviations, for a fit that would be a loss if it ran late
+CAUTION = 1.2  # deviations, for a fit that would be a loss if it ran late
 WORTHWHILE = 1.15  # a fit on fewer rows than this multiple of the last is not worth making
 
 

@@ -1,6 +1,5 @@
-"""The `uniform` and `coarse` strategies: an equal slice of the budget for each of some classes."""
+"""The `uniform` strategy, and equal slices of the budget for other strategies to give out."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,12 +7,11 @@ import numpy as np
 
 from ..ledger import Fit, Ledger
 from .costs import Costs
-from .cover import smallest_cover
 from .problem import Problem, by_merit
-from .sizing import affordable_rows, next_rows
+from .race import paired_scores
+from .sizing import next_rows
 
 TEST_ROWS = 2000  # on the wall clock, every class is scored on the same so many rows
-PILOT_SHARE = 0.1  # of the budget, for timing a few classes before the coarse grid is drawn
 
 
 class UniformPolicy:
@@ -23,68 +21,33 @@ class UniformPolicy:
         self._problem, self._costs = problem, costs
         self._reserve = problem.budget / 2 if problem.has_final_fit else 0.0
         self._slices: Slices | None = None
+        if problem.needs_all_rows and problem.cost is not None:
+            everyone, rows = problem.candidates.shuffled, np.array([problem.n_rows])
+            self._reserve = max(self._reserve, costs.expected(everyone, rows, final=True).min())
 
     def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
         if self._slices is None:
             everyone = self._problem.candidates.by_complexity
-            self._slices = self._share(everyone, ledger, left - self._reserve)
+            size = self._slice_of(left - self._reserve, len(everyone))
+            self._slices = Slices(self._problem, self._costs, ledger, everyone, size)
         return self._slices.next_fits(ledger, running, left - self._reserve, self._reserve)
 
     def preference(self, ledger: Ledger, left: float) -> list[int]:
-        return by_merit(self._problem, ledger, ledger.mean_scores())
+        return by_merit(self._problem, ledger, paired_scores(ledger, self._problem.split_order))
 
-    def _share(self, members: np.ndarray, ledger: Ledger, total: float, count: int = 0) -> "Slices":
-        count = count or len(members)
-        size = total * min(self._problem.slots / count, 1)
-        return Slices(self._problem, self._costs, ledger, members.tolist(), size)
-
-
-class CoarsePolicy(UniformPolicy):
-    """Only the classes of a coarse grid get a slice, so that each slice is large."""
-
-    def __init__(self, problem: Problem, costs: Costs, *, ratio: float, loss_bound: float) -> None:
-        super().__init__(problem, costs)
-        self._ratio, self._loss_bound = ratio, loss_bound
-        self._pilot: Slices | None = None
-
-    def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
-        problem = self._problem
-        if self._slices is None:
-            if problem.timed:
-                if self._pilot is None:
-                    by_complexity = problem.candidates.by_complexity
-                    spread = np.unique(np.linspace(0, len(by_complexity) - 1, 4).astype(int))
-                    self._pilot = self._share(by_complexity[spread], ledger, PILOT_SHARE * left)
-                if (fits := self._pilot.next_fits(ledger, running, left, left / 2)) or running:
-                    return fits
-            self._costs.update(ledger)
-            members, count = smallest_cover(
-                problem.candidates,
-                lambda classes, s: self._penalties(classes, left * min(problem.slots / s, 1)),
-                self._ratio,
-                self._loss_bound,
-            )
-            self._slices = self._share(members, ledger, left, count)
-        return super().next_fits(ledger, running, left)
-
-    def _penalties(self, classes: np.ndarray, allowance: float) -> np.ndarray:
-        """γᵢ(nᵢ) for each class, and infinity for one that the allowance cannot fit at all."""
-        problem = self._problem
-        assert problem.penalty is not None
-        rows = affordable_rows(problem, self._costs, classes, problem.n_rows, allowance)
-        pairs = zip(classes.tolist(), rows.tolist(), strict=True)
-        return np.array([problem.penalty(c, n) if n else math.inf for c, n in pairs])
+    def _slice_of(self, total: float, count: int) -> float:
+        return total / max(count / self._problem.slots, 1)
 
 
 class Slices:
     """Spends a slice on each member: on the most rows that it buys, then on further splits."""
 
     def __init__(
-        self, problem: Problem, costs: Costs, ledger: Ledger, members: list[int], size: float
+        self, problem: Problem, costs: Costs, ledger: Ledger, members: np.ndarray, size: float
     ) -> None:
         self._problem, self._costs, self._size = problem, costs, size
         # What each open member had spent before its slice began.
-        self._open = {member: ledger.standing(member).spent for member in members}
+        self._open = {member: ledger.standing(member).spent for member in members.tolist()}
 
     def next_fits(
         self, ledger: Ledger, running: Sequence[Fit], spare: float, reserve: float

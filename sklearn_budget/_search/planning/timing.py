@@ -10,7 +10,6 @@ from .costs import REACH, Costs, DeclaredCosts, interpolate
 from .problem import Problem
 from .surface import Observations, Prior, Surface, Tuner
 
-OWN_LEVEL, OWN_SLOPE, OWN_DRIFT = 1.3, 0.15, 0.015
 MAX_TIMINGS = 150
 
 
@@ -34,7 +33,7 @@ def _drifting_slope(
 
 _PRIOR = Prior(
     shared=lambda a, b: _drifting_slope(3.0, 0.3, 0.03, a, b),
-    own=lambda a, b: _drifting_slope(OWN_LEVEL, OWN_SLOPE, OWN_DRIFT, a, b),
+    own=lambda a, b: _drifting_slope(1.1, 0.16, 0.016, a, b),
     length=1.2,
     nugget=0.02,
     confidence=8,
@@ -59,9 +58,9 @@ class TimedCosts:
         for record in news:
             fit, standing = record.fit, ledger.standings[record.fit.candidate]
             self._reach = max(self._reach, REACH * standing.timed_rows)
-            if standing.lost is record:
-                self._lost_rows[fit.candidate] = fit.n_samples
-                self._lost_cost[fit.candidate] = 3 * record.cost
+            lost = standing.lost
+            self._lost_rows[fit.candidate] = lost.fit.n_samples if lost else math.inf
+            self._lost_cost[fit.candidate] = 3 * lost.cost if lost else 0
             if record.outcome.status != "failed":
                 # Noise only ever adds time, so the quickest of repeated fits is the truest.
                 earlier = self._timings.pop((fit.candidate, fit.n_samples), record)

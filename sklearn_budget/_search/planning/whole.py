@@ -42,7 +42,7 @@ class WholeSplits:
         order, shuffled = problem.candidates.by_complexity, problem.candidates.shuffled
         sample = shuffled[missing[shuffled] > 0][:SAMPLE]
         if not sample.size:
-            return []
+            return [] if self._busy else self._second_chance()
         each = self._each(sample)
         total = np.average(each, weights=missing[sample]) * missing.sum() / problem.slots
         wanted = itertools.product(problem.split_order, order[missing[order] > 0].tolist())
@@ -75,6 +75,21 @@ class WholeSplits:
             fits = itertools.chain.from_iterable(filter(None, turn) for turn in turns)
         return self._batch(fits, reserve, most=max(len(self._ledger) // 4, 4))
 
+    def _second_chance(self) -> list[Fit]:
+        """With nothing else to do, more time for one that was cut off, if it could yet finish."""
+        problem = self._problem
+        reserve = self._reserve(np.empty(0, dtype=int))
+        for candidate, standing in self._ledger.standings.items():
+            lost = standing.lost
+            if lost is None or lost.outcome.crashed or standing.n_lost > 1:
+                continue
+            splits = [s for s in problem.split_order if not standing.whole or s not in standing.top]
+            limit = (self._left - reserve) / max(len(splits), 1)
+            if splits and limit > 1.5 * lost.cost:
+                fit = probe(problem, candidate, splits[0], problem.train_sizes[splits[0]])
+                return [replace(fit, limit=limit, reserve=reserve)]
+        return []
+
     def _if_affordable(self, fits: list[Fit]) -> list[Fit] | None:
         problem = self._problem
         assert problem.cost is not None
@@ -92,6 +107,10 @@ class WholeSplits:
         for fit, cost in zip(first, costs, strict=True):
             if planned + cost <= self._left - reserve:
                 limit = time_limit(self._ledger, fit, cost, self._left)
+                # With few splits, a candidate can be slower than that and still finish them.
+                limit = max(
+                    limit, self._left / (len(self._problem.split_order) + 2 + self._ledger.n_lost)
+                )
                 batch.append(replace(fit, limit=limit, reserve=reserve))
                 planned += cost / self._problem.slots
             if planned > BATCH_SHARE * self._problem.budget:

@@ -66,6 +66,7 @@ def _serve_job(connection: Connection, seen: set[str]) -> None:
     except Exception as exception:
         _reply(connection, Result(failure(exception, 0.0), exception=exception), seen)
         return
+    os.environ.clear()
     os.environ.update(setting.environment)
     _reply(connection, Result(Outcome("fitted")), seen)
     # As in joblib's own workers, an estimator's n_jobs means threads.

@@ -29,8 +29,8 @@ class Job:
     score_params: dict[str, Any]
     metric: str | None  # which of several steers the search; None for the first
     needs_metric: bool  # whether the first of several would be an arbitrary choice
+    error_score: float  # for one of several metrics that fails
     pairwise: bool
-    train_score: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Task:
     params: dict[str, Any]
     train: np.ndarray | None  # None for X as it was given
     test: np.ndarray | None  # None for no scoring
-    penalty: float = 0.0
+    penalty: float | None = None  # if there is one, `test` is `train`
+    train_score: bool = False
     keep_from: float = math.inf  # the model is wanted if it scores at least this
 
 
@@ -70,13 +71,17 @@ def run(job: Job, task: Task) -> Result:
         fitted = time.perf_counter()
         del data
         test_scores, train_scores = dict[str, float](), dict[str, float]()
-        score, error = math.nan, ""
+        score, train_score, error = math.nan, math.nan, ""
         if task.test is not None:
             test_scores, errors = _score(job, model, task.test, task.train)
-            if job.train_score:
-                train_scores = _score(job, model, task.train, task.train)[0]
             metric = _steering_metric(job, test_scores)
-            score = test_scores[metric] = test_scores[metric] - task.penalty
+            if task.penalty is not None:
+                train_scores = dict(test_scores)
+                test_scores[metric] -= task.penalty
+            elif task.train_score:
+                train_scores = _score(job, model, task.train, task.train)[0]
+            score = math.nan if metric in errors else test_scores[metric]
+            train_score = train_scores.get(metric, math.nan)
             error = errors.get(metric) or next(iter(errors.values()), "")
             if not error and not math.isfinite(score):
                 error = f"The score is {'NaN' if math.isnan(score) else score}."
@@ -86,6 +91,7 @@ def run(job: Job, task: Task) -> Result:
     outcome = Outcome(
         "fitted" if task.test is None else "scored" if math.isfinite(score) else "failed",
         score,
+        train_score,
         test_scores,
         train_scores,
         fit_time=fitted - began,
@@ -148,7 +154,9 @@ def _score(
     if not isinstance(scores, dict):
         return {"score": _number(scores)}, {}
     errors = {name: text for name, text in scores.items() if isinstance(text, str)}
-    return {name: math.nan if name in errors else _number(s) for name, s in scores.items()}, errors
+    return {
+        name: job.error_score if name in errors else _number(s) for name, s in scores.items()
+    }, errors
 
 
 def _number(score: Any) -> float:

@@ -49,6 +49,15 @@ class Pickler(cloudpickle.Pickler):
         return reduced
 
 
+class StoragePickler(cloudpickle.Pickler):
+    """Names a script's classes, as `pickle` does, so that a later run gets its own back."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, type) and obj is getattr(sys.modules["__main__"], obj.__name__, None):
+            return NotImplemented
+        return super().reducer_override(obj)
+
+
 def dumps(value: Any, *, reply: bool) -> bytes:
     stream = io.BytesIO()
     Pickler(stream, reply=reply).dump(value)

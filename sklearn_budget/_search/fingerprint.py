@@ -1,0 +1,129 @@
+"""A digest that is the same, in any process, only for the same search."""
+
+import hashlib
+import inspect
+import pickle
+import sys
+import types
+from typing import Any
+
+import numpy as np
+from scipy.stats.distributions import rv_frozen
+
+from .._stored import Stored
+from .running.pickling import INSTALLED
+
+
+def fingerprint(settings: Any, data: Any) -> str:
+    digest = _Digest()
+    _SettingsPickler(digest).dump(settings)
+    _DataPickler(digest).dump(data)
+    return digest.hexdigest()
+
+
+class _Digest:
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+        self.write = self._hash.update
+
+    def hexdigest(self) -> str:
+        return self._hash.hexdigest()[:32]
+
+
+class _DataPickler(pickle.Pickler):
+    """Writes values, and leaves out how they happen to be stored or shared."""
+
+    def __init__(self, digest: _Digest) -> None:
+        super().__init__(digest, protocol=5)
+        self.fast = True  # no references to earlier objects
+        self._described: list[object] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        description = self._describe(obj)
+        return NotImplemented if description is None else (tuple, (description,))
+
+    def _describe(self, obj: Any) -> Any:
+        if isinstance(obj, type | types.FunctionType):
+            return self._describe_code(obj) if _is_users(obj) or "<" in obj.__qualname__ else None
+        if isinstance(obj, types.CodeType):
+            return obj.co_code, obj.co_consts, obj.co_names
+        if isinstance(obj, types.ModuleType):
+            return obj.__name__
+        if isinstance(obj, np.ndarray | np.generic):
+            plain = obj.dtype.kind in "biufc"
+            values = np.ascontiguousarray(obj.T if np.isfortran(obj) else obj)
+            content = hashlib.sha256(values.data).digest() if plain else values.tolist()
+            return str(obj.dtype), obj.shape, np.isfortran(obj), content
+        if hasattr(obj, "get_params") or isinstance(obj, Stored):
+            return _describe_settings(obj)
+        if isinstance(obj, rv_frozen):  # which holds the global random state
+            return type(obj.dist), obj.args, obj.kwds
+        if hasattr(obj, "tocsr"):
+            matrix = obj.tocsr()
+            return matrix.shape, matrix.data, matrix.indices, matrix.indptr
+        if type(obj).__name__ == "DataFrame":
+            columns = (
+                obj.get_columns() if hasattr(obj, "get_columns") else dict(obj.items()).values()
+            )
+            return list(obj.columns), list(columns)
+        if type(obj).__name__ == "Series":
+            return str(obj.dtype), obj.to_numpy()
+        if isinstance(obj, property):
+            return obj.fget, obj.fset
+        if isinstance(obj, staticmethod | classmethod):
+            return (obj.__func__,)
+        return None
+
+    def _describe_code(self, obj: Any) -> Any:
+        """The user's own code counts by what it does, so that an edit starts a new journal."""
+        if any(obj is earlier for earlier in self._described):
+            return obj.__qualname__
+        self._described.append(obj)
+        if isinstance(obj, type):
+            kinds = types.FunctionType | property | staticmethod | classmethod
+            methods = [item for item in sorted(vars(obj).items()) if isinstance(item[1], kinds)]
+            return obj.__qualname__, obj.__bases__, methods
+        names = sorted(_names(obj.__code__) & obj.__globals__.keys()) if _is_users(obj) else []
+        cells = [cell.cell_contents for cell in obj.__closure__ or ()]
+        used = [obj.__globals__[name] for name in names]
+        return obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, used
+
+
+class _SettingsPickler(_DataPickler):
+    """Also puts sets in order, which is too slow to look for in data."""
+
+    def persistent_id(self, obj: Any) -> Any:
+        return sorted(obj, key=repr) if isinstance(obj, set | frozenset) else None
+
+
+def _describe_settings(obj: Any) -> Any:
+    """Leaves out parameters at their defaults, so that a release may add more."""
+    kind = type(obj)
+    defaults = {name: p.default for name, p in inspect.signature(kind.__init__).parameters.items()}
+    params = obj.get_params(deep=False) if hasattr(obj, "get_params") else vars(obj)
+    given = {
+        name: value
+        for name, value in sorted(params.items())
+        if name not in defaults or repr(value) != repr(defaults[name])
+    }
+    fitted = {
+        name: value
+        for name, value in sorted(vars(obj).items())
+        if (name.endswith("_") or name == "_sklearn_output_config") and name not in params
+    }
+    own = kind if _is_users(kind) else (kind.__module__.partition(".")[0], kind.__qualname__)
+    return own, given, fitted
+
+
+def _is_users(obj: Any) -> bool:
+    name = obj.__module__ or "__main__"
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    ours = name.partition(".")[0] == "sklearn_budget"
+    return name == "__main__" or (
+        file.endswith(".py") and not file.startswith(INSTALLED) and not ours
+    )
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = (_names(value) for value in code.co_consts if isinstance(value, types.CodeType))
+    return set(code.co_names).union(*inner)

@@ -1,0 +1,35 @@
+"""Complexity penalties estimated from the data, for strategies that were given none.
+
+The estimate is the gap between a small fit's training and held-out scores, taken to shrink like
+1/√n. No theorem covers it.
+"""
+
+import math
+
+import numpy as np
+from sklearn.isotonic import IsotonicRegression
+
+from ..candidates import Candidates
+from ..ledger import Ledger, Record
+from .problem import PerCandidate
+
+RANGE = 64  # no class is taken to have a penalty below the largest over this
+
+
+def unit_gap(record: Record) -> float:
+    """The penalty that this fit suggests for a single row; NaN if it suggests none."""
+    return (record.outcome.train_score - record.outcome.score) * math.sqrt(record.fit.n_samples)
+
+
+def estimated_penalty(candidates: Candidates, ledger: Ledger) -> PerCandidate:
+    """A penalty for every candidate, which never falls as the class grows."""
+    latest = {r.fit.candidate: unit_gap(r) for r in ledger if math.isfinite(unit_gap(r))}
+    largest = max(latest.values(), default=0.0)
+    gaps = np.ones(len(candidates))
+    if largest > 0:
+        # In logs on both sides, a power of the dimension is a straight line between any two fits.
+        place = np.log(candidates.complexity + 1 / len(candidates))
+        logs = np.log(np.maximum(list(latest.values()), largest / RANGE))
+        curve = IsotonicRegression(out_of_bounds="clip").fit(place[list(latest)], logs)
+        gaps = np.exp(curve.predict(place))
+    return lambda candidate, n_samples: gaps[candidate] / math.sqrt(n_samples)

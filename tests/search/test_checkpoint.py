@@ -1,0 +1,195 @@
+import errno
+import json
+import shutil
+import signal
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from scipy.stats import uniform
+from sklearn.linear_model import Ridge
+
+from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
+from sklearn_budget._search import journal
+from sklearn_budget._search.fingerprint import fingerprint
+from tests.search.test_deadline import eventually, python
+from tests.search.toys import Toy, numbered, rows_as_cost
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "checkpoint_v1"
+DATA = numbered(20_000)
+
+
+class Tally:
+    """Counts fits from outside the fingerprint, and interrupts one on request."""
+
+    fits, interrupt_at = 0, None
+
+
+class Counted(Toy):
+    def fit(self, X, y):
+        Tally.fits += 1
+        if Tally.fits == Tally.interrupt_at:
+            raise KeyboardInterrupt
+        return super().fit(X, y)
+
+
+def run(checkpoint, data=DATA, interrupt_at=None, **settings):
+    Tally.fits, Tally.interrupt_at = 0, interrupt_at
+    settings = {"budget": 9000, "cost": rows_as_cost, "random_state": 0} | settings
+    grid = {"quality": [0.2, 0.5, 0.9, 0.4], "C": [1, 2]}
+    return CoarseGridSearchCV(Counted(), grid, checkpoint=checkpoint, **settings).fit(*data)
+
+
+def assert_same(search, other):
+    np.testing.assert_equal(search.history_, other.history_)
+    np.testing.assert_equal(search.best_estimator_.X_, other.best_estimator_.X_)
+    np.testing.assert_equal(search.best_rows_, other.best_rows_)
+    np.testing.assert_equal(
+        search.cv_results_["rank_test_score"], other.cv_results_["rank_test_score"]
+    )
+    assert (search.best_params_, search.budget_used_) == (other.best_params_, other.budget_used_)
+
+
+@pytest.mark.parametrize("strategy", ["auto", "uniform", "coarse", "fast_rate", "bandit"])
+def test_an_interrupted_search_resumes_to_the_same_end_and_a_finished_one_fits_nothing(
+    tmp_path, strategy
+):
+    whole = run(None, strategy=strategy)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, interrupt_at=5, strategy=strategy)
+    assert_same(run(tmp_path, strategy=strategy), whole)
+    assert Tally.fits == len(whole.history_["cost"]) - 4
+    assert_same(run(tmp_path, strategy=strategy), whole)
+    assert Tally.fits == 0
+
+
+def test_a_journal_cut_at_any_point_loses_only_what_was_cut(tmp_path):
+    whole = run(tmp_path / "whole")
+    (original,) = (tmp_path / "whole").glob("*/journal")
+    text = original.read_bytes()
+    for length in np.linspace(0, len(text) - 1, 9).astype(int):
+        folder = shutil.copytree(tmp_path / "whole", tmp_path / str(length))
+        (folder / original.parent.name / "journal").write_bytes(text[:length])
+        assert_same(run(folder), whole)
+        assert Tally.fits == len(whole.history_["cost"]) - max(text[:length].count(b"\n") - 1, 0)
+
+
+def test_a_larger_budget_continues_and_spends_only_the_difference(tmp_path):
+    first, second = run(tmp_path), run(tmp_path, budget=40_000)
+    n_first = len(first.history_["cost"])
+    np.testing.assert_equal(second.history_["cost"][:n_first], first.history_["cost"])
+    assert Tally.fits == len(second.history_["cost"]) - n_first
+    assert second.history_["cost"].sum() == second.budget_used_ <= 40_000
+    assert second.best_n_samples_ > first.best_n_samples_
+    assert_same(run(tmp_path, budget=100), second)
+
+
+def test_other_data_starts_another_journal_and_disturbs_none(tmp_path):
+    first = run(tmp_path)
+    run(tmp_path, data=(DATA[0] + 1, DATA[1]))
+    assert Tally.fits > 0
+    assert len(list(tmp_path.iterdir())) == 2
+    assert_same(run(tmp_path), first)
+
+
+def test_a_full_disk_costs_a_warning_and_not_the_search(tmp_path, monkeypatch):
+    def dump(pickler, model):
+        if Tally.fits > 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        super(journal.StoragePickler, pickler).dump(model)
+
+    whole = run(None)
+    with monkeypatch.context() as patch:
+        patch.setattr(journal.StoragePickler, "dump", dump)
+        with pytest.warns(UserWarning, match="only part of this search.*No space"):
+            assert_same(run(tmp_path), whole)
+    assert_same(run(tmp_path), whole)
+    assert 0 < Tally.fits < len(whole.history_["cost"])
+
+
+def test_an_unseeded_random_search_resumes_with_the_same_candidates(tmp_path):
+    search = CoarseRandomSearchCV(
+        Toy(), {"quality": uniform()}, budget=3000, cost=rows_as_cost, checkpoint=tmp_path
+    )
+    first = search.fit(*DATA).cv_results_["params"], search.best_rows_
+    np.testing.assert_equal((search.fit(*DATA).cv_results_["params"], search.best_rows_), first)
+
+
+def test_a_second_process_is_refused_and_a_killed_one_is_resumed(tmp_path):
+    gate, folder = tmp_path / "gate", tmp_path / "journals"
+    script = f"""
+        import os, time
+        from sklearn_budget import CoarseGridSearchCV
+        from tests.search.toys import Toy, numbered
+
+        def judge(model, X, y):
+            while model.C == 2 and not os.path.exists({str(gate)!r}):
+                time.sleep(0.01)
+            return model.C
+
+        settings = {{"scoring": judge, "checkpoint": {str(folder)!r}}}
+        search = CoarseGridSearchCV(Toy(), {{"C": [1, 2]}}, **settings)
+        try:
+            search.fit(*numbered(50))
+            print(search.best_params_["C"], search.best_n_samples_, len(search.history_["cost"]))
+        except RuntimeError as error:
+            print(error)
+        """
+    first = python(script)
+    assert eventually(lambda: any(folder.glob("*/model-*")))
+    with python(script) as second:
+        assert "in use by the same search" in second.stdout.read()
+    with first:
+        first.send_signal(signal.SIGKILL)
+    gate.touch()
+    with python(script) as third:
+        assert third.stdout.read().split() == ["2", "50", "11"]
+    (path,) = folder.glob("*/journal")
+    assert path.read_text().count('"fit"') == 11
+
+
+def stored_search(folder):
+    X = np.arange(120.0).reshape(40, 3) % 7
+    search = CoarseGridSearchCV(Ridge(), {"alpha": [0.5, 50.0]}, random_state=0, checkpoint=folder)
+    return search.fit(X, X @ [1.0, 2.0, 3.0]), X
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_journal_of_format_1_opens_whole(tmp_path):
+    """Never regenerate the fixture."""
+    search, X = stored_search(shutil.copytree(FIXTURE, tmp_path / "copy"))
+    (path,) = FIXTURE.glob("*/journal")
+    entries = [json.loads(line[9:]) for line in path.read_text().splitlines()]
+    assert search.history_["cost"].tolist() == [entry["cost"] for entry in entries[1:-1]]
+    assert search.predict(X) == pytest.approx(Ridge(0.5).fit(X, X @ [1.0, 2.0, 3.0]).predict(X))
+
+
+def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):
+    (path,) = shutil.copytree(FIXTURE, tmp_path / "copy").glob("*/journal")
+    header = b'{"format": 2}'
+    path.write_bytes(text := b"%08x %s\nsomething new" % (zlib.crc32(header), header))
+    with pytest.raises(ValueError, match="format 2"):
+        stored_search(tmp_path / "copy")
+    assert path.read_bytes() == text
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: lambda params, n: k * n,
+        lambda k: Ridge(alpha=k),
+        lambda k: uniform(k),
+        lambda k: {"a", "b", k},
+        lambda k: np.full((3, 2), k, order="F")[::2],
+        lambda k: sp.csc_array(np.eye(3) * k),
+        lambda k: pd.DataFrame({"town": ["x", str(k)], "n": pd.Categorical([1, 2])}),
+        lambda k: pd.DataFrame({str(k): [1.0]}),
+    ],
+)
+def test_the_fingerprint_follows_values_and_not_objects(make):
+    assert fingerprint(make(2), None) == fingerprint(make(2), None) != fingerprint(make(3), None)
