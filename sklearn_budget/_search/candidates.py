@@ -11,10 +11,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from .complexity import check_complexity, known_direction, positions
+from .complexity import check_complexity, known_direction, log_range, positions
 
 MAX_CANDIDATES = 1_000_000
 ABSENT = -1
+MIN_LOG_RANGE = 4.0  # a narrower parameter, such as a depth, is a log of the class's size
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,15 @@ class Candidates:
         return np.array(rows).reshape(self.n_dimensions, len(self))
 
     @cached_property
-    def nested(self) -> np.ndarray:
-        """Which of those parameters give nested classes."""
-        return np.array([axis.nested for axis in self._varying], dtype=bool)
+    def pace(self) -> np.ndarray:
+        """How far along each parameter a factor of e in its value goes; 0 if it is not nested."""
+        ranges = [max(log_range(axis.name, axis.values), MIN_LOG_RANGE) for axis in self._varying]
+        return np.array([axis.nested for axis in self._varying]) / np.array(ranges)
+
+    @cached_property
+    def remoteness(self) -> np.ndarray:
+        """From 0 in the middle of every ordered parameter to 1 in a corner."""
+        return np.square(2 * self.coordinates - 1).sum(axis=0) / max(self.n_dimensions, 1)
 
     def separation(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Squared distances along each varying parameter, and 1 more between unrelated values."""

@@ -67,6 +67,13 @@ def positions(name: str, values: Sequence[Any], *, declared: bool) -> np.ndarray
     return np.where(np.isnan(sizes), np.nan, ranks)
 
 
+def log_range(name: str, values: Sequence[Any]) -> float:
+    """The log of the largest size over the least, among those that are positive and finite."""
+    sizes = [_size(name.rpartition("__")[2], value, declared=True) for value in values]
+    logs = [math.log(size) for size in sizes if 0 < size < math.inf]
+    return max(logs) - min(logs) if logs else 0.0
+
+
 def _size(name: str, value: Any, declared: bool) -> float:
     if value is None:
         is_limit = name.startswith("max_") or name == "n_components"

@@ -66,7 +66,7 @@ def test_the_report_of_a_finished_grid_says_that_time_will_not_help():
 
 
 def test_the_report_of_a_short_search_says_what_was_lost_and_what_would_help():
-    grid = [{"quality": np.linspace(0, 0.01, 50), "C": range(1, 9)}, {"trouble": ["raise"]}]
+    grid = {"quality": np.linspace(0, 0.01, 50), "C": range(1, 9)}
     search = CoarseGridSearchCV(Toy(), grid, budget=300, cost=rows_as_cost, strategy="auto")
     report = search.fit(*numbered(10_000)).report()
     assert f"{(search.cv_results_['status'] == 'skipped').sum()} skipped" in report

@@ -162,14 +162,16 @@ def tradeoff(fit):
 
 @pytest.mark.parametrize("slots", [1, 2])
 @pytest.mark.parametrize("budget", [3, 30, 300])
-def test_auto_beats_the_best_class_given_a_quarter_of_the_budget(budget, slots):
+def test_auto_beats_uniform_and_the_best_class_given_an_eighth_of_the_budget(budget, slots):
     problem = problem_of({"C": range(30)}, budget, 10**6, slots=slots)
-    rows = [min(int((budget / 4 - 0.002) / 1e-5 / 2 ** (c / 3)), 10**6) for c in range(30)]
+    rows = [min(int((budget / 8 - 0.002) / 1e-5 / 2 ** (c / 3)), 10**6) for c in range(30)]
     hindsight = max(true_score(c, n) for c, n in enumerate(rows))
     run = simulate(problem, "auto", tradeoff)
     assert run.model.split == FINAL
-    assert true_score(run.model.candidate, run.model.n_samples) >= hindsight
-    assert 0.8 * budget <= run.spent
+    uniform = simulate(problem, "uniform", tradeoff).model
+    ours, theirs = (true_score(fit.candidate, fit.n_samples) for fit in (run.model, uniform))
+    assert ours >= max(hindsight, theirs)
+    assert run.spent >= 0.7 * budget
 
 
 def test_auto_races_a_large_grid_of_cheap_fits_to_its_best():

@@ -13,9 +13,10 @@ DECAY = 0.08  # curves are nearly straight in n to the power of minus this
 RISE = 1.5  # from a small sample to all rows
 RICH_RISE = 0.2  # more, for the richest candidate than for the simplest
 LEVEL, SLOPE, BEND = 0.65, 0.9, 0.3  # deviations of a candidate's own curve
+BOWL = 0.6  # less in a corner of the grid than in its middle, where users expect the best
 PIVOT = 0.35  # how far along that curve its level is taken
 BEND_LENGTH = 0.6
-LENGTH, NUGGET, DRIFT = 0.9, 0.05, 0.055  # see `Prior`
+LENGTH, NUGGET, DRIFT = 0.75, 0.05, 0.5  # see `Prior`
 NOISE, NOISE_FLOOR = 0.75, 0.0005  # a variance times the rows, and one that no rows remove
 SLACK = 0.017  # more variance, for the square of the merit: poor scores need not be fitted well
 SHARED_LUCK = 0.65  # as a share of the noise
@@ -93,7 +94,8 @@ class Curves:
         """More rows help, and they help richer classes more."""
         richness = self._problem.candidates.complexity[candidates] - 0.5
         progress = self._progress(sizes)
-        return RISE * (progress - 1) + RICH_RISE * richness * (progress - 0.5)
+        bowl = BOWL * self._problem.candidates.remoteness[candidates]
+        return RISE * (progress - 1) + RICH_RISE * richness * (progress - 0.5) - bowl
 
     def _kernel(
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray

@@ -20,10 +20,12 @@ RETRY_SHARE = 0.15  # of what is left, at most, for one more try
 def first_fit(
     problem: Problem, costs: Costs, ledger: Ledger, running: Sequence[Fit], split: int, left: float
 ) -> list[Fit]:
-    """A small fit of an untried candidate: at first a fairly simple one, which should be quick."""
+    """A small fit of an untried candidate: at first a middling one of the simpler half."""
     tried = ledger.standings.keys() | {fit.candidate for fit in running}
     order = problem.candidates.by_complexity
-    line = itertools.chain(order[[len(order) // 4]], problem.candidates.shuffled)
+    modest = order[: (len(order) + 1) // 2]
+    first = modest[problem.candidates.remoteness[modest].argmin()]
+    line = itertools.chain([first], problem.candidates.shuffled)
     candidate = next((int(c) for c in line if c not in tried), None)
     if candidate is None:
         return []

@@ -8,7 +8,7 @@ from .curves import Curves
 from .problem import Problem
 
 OPTIMISM = 1.5  # deviations
-MARGIN = 1.15  # a final fit is planned to take this much less than the time that it has
+MARGIN = 1.25  # a final fit is planned to take this much less than the time that it has
 
 
 class Outlook:

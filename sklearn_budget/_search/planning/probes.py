@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..ledger import Fit, Ledger
-from .costs import REACH, Costs
+from .costs import REACH, Costs, rows_within
 from .curves import Curves
 from .outlook import Outlook
 from .problem import Problem
@@ -26,6 +26,7 @@ SCORING_SHARE = 0.3  # of a probe's time to fit
 SLICE_START, SLICE_GROWTH = 0.01, 0.17  # a probe's least cost: of the budget, and of that spent
 FLAT = 1.3  # more rows are always worth this multiple of the cost of the fewest
 LARGEST_SHARE = 0.3  # of what is left, for one probe
+STONE_SHARE = 0.2  # of what is left, for the fit that times the final one
 RISK = 1.0  # deviations added to a probe's expected time
 PATIENCE = 2.5  # a fit is not cut off before this multiple of its predicted time
 LIMIT_PARTS = 8  # nor before it has had one of so many parts of what is left
@@ -45,7 +46,7 @@ def _test_ratio(ledger: Ledger) -> float:
         / max(r.outcome.score_time / r.fit.n_test_samples, 1e-12)
         for r in sorted(scored, key=lambda r: r.fit.n_samples)[-7:]
     ]
-    ratio = np.clip(SCORING_SHARE * np.median(ratios or [1]), 1 / 4, 16)
+    ratio = np.clip(SCORING_SHARE * np.median(ratios or [1]), 1 / 16, 16)
     return float(2 ** np.round(np.log2(ratio)))  # in steps, so that probes share their rows
 
 
@@ -149,8 +150,10 @@ class Prober:
             return []
         if not problem.has_final_fit:
             wanted = target if problem.refit else 0
-        elif problem.timed and target > REACH * outlook.timed_rows[leader]:
-            wanted = math.ceil(target / REACH)
+        elif problem.timed and target > 1.3 * REACH * outlook.timed_rows[leader]:
+            # Where time grows steeply, a third of the rows says too little about it.
+            by_time = rows_within(outlook.final_costs[[leader]], problem.sizes, STONE_SHARE * left)
+            wanted = max(math.ceil(target / REACH), min(by_time[0], target // 2))
         else:
             wanted = 0 if outlook.scored_rows[leader] else max(target // 16, SMALLEST)
         sizes = np.unique(np.geomspace(1, min(max(wanted, 1), side), 48).round().astype(int))

@@ -10,6 +10,7 @@ from .problem import Problem
 
 FIRST_ROWS = 64  # of a fit about whose time nothing is known
 CAUTION = 1.2  # deviations, for a fit that would be a loss if it ran late
+STEEPENING = 0.3  # the share by which the power of growth may exceed its prediction
 WORTHWHILE = 1.15  # a fit on fewer rows than this multiple of the last is not worth making
 
 
@@ -54,12 +55,16 @@ def next_rows(
     sizes = np.unique(np.geomspace(max(done, problem.min_rows), high, 24).round().astype(int))
     one, same = np.array([candidate]), np.full(len(sizes), candidate)
     bounds = costs.bound(same, sizes, final=final, caution=CAUTION)
-    # A bound holds for neighbours' timings too, but a large fit should rest on its own.
-    bounds *= np.maximum(sizes / (REACH * standing.timed_rows), 1)
+    expected = costs.expected(one, sizes, final=final)
+    # Time can steepen without warning when the data outgrows a cache. And a bound holds for
+    # neighbours' timings too, but a large fit should rest on its own.
+    leap = np.maximum(sizes / standing.timed_rows, 1)
+    last = costs.expected(one, np.array([standing.timed_rows]), final=final).item()
+    steeper = expected[0] * np.maximum(expected[0] / last, 1) ** STEEPENING
+    bounds = np.maximum(bounds, steeper) * np.maximum(leap / REACH, 1)
     safe = int(rows_within(bounds[None], sizes, allowance + grace)[0])
     if safe >= high:
         return high
-    expected = costs.expected(one, sizes, final=final)
     ideal = int(rows_within(expected, sizes, allowance)[0])
     safe = min(safe, ideal)
     if ideal > 1.4 * REACH * standing.timed_rows:

@@ -26,7 +26,7 @@ class Prior:
     length: float  # typical distance along a parameter, out of 1, over which curves differ
     nugget: float  # the share of an own curve's variance that no neighbour explains
     confidence: float  # how many observations the prior's amplitude is worth
-    drift: float = 0.0  # along each nested parameter, for each factor of e in the rows
+    drift: float = 0.0  # the power of the rows by which the values of nested parameters move
 
 
 @dataclass(frozen=True)
@@ -188,17 +188,19 @@ class _Metric:
     def __init__(self, space: Candidates, prior: Prior, settings: Settings) -> None:
         self._space, self._nugget = space, prior.nugget
         self.scales = 1 / np.square(prior.length * np.array(settings.lengths))
-        self.drift = prior.drift * settings.drift if space.nested.any() else 0.0
+        self.drift = prior.drift * settings.drift if space.pace.any() else 0.0
 
     def likeness(
         self, squares: np.ndarray, left: np.ndarray, right: np.ndarray, shift: np.ndarray
     ) -> np.ndarray:
         """From squared distances, when the left has e to the `shift` times the right's rows."""
         if self.drift:
-            pull = self.scales * self._space.nested
+            pull = self.scales * self._space.pace
             ahead, behind = (pull @ self._space.coordinates[:, side] for side in (left, right))
             moved = self.drift * shift
-            squares = squares + moved * (moved * pull.sum() - 2 * (ahead[:, None] - behind))
+            squares = squares + moved * (
+                moved * (pull @ self._space.pace) - 2 * (ahead[:, None] - behind)
+            )
         near = matern(np.sqrt(np.maximum(squares, 0)))
         return (1 - self._nugget) * near + self._nugget * (left[:, None] == right)
 

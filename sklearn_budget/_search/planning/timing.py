@@ -32,7 +32,7 @@ def _drifting_slope(
 
 
 _PRIOR = Prior(
-    shared=lambda a, b: _drifting_slope(3.0, 0.3, 0.03, a, b),
+    shared=lambda a, b: _drifting_slope(3.0, 0.3, 0.04, a, b),
     own=lambda a, b: _drifting_slope(1.1, 0.16, 0.016, a, b),
     length=1.2,
     nugget=0.02,
