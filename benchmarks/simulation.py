@@ -69,14 +69,19 @@ class Simulated:
     spent: float
 
 
-def simulate(problem: Problem, strategy: object, world: World, cold: float = 0.0) -> Simulated:
+def simulate(
+    problem: Problem,
+    strategy: object,
+    world: World,
+    cold: float = 0.0,
+    gap: Callable[[Fit], float] | None = None,
+) -> Simulated:
+    """`gap` is how far a fit's training score lies above its score: by default, its penalty."""
     costs = costs_of(problem)
     policy = _resolve(strategy)._policy(problem, costs)
-    # How far the training score lies above the score.
     penalty = problem.penalty or (lambda candidate, n: math.sqrt((candidate + 1) / n))
-    executor = SimulatedExecutor(
-        world, problem.slots, cold, lambda fit: penalty(fit.candidate, fit.n_samples)
-    )
+    gap = gap or (lambda fit: penalty(fit.candidate, fit.n_samples))
+    executor = SimulatedExecutor(world, problem.slots, cold, gap)
     driver = Driver(problem, executor, lambda fit, keep_from: (fit, keep_from))
     search = Search(problem, policy, costs, driver)
     search.compare()

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,13 @@ def test_the_table_of_nested_parameters_is_the_one_in_use():
     )
     listed = dict.fromkeys(re.findall(r"`(\w+)`", rows["simpler"]), -1)
     assert listed | dict.fromkeys(re.findall(r"`(\w+)`", rows["richer"]), 1) == KNOWN
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
+def test_each_hierarchy_gets_a_class_that_holds_the_truth_and_is_not_far_larger():
+    chosen = runpy.run_path(ROOT / "docs/examples/hierarchies.py")["chosen"]
+    assert chosen["n-gram order"] == (1, 2)
+    assert 3 <= chosen["polynomial degree"] <= 8
+    assert 5 <= chosen["Fourier degree"]["degree"] <= 20
+    assert 6 <= chosen["number of features"] <= 24
+    assert 3 <= chosen["mixture components"] <= 6

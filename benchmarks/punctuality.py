@@ -1,0 +1,116 @@
+"""The deadline under faults, and the search's own work: `python -m benchmarks.punctuality`."""
+
+import argparse
+import os
+import time
+import warnings
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import SGDClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from sklearn_budget import CoarseGridSearchCV
+
+from .method import best_of_three, machine, seconds
+
+
+class Unreliable(ClassifierMixin, BaseEstimator):
+    def __init__(self, fault: str = "none", C: float = 1.0) -> None:
+        self.fault = fault
+        self.C = C
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "Unreliable":
+        chance = np.random.default_rng()
+        time.sleep(len(y) * 1e-5 * self.C)
+        if self.fault == "erratic":
+            time.sleep(chance.pareto(0.8) / 50)
+        if self.fault == "hangs" or (self.fault == "hangs on many rows" and len(y) > 5000):
+            time.sleep(10**6)
+        if self.fault == "holds the GIL" and chance.random() < 0.3:
+            sum(range(10**15))
+        if self.fault == "crashes" and chance.random() < 0.3:
+            os._exit(1)
+        self.classes_, self.n_rows_ = np.unique(y), len(y)
+        return self
+
+    def score(self, X: np.ndarray, y: np.ndarray) -> float:
+        if self.fault == "hangs in scoring":
+            time.sleep(10**6)
+        return (self.fault != "none") - self.C / self.n_rows_**0.5 - 0.01 / self.C
+
+
+def faults(runs: int) -> None:
+    rng = np.random.default_rng(0)
+    kinds = [
+        "erratic",
+        "hangs",
+        "hangs on many rows",
+        "holds the GIL",
+        "crashes",
+        "hangs in scoring",
+    ]
+    X, y, margins, answered = np.zeros((50_000, 4)), np.arange(50_000) % 2, [], 0
+    for run in range(runs):
+        grid = {"fault": ["none", *rng.choice(kinds, 2, replace=False)], "C": [0.5, 1, 2, 4]}
+        budget = rng.uniform(1, 5)
+        search = CoarseGridSearchCV(Unreliable(), grid, budget=budget, n_jobs=1 + run % 2)
+        began = time.perf_counter()
+        try:
+            answered += hasattr(search.fit(X, y), "best_estimator_")
+        except ValueError as error:
+            print(f"budget {budget:.1f}: {str(error)[:90]}")
+        margins.append(1.05 * budget + 0.5 - (time.perf_counter() - began))
+    print(f"{runs} runs, {answered} with a model; least time to spare {min(margins):.2f} s")
+
+
+def own_work(budget: float) -> None:
+    rng = np.random.default_rng(0)
+    many = {
+        "max_depth": range(1, 26),
+        "min_samples_leaf": range(1, 21),
+        "max_features": range(1, 21),
+    }
+    tall = rng.standard_normal((5_000_000, 20))
+    cases = {
+        "10,000 candidates": (DecisionTreeClassifier(), many, tall[:20_000].copy()),
+        "5M rows": (SGDClassifier(), {"alpha": np.logspace(-7, -1, 13)}, tall),
+    }
+    for name, (estimator, grid, X) in cases.items():
+        y = X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(len(X)) > 0
+        search = CoarseGridSearchCV(estimator, grid, budget=budget)
+        elapsed = seconds(lambda search=search, X=X, y=y: search.fit(X, y))
+        own = elapsed - search.history_["cost"].sum()
+        fits = len(search.history_["cost"])
+        print(f"{name}: {own:.2f} s outside its {fits} fits, {own / budget:.1%} of the budget")
+
+
+def small_grid() -> None:
+    X, y = load_breast_cancer(return_X_y=True)
+    grid = {"C": [0.1, 1, 10, 100], "gamma": [1e-5, 1e-4, 1e-3]}
+    times = []
+    for search in (CoarseGridSearchCV(SVC(), grid), GridSearchCV(SVC(), grid)):
+        search.fit(X, y)
+        times.append(best_of_three(lambda search=search: search.fit(X, y)))
+    print(f"12 candidates: {times[0]:.3f} s, {times[0] / times[1]:.2f} times GridSearchCV's")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=50, help="of the searches with faults")
+    parser.add_argument("--budget", type=float, default=60.0, help="of the large searches")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print(machine())
+    small_grid()
+    if options.budget:
+        own_work(options.budget)
+    if options.runs:
+        faults(options.runs)
+
+
+if __name__ == "__main__":
+    main()
