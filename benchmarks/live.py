@@ -1,7 +1,7 @@
 """Searches on real data beside their peers: `python -m benchmarks.live`.
 
 Each run prints its test score and the time that it really took. Peers are stopped at five times
-the budget. They need `pip install flaml optuna optuna-integration`.
+the budget, and then get no further seeds.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def ours(n_jobs: int) -> Searcher:
     return search
 
 
-def _at(task: Task, places: dict[str, int]) -> Any:
+def at(task: Task, places: dict[str, int]) -> Any:
     return clone(task.estimator).set_params(**{n: task.grid[n][k] for n, k in places.items()})
 
 
@@ -49,7 +49,7 @@ def flaml(task: Task, X: Any, y: np.ndarray, budget: float, seed: int) -> Any:
 
     def evaluate(config: dict[str, Any]) -> dict[str, float]:
         rows = np.arange(int(config["rows"]))
-        model = _at(task, {name: config[name] for name in task.grid})
+        model = at(task, {name: config[name] for name in task.grid})
         model.fit(_safe_indexing(X_fit, rows), y_fit[rows])
         return {"score": get_scorer(task.scoring)(model, X_valid, y_valid)}
 
@@ -64,7 +64,7 @@ def flaml(task: Task, X: Any, y: np.ndarray, budget: float, seed: int) -> Any:
         verbose=0,
     ).best_config
     rows = np.arange(int(best["rows"]))
-    model = _at(task, {name: best[name] for name in task.grid})
+    model = at(task, {name: best[name] for name in task.grid})
     complete = len(rows) == len(y_fit)
     return model.fit(X, y) if complete else model.fit(_safe_indexing(X_fit, rows), y_fit[rows])
 
@@ -145,6 +145,8 @@ def main() -> None:
                 figures = measure(TASKS[task], data, name, options.budget, seed)
                 rows.append({"task": task, "searcher": name, **figures})
                 print(seed, rows[-1], flush=True)
+                if np.isnan(figures["score"]):
+                    break
     summary = {"score": ["mean", "count"], "seconds": ["min", "max"]}
     print(pd.DataFrame(rows).groupby(["task", "searcher"]).agg(summary).round(4).to_string())
 

@@ -87,5 +87,6 @@ def simulate(
     search.compare()
     if search.preference and problem.refit:
         search.fit_winner()
+        search.use_the_rest()
     held = search.settle()
     return Simulated(held and held.load(), driver.ledger, driver.spent)

@@ -189,6 +189,8 @@ class BudgetedSearch(Delegating):
                 if callable(self.refit):
                     search.let_user_choose(self.refit, partial(self._tabulate, framing))
                 search.fit_winner()
+                if not callable(self.refit):
+                    search.use_the_rest()
         except KeyboardInterrupt:
             executor.close()
             search.rank()

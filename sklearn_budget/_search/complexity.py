@@ -18,7 +18,7 @@ KNOWN = {
     **dict.fromkeys(["k", "percentile", "n_features_to_select", "n_nonzero_coefs"], 1),
     **dict.fromkeys(["max_depth", "depth", "max_leaf_nodes", "max_leaves", "num_leaves"], 1),
     **dict.fromkeys(["n_estimators", "max_iter", "iterations", "hidden_layer_sizes"], 1),
-    **dict.fromkeys(["n_bins", "max_bins", "max_bin", "max_categories"], 1),
+    **dict.fromkeys(["n_bins", "max_bins", "max_bin", "max_categories", "learning_rate"], 1),
     **dict.fromkeys(["alpha", "ccp_alpha", "reg_alpha", "reg_lambda", "reg_param"], -1),
     **dict.fromkeys(["l2_regularization", "l2_leaf_reg", "var_smoothing", "shrinkage"], -1),
     **dict.fromkeys(["min_samples_leaf", "min_samples_split", "min_impurity_decrease"], -1),

@@ -16,6 +16,7 @@ from .planning.problem import Policy, Problem, by_merit
 from .results import select_rows
 
 FINALISTS = 3  # the fewest among which a callable `refit` should get to choose
+LEFTOVER = 0.15  # of the budget: less than this is not worth a second look at the candidates
 
 Tabulate = Callable[[Ledger, list[int]], dict[str, Any]]
 
@@ -70,6 +71,16 @@ class Search:
                 self._problem, self._costs, self._driver.ledger, winner, models.rows(winner)
             )
             self._driver.run(final.next_fits)
+
+    def use_the_rest(self) -> None:
+        """A cautious final fit ends early. The time that it leaves may find a better candidate."""
+        problem, driver = self._problem, self._driver
+        if problem.timed and problem.has_final_fit and driver.left > LEFTOVER * problem.budget:
+            n_records = len(driver.ledger)
+            driver.run(self._policy.next_fits)
+            if len(driver.ledger) > n_records:
+                self.rank()
+                self.fit_winner()
 
     def settle(self) -> Held | None:
         """The winner's model, or else the incumbent, whose candidate then comes first."""

@@ -100,7 +100,7 @@ class Ledger:
         self._train_sizes = train_sizes
         self.records: list[Record] = []
         self.standings: dict[int, Standing] = {}
-        self.n_scored = self.n_whole = self.n_lost = self.most_rows = 0
+        self.n_scored = self.n_whole = self.n_lost = self.n_final = self.most_rows = 0
         self.scored_splits: set[int] = set()
         self.failed_splits: Counter[int] = Counter()  # failures on the whole of each
 
@@ -138,13 +138,14 @@ class Ledger:
         for standing in self.standings.values():
             if standing.lost is not None and not standing.lost.outcome.crashed:
                 standing.lost = None
-        self.n_lost = 0
+        self.n_lost = self.n_final = 0
 
     def add(self, record: Record) -> None:
         fit, outcome = record.fit, record.outcome
         self.records.append(record)
         standing = self.standings.setdefault(fit.candidate, Standing())
         standing.spent += record.cost
+        self.n_final += outcome.status == "fitted"
         if outcome.status in ("scored", "fitted"):
             standing.timed_rows = max(standing.timed_rows, fit.n_samples)
             self.most_rows = max(self.most_rows, fit.n_samples)

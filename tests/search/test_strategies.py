@@ -171,7 +171,7 @@ def test_auto_beats_uniform_and_the_best_class_given_an_eighth_of_the_budget(bud
     uniform = simulate(problem, "uniform", tradeoff).model
     ours, theirs = (true_score(fit.candidate, fit.n_samples) for fit in (run.model, uniform))
     assert ours >= max(hindsight, theirs)
-    assert run.spent >= 0.7 * budget
+    assert run.spent >= 0.8 * budget
 
 
 def test_auto_races_a_large_grid_of_cheap_fits_to_its_best():

@@ -12,6 +12,7 @@ from .costs import REACH, Costs, rows_within
 from .curves import Curves
 from .outlook import Outlook
 from .problem import Problem
+from .sizing import next_rows
 
 CONTENDERS = 32
 SMALLEST = 16
@@ -20,10 +21,12 @@ TEST_ROWS = 600  # at least
 # Chosen on the even data sets of benchmarks/replay.py and on simulated grids.
 WORTH = 1.2  # a probe's gain counts so many times, since looking one probe ahead understates it
 FINAL_SHARE = 0.68  # of the budget, at least, for a final fit that cannot have all rows
+CLOSING_SHARE = 0.08  # of the budget, left alone once there is a final model
 HORIZON = 0.7  # of the budget, at most, is assumed to be left for the final fit
 OVERHEAD = 0.002  # of the budget, added to each probe's cost so that they are not too many
 SCORING_SHARE = 0.3  # of a probe's time to fit
 SLICE_START, SLICE_GROWTH = 0.01, 0.17  # a probe's least cost: of the budget, and of that spent
+NESTED_SLICES = 3  # times as large at the start, in a grid with nested parameters
 FLAT = 1.3  # more rows are always worth this multiple of the cost of the fewest
 LARGEST_SHARE = 0.3  # of what is left, for one probe
 STONE_SHARE = 0.2  # of what is left, for the fit that times the final one
@@ -85,7 +88,9 @@ class Prober:
         rows = outlook.final_rows(self._horizon)
         self._rows = np.maximum(rows, 1).astype(float)
         self._reserve = 0.0
-        if problem.refit:
+        if ledger.n_final:
+            self._reserve = CLOSING_SHARE * problem.budget
+        elif problem.refit:
             complete = rows[self._leader] >= problem.sizes[-1]
             self._reserve = (
                 outlook.final_costs[self._leader, -1] + problem.cushion
@@ -148,8 +153,21 @@ class Prober:
         tried = outlook.tried_rows[leader]
         if tried >= side or outlook.lost_rows[leader] <= target:
             return []
-        if not problem.has_final_fit:
-            wanted = target if problem.refit else 0
+        if problem.refit and not problem.has_final_fit:  # this fit is the one that is returned
+            rows = next_rows(
+                problem,
+                self._costs,
+                self._ledger,
+                candidate,
+                done=tried,
+                high=side,
+                allowance=left - problem.cushion,
+                final=False,
+                grace=problem.cushion + problem.grace,
+            )
+            return [replace(probe(problem, candidate, split, rows), keep=True)] if rows else []
+        if not problem.refit:
+            wanted = 0
         elif problem.timed and target > 1.3 * REACH * outlook.timed_rows[leader]:
             # Where time grows steeply, a third of the rows says too little about it.
             by_time = rows_within(outlook.final_costs[[leader]], problem.sizes, STONE_SHARE * left)
@@ -184,10 +202,15 @@ class Prober:
         smallest = max(SMALLEST, self._ledger.fewest_useful_rows())
         rungs = np.append(problem.sizes[(problem.sizes >= smallest) & (problem.sizes < side)], side)
         # Small samples favour over-simple models, so probes grow as the search goes on.
-        least = SLICE_START * problem.budget + SLICE_GROWTH * (problem.budget - self._left)
+        # With nested parameters that bias is the main risk, and one probe speaks for many.
+        nested = problem.candidates.pace.any()
+        least = SLICE_START * (NESTED_SLICES if nested else 1) * problem.budget
+        least += SLICE_GROWTH * (problem.budget - self._left)
         pairs = np.repeat(outlook.pool[contenders], len(rungs)), np.tile(rungs, len(contenders))
-        costs = self._costs.bound(*pairs, final=False, caution=RISK).reshape(-1, len(rungs))
-        enough = np.maximum(min(least, (self._left - self._reserve) / 3), FLAT * costs[:, :1])
+        costs = self._costs.bound(*pairs, final=False, caution=0.0 if nested else RISK)
+        costs, spare = costs.reshape(-1, len(rungs)), self._left - self._reserve
+        least = np.clip(spare / 3, least / 2 if nested else 0, least)
+        enough = np.maximum(least, FLAT * costs[:, :1])
         floors = rungs[np.maximum(np.cumprod(costs <= enough, axis=1).sum(axis=1) - 1, 0)]
         busy, options = {fit.candidate for fit in running}, []
         for member, floor in zip(contenders.tolist(), floors, strict=True):

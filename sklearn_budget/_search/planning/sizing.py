@@ -10,7 +10,9 @@ from .problem import Problem
 
 FIRST_ROWS = 64  # of a fit about whose time nothing is known
 CAUTION = 1.2  # deviations, for a fit that would be a loss if it ran late
-STEEPENING = 0.3  # the share by which the power of growth may exceed its prediction
+# The power by which time grows may exceed its prediction by the second figures, when the prediction
+# is the first. Estimators that go over their data many times slow down once it outgrows a cache.
+STEEPENING = (0.8, 1.4), (0.1, 0.9)
 WORTHWHILE = 1.15  # a fit on fewer rows than this multiple of the last is not worth making
 
 
@@ -56,11 +58,11 @@ def next_rows(
     one, same = np.array([candidate]), np.full(len(sizes), candidate)
     bounds = costs.bound(same, sizes, final=final, caution=CAUTION)
     expected = costs.expected(one, sizes, final=final)
-    # Time can steepen without warning when the data outgrows a cache. And a bound holds for
-    # neighbours' timings too, but a large fit should rest on its own.
+    # A bound holds for neighbours' timings too, but a large fit should rest on its own.
     leap = np.maximum(sizes / standing.timed_rows, 1)
     last = costs.expected(one, np.array([standing.timed_rows]), final=final).item()
-    steeper = expected[0] * np.maximum(expected[0] / last, 1) ** STEEPENING
+    power = np.log(expected[0] / last) / np.log(np.maximum(leap, 1.01))
+    steeper = expected[0] * leap ** np.interp(power, *STEEPENING)
     bounds = np.maximum(bounds, steeper) * np.maximum(leap / REACH, 1)
     safe = int(rows_within(bounds[None], sizes, allowance + grace)[0])
     if safe >= high:
