@@ -64,6 +64,11 @@ class Driver:
         return self._earlier + self.spent
 
     @property
+    def sunk(self) -> float:
+        """What the same search, given a larger budget, would count as already spent."""
+        return 0.0 if self._journal is None else self.spent_in_all
+
+    @property
     def left(self) -> float:
         return self._problem.budget - self.spent
 

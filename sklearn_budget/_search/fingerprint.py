@@ -9,9 +9,13 @@ from typing import Any
 
 import numpy as np
 from scipy.stats.distributions import rv_frozen
+from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
 
 from .._stored import Stored
 from .running.pickling import INSTALLED
+
+# What `set_output` and `set_fit_request` store beside an estimator's parameters.
+_CONFIGURED = ("_sklearn_output_config", "_metadata_request")
 
 
 def fingerprint(settings: Any, data: Any) -> str:
@@ -56,15 +60,16 @@ class _DataPickler(pickle.Pickler):
             return str(obj.dtype), obj.shape, np.isfortran(obj), content
         if hasattr(obj, "get_params") or isinstance(obj, Stored):
             return _describe_settings(obj)
+        if isinstance(obj, MetadataRequest | MetadataRouter):  # which refers back to its owner
+            return repr(obj)
         if isinstance(obj, rv_frozen):  # which holds the global random state
             return type(obj.dist), obj.args, obj.kwds
         if hasattr(obj, "tocsr"):
             matrix = obj.tocsr()
             return matrix.shape, matrix.data, matrix.indices, matrix.indptr
         if type(obj).__name__ == "DataFrame":
-            columns = (
-                obj.get_columns() if hasattr(obj, "get_columns") else dict(obj.items()).values()
-            )
+            polars = hasattr(obj, "get_columns")
+            columns = obj.get_columns() if polars else [column for _, column in obj.items()]
             return list(obj.columns), list(columns)
         if type(obj).__name__ == "Series":
             return str(obj.dtype), obj.to_numpy()
@@ -86,6 +91,9 @@ class _DataPickler(pickle.Pickler):
         names = sorted(_names(obj.__code__) & obj.__globals__.keys()) if _is_users(obj) else []
         cells = [cell.cell_contents for cell in obj.__closure__ or ()]
         used = [obj.__globals__[name] for name in names]
+        for module in filter(_is_users_module, [*cells, *used]):
+            reached = sorted(_names(obj.__code__) & vars(module).keys())
+            used.append([vars(module)[name] for name in reached])
         return obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, used
 
 
@@ -109,14 +117,21 @@ def _describe_settings(obj: Any) -> Any:
     fitted = {
         name: value
         for name, value in sorted(vars(obj).items())
-        if (name.endswith("_") or name == "_sklearn_output_config") and name not in params
+        if (name.endswith("_") or name in _CONFIGURED) and name not in params
     }
     own = kind if _is_users(kind) else (kind.__module__.partition(".")[0], kind.__qualname__)
     return own, given, fitted
 
 
 def _is_users(obj: Any) -> bool:
-    name = obj.__module__ or "__main__"
+    return _is_users_name(obj.__module__ or "__main__")
+
+
+def _is_users_module(obj: Any) -> bool:
+    return isinstance(obj, types.ModuleType) and _is_users_name(obj.__name__)
+
+
+def _is_users_name(name: str) -> bool:
     file = getattr(sys.modules.get(name), "__file__", None) or ""
     ours = name.partition(".")[0] == "sklearn_budget"
     return name == "__main__" or (

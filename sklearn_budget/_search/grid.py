@@ -133,7 +133,7 @@ class CoarseGridSearchCV(BudgetedSearch):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _candidates(self, seed: int) -> Candidates:
+    def _candidates(self, seed: int, is_late: Callable[[], bool]) -> Candidates:
         return grid_candidates(self.estimator, self.param_grid, self.complexity)
 
     def _space(self) -> Any:

@@ -35,6 +35,13 @@ class Past:
     models: dict[int, Held] = field(default_factory=dict)  # by position in `records`
     ending: Ending | None = None  # the latest
 
+    def rewind_for(self, budget: float) -> Ending | None:
+        """The ending, if this budget goes no further. The fits of a larger one are then dropped."""
+        if self.ending is None or budget > max(self.ending.budget, self.ending.spent):
+            return None
+        del self.records[self.ending.n_records :]
+        return self.ending
+
 
 class Journal:
     """Holds the lock from when it is opened until it is closed.
@@ -63,6 +70,11 @@ class Journal:
         self.past, self._names = Past(), dict[int, str]()
         for entry in entries:
             self._recall(entry)
+        # An ended run keeps its models until the next one ends, since it may be asked for again.
+        n_ended = self.past.ending.n_records if self.past.ending else 0
+        self._ended = {
+            self._names[id(m.record)] for k, m in self.past.models.items() if k < n_ended
+        }
 
     def add(self, record: Record, held: Collection[Held], spare_time: float) -> None:
         """Write a record, with its model if that is held, and drop those that no longer are."""
@@ -76,14 +88,20 @@ class Journal:
             with self._writing(), (self._folder / entry["model"]).open("wb") as file:
                 StoragePickler(file).dump(model.load())
                 entry["model_bytes"] = file.tell()
+            if self.error:  # half a model would only keep the disk full
+                with self._writing():
+                    (self._folder / entry["model"]).unlink(missing_ok=True)
         self._append(entry)
         if model is not None and not self.error:
             self._prune(held)
 
-    def end(self, ending: Ending) -> None:
+    def end(self, ending: Ending, held: Collection[Held]) -> None:
         self._append(
             {"budget": ending.budget, "spent": ending.spent, "preference": ending.preference}
         )
+        if not self.error:
+            self._ended.clear()
+            self._prune(held)
 
     def close(self) -> None:
         self._file.close()
@@ -125,7 +143,7 @@ class Journal:
                 line = line[self._file.write(line) :]
 
     def _prune(self, held: Collection[Held]) -> None:
-        wanted = {self._names.get(id(model.record)) for model in held}
+        wanted = {self._names.get(id(model.record)) for model in held} | self._ended
         with self._writing():
             for path in self._folder.glob("model-*.pickle"):
                 if path.name not in wanted:
@@ -135,7 +153,7 @@ class Journal:
     def _writing(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, pickle.PicklingError, TypeError) as error:  # or a model has no pickle
             self.error = self.error or str(error)
 
 

@@ -90,7 +90,9 @@ class Standing:
     def status(self) -> str:
         if self.top:
             return "scored" if len(self.scores) == len(self.top) else "failed"
-        return self.lost.outcome.status if self.lost else "skipped"
+        if self.lost:
+            return self.lost.outcome.status
+        return "timeout" if self.n_lost else "skipped"  # one that was forgiven still happened
 
 
 class Ledger:

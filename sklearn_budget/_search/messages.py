@@ -56,12 +56,14 @@ def too_small(problem: Problem, ledger: Ledger) -> BudgetTooSmallError:
     )
 
 
-def all_rows_too_dear(problem: Problem, least_cost: float) -> BudgetTooSmallError:
+def all_rows_too_dear(
+    problem: Problem, least_cost: float, left: float, sunk: float
+) -> BudgetTooSmallError:
+    suggestion = _round_up(sunk + max(2.5 * least_cost, 1.5 * problem.budget))
     return BudgetTooSmallError(
         f"With refit_rows='all', no candidate can be fitted on all {problem.n_rows:,} rows within "
-        f"the budget: the cheapest would take about {least_cost:.3g}. Try "
-        f"budget={_round_up(max(2.5 * least_cost, 1.5 * problem.budget)):g}, or "
-        "refit_rows='affordable'."
+        f"the budget: the cheapest would take about {least_cost:.3g}, and {max(left, 0):.3g} was "
+        f"left after comparing them. Try budget={suggestion:g}, or refit_rows='affordable'."
     )
 
 
@@ -94,16 +96,17 @@ def failures(problem: Problem, ledger: Ledger, samples: Samples) -> str | None:
 
 
 def partial_refit(
-    problem: Problem, costs: Costs, ledger: Ledger, samples: Samples, record: Record
+    problem: Problem, costs: Costs, ledger: Ledger, samples: Samples, record: Record, sunk: float
 ) -> str:
     fit, winner = record.fit, np.array([record.fit.candidate])
     full = costs.expected(winner, problem.sizes, final=True)[0, -1]
     if problem.timed:
         # Growth steeper than has been seen yet is likelier than a slower one.
         full *= (problem.n_rows / fit.n_samples) ** 0.1
-    suggestion = _round_up(max(2.2 * full, 1.5 * problem.budget))
+    suggestion = _round_up(sunk + max(2.2 * full, 1.5 * problem.budget))
     advice = f"A budget of about {suggestion:g} is likely to cover them all."
-    if ledger.records[-1].fit.split == FINAL and ledger.records[-1].outcome.status == "failed":
+    finals = [r.outcome.status for r in ledger if r.fit.split == FINAL]
+    if finals[-1:] == ["failed"]:
         advice = "The final fit on more of them failed, as the FitFailedWarning says."
     return (
         f"best_estimator_ was trained on {fit.n_samples:,} of the {problem.n_rows:,} rows given "

@@ -1,7 +1,7 @@
 """`CoarseRandomSearchCV`."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from numbers import Integral
 from os import PathLike
@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.model_selection import ParameterSampler
 
 from .._checks import check_integer
+from ..exceptions import BudgetTooSmallError
 from .base import BudgetedSearch
-from .candidates import Candidates, listed_candidates
+from .candidates import MAX_CANDIDATES, Candidates, listed_candidates
 
 
 class CoarseRandomSearchCV(BudgetedSearch):
@@ -26,8 +27,8 @@ class CoarseRandomSearchCV(BudgetedSearch):
     param_distributions : dict or list of dicts
         As in `RandomizedSearchCV`: for each name, a list or a `scipy.stats` distribution.
     n_iter : int, default=1000
-        How many candidates are drawn. The budget decides how many of them are fitted. With an
-        integer `random_state` they are the ones that `RandomizedSearchCV` draws.
+        How many candidates are drawn, at most 1,000,000. The budget decides how many are fitted.
+        With an integer `random_state` they are the ones that `RandomizedSearchCV` draws.
 
     Examples
     --------
@@ -86,19 +87,36 @@ class CoarseRandomSearchCV(BudgetedSearch):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _candidates(self, seed: int) -> Candidates:
-        sampler = ParameterSampler(
-            self.param_distributions,
-            check_integer("n_iter", self.n_iter, at_least=1),
-            random_state=self.random_state if isinstance(self.random_state, Integral) else seed,
-        )
+    def _candidates(self, seed: int, is_late: Callable[[], bool]) -> Candidates:
+        n_iter = check_integer("n_iter", self.n_iter, at_least=1)
+        if n_iter > MAX_CANDIDATES:
+            raise ValueError(f"n_iter must be at most {MAX_CANDIDATES:,}; got {n_iter:,}.")
+        state = self.random_state if isinstance(self.random_state, Integral) else seed
+        params = []
         with warnings.catch_warnings():
             # `n_iter` is only a ceiling, so lists with fewer combinations are no mistake.
             warnings.filterwarnings("ignore", "The total space of parameters")
-            params = list(sampler)
+            for candidate in _draws(self.param_distributions, n_iter, int(state)):
+                params.append(candidate)
+                if is_late() and len(params) < n_iter:
+                    raise BudgetTooSmallError(
+                        f"The budget ran out after {len(params):,} of n_iter={n_iter:,} candidates "
+                        "were drawn. Lower n_iter, or raise budget."
+                    )
         if not params:
             raise ValueError("param_distributions is an empty list, so there is nothing to search.")
         return listed_candidates(self.estimator, params, self.complexity)
 
     def _space(self) -> Any:
         return self.param_distributions, self.n_iter
+
+
+def _draws(space: Any, n_iter: int, seed: int) -> Iterator[dict[str, Any]]:
+    """`ParameterSampler`'s draws, also from lists with more combinations than it can number."""
+    try:
+        yield from ParameterSampler(space, n_iter, random_state=seed)
+    except OverflowError:
+        rng, grids = np.random.default_rng(seed), [space] if isinstance(space, Mapping) else space
+        for _ in range(n_iter):
+            grid = grids[rng.integers(len(grids))]
+            yield {name: grid[name][rng.integers(len(grid[name]))] for name in sorted(grid)}

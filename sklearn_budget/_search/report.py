@@ -9,13 +9,14 @@ import numpy as np
 from .ledger import FINAL
 
 
-def report(search: Any, n_rows: int) -> str:
+def report(search: Any, n_rows: int, largest_side: int) -> str:
+    """`n_rows` were given to `fit`, and `largest_side` is the most that a split trains on."""
     results, history = search.cv_results_, search.history_
     unit = "s" if search.cost is None else "cost units"
     best = getattr(search, "best_index_", None)
     lines = [] if best is None else [_winner(search, n_rows)]
     lines += [_time(search, history, unit), _candidates(results)]
-    lines.append(f"More time: {_more_time(search, n_rows)}")
+    lines.append(f"More time: {_more_time(search, n_rows, largest_side)}")
     if best is not None:
         lines.append(f"More rows: {_more_rows(history, best)}")
         lines.append(f"A wider grid: {_wider_grid(results, best)}")
@@ -60,14 +61,14 @@ def _candidates(results: dict[str, Any]) -> str:
     return f"Of {_count(len(results['params']), 'candidate')}: {'; '.join(parts)}."
 
 
-def _more_time(search: Any, n_rows: int) -> str:
+def _more_time(search: Any, n_rows: int, largest_side: int) -> str:
     results, history = search.cv_results_, search.history_
     if getattr(search, "best_n_samples_", n_rows) < n_rows:
         return "likely to help, since the winner has not seen all the rows."
     scored = history["status"] == "scored"
     pairs = set(zip(history["candidate"][scored], history["split"][scored], strict=True))
     runs = Counter(candidate for candidate, _ in pairs)
-    most = results["n_samples"].max()
+    most = max(results["n_samples"].max(), largest_side)
     unfinished = sum(
         status != "failed" and (runs[row] < search.n_splits_ or results["n_samples"][row] < most)
         for row, status in enumerate(results["status"])
@@ -93,8 +94,12 @@ def _wider_grid(results: dict[str, Any], best: int) -> str:
     edges = []
     for name, value in results["params"][best].items():
         values = results[f"param_{name}"].compressed().tolist()
-        if all(isinstance(other, Real) for other in values) and len(set(values)) > 2:
-            ends = {min(values): "least", max(values): "greatest"}
+        numbers = {other for other in values if isinstance(other, Real)}
+        if isinstance(value, Real) and len(numbers) > 2:
+            # Among numbers, None stands for no limit.
+            ends = {min(numbers): "least"}
+            if all(other is not None for other in values):
+                ends[max(numbers)] = "greatest"
             edges += [f"{name}={value:g} is the {ends[value]} value"] if value in ends else []
     if edges:
         return f"may help, since {' and '.join(edges)} in the grid."

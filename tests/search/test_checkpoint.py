@@ -1,7 +1,10 @@
 import errno
 import json
+import re
 import shutil
 import signal
+import threading
+import types
 import zlib
 from pathlib import Path
 
@@ -9,12 +12,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from joblib import parallel_config
 from scipy.stats import uniform
+from sklearn import config_context
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
 from sklearn_budget._search import journal
 from sklearn_budget._search.fingerprint import fingerprint
+from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.test_deadline import eventually, python
 from tests.search.toys import Toy, numbered, rows_as_cost
 
@@ -89,6 +97,59 @@ def test_a_larger_budget_continues_and_spends_only_the_difference(tmp_path):
     assert_same(run(tmp_path, budget=100), second)
 
 
+def test_an_interrupted_continuation_leaves_the_finished_search_whole(tmp_path):
+    first = run(tmp_path / "broken")
+    shutil.copytree(tmp_path / "broken", tmp_path / "whole")
+    second = run(tmp_path / "whole", budget=40_000)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "broken", budget=40_000, interrupt_at=Tally.fits)
+    assert_same(run(tmp_path / "broken"), first)
+    assert Tally.fits == 0
+    assert_same(run(tmp_path / "broken", budget=40_000), second)
+    assert len(list(tmp_path.glob("broken/*/*"))) == len(list(tmp_path.glob("whole/*/*")))
+
+
+def test_the_budget_suggested_with_a_checkpoint_counts_what_was_spent(tmp_path):
+    run(tmp_path, budget=12_000)
+    with pytest.warns(PartialRefitWarning) as caught:
+        run(tmp_path, budget=13_000)
+    suggestion = float(re.search(r"budget of about (\S+)", str(caught[0].message))[1])
+    assert suggestion >= 13_000 + 2 * 20_000
+    assert run(tmp_path, budget=suggestion).best_n_samples_ == 20_000
+
+
+def test_a_winning_model_that_was_deleted_is_fitted_again_once(tmp_path):
+    first = run(tmp_path, numbered(50), budget=1e6)
+    max(tmp_path.glob("*/model-*"), key=lambda path: int(path.stem[6:])).unlink()
+    with pytest.warns(UserWarning, match="lost its winning model"):
+        second = run(tmp_path, numbered(50), budget=1e6)
+    assert (second.best_params_, second.best_n_samples_, Tally.fits) == (first.best_params_, 50, 1)
+    assert_same(run(tmp_path, numbered(50), budget=1e6), second)
+    assert Tally.fits == 0
+
+
+def test_a_model_that_has_no_pickle_costs_a_warning_and_leaves_no_file(tmp_path):
+    class Locked(Toy):
+        def fit(self, X, y):
+            self.lock_ = threading.Lock()
+            return super().fit(X, y)
+
+    search = CoarseGridSearchCV(Locked(), {}, budget=1e6, cost=rows_as_cost, checkpoint=tmp_path)
+    with pytest.warns(UserWarning, match="only part of this search.*cannot pickle"):
+        assert search.fit(*numbered(50)).best_n_samples_ == 50
+    assert not list(tmp_path.glob("*/model-*"))
+
+
+def test_a_finished_search_still_shows_which_candidate_timed_out(tmp_path):
+    search = CoarseGridSearchCV(
+        Toy(), {"trouble": [None, "sleep"]}, budget=1, n_jobs=2, checkpoint=tmp_path
+    )
+    for _ in range(2):
+        with parallel_config("threading"), pytest.warns(FitFailedWarning, match="cut off"):
+            search.fit(*numbered(50))
+        assert search.cv_results_["status"].tolist() == ["scored", "timeout"]
+
+
 def test_other_data_starts_another_journal_and_disturbs_none(tmp_path):
     first = run(tmp_path)
     run(tmp_path, data=(DATA[0] + 1, DATA[1]))
@@ -124,6 +185,7 @@ def test_a_second_process_is_refused_and_a_killed_one_is_resumed(tmp_path):
     gate, folder = tmp_path / "gate", tmp_path / "journals"
     script = f"""
         import os, time
+        from joblib import parallel_config
         from sklearn_budget import CoarseGridSearchCV
         from tests.search.toys import Toy, numbered
 
@@ -135,7 +197,8 @@ def test_a_second_process_is_refused_and_a_killed_one_is_resumed(tmp_path):
         settings = {{"scoring": judge, "checkpoint": {str(folder)!r}}}
         search = CoarseGridSearchCV(Toy(), {{"C": [1, 2]}}, **settings)
         try:
-            search.fit(*numbered(50))
+            with parallel_config("threading"):  # which is quicker to start
+                search.fit(*numbered(50))
             print(search.best_params_["C"], search.best_n_samples_, len(search.history_["cost"]))
         except RuntimeError as error:
             print(error)
@@ -178,6 +241,12 @@ def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):
     assert path.read_bytes() == text
 
 
+def calling_a_helper(k):
+    helpers = types.ModuleType("__main__")
+    helpers.weight = lambda: k
+    return lambda params, n: helpers.weight() * n
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -189,7 +258,12 @@ def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):
         lambda k: sp.csc_array(np.eye(3) * k),
         lambda k: pd.DataFrame({"town": ["x", str(k)], "n": pd.Categorical([1, 2])}),
         lambda k: pd.DataFrame({str(k): [1.0]}),
+        lambda k: pd.DataFrame([[k, 1]], columns=["twice", "twice"]),
+        lambda k: Ridge().set_fit_request(sample_weight=f"weights{k}"),
+        lambda k: get_scorer("r2").set_score_request(sample_weight=f"weights{k}"),
+        calling_a_helper,
     ],
 )
+@config_context(enable_metadata_routing=True)
 def test_the_fingerprint_follows_values_and_not_objects(make):
     assert fingerprint(make(2), None) == fingerprint(make(2), None) != fingerprint(make(3), None)

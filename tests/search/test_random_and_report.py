@@ -2,12 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose
 from scipy.stats import loguniform, uniform
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import RandomizedSearchCV
+from sklearn.model_selection import RandomizedSearchCV, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
@@ -33,6 +34,21 @@ def test_a_space_too_large_to_list_is_searched_within_the_budget():
     assert search.fit(*numbered(20_000)).best_params_["quality"] > 0.95
     with pytest.raises(ValueError, match="Invalid parameter 'colour'"):
         search.set_params(param_distributions={"colour": uniform()}).fit(*numbered(50))
+
+
+def test_lists_with_more_combinations_than_an_index_can_number_are_drawn_from():
+    space = dict.fromkeys(["quality", "C", "trouble"], range(10**7))
+    search = CoarseRandomSearchCV(Toy(), space, n_iter=4, budget=1e6, cost=rows_as_cost)
+    drawn = [params["quality"] for params in search.fit(*numbered(50)).cv_results_["params"]]
+    assert (len(set(drawn)), search.best_params_["quality"]) == (4, max(drawn))
+
+
+def test_drawing_candidates_stops_with_the_budget():
+    search = CoarseRandomSearchCV(Toy(), {"quality": uniform()}, n_iter=10**6, budget=0.01)
+    with parallel_config("threading"), pytest.raises(BudgetTooSmallError, match="Lower n_iter"):
+        search.fit(*numbered(50))
+    with pytest.raises(ValueError, match="n_iter must be at most 1,000,000"):
+        search.set_params(n_iter=10**6 + 1, cost=rows_as_cost).fit(*numbered(50))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -63,6 +79,31 @@ def test_the_report_of_a_finished_grid_says_that_time_will_not_help():
     assert "5.3e+03 on comparing (15 fits), 442 on the final model (1 fit)" in report
     assert "More time: will not help" in report
     assert "alpha=1 is the least value" in report
+
+
+def test_the_report_knows_that_equal_samples_are_not_all_the_rows():
+    settings = {"cost": rows_as_cost, "cv": ShuffleSplit(1), "strategy": "uniform", "refit": False}
+    search = CoarseGridSearchCV(Toy(), {"C": [1, 2]}, budget=200, **settings)
+    assert "More time: may help, since 2 candidates" in search.fit(*numbered(1000)).report()
+
+
+@pytest.mark.parametrize(
+    ("other", "winner", "advice"),
+    [
+        (None, 1, "C=1 is the least"),
+        (None, 3, "no parameter"),
+        ("auto", 3, "C=3 is the greatest"),
+    ],
+)
+def test_the_report_finds_the_edge_among_values_that_are_not_all_numbers(other, winner, advice):
+    search = CoarseGridSearchCV(
+        Toy(),
+        {"C": [1, 2, 3, other]},
+        budget=1e6,
+        cost=rows_as_cost,
+        scoring=lambda model, X, y: float(winner == model.C),
+    )
+    assert advice in search.fit(*numbered(50)).report()
 
 
 def test_the_report_of_a_short_search_says_what_was_lost_and_what_would_help():

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..ledger import FINAL, Fit, Ledger
 from .costs import Costs
+from .outlook import MARGIN
 from .problem import Problem
 from .sizing import next_rows
 
@@ -40,4 +43,14 @@ class FinalFit:
             final=True,
             grace=problem.cushion + problem.grace,
         )
+        if problem.needs_all_rows and done < problem.n_rows:
+            rows = self._towards_all(rows, left)
         return [Fit(self._winner, FINAL, rows, keep=True)] if rows else []
+
+    def _towards_all(self, rows: int, left: float) -> int:
+        """Where only all rows will do, a cautious fit on fewer must not take their time."""
+        problem, sizes = self._problem, np.array([max(rows, 1), self._problem.n_rows])
+        part, full = self._costs.expected(np.array([self._winner]), sizes, final=True)[0]
+        if full > left + problem.grace or (rows and MARGIN * (part + full) <= left):
+            return rows
+        return problem.n_rows
