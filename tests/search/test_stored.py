@@ -1,4 +1,4 @@
-"""A search pickled by the first release loads whole. Never regenerate it."""
+"""Searches pickled by the first release load whole. Never regenerate them."""
 
 import pickle
 import pickletools
@@ -8,19 +8,20 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import RandomizedSearchCV
 
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget.strategies import Coarse
 from tests.linear.reference import logistic_probabilities
 
 X, y = load_iris(return_X_y=True)
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture
 def stored():
-    return pickle.loads(
-        (Path(__file__).parents[1] / "fixtures" / "coarse_grid_search_v1.pkl").read_bytes()
-    )
+    return pickle.loads((FIXTURES / "coarse_grid_search_v1.pkl").read_bytes())
 
 
 def test_a_stored_search_predicts_scores_and_refits(stored):
@@ -30,6 +31,17 @@ def test_a_stored_search_predicts_scores_and_refits(stored):
         assert_allclose(search.predict_proba(X), logistic_probabilities(X, y, 1.0), atol=1e-6)
         assert search.best_score_ == pytest.approx(search.score(X, y) - 0.1 / 150**0.5)
         assert set(search.history_["candidate"]) == {0, 1, 2}
+
+
+def test_a_stored_random_search_predicts_reports_and_refits():
+    stored = pickle.loads((FIXTURES / "coarse_random_search_v1.pkl").read_bytes())
+    theirs = RandomizedSearchCV(Ridge(), stored.param_distributions, n_iter=4, random_state=0)
+    theirs.fit(X, y)
+    for search in (stored, clone(stored).fit(X, y)):
+        assert search.cv_results_["params"] == theirs.cv_results_["params"]
+        assert search.best_score_ == pytest.approx(theirs.best_score_)
+        assert_allclose(search.predict(X), theirs.predict(X), atol=1e-6)
+        assert "More time: will not help" in search.report()
 
 
 def test_a_pickle_names_no_private_module(stored):
