@@ -43,9 +43,12 @@ class Curve:
         return float(np.interp(np.log(n), self.log_sizes, values))
 
 
-@Memory(DATA / "cache", verbose=0).cache
 def recorded() -> pd.DataFrame:
     """The data sets of 20,000 rows or more on which ten learners reach 2,000 rows."""
+    return Memory(DATA / "cache", verbose=0).cache(_read_curves)()
+
+
+def _read_curves() -> pd.DataFrame:
     folder = Path(importlib.util.find_spec("lcdb").origin).parent
     table = pd.read_csv(folder / "database-accuracy.csv")
     table = table[~table["learner"].str.contains("KNeighbors")]  # whose cost is in prediction
