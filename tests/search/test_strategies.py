@@ -316,3 +316,9 @@ def test_a_loss_bound_that_leaves_out_every_class_is_named():
     problem = problem_of({"C": [1, 2]}, 99, cost=lambda c, n: n, penalty=lambda c, n: 2.0)
     with pytest.raises(ValueError, match="loss_bound=1 leaves out every class"):
         simulate(problem, Coarse(loss_bound=1), tradeoff)
+
+
+@pytest.mark.parametrize("qualities", [[0.1, 0.9, 0.5], [0.5, 0.1, 0.9], [0.1, 0.2, 0.3, 0.9]])
+def test_auto_looks_at_every_candidate_of_a_tiny_grid(qualities):
+    search = CoarseGridSearchCV(Toy(), {"quality": qualities}, cost=rows_as_cost, budget=9000)
+    assert search.fit(*numbered(20_000)).best_params_ == {"quality": 0.9}

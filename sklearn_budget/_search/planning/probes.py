@@ -21,6 +21,7 @@ TEST_ROWS = 600  # at least
 # Chosen on the even data sets of benchmarks/replay.py and on simulated grids.
 WORTH = 1.2  # a probe's gain counts so many times, since looking one probe ahead understates it
 FINAL_SHARE = 0.68  # of the budget, at least, for a final fit that cannot have all rows
+LOOK_SHARE = 0.06  # of the budget, within which a candidate's first probe need not pay its way
 CLOSING_SHARE = 0.08  # of the budget, left alone once there is a final model
 HORIZON = 0.7  # of the budget, at most, is assumed to be left for the final fit
 OVERHEAD = 0.002  # of the budget, added to each probe's cost so that they are not too many
@@ -126,7 +127,7 @@ class Prober:
 
         for index in range(count, len(fits)):
             suppose_known(index)
-        prices = self._prices(expected)
+        prices = np.where(self._is_first_look(members, expected), 0, self._prices(expected))
         overhead = OVERHEAD * problem.budget
         planned = 0.0
         while planned < overhead * problem.slots and len(chosen) < 16:
@@ -233,6 +234,12 @@ class Prober:
                 and (rows <= self._rows[member] or rows == floor)
             ]
         return options
+
+    def _is_first_look(self, members: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """A few scores make the curves too sure of the candidates that they have not seen."""
+        spent = self._problem.budget - self._left
+        early = spent + costs <= LOOK_SHARE * self._problem.budget
+        return early & (self._outlook.tried_rows[members] == 0)
 
     def _prices(self, costs: np.ndarray) -> np.ndarray:
         if not self._problem.refit:
