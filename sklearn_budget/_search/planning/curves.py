@@ -11,7 +11,7 @@ MAX_SCORES = 200
 # The prior, in merits. Chosen on the even data sets of benchmarks/replay.py and on simulated grids.
 DECAY = 0.08  # curves are nearly straight in n to the power of minus this
 RISE = 1.5  # from a small sample to all rows
-RICH_RISE = 0.2  # more, for the richest candidate than for the simplest
+RICH_RISE = 1.0  # more, for the richest candidate than for the simplest
 LEVEL, SLOPE, BEND = 0.65, 0.9, 0.3  # deviations of a candidate's own curve
 BOWL = 0.6  # less in a corner of the grid than in its middle, where users expect the best
 PIVOT = 0.35  # how far along that curve its level is taken
