@@ -83,3 +83,23 @@ def wordnet() -> tuple[list[str], np.ndarray]:
     ]
     glosses = [line.partition("|")[2].strip() for line in lines]
     return glosses, np.array([int(line.split()[1]) for line in lines])
+
+
+def mlbench(name: str, label: str) -> tuple[np.ndarray, np.ndarray]:
+    """A classification table of R's mlbench package, most of which come from the UCI repository."""
+    import rdata
+
+    folder = _debian("r-cran-mlbench").parent / "lib" / "R" / "site-library" / "mlbench" / "data"
+    table = rdata.read_rda(folder / f"{name}.rda", default_encoding="ascii")[name]
+    return table.drop(columns=label).astype(float).to_numpy(), table[label].factorize(sort=True)[0]
+
+
+def flight_speeds() -> tuple[np.ndarray, np.ndarray]:
+    """50,000 of the New York flights, and the ground speed of each from its time in the air."""
+    table = _r_table("nycflights13", "flights").dropna(subset="air_time")
+    airports = _r_table("nycflights13", "airports").set_index("faa")[["lat", "lon"]]
+    table = table.join(airports, on="dest", how="inner").sample(50_000, random_state=0)
+    dates = pd.to_datetime(table[["year", "month", "day"]])
+    X = table[["sched_dep_time", "dep_delay", "distance", "lat", "lon"]]
+    X = X.assign(date=dates.dt.dayofyear).join(pd.get_dummies(table["origin"]))
+    return X.to_numpy(float), (table["distance"] / table["air_time"]).to_numpy(float)

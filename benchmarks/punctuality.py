@@ -4,12 +4,15 @@ import argparse
 import os
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
+import psutil
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_breast_cancer
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import SGDClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -88,6 +91,29 @@ def own_work(budget: float) -> None:
         print(f"{name}: {own:.2f} s outside its {fits} fits, {own / budget:.1%} of the budget")
 
 
+def own_memory(budget: float) -> None:
+    """The peak over the caller and its workers, with shared pages counted once."""
+    X = np.random.default_rng(0).standard_normal((5_000_000, 20))
+    y, me = X[:, 0] > 0, psutil.Process()
+    search = CoarseGridSearchCV(
+        DummyClassifier(), {"random_state": [0, 1]}, budget=budget, n_jobs=2
+    )
+    search.fit(X[:1000], y[:1000])
+
+    def held() -> int:
+        return sum(one.memory_full_info().pss for one in (me, *me.children(recursive=True)))
+
+    with ThreadPoolExecutor(1) as thread:
+        peak = before = held()
+        fit = thread.submit(
+            search.set_params(cv=ShuffleSplit(2, test_size=1000, train_size=1000)).fit, X, y
+        )
+        while not wait([fit], 0.02).done:
+            peak = max(peak, held())
+    fit.result()
+    print(f"5M rows, two workers: a peak of {(peak - before) / X.nbytes:.2f} times X beyond X")
+
+
 def small_grid() -> None:
     X, y = load_breast_cancer(return_X_y=True)
     grid = {"C": [0.1, 1, 10, 100], "gamma": [1e-5, 1e-4, 1e-3]}
@@ -108,6 +134,7 @@ def main() -> None:
     small_grid()
     if options.budget:
         own_work(options.budget)
+        own_memory(options.budget)
     if options.runs:
         faults(options.runs)
 

@@ -1,6 +1,6 @@
 """Losses of a linear predictor z, of shape (rows, outputs).
 
-Each returns its value, slope and curvature, and names its compiled form in `_design.kernels`.
+Each returns its value, slope and curvature, and names its compiled form, if it has one.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,8 @@ import numpy as np
 from ._design import Array, Fused
 
 Derivatives = tuple[Array, Array, Array | None]
+
+_LARGEST_EXPONENT = 60.0  # a step that goes so far is rejected anyway, and must not overflow
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,32 @@ def _softmax_quadratic(z: Array, probabilities: Array) -> Derivatives:
     return np.einsum("ik,ik->i", slope, deviation) / 2, slope, None
 
 
+def _huber(z: Array, y: Array) -> Derivatives:
+    """Half the square of a residual up to 1, and linear beyond."""
+    residual = z - y
+    slope = np.clip(residual, -1, 1)
+    return np.einsum("ik,ik->i", slope, residual - slope / 2), slope, 1.0 * (slope == residual)
+
+
+def _exponential(z: Array, signs: Array) -> Derivatives:
+    """exp(−sign·z), for signs of ±1."""
+    value = np.exp(np.minimum(-signs * z, _LARGEST_EXPONENT))
+    return value[:, 0], -signs * value, value
+
+
+def _multiclass_exponential(z: Array, labels: Array) -> Derivatives:
+    """exp(mean z − z[label]), with the diagonal of its curvature."""
+    code = (np.arange(z.shape[1]) == labels) - 1 / z.shape[1]
+    value = np.exp(np.minimum(-np.einsum("ik,ik->i", code, z), _LARGEST_EXPONENT))
+    slope = -code * value[:, None]
+    return value, slope, -code * slope
+
+
 HALF_SQUARE = Loss(_half_square, Fused.HALF_SQUARE)
 SQUARED_ERROR = Loss(_squared_error, Fused.SQUARED_ERROR)
 LOGISTIC = Loss(_logistic, Fused.LOGISTIC)
 SOFTMAX = Loss(_softmax, Fused.SOFTMAX)
 SOFTMAX_QUADRATIC = Loss(_softmax_quadratic, Fused.SOFTMAX_QUADRATIC)
+HUBER = Loss(_huber)
+EXPONENTIAL = Loss(_exponential)
+MULTICLASS_EXPONENTIAL = Loss(_multiclass_exponential)

@@ -9,7 +9,7 @@ from .base import Design, spans
 from .dense import DenseDesign, dense_shift, gram_of
 from .rowwise import Array, Fused, RowLoss, Rowwise
 from .sparse import SparseDesign, sparse_shift, without_duplicates
-from .threads import serial_blas
+from .threads import map_ranges, serial_blas
 
 __all__ = [
     "Array",
@@ -20,8 +20,10 @@ __all__ = [
     "gram_of",
     "linear_predictor",
     "make_design",
+    "map_ranges",
     "serial_blas",
     "spans",
+    "without_duplicates",
 ]
 
 # Below this many stored entries, a whole fit takes less time than loading numba.

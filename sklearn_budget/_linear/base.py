@@ -1,16 +1,14 @@
 """What the linear estimators share: checking their settings and data, and predicting."""
 
 from collections.abc import Collection
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, assert_all_finite, check_array, check_random_state
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import check_flag, check_integer, check_number, check_option
+from .._checks import check_flag, check_generator, check_integer, check_number, check_option
 from .._design import Array, Design, linear_predictor, make_design
 from .._stored import Stored
 from ..sketches import _BY_NAME, _Sketch
@@ -22,25 +20,6 @@ _SCIKIT_LEARN_SOLVERS = (
     "cholesky lbfgs liblinear lsqr newton-cg newton-cholesky sag saga sparse_cg svd".split()  # noqa: SIM905
 )
 _FLOATS = (np.float64, np.float32)
-
-
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
-    """A weight for each row, as a new array."""
-    if sample_weight is None or isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-    )
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight must have one number for each row of X, so shape ({n_rows},); "
-            f"got {weights.shape}."
-        )
-    if weights.min() < 0:
-        raise ValueError(f"Negative values in sample_weight are not allowed; got {weights.min()}.")
-    if not weights.any():
-        raise ValueError("sample_weight must have at least one weight that is not zero.")
-    return weights
 
 
 class LinearModel(Stored, BaseEstimator):
@@ -84,19 +63,8 @@ class LinearModel(Stored, BaseEstimator):
         return {
             "request": Request(self.solver, sketch, size, tol),
             "stopping": Stopping(tol, limit, verbose),
-            "rng": self._generator(),
+            "rng": check_generator(self.random_state),
         }
-
-    def _generator(self) -> np.random.Generator:
-        if self.random_state is None or isinstance(self.random_state, np.random.Generator):
-            return np.random.default_rng(self.random_state)
-        try:
-            return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        except ValueError as error:
-            raise ValueError(
-                "random_state must be None, an integer from 0 to 2**32 - 1, or a numpy random "
-                f"generator; got {self.random_state!r}."
-            ) from error
 
     def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
         # X's values are checked by `_design`, in a pass that it has to make anyway.

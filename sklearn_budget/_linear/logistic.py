@@ -5,19 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._checks import check_integer, check_number
+from .._checks import check_integer, check_number, check_weights
+from .._classes import ScoringClassifier, check_class_weight, class_factors
 from .._design import Array
-from .base import LinearModel, check_weights
+from .base import LinearModel
 from .likelihood import solve_logistic
 from .newton import SOLVERS
 
 
-class NewtonSketchLogistic(ClassifierMixin, LinearModel):
+class NewtonSketchLogistic(ScoringClassifier, LinearModel):
     """Logistic regression: the same model as scikit-learn's `LogisticRegression`, sooner.
 
     Minimises ``C·Σ log loss + ½‖w‖²``, with the multinomial loss for three classes or more.
@@ -145,7 +143,8 @@ class NewtonSketchLogistic(ClassifierMixin, LinearModel):
         X, y = self._check_data(X, y)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
-        weights = self._weigh(classes, labels, check_weights(sample_weight, len(labels)))
+        weights = check_weights(sample_weight, len(labels))
+        weights *= class_factors(self.class_weight, classes, labels, weights)
         design, moments = self._design(X, weights)
         start = self._start((1 if len(classes) == 2 else len(classes), X.shape[1]))
         problem = (design, moments, labels, weights, len(classes), alpha)
@@ -160,94 +159,7 @@ class NewtonSketchLogistic(ClassifierMixin, LinearModel):
             )
         if self.n_jobs is not None:
             check_integer("n_jobs", self.n_jobs, at_least=-(2**31))
-        if isinstance(self.class_weight, Mapping):
-            for label, weight in self.class_weight.items():
-                check_number(f"class_weight[{label!r}]", weight, at_least=0)
-        elif self.class_weight is not None and str(self.class_weight) != "balanced":
-            raise ValueError(
-                f"class_weight must be a dict, 'balanced' or None; got {self.class_weight!r}."
-            )
+        check_class_weight(self.class_weight)
 
-    def _weigh(self, classes: Array, labels: Array, weights: Array) -> Array:
-        """Each row's weight times its class's."""
-        if isinstance(self.class_weight, Mapping):
-            given = dict(self.class_weight)
-            weights *= compute_class_weight(given, classes=classes, y=classes)[labels]
-        totals = np.bincount(labels, weights)
-        present = classes[totals > 0].tolist()
-        if len(present) < 2:
-            found = f"only one class: {present[0]!r}" if present else "no class"
-            raise ValueError(
-                f"A classifier needs at least 2 classes with positive weight, but y has {found}."
-            )
-        if self.class_weight == "balanced":
-            weights *= (totals.sum() / len(present) / np.where(totals > 0, totals, 1))[labels]
-        return weights
-
-    def decision_function(self, X: Any) -> Array:
-        """The score of each class, or for two classes the log-odds of the second.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to score.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
-            The linear predictor, in double precision.
-        """
-        scores = self._linear_predictor(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def _class_scores(self, X: Any) -> Array:
-        scores = self._linear_predictor(X)
-        # Built class by class, since numpy is slow to reduce along a short last axis.
-        return np.array([-scores[:, 0] / 2, scores[:, 0] / 2]).T if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Members of `classes_`.
-        """
-        # From the probabilities, so that the two agree even where scores differ only by rounding.
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: Any) -> Array:
-        """The probability of each class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return np.ascontiguousarray(softmax(self._class_scores(X), axis=1))
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of the probability of each class, finite even where that underflows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return np.ascontiguousarray(log_softmax(self._class_scores(X), axis=1))
+    def _scores(self, X: Any) -> Array:
+        return self._linear_predictor(X)

@@ -8,9 +8,9 @@ from scipy.sparse import issparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
 
-from .._checks import check_flag, check_number
+from .._checks import check_flag, check_number, check_weights
 from .._design import Array
-from .base import LinearModel, check_weights
+from .base import LinearModel
 from .least_squares import SOLVERS, solve_ridge
 
 _DEFAULT_MAX_ITER = 10_000

@@ -1,0 +1,128 @@
+"""Boosting from start to stop: in closed form for the squared loss, and step by step otherwise."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._design import Array, spans
+from .flow import Flow, Point
+from .objectives import Objective
+from .paths import Path, coefficients, recorded_path, spectral_path
+from .sample import Split
+from .spectrum import Spectrum, decompose
+from .stopping import Evidence
+from .trace import Trace, last_step, squared_trace
+
+# A doubling of the steps is idle if it gains less than this share of the risk, or of the first.
+_RELATIVE_GAIN, _ABSOLUTE_GAIN = 2e-3, 5e-4
+
+
+@dataclass(frozen=True)
+class Course:
+    """How to boost. `rule` is None for exactly `limit` steps; `splits` are there to validate on."""
+
+    rate: float
+    limit: float
+    average: bool
+    intercept: bool
+    rule: Callable[[Evidence], float] | None
+    splits: Sequence[Split]
+    known_noise: Array | None
+    say: Callable[[str], None]
+
+
+def boost_squared(spectrum: Spectrum, Y: Array, course: Course) -> tuple[Path, Evidence]:
+    trace = squared_trace(
+        spectrum, course.rate, None if course.splits else Y, average=course.average
+    )
+    if course.splits:
+        losses = [_held_out(spectrum, Y, split, trace.steps, course) for split in course.splits]
+        trace = replace(
+            trace, held_out=np.sum(losses, axis=0) / sum(s.test.sum() for s in course.splits)
+        )
+    path = spectral_path(spectrum, course.rate, average=course.average)
+    return path, Evidence(trace, spectrum.values, course.rate, course.known_noise)
+
+
+def _held_out(whole: Spectrum, Y: Array, split: Split, steps: Array, course: Course) -> Array:
+    """The loss on a split's test side after each number of steps on its training side."""
+    factor = whole.factor
+    part = decompose(factor, factor.moments(split.train, Y)[0], intercept=course.intercept)
+    path = spectral_path(part, min(course.rate, 1 / part.values[0]), average=course.average)
+
+    def respond(tile: slice, z: Array) -> tuple[Array, None]:
+        errors = z.reshape(len(z), -1, Y.shape[1]) - Y[tile, None]
+        return split.test[tile] @ np.einsum("isk,isk->is", errors, errors) / 2, None
+
+    batches = spans(0, len(steps), max(1, 512 // Y.shape[1]))
+    coefs = (coefficients(path, steps[batch]).reshape(factor.rank + 1, -1) for batch in batches)
+    return np.concatenate([factor.sweep(coef, respond, split.test)[0] for coef in coefs])
+
+
+def boost_stepwise(
+    spectrum: Spectrum, objective: Objective, course: Course
+) -> tuple[Path, Evidence]:
+    """Descend until the risk has stopped falling, and the rule has named a step already made."""
+    flow = Flow(spectrum, objective, course.splits)
+    pace = course.rate * objective.steepest
+    # The risk can be flat for a long while at first. The squared loss shows for how long.
+    stand_in = squared_trace(spectrum, pace)
+    risks = stand_in.gcv
+    earliest = stand_in.steps[np.argmax(risks <= 0.8 * risks.min() + 0.2 * risks[0])]
+    last = course.limit
+    if course.rule is not None:
+        last = min(last, 1024 * last_step(spectrum, pace))
+    iterates = flow.descend(course.rate, last)
+    steps: list[int] = []
+    points: list[Point] = []
+    for step, point in _averaged(flow, iterates) if course.average else iterates:
+        steps.append(step)
+        points.append(replace(point, theta=point.theta[:, 0].copy(), gradient=np.empty(0)))
+        if step & (step - 1) and step < last:
+            continue
+        trace = _trace(spectrum, objective, course, np.array(steps, dtype=float), points)
+        evidence = Evidence(trace, spectrum.values, course.rate, course.known_noise)
+        risks = trace.risk
+        course.say(f"step {step:,}: loss {trace.loss[-1]:.4g}, risk {risks[-1]:.4g}")
+        if course.rule is not None and step >= earliest:
+            gain = risks[trace.steps <= max(step / 4, 1)].min() - risks.min()
+            idle = _RELATIVE_GAIN * risks.min()
+            idle += _ABSOLUTE_GAIN * risks[0] * bool(objective.least_dispersion)
+            rising = risks[-1] > risks.min() + 2 * idle
+            if step >= 4 and (rising or not gain > 2 * idle) and course.rule(evidence) <= step:
+                break
+    coefs = np.tensordot(np.array([point.theta for point in points]), spectrum.basis, (1, 1))
+    return recorded_path(trace.steps, coefs.transpose(0, 2, 1).copy()), evidence
+
+
+def _averaged(flow: Flow, iterates: Iterator[tuple[int, Point]]) -> Iterator[tuple[int, Point]]:
+    """The running mean, taking the plain steps inside a long one to lie on its chord."""
+    done, total, before = 0, np.zeros(1), np.zeros(1)
+    for step, point in iterates:
+        total = total + (step - done) * (point.theta + before) / 2 + (point.theta - before) / 2
+        done, before = step, point.theta
+        yield step, flow.at(total / step)
+
+
+def _trace(
+    spectrum: Spectrum, objective: Objective, course: Course, steps: Array, points: list[Point]
+) -> Trace:
+    curvature = np.maximum([point.curvature[0].mean() for point in points], 1e-12)
+    slopes = np.array([point.slopes for point in points])
+    # The smoother of the linearised iteration, in which each step is shortened by the curvature.
+    travel = course.rate * np.cumsum(curvature * np.diff(steps, prepend=0))
+    filters = -np.expm1(-np.outer(travel / (1 + course.average), spectrum.values))
+    return Trace(
+        spectrum.factor.sample.size,
+        steps,
+        loss=np.array([point.losses[0] for point in points]),
+        slopes=slopes,
+        curvature=curvature,
+        dispersion=np.maximum(slopes.sum(axis=1) / curvature, objective.least_dispersion),
+        dof=filters.sum(axis=1),
+        dof2=np.square(filters).sum(axis=1),
+        norm=np.array([math.sqrt(np.sum(p.theta**2) / p.theta.shape[1]) for p in points]),
+        held_out=np.array([point.held_out for point in points]) if course.splits else None,
+    )

@@ -1,0 +1,146 @@
+"""Gradient descent on any loss, with long runs of plain steps replaced by single implicit ones.
+
+The step from t to 2t minimises ``loss(θ) + ‖θ − centre‖²/(2h)``, where the centre carries on half
+of the last move and h is the rest of the step size. On a quadratic, that is within 0.02 of the
+plain filter for every eigenvalue. So a million plain steps cost twenty small convex problems,
+each preconditioned by the kernel's eigenvalues.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _losses
+from .._design import Array
+from .objectives import Objective
+from .sample import Split
+from .spectrum import Spectrum
+
+_PLAIN_STEPS = 64
+_CHEAP_PASS = 2**22  # products: with more in a pass, only the first step is a plain one
+_TOLERANCE = 0.15  # of an implicit step's length
+_MOST_PASSES, _MOST_DEAR_PASSES = 12, 6
+_MEMORY = 12
+
+
+@dataclass(frozen=True)
+class Point:
+    """Coefficients (eigenfunction, path, output), and what a pass finds there.
+
+    Path 0 is trained on all rows, and each other one on the training side of a split.
+    """
+
+    theta: Array
+    gradient: Array
+    losses: Array
+    held_out: float
+    curvature: Array
+    slopes: Array
+
+
+class Flow:
+    def __init__(self, spectrum: Spectrum, objective: Objective, splits: Sequence[Split]) -> None:
+        self._spectrum, self._objective = spectrum, objective
+        weights = spectrum.factor.sample.weights
+        self._train = np.array([weights, *(s.train / s.train.sum() for s in splits)])
+        self._test = np.array([np.zeros_like(weights), *(s.test for s in splits)])
+        self._test /= self._test.sum() or 1
+        self._shape = (len(spectrum.values), len(self._train), len(objective.start))
+        self._pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        self._basis = spectrum.basis.astype(spectrum.factor.dtype, copy=False)
+        self._passes = 0
+        self._cheap = len(weights) * self._shape[0] * self._shape[2] <= _CHEAP_PASS
+
+    def at(self, theta: Array) -> Point:
+        objective, basis, (r, paths, k) = self._objective, self._basis, self._shape
+
+        # Arrays are laid out as (output, path, row), since numpy is slow along a short last axis.
+        def respond(tile: slice, z: Array) -> tuple[Array, Array]:
+            data, weights = np.tile(objective.data[tile].T, paths).T, self._train[:, tile]
+            value, slope, curvature = objective.loss(z.T.reshape(k, -1).T + objective.start, data)
+            assert curvature is not None
+            if objective.loss is _losses.SOFTMAX:
+                curvature *= 1 - curvature
+            value, slope = value.reshape(paths, -1), slope.T.reshape(k, paths, -1)
+            sums = [
+                np.einsum("pi,pi->p", weights, value),
+                [np.einsum("pi,pi->", self._test[:, tile], value)],
+                np.einsum("pi,kpi->pk", weights, curvature.T.reshape(slope.shape)).ravel(),
+                slope[:, 0] ** 2 @ weights[0],
+            ]
+            return np.concatenate(sums), (slope * weights).reshape(k * paths, -1).T
+
+        self._passes += 1
+        coef = basis @ theta.swapaxes(1, 2).reshape(r, -1).astype(basis.dtype)
+        sums, pulled = self._spectrum.factor.sweep(coef, respond)
+        losses, (held_out,), curvature, slopes = np.split(sums, np.cumsum([paths, 1, paths * k]))
+        gradient = (
+            (basis.T @ pulled.astype(basis.dtype))
+            .reshape(r, k, paths)
+            .swapaxes(1, 2)
+            .astype(np.float64)
+        )
+        return Point(theta, gradient, losses, held_out, curvature.reshape(paths, k), slopes)
+
+    def descend(self, rate: float, last: float) -> Iterator[tuple[int, Point]]:
+        """The iterates after 1, 2, 3, … plain steps, then after twice as many each time."""
+        plain = _PLAIN_STEPS if self._cheap else 1
+        point = self.at(np.zeros(self._shape))
+        steps, (earlier, behind) = 0, (0, point.theta)
+        while steps < last:
+            if steps < plain:
+                steps, point = steps + 1, self.at(point.theta - rate * point.gradient)
+                if steps == plain // 2:
+                    earlier, behind = steps, point.theta
+            else:
+                stride = int(min(steps, last - steps))
+                momentum = stride / (steps - earlier) / 4
+                centre = point.theta + momentum * (point.theta - behind)
+                earlier, behind = steps, point.theta
+                steps, point = steps + stride, self._implicit(point, centre, 0.75 * rate * stride)
+            yield steps, point
+
+    def _implicit(self, point: Point, centre: Array, h: float) -> Point:
+        """L-BFGS, whose curvature pairs are of the loss alone and so outlive the step."""
+
+        def value(at: Point) -> float:
+            return at.losses.sum() + np.sum((at.theta - centre) ** 2) / (2 * h)
+
+        origin, budget = (
+            point.theta,
+            self._passes + (_MOST_PASSES if self._cheap else _MOST_DEAR_PASSES),
+        )
+        while self._passes < budget:
+            gradient = point.gradient + (point.theta - centre) / h
+            metric = self._spectrum.values[:, None, None] * point.curvature + 1 / h
+            direction = -self._inverse_hessian(gradient, metric, h)
+            descent = np.sum(gradient * direction)
+            travelled = np.sum((point.theta - origin) ** 2) / h
+            if -descent <= max(_TOLERANCE**2 * travelled, 1e-14 * value(point)):
+                break
+            length = 1.0
+            for _ in range(_MOST_PASSES):
+                trial = self.at(point.theta + length * direction)
+                rise = value(trial) - value(point)
+                # In single precision the slope is still informative where the value is not.
+                slope = np.sum((trial.gradient + (trial.theta - centre) / h) * direction)
+                if rise <= 1e-4 * length * descent or slope <= 0:
+                    self._pairs.append((trial.theta - point.theta, trial.gradient - point.gradient))
+                    point = trial
+                    break
+                length *= np.clip(-descent * length / (2 * (rise - descent * length)), 0.1, 0.5)
+        return point
+
+    def _inverse_hessian(self, gradient: Array, metric: Array, h: float) -> Array:
+        pairs = [(s, y + s / h) for s, y in self._pairs]
+        pairs = [(s, y) for s, y in pairs if np.sum(s * y) > 0]
+        q, shares = gradient.copy(), []
+        for s, y in reversed(pairs):
+            shares.append(np.sum(s * q) / np.sum(s * y))
+            q -= shares[-1] * y
+        q /= metric
+        for (s, y), share in zip(pairs, reversed(shares), strict=True):
+            q += (share - np.sum(y * q) / np.sum(s * y)) * s
+        return q

@@ -1,0 +1,199 @@
+"""The kernels, evaluated in blocks: some rows of X against a fixed set of landmarks."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse, special
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import manhattan_distances
+
+from .._design import Array, spans
+from .columns import as_dense, standardised, with_short_tails
+
+Block = Callable[[Any], Array]
+
+_DENSE_COLUMNS = 256  # a sparse block this narrow is multiplied faster as a dense one
+# A distance taken from inner products has an error of eps times the squared norms.
+_SINGLE_NORM, _DOUBLE_NORM = 64.0, 1e4
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A named kernel of ``(x − centres)·scales``, or the user's own of x as it is.
+
+    Beyond its entry in `bends`, a scaled column grows only logarithmically.
+    """
+
+    form: Any
+    centres: Array
+    scales: Array
+    gamma: float
+    degree: int
+    coef0: float
+    nu: float
+    bends: Array | None = None
+
+    @property
+    def is_given(self) -> bool:
+        return callable(self.form) or self.form == "precomputed"
+
+    def landmarks(self, X: Any, rows: Array) -> Any:
+        """What must be kept of these training rows to evaluate the kernel against them."""
+        return rows if self.form == "precomputed" else X[rows]
+
+    def against(self, landmarks: Any, dtype: DTypeLike = np.float64) -> Block:
+        """The function from rows of X to their block of the kernel, as a new array."""
+        if self.form == "precomputed":
+            return lambda X: as_dense(X[:, landmarks]).astype(dtype)
+        if callable(self.form):
+            return lambda X: _called(self.form, X, landmarks).astype(dtype)
+        narrow = landmarks.shape[1] <= _DENSE_COLUMNS or self.form.startswith("sobolev")
+        dense = narrow or not sparse.issparse(landmarks)
+
+        def points(X: Any) -> Any:
+            X = as_dense(X) if dense else sparse.csr_array(X)
+            Z = standardised(X, self.centres, self.scales)
+            return Z if self.bends is None else with_short_tails(Z, self.bends)
+
+        block = FORMS[self.form](self, points(landmarks), np.dtype(dtype))
+        return lambda X: block(points(X)).astype(dtype, copy=False)
+
+    def diagonal(self, X: Any, rows: Array) -> Array:
+        if self.form in OF_DISTANCE:
+            return np.ones(len(rows))
+        if self.form == "precomputed":
+            return X.diagonal()[rows].astype(np.float64)
+        parts = (X[rows[part]] for part in spans(0, len(rows), 128))
+        return np.concatenate([self.against(part)(part).diagonal().copy() for part in parts])
+
+
+def _called(function: Callable[[Any, Any], Any], A: Any, B: Any) -> Array:
+    block, shape = as_dense(function(A, B)), (A.shape[0], B.shape[0])
+    if block.shape != shape:
+        raise ValueError(
+            f"kernel(A, B) must return a matrix with a row for each row of A and a column for each "
+            f"row of B, so square when A is B. Expected shape {shape}; got {block.shape}."
+        )
+    if not np.isfinite(block).all():
+        raise ValueError("kernel(A, B) returned NaN or infinity.")
+    return block
+
+
+def _squared_norms(Z: Any) -> Array:
+    return Z.multiply(Z).sum(axis=1) if sparse.issparse(Z) else np.einsum("ij,ij->i", Z, Z)
+
+
+def _products(landmarks: Any) -> Block:
+    columns = landmarks.T.tocsr() if sparse.issparse(landmarks) else landmarks.T
+    return lambda Z: as_dense(Z @ columns)
+
+
+def _minus_squared_distances(landmarks: Any, gamma: float, dtype: np.dtype) -> Block:
+    """``−gamma·‖z − l‖²``, which for dense rows is a single matrix product."""
+    norms = gamma * _squared_norms(landmarks)
+    if sparse.issparse(landmarks):
+        products = _products(2 * gamma * landmarks)
+        return lambda Z: np.minimum(products(Z) - norms - gamma * _squared_norms(Z)[:, None], 0)
+    if np.count_nonzero(norms > _SINGLE_NORM) > len(norms) / 3:
+        dtype = np.dtype(np.float64)
+    far = np.flatnonzero(norms > (_SINGLE_NORM if dtype == np.float32 else _DOUBLE_NORM))
+    root, remote = math.sqrt(gamma), landmarks[far]
+    right = np.column_stack([2 * root * landmarks, -np.ones(len(norms)), -norms])
+    right[far] = 0
+    right = right.astype(dtype)
+    finer = None
+    if len(far) and dtype == np.float32:
+        finer = _minus_squared_distances(remote, gamma, np.dtype(np.float64))
+
+    def block(Z: Array) -> Array:
+        left = np.ones((len(Z), Z.shape[1] + 2), dtype)
+        left[:, :-2] = np.clip(root * Z, -1e12, 1e12)
+        left[:, -2] = np.minimum(gamma * _squared_norms(Z), 1e30)
+        exponents = left @ right.T
+        if len(far):
+            exact = finer(Z) if finer else -gamma * cdist(Z, remote, "sqeuclidean")
+            exponents[:, far] = np.maximum(exact, -1e30)
+        return exponents
+
+    return block
+
+
+def decay(exponents: Array) -> Array:
+    """The exponential, in place. The floor keeps out subnormal numbers, which are slow."""
+    floor = -30 if exponents.dtype == np.float32 else -100
+    return np.exp(np.clip(exponents, floor, 0, out=exponents), out=exponents)
+
+
+def _rbf(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
+    exponents = _minus_squared_distances(landmarks, kernel.gamma, dtype)
+    return lambda Z: decay(exponents(Z))
+
+
+def _laplacian(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
+    return lambda Z: decay((-kernel.gamma * manhattan_distances(Z, landmarks)).astype(dtype))
+
+
+def _matern(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
+    """Its length scale is ``1/√(2·gamma)``, so that it tends to the rbf kernel as nu grows."""
+    nu = kernel.nu
+    if nu == math.inf:
+        return _rbf(kernel, landmarks, dtype)
+    exponents = _minus_squared_distances(landmarks, 4 * nu * kernel.gamma, np.dtype(np.float64))
+
+    def block(Z: Any) -> Array:
+        if nu < 1 and not sparse.issparse(Z):  # the kernel's cusp would magnify rounding
+            r = math.sqrt(4 * nu * kernel.gamma) * cdist(Z, landmarks)
+        else:
+            r = np.sqrt(np.maximum(-exponents(Z), 0))
+        r = np.minimum(r, 100 + 2 * nu)
+        if nu in (0.5, 1.5, 2.5):
+            r = r.astype(dtype, copy=False)
+            return decay(-r) * (1 if nu == 0.5 else 1 + r if nu == 1.5 else 1 + r + r * r / 3)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = nu * np.log(r / 2) + np.log(2 * special.kve(nu, r)) - r - special.gammaln(nu)
+        return decay(np.where(np.isfinite(logs), logs, 0))
+
+    return block
+
+
+def _polynomial(kernel: Kernel, landmarks: Any, _: np.dtype) -> Block:
+    products = _products(landmarks)
+    return lambda Z: (kernel.gamma * products(Z) + kernel.coef0) ** kernel.degree
+
+
+def _linear(_: Kernel, landmarks: Any, __: np.dtype) -> Block:
+    return _products(landmarks)
+
+
+def _sobolev(kernel: Kernel, landmarks: Array, _: np.dtype) -> Block:
+    """A product over the columns, in [0, 1], of the kernel of linear or of cubic splines."""
+    varying = np.flatnonzero(kernel.scales)
+
+    def block(Z: Array) -> Array:
+        product = np.ones((len(Z), len(landmarks)))
+        for j in varying:
+            a, b = np.clip(Z[:, j, None], 0, 1), np.clip(landmarks[:, j], 0, 1)
+            low = np.minimum(a, b)
+            if kernel.form == "sobolev1":
+                product *= 1 + low
+            else:
+                product *= 1 + a * b + low**2 * (3 * np.maximum(a, b) - low) / 6
+        return product
+
+    return block
+
+
+FORMS: dict[str, Callable[[Kernel, Any, np.dtype], Block]] = {
+    "rbf": _rbf,
+    "laplacian": _laplacian,
+    "matern": _matern,
+    "polynomial": _polynomial,
+    "linear": _linear,
+    "sobolev1": _sobolev,
+    "sobolev2": _sobolev,
+}
+OF_DISTANCE = ("rbf", "laplacian", "matern")

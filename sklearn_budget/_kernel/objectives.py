@@ -1,0 +1,118 @@
+"""Each loss as boosting needs it, in units that make its constants the same for any y."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import _losses
+from .._design import Array
+from .sample import Sample
+from .spectrum import Spectrum
+from .trace import squared_trace
+
+_HUBER_BEND = 1.345  # deviations: 95% as efficient as least squares under normal noise
+_DEVIATIONS_A_MAD = 1.4826
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The model is ``offset + unit·z``, where z starts at `start` and the loss is of z and `data`.
+
+    `stand_in` holds targets for the squared loss, with which the bandwidth and rank are chosen.
+    `steepest` bounds the curvature. `least_dispersion` is 0 where the noise level is free.
+    """
+
+    loss: _losses.Loss
+    data: Array
+    stand_in: Array
+    start: Array
+    offset: Array
+    unit: Array
+    steepest: float = 1.0
+    least_dispersion: float = 0.0
+
+
+def _root_mean_squares(Y: Array, weights: Array) -> Array:
+    largest = np.abs(Y).max(axis=0)
+    largest = np.where(largest > 0, largest, 1)
+    return np.where(Y.any(axis=0), largest * np.sqrt(weights @ (Y / largest) ** 2), 1)
+
+
+def _median(Y: Array, weights: Array) -> Array:
+    """Symmetric in the sign of Y, which a single quantile of an even count is not."""
+    return np.quantile(
+        Y, [0.5 - 1e-9, 0.5 + 1e-9], axis=0, weights=weights, method="inverted_cdf"
+    ).mean(axis=0)
+
+
+def _squared_error(sample: Sample, intercept: bool) -> Objective:
+    y = sample.y
+    offset = y[0] + sample.weights @ (y - y[0]) if intercept else np.zeros(y.shape[1])
+    unit = _root_mean_squares(y - offset, sample.weights)
+    Y = (y - offset) / unit
+    return Objective(_losses.SQUARED_ERROR, Y, Y, np.zeros(y.shape[1]), offset, unit)
+
+
+def _huber(sample: Sample, intercept: bool) -> Objective:
+    """Its unit is provisional: `with_huber_bend` sets it once there is a fit to judge noise by."""
+    y, weights = sample.y, sample.weights
+    offset = _median(y, weights) if intercept else np.zeros(y.shape[1])
+    reach = 2 * np.quantile(abs(y - offset), 0.75, axis=0, weights=weights, method="inverted_cdf")
+    unit = np.where(reach > 0, reach, _root_mean_squares(y - offset, weights))
+    Y = (y - offset) / unit
+    return Objective(_losses.HUBER, Y, np.clip(Y, -1.5, 1.5), np.zeros(y.shape[1]), offset, unit)
+
+
+def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
+    """Rescale so that the loss bends at 1.345 deviations of the noise.
+
+    The deviation comes from the residuals of squared-loss fits to targets that are each time
+    pulled in to within the bend of the last fit.
+    """
+    factor, weights = spectrum.factor, spectrum.factor.sample.weights
+    rate, targets = 1 / spectrum.values.sum(), objective.stand_in
+
+    def pull(tile: slice, _: Array) -> tuple[Array, Array]:
+        return np.zeros(1), weights[tile, None] * targets[tile]
+
+    for _ in range(4):
+        trace = squared_trace(spectrum, rate)
+        # Pulled-in targets lie near the last fit, which must not be taken for a lack of noise.
+        best = np.where(trace.dof < trace.size / 3, trace.gcv, np.inf).argmin()
+        fitted = spectrum.fitted(rate, trace.steps[best])
+        residuals = objective.data - fitted
+        noise = _DEVIATIONS_A_MAD * _median(abs(residuals), weights) / trace.unfitted[best] ** 0.5
+        bend = _HUBER_BEND * np.maximum(noise, 1e-3)
+        targets = fitted + np.clip(residuals, -2 * bend, 2 * bend)
+        pulls = (
+            spectrum.basis.T @ factor.sweep(np.zeros((factor.rank + 1, targets.shape[1])), pull)[1]
+        )
+        spectrum = replace(spectrum, pulls=pulls, energy=weights @ targets**2)
+    return replace(objective, data=objective.data / bend, unit=objective.unit * bend)
+
+
+def _classification(
+    two: _losses.Loss, many: _losses.Loss, odds_a_unit: float
+) -> Callable[[Sample, bool], Objective]:
+    def objective(sample: Sample, intercept: bool) -> Objective:
+        shares = np.bincount(sample.strata, sample.weights)
+        k, logs = len(shares), np.log(shares) * intercept
+        Y = (sample.y == np.arange(k)) - (shares if intercept else 1 / k)
+        Y /= np.sqrt(np.mean(sample.weights @ Y**2))
+        logistic = two is _losses.LOGISTIC
+        if k == 2:
+            start, unit = np.diff(logs) / odds_a_unit, np.array([odds_a_unit])
+            steepest = 0.25 if logistic else 1.0
+            return Objective(two, 2 * sample.y - 1, Y[:, 1:], start, np.zeros(1), unit, steepest, 1)
+        start, steepest = logs - logs.mean(), 0.5 if logistic else 1.0
+        return Objective(many, sample.y, Y, start, np.zeros(k), np.ones(k), steepest, k - 1)
+
+    return objective
+
+
+REGRESSION = {"squared_error": _squared_error, "huber": _huber}
+CLASSIFICATION = {
+    "log_loss": _classification(_losses.LOGISTIC, _losses.SOFTMAX, 1.0),
+    "exponential": _classification(_losses.EXPONENTIAL, _losses.MULTICLASS_EXPONENTIAL, 2.0),
+}

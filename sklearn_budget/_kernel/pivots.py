@@ -1,0 +1,141 @@
+"""Choosing landmarks by pivoted Cholesky: among all rows, or at random from a bounded pool."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigvalsh, lapack
+
+from .._design import Array
+from .kernels import Kernel
+from .sample import Sample
+
+# Of the kernel's diagonal: what is left of a row below this is not worth a landmark.
+_EXACT_FLOOR, _RANDOM_FLOOR = 1e-13, 1e-11
+_ROUNDING = 1e-5  # a user's kernel may have been computed in single precision
+_CHECKED_ROWS = 1500
+_PROPOSALS = 160
+
+
+@dataclass(frozen=True)
+class Pivots:
+    """Places in the sample, and the inverse of their kernel's upper Cholesky factor."""
+
+    places: Array
+    whitener: Array
+
+
+NO_PIVOTS = Pivots(np.empty(0, np.intp), np.empty((0, 0)))
+
+
+def not_semidefinite(evidence: str) -> ValueError:
+    return ValueError(
+        f"The kernel is not positive semidefinite: {evidence}. A kernel must be a symmetric "
+        "similarity, such as exp(-distance**2), and not a distance."
+    )
+
+
+def _square(kernel: Kernel, sample: Sample, places: Array) -> Array:
+    rows = sample.rows[places]
+    with np.errstate(over="ignore", invalid="ignore"):
+        K = kernel.against(kernel.landmarks(sample.X, rows))(sample.X[rows])
+    if not np.abs(K).max() < 1e150:
+        raise ValueError("The kernel's values overflow. Rescale X, or lower gamma or degree.")
+    return K
+
+
+def rounding_level(kernel: Kernel, sample: Sample, *, exact: bool) -> float:
+    """How far rounding has taken a user's kernel from a semidefinite one. More is an error."""
+    if not kernel.is_given:
+        return 0.0
+    n = len(sample.rows)
+    K = _square(kernel, sample, np.arange(0, n, 1 if exact else -(-n // _CHECKED_ROWS)))
+    size = np.abs(K).max()
+    if (asymmetry := np.abs(K - K.T).max()) > 10 * _ROUNDING * size:
+        raise not_semidefinite(f"it differs from its transpose by up to {asymmetry:.3g}")
+    values = eigvalsh(K)
+    if values[0] < -_ROUNDING * max(values[-1], size):
+        raise not_semidefinite(f"its eigenvalues run from {values[0]:.3g} to {values[-1]:.3g}")
+    return float(max(-values[0], 0))
+
+
+def _inverse(upper: Array) -> Array:
+    return np.triu(lapack.dtrtri(upper)[0]) if len(upper) else upper
+
+
+def all_pivots(kernel: Kernel, sample: Sample, rounding: float) -> Pivots:
+    """The exact kernel: every row but those that the others explain to within rounding."""
+    K = _square(kernel, sample, np.arange(len(sample.rows)))
+    # Each row is judged against its own size, or one huge row would hide all the others.
+    sizes = np.sqrt(np.maximum(K.diagonal(), max(rounding / _EXACT_FLOOR * 10, 1e-300)))
+    K /= sizes
+    K /= sizes[:, None]
+    upper, order, rank, _ = lapack.dpstrf(K.T, tol=_EXACT_FLOOR, overwrite_a=True)
+    places = order[:rank].astype(np.intp) - 1
+    return Pivots(places, _inverse(upper[:rank, :rank]) / sizes[places, None])
+
+
+def more_pivots(
+    kernel: Kernel,
+    sample: Sample,
+    known: Pivots,
+    unexplained: Array,
+    rank: int,
+    rounding: float,
+    rng: np.random.Generator,
+    importance: Array | None = None,
+) -> Pivots:
+    """Add landmarks up to `rank` by randomly pivoted Cholesky, or until the pool is explained.
+
+    The pool is a random sample, by `importance` if there is one, and the rows of which the `known`
+    landmarks explain least.
+    """
+    n, m = len(sample.rows), len(known.places)
+    size, waits = 2 * (rank - m) + 1000, rng.exponential(size=n)
+    if importance is not None:
+        size, waits = 3 * (rank - m) // 2 + 100, waits / importance
+        waits[known.places] = np.inf
+    drawn = np.argpartition(waits, min(size, n - 1))[:size]
+    worst = np.argsort(-unexplained, kind="stable")[: (rank - m) // 8 + 8] if m else drawn
+    pool = np.union1d(drawn, worst)
+    rows = sample.rows[pool]
+    points, diagonal = sample.X[rows], kernel.diagonal(sample.X, rows)
+
+    def columns(chosen: Array) -> Array:
+        return kernel.against(kernel.landmarks(sample.X, chosen))(points)
+
+    F = np.empty((len(pool), rank), order="F")
+    if m:
+        F[:, :m] = columns(sample.rows[known.places]) @ known.whitener
+    left = diagonal - np.einsum("ij,ij->i", F[:, :m], F[:, :m])
+    floor = np.maximum(_RANDOM_FLOOR * diagonal, 10 * rounding)
+    taken: list[int] = []
+    while (r := m + len(taken)) < rank and (left := np.where(left > floor, left, 0)).any():
+        offered = rng.choice(len(pool), _PROPOSALS, p=left / left.sum())
+        residual = _square(kernel, sample, pool[offered]) - F[offered, :r] @ F[offered, :r].T
+        bars = np.maximum(left[offered] * rng.uniform(0.01, 1, _PROPOSALS), floor[offered])
+        accepted, lower = _thin(residual, bars, rank - r)
+        if len(new := offered[accepted]):
+            added = (columns(rows[new]) - F[:, :r] @ F[new, :r].T) @ _inverse(lower.T)
+            added[new] = lower
+            F[:, r : r + len(new)] = added
+            left -= np.einsum("ij,ij->i", added, added)
+            taken += new.tolist()
+        left[new if len(new) else offered] = 0
+    corner = _inverse(F[taken, m:r].T)
+    whitener = np.zeros((r, r))
+    whitener[:m, :m], whitener[m:, m:] = known.whitener, corner
+    whitener[:m, m:] = -known.whitener @ F[taken, :m].T @ corner
+    return Pivots(np.concatenate([known.places, pool[taken]]), whitener)
+
+
+def _thin(residual: Array, bars: Array, most: int) -> tuple[list[int], Array]:
+    """Accept proposals by rejection sampling, as if drawn one by one; return their factor too."""
+    accepted: list[int] = []
+    lower = np.zeros_like(residual)
+    for i, bar in enumerate(bars):
+        k = len(accepted)
+        column = residual[i:, i] - lower[i:, :k] @ lower[i, :k]
+        if column[0] > bar and k < most:
+            lower[i:, k] = column / np.sqrt(column[0])
+            accepted.append(i)
+    return accepted, lower[accepted, : len(accepted)]

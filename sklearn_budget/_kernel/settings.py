@@ -1,0 +1,113 @@
+"""The parameters that the boosting estimators share, and the checks made before any work."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._checks import check_flag, check_generator, check_integer, check_number, check_option
+from .._design import Array, without_duplicates
+from .._stored import Stored
+from .kernels import FORMS
+from .objectives import Objective
+from .sample import Sample
+from .stopping import RULES
+
+_FLOATS = (np.float64, np.float32)
+
+
+class Settings(Stored, BaseEstimator):
+    """The estimators set these parameters."""
+
+    _objectives: ClassVar[Mapping[str, Callable[[Sample, bool], Objective]]]
+
+    kernel: Any
+    gamma: float | str
+    degree: int
+    coef0: float
+    nu: float
+    loss: str
+    stopping: str | None
+    noise_std: Any
+    cv: Any
+    n_components: int | str | None
+    learning_rate: float | str
+    average: bool
+    max_iter: int | None
+    fit_intercept: bool
+    random_state: Any
+    verbose: int
+
+    def _check_parameters(self) -> None:
+        if not callable(self.kernel):
+            check_option("kernel, unless a callable,", self.kernel, (*FORMS, "precomputed"))
+        if isinstance(self.gamma, str):
+            check_option("gamma, unless a number,", self.gamma, ("adaptive", "scale", "auto"))
+        else:
+            check_number("gamma", self.gamma, above=0)
+        check_integer("degree", self.degree, at_least=1)
+        check_number("coef0", self.coef0, at_least=0)
+        if 50 < check_number("nu", self.nu, above=0, infinite=True) < math.inf:
+            raise ValueError(f"nu must be at most 50, or np.inf for the limit; got {self.nu!r}.")
+        check_option("loss", self.loss, self._objectives)
+        if self.stopping is not None:
+            check_option("stopping, unless None,", self.stopping, RULES)
+        elif self.max_iter is None:
+            raise ValueError("stopping=None runs exactly max_iter steps, so max_iter must be set.")
+        if self.max_iter is not None:
+            check_integer("max_iter, unless None,", self.max_iter, at_least=1)
+        if self.noise_std is not None:
+            for value in np.ravel(self.noise_std).tolist():
+                check_number("noise_std", value, at_least=0)
+        if self.n_components is not None and str(self.n_components) != "auto":
+            check_integer("n_components, unless 'auto' or None,", self.n_components, at_least=1)
+        if str(self.learning_rate) != "auto":
+            check_number("learning_rate, unless 'auto',", self.learning_rate, above=0)
+        check_flag("average", self.average)
+        check_flag("fit_intercept", self.fit_intercept)
+        check_integer("verbose", self.verbose, at_least=0)
+        check_generator(self.random_state)
+
+    def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, **options)
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+        return without_duplicates(X) if sparse.issparse(X) else X, y
+
+    def _splits(self, X: Any, y: Array, groups: ArrayLike | None) -> list[tuple[Array, Array]]:
+        if self.cv is None and groups is None:
+            return []
+        if self.stopping not in ("auto", "validation", None):
+            raise ValueError(
+                f"stopping={self.stopping!r} assumes independent rows and would ignore cv and "
+                "groups. Use stopping='auto' or 'validation' with them."
+            )
+        cv = self.cv
+        if groups is not None:
+            check_consistent_length(y, groups)
+            if cv is None or isinstance(cv, Integral):
+                cv = GroupKFold(min(5, max(len(np.unique(groups)), 2)) if cv is None else cv)
+        rows, splitter = np.arange(len(y)), check_cv(cv, y, classifier=is_classifier(self))
+        splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+        if not splits:
+            raise ValueError(f"cv gave no splits; got {self.cv!r}.")
+        return splits
+
+    def _check_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False)
+        return without_duplicates(X) if sparse.issparse(X) else X
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags

@@ -1,0 +1,165 @@
+"""Data as users really have it gives the same result as clean data."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_budget import EarlyStoppedKernelBoost as Regressor
+from sklearn_budget import EarlyStoppedKernelBoostClassifier as Classifier
+from tests.kernel.reference import labels, table
+
+X, y = table(100)
+NEW, TRUTH = table(300, noise=0, seed=1)
+CLEAN = Regressor().fit(X, y)
+
+
+def outputs(model, rows):
+    return model.predict_proba(rows) if isinstance(model, Classifier) else model.predict(rows)
+
+
+@pytest.mark.parametrize("change", ["target", "column", "single precision", "timestamp"])
+def test_values_far_from_zero_do_no_harm(change):
+    rng = np.random.default_rng(0)
+    Z = rng.standard_normal((2000, 5))
+    y = Z.sum(axis=1) + 0.1 * rng.standard_normal(2000) + 1000 * (change == "target")
+    Z[:, 0] = {"column": Z[:, 0] + 1000, "timestamp": 1.7e12 + 1e9 * Z[:, 0]}.get(change, Z[:, 0])
+    Z = (Z + 1e4).astype(np.float32) if change == "single precision" else Z
+    assert Regressor().fit(Z[:1000], y[:1000]).score(Z[1000:], y[1000:]) > 0.995
+
+
+@settings(max_examples=8)
+@given(st.floats(-30, 30), st.floats(-1e3, 1e3), st.sampled_from(["squared_error", "huber"]))
+def test_the_units_of_y_carry_over_to_the_predictions_and_leave_the_stop(power, shift, loss):
+    plain = Regressor(loss=loss).fit(X, y)
+    model = Regressor(loss=loss).fit(X, -(10**power) * (y + shift))
+    assert model.n_iter_ == pytest.approx(plain.n_iter_, rel=1e-5)
+    assert model.noise_std_ == pytest.approx(10**power * plain.noise_std_, rel=1e-4)
+    assert_allclose(model.predict(NEW) / -(10**power) - shift, plain.predict(NEW), atol=1e-4)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 100), st.sampled_from([Regressor, Classifier]))
+def test_integer_weights_equal_repeated_rows_in_any_order(seed, kind):
+    rng, target = np.random.default_rng(seed), y if kind is Regressor else labels(y, 3)
+    counts = rng.integers(4, size=100)
+    rows = rng.permutation(np.repeat(np.arange(100), counts))
+    weighted, repeated = kind().fit(X, target, counts), kind().fit(X[rows], target[rows])
+    assert_allclose(outputs(weighted, NEW), outputs(repeated, NEW), atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", [Regressor, Classifier])
+def test_copies_of_rows_do_not_make_noise_look_like_signal(kind):
+    target = y if kind is Regressor else y > 0
+    once, thrice = kind().fit(X, target), kind().fit(np.tile(X, (3, 1)), np.tile(target, 3))
+    assert_allclose(outputs(thrice, NEW), outputs(once, NEW), atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", [Regressor, Classifier])
+def test_rows_of_few_levels_are_separate_observations(kind):
+    rng = np.random.default_rng(0)
+    cells, chances = rng.integers(3, size=(5000, 2)), rng.random((3, 3))
+    model = kind().fit(cells, 1 * (rng.random(5000) < chances[tuple(cells.T)]))
+    fitted = outputs(model, np.argwhere(chances)).reshape(9, -1)[:, -1]
+    assert_allclose(fitted, chances.ravel(), atol=0.07)
+
+
+def strided(A):
+    return np.repeat(A, 2, axis=0)[::2]
+
+
+def read_only(A):
+    A = A.copy()
+    A.flags.writeable = False
+    return A
+
+
+def with_idle_columns(A):
+    return np.column_stack([A, np.zeros(len(A)), np.full(len(A), 1e9)])
+
+
+@pytest.mark.parametrize(
+    "form", [np.asfortranarray, strided, read_only, pd.DataFrame, pl.DataFrame, with_idle_columns]
+)
+def test_the_form_of_x_does_not_matter(form):
+    rows, target = form(X), y.copy()
+    assert_allclose(Regressor().fit(rows, target).predict(form(NEW)), CLEAN.predict(NEW), atol=1e-6)
+    assert_array_equal(rows, form(X))
+    assert_array_equal(target, y)
+
+
+@pytest.mark.parametrize("n", [300, 3000])
+def test_a_few_wild_rows_do_not_spoil_the_rest(n):
+    X, y = table(n)
+    X[:3] = [[1e9, 0, 0], [0, -9999, 0], [1e30, 1e30, 1e30]]
+    assert Regressor(random_state=0).fit(X, y).score(NEW, TRUTH) > 0.95
+
+
+def test_a_long_fit_does_not_swing_wildly_near_rows_that_lie_apart():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((12_000, 1)) + 0.03 * rng.standard_normal((12_000, 4))
+    y = np.sin(3 * X[:, 0]) + np.abs(X[:, 1]) + rng.normal(0, 0.02, 12_000)
+    X[::200, 2:] = rng.normal(0, 2, (60, 2))  # mistyped
+    model = Regressor(gamma=0.1, random_state=0).fit(X[:6000], y[:6000])
+    assert model.score(X[6000:], y[6000:]) > 0.9
+    assert model.set_params(stopping="gcv").fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) < 0
+
+
+@pytest.mark.parametrize("n", [300, 6000])
+def test_a_class_of_five_rows_is_learned(n):
+    X, y = table(n)
+    classes = np.where(y > 0, "high", "low").astype(object)
+    X[:5], classes[:5] = 6 + X[:5] / 10, "rare"
+    model = Classifier(random_state=0).fit(X, classes)
+    assert model.predict([[6, 6, 6]]).tolist() == ["rare"]
+    assert model.score(NEW, np.where(TRUTH > 0, "high", "low")) > 0.93
+
+
+def test_a_class_with_no_weight_is_never_predicted():
+    classes = labels(y, 3)
+    model = Classifier(class_weight={1: 0}).fit(X, classes)
+    kept = Classifier().fit(X[classes != 1], classes[classes != 1])
+    assert_allclose(model.predict_proba(NEW), np.insert(kept.predict_proba(NEW), 1, 0, axis=1))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "huber"])
+def test_one_row_gives_its_own_value(loss):
+    assert Regressor(loss=loss).fit(X[:1], [4.0]).predict(NEW[:2]).tolist() == [4, 4]
+
+
+def test_more_columns_than_rows_are_no_trouble():
+    rng = np.random.default_rng(0)
+    hidden = rng.standard_normal((160, 2))
+    wide = hidden @ rng.standard_normal((2, 1500)) + rng.standard_normal((160, 1500))
+    assert Regressor().fit(wide[:80], hidden[:80, 0]).score(wide[80:], hidden[80:, 0]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"kernel": "sigmoid"}, "kernel"),
+        ({"gamma": 0}, "gamma"),
+        ({"gamma": "median"}, "gamma"),
+        ({"degree": 1.5}, "degree"),
+        ({"coef0": -1}, "coef0"),
+        ({"nu": 0}, "nu"),
+        ({"loss": "hinge"}, "loss"),
+        ({"stopping": "never"}, "stopping"),
+        ({"stopping": None}, "max_iter must be set"),
+        ({"stopping": "gcv", "cv": 3}, "would ignore cv"),
+        ({"noise_std": -1}, "noise_std"),
+        ({"noise_std": [1, 2, 3]}, "noise_std"),
+        ({"n_components": 0}, "n_components"),
+        ({"learning_rate": 0}, "learning_rate"),
+        ({"learning_rate": 1e3}, "would diverge"),
+        ({"max_iter": 0}, "max_iter"),
+        ({"cv": []}, "no splits"),
+    ],
+)
+@pytest.mark.parametrize("kind", [Regressor, Classifier])
+def test_a_bad_parameter_is_named(kind, parameters, cause):
+    with pytest.raises(ValueError, match=cause):
+        kind(**parameters).fit(X, labels(y, 2))
