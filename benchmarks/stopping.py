@@ -41,9 +41,9 @@ def bump(x: np.ndarray) -> np.ndarray:
 
 
 def rough(smoothness: int) -> Target:
-    """A cosine series at the very edge of having this many square-integrable derivatives."""
+    """A cosine series with this many square-integrable derivatives, and little to spare."""
     j = np.arange(1, 401)
-    coefs = np.random.default_rng(0).choice([-1, 1], len(j)) * j ** (-smoothness - 0.5)
+    coefs = np.random.default_rng(0).choice([-1, 1], len(j)) * j ** (-smoothness - 0.75)
     return lambda x: np.cos(np.pi * np.outer(x, j)) @ coefs
 
 
@@ -94,7 +94,7 @@ def rates(
     """Exponents in n. The Gaussian kernel's include its √(log n), fitted over the same sizes."""
     gaussian = np.polyfit(np.log(sizes), np.log(np.sqrt(np.log(sizes)) / sizes), 1)[0]
     cases: dict[str, tuple[Target, dict[str, Any], float]] = {
-        "polynomial": (lambda x: (2 * x - 1) ** 3 + 2 * x**2, {"degree": 3}, -1),
+        "polynomial": (lambda x: 6 * x * (1 - x), {"degree": 2, "gamma": 3}, -1),
         "rbf": (lambda x: 2 * np.exp(-10 * (x - 0.4) ** 2), {"gamma": 10}, gaussian),
         "sobolev1": (rough(1), {}, -2 / 3),
         "sobolev2": (rough(2), {}, -4 / 5),
@@ -120,9 +120,7 @@ def averaged_paths(loss: str, n: int, seeds: int) -> tuple[pd.Series, pd.Series]
     """
     x = np.arange(1, n + 1) / n
     stops = {f"κ = {name}": round((7 * n) ** (int(name[0]) / 3)) for name in ("1/3", "2/3", "3/3")}
-    steps = np.unique(
-        [*LADDER[LADDER.searchsorted(0) : LADDER.searchsorted(7 * n)], *stops.values()]
-    )
+    steps = np.unique([*LADDER[LADDER < 7 * n], *stops.values()])
     settings = {"learning_rate": 0.75, "average": True, "fit_intercept": False}
     kind = EarlyStoppedKernelBoost if loss == "L2Boost" else EarlyStoppedKernelBoostClassifier
     paths, ours = [], []

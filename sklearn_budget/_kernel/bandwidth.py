@@ -20,7 +20,7 @@ _OWN_SCALES = 1000  # further columns, which vary least often, share one scale
 _RIDGES = (1e-4, 1e-2, 0.2, 3.0)
 _BEND = 3.0  # spreads from the median, which for a normal column is 3.8 deviations
 _SCALE_DOUBT, _GAMMA_DOUBT = 1.5, 2.0  # prior deviations of log scale², and of log gamma
-_EVALUATIONS = 20
+_EVALUATIONS = (500, _MOST_ROWS), (60, 24)  # by the pilot's rows, whose cube each one costs
 _NATS = 3.0  # by which a learned kernel must explain the pilot better than a plainer one
 
 
@@ -146,14 +146,14 @@ class _Relevance:
 
     def learn(self, gamma: float, ridge: float) -> Array:
         """A weight for each column: the usual one, a learned one for all, or each its own."""
-        d = len(self._own)
+        d, evaluations = len(self._own), int(np.interp(len(self._Z), *_EVALUATIONS))
         usual = np.concatenate([[7, np.log(self.usual_gamma)], np.zeros(d)])
         start = np.concatenate([np.log([ridge, gamma]), np.zeros(d)])
-        common = self._minimise(start, 0, _EVALUATIONS // 5)
+        common = self._minimise(start, 0, evaluations // 6)
         choices = [(self._misfit(usual)[0] - _NATS, usual), common]
         if d > 1:
             start = np.concatenate([[min(common[1][0], 0)], common[1][1:]])
-            value, logs = self._minimise(start, 6, _EVALUATIONS)
+            value, logs = self._minimise(start, 6, evaluations)
             # Each scale pays a nat, as in Akaike's criterion, or they would fit the pilot's noise.
             choices.append((value + _NATS + min(d, len(self._Z) / 4), logs))
         _, logs = min(choices, key=lambda choice: choice[0])

@@ -32,6 +32,10 @@ class Course:
     known_noise: Array | None
     say: Callable[[str], None]
 
+    def evidence(self, trace: Trace, spectrum: Spectrum) -> Evidence:
+        dependent = bool(spectrum.factor.sample.splits)
+        return Evidence(trace, spectrum.values, self.rate, self.known_noise, dependent)
+
 
 def boost_squared(spectrum: Spectrum, Y: Array, course: Course) -> tuple[Path, Evidence]:
     trace = squared_trace(
@@ -43,7 +47,7 @@ def boost_squared(spectrum: Spectrum, Y: Array, course: Course) -> tuple[Path, E
             trace, held_out=np.sum(losses, axis=0) / sum(s.test.sum() for s in course.splits)
         )
     path = spectral_path(spectrum, course.rate, average=course.average)
-    return path, Evidence(trace, spectrum.values, course.rate, course.known_noise)
+    return path, course.evidence(trace, spectrum)
 
 
 def _held_out(whole: Spectrum, Y: Array, split: Split, steps: Array, course: Course) -> Array:
@@ -83,7 +87,7 @@ def boost_stepwise(
         if step & (step - 1) and step < last:
             continue
         trace = _trace(spectrum, objective, course, np.array(steps, dtype=float), points)
-        evidence = Evidence(trace, spectrum.values, course.rate, course.known_noise)
+        evidence = course.evidence(trace, spectrum)
         risks = trace.risk
         course.say(f"step {step:,}: loss {trace.loss[-1]:.4g}, risk {risks[-1]:.4g}")
         if course.rule is not None and step >= earliest:

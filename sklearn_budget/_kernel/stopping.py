@@ -12,6 +12,7 @@ from .trace import Trace
 
 # Chosen on curves like those of benchmarks/stopping.py, with other seeds, sizes and bandwidths.
 _DOUBTED_DOF = 30  # about so many of the first degrees of freedom cost half as much again
+_DEPENDENT_DOUBT = 3.0  # times that, on the user's own splits
 _CHANCE = 2.0  # a smaller fall in deviance is taken for luck
 _TEMPERATURE = 2.5
 
@@ -24,12 +25,15 @@ class Evidence:
     eigenvalues: Array
     rate: float
     known_noise: Array | None
+    dependent: bool
 
     @cached_property
     def deviance(self) -> Array:
         """Minus twice the log of the likelihood that each iterate's risk implies."""
         trace = self.trace
-        doubt = _DOUBTED_DOF * np.log1p(trace.dof / _DOUBTED_DOF) * (trace.held_out is None)
+        # Across a gap between blocks, a rougher fit costs less than it does among the rows.
+        price = _DEPENDENT_DOUBT if self.dependent else trace.held_out is None
+        doubt = price * _DOUBTED_DOF * np.log1p(trace.dof / _DOUBTED_DOF)
         return trace.size * np.log(np.clip(trace.risk, 1e-300, 1e300)) + doubt
 
     @cached_property
