@@ -98,9 +98,11 @@ def rates(
         "rbf": (lambda x: 2 * np.exp(-10 * (x - 0.4) ** 2), {"gamma": 10}, gaussian),
         "sobolev1": (rough(1), {}, -2 / 3),
         "sobolev2": (rough(2), {}, -4 / 5),
+        "sobolev2, signal × 10": (lambda x: 10 * rough(2)(x), {}, -4 / 5),
     }
     rows = {}
-    for kernel, (target, settings, theory) in cases.items():
+    for name, (target, settings, theory) in cases.items():
+        kernel = name.partition(",")[0]
         model = EarlyStoppedKernelBoost(kernel, stopping="critical_radius", random_state=0)
         model.set_params(**{"gamma": 1.0, "n_components": 300} | settings)
         means = []
@@ -109,7 +111,7 @@ def rates(
             found = [(errors(m, target(GRID[:, 0]), [m.n_iter_])[0], m.n_iter_) for m in fits]
             means.append((np.mean(found, axis=0)[0], np.median(found, axis=0)[1]))
         error, steps = np.polyfit(np.log(sizes), np.log(means), 1)[0]
-        rows[kernel] = {"error": error, "steps": steps, "theory, ±": -theory}
+        rows[name] = {"error": error, "steps": steps, "theory, ±": -theory}
     return pd.DataFrame(rows).T
 
 

@@ -25,6 +25,7 @@ from .sample import Sample, make_sample
 from .settings import Settings
 from .spectrum import Spectrum
 from .stopping import RULES, Evidence
+from .trace import MOST_STEPS
 
 _EVERY_STAGE = 1000
 
@@ -59,7 +60,7 @@ class KernelBoost(Settings):
             path, evidence = boost_squared(spectrum, objective.data, course)
         else:
             path, evidence = boost_stepwise(spectrum, objective, course)
-        self.n_iter_ = self._stop(course, evidence)
+        self.n_iter_ = self._stop(course, evidence, path)
         say(f"stopped after {self.n_iter_:,} steps")
         self._store(spectrum, objective, path, evidence)
 
@@ -107,6 +108,8 @@ class KernelBoost(Settings):
             # GCV knows neither a classifier's uneven curvature nor a heavy row's own leverage.
             uneven = sample.size < sample.counts.sum() / 2
             validating = bool(sample.splits) or is_classifier(self) or uneven
+        # Chasing an outlier lowers Huber's training loss without end, so every rule needs folds.
+        validating |= objective.loss is _losses.HUBER and self.stopping is not None
         noise = self.noise_std
         return Course(
             float(rate),
@@ -119,10 +122,15 @@ class KernelBoost(Settings):
             say,
         )
 
-    def _stop(self, course: Course, evidence: Evidence) -> int:
+    def _stop(self, course: Course, evidence: Evidence, path: Path) -> int:
         if course.rule is None:
             return int(course.limit)
-        wanted = max(round(min(course.rule(evidence), evidence.trace.steps[-1])), 1)
+        wanted, trace = course.rule(evidence), evidence.trace
+        # Past the trace lies only rounding error to fit, unless the kernel's rank is all used up.
+        exhausted = trace.dof[-1] > len(evidence.eigenvalues) - 1e-6
+        if not (exhausted and wanted < min(reach(path), MOST_STEPS)):
+            wanted = min(wanted, trace.steps[-1])
+        wanted = max(round(wanted), 1)
         if wanted >= course.limit:
             warnings.warn(
                 f"Boosting reached max_iter={self.max_iter} before stopping={self.stopping!r} "

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import _losses
 from .._design import Array, spans
 from .flow import Flow, Point
 from .objectives import Objective
@@ -87,6 +88,8 @@ def boost_stepwise(
         if step & (step - 1) and step < last:
             continue
         trace = _trace(spectrum, objective, course, np.array(steps, dtype=float), points)
+        if objective.loss is _losses.HUBER:
+            trace = _without_outliers(trace)
         evidence = course.evidence(trace, spectrum)
         risks = trace.risk
         course.say(f"step {step:,}: loss {trace.loss[-1]:.4g}, risk {risks[-1]:.4g}")
@@ -99,6 +102,21 @@ def boost_stepwise(
                 break
     coefs = np.tensordot(np.array([point.theta for point in points]), spectrum.basis, (1, 1))
     return recorded_path(trace.steps, coefs.transpose(0, 2, 1).copy()), evidence
+
+
+def _without_outliers(trace: Trace) -> Trace:
+    """Huber's losses, less the constant that far outliers add to them.
+
+    The rules judge a gain by its share of the risk, so that constant would hide every gain. What
+    is left at the best iterate is at most twice what normal noise of the same dispersion gives.
+    """
+    best = trace.gcv.argmin()
+    trace = replace(trace, loss=trace.loss - max(trace.loss[best] - trace.dispersion[best], 0))
+    if trace.held_out is None:
+        return trace
+    best = trace.held_out.argmin()
+    usual = replace(trace, loss=trace.dispersion / 2).gcv[best]
+    return replace(trace, held_out=trace.held_out - max(trace.held_out[best] - 2 * usual, 0))
 
 
 def _averaged(flow: Flow, iterates: Iterator[tuple[int, Point]]) -> Iterator[tuple[int, Point]]:

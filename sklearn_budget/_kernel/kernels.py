@@ -133,8 +133,22 @@ def _rbf(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
     return lambda Z: decay(exponents(Z))
 
 
+def _with_short_indices(Z: Any) -> Any:
+    """scikit-learn's sparse Manhattan distance takes only 32-bit indices."""
+    if not sparse.issparse(Z):
+        return Z
+    parts = Z.data, Z.indices.astype(np.int32), Z.indptr.astype(np.int32)
+    return sparse.csr_array(parts, shape=Z.shape).sorted_indices()
+
+
 def _laplacian(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
-    return lambda Z: decay((-kernel.gamma * manhattan_distances(Z, landmarks)).astype(dtype))
+    landmarks = _with_short_indices(landmarks)
+
+    def block(Z: Any) -> Array:
+        distances = manhattan_distances(_with_short_indices(Z), landmarks)
+        return decay((-kernel.gamma * distances).astype(dtype))
+
+    return block
 
 
 def _matern(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:

@@ -96,7 +96,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, RegressorMixin, KernelBoost):
     >>> from sklearn_budget import EarlyStoppedKernelBoost
     >>> X, y = make_friedman1(600, noise=0.5, random_state=0)
     >>> round(EarlyStoppedKernelBoost().fit(X[:300], y[:300]).score(X[300:], y[300:]), 2)
-    0.99
+    0.98
     """
 
     __module__ = "sklearn_budget"

@@ -11,10 +11,10 @@ from .radius import critical_radius
 from .trace import Trace
 
 # Chosen on curves like those of benchmarks/stopping.py, with other seeds, sizes and bandwidths.
-_DOUBTED_DOF = 30  # about so many of the first degrees of freedom cost half as much again
-_DEPENDENT_DOUBT = 3.0  # times that, on the user's own splits
+_DOUBTED_DOF = 30  # about so many of the first degrees of freedom cost extra deviance:
+_DOUBT, _DEPENDENT_DOUBT = 1.7, 3.0  # this much each, and this much on the user's own splits
 _CHANCE = 2.0  # a smaller fall in deviance is taken for luck
-_TEMPERATURE = 2.5
+_TEMPERATURE = 6.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Evidence:
         """Minus twice the log of the likelihood that each iterate's risk implies."""
         trace = self.trace
         # Across a gap between blocks, a rougher fit costs less than it does among the rows.
-        price = _DEPENDENT_DOUBT if self.dependent else trace.held_out is None
+        price = _DEPENDENT_DOUBT if self.dependent else _DOUBT * (trace.held_out is None)
         doubt = price * _DOUBTED_DOF * np.log1p(trace.dof / _DOUBTED_DOF)
         return trace.size * np.log(np.clip(trace.risk, 1e-300, 1e300)) + doubt
 
@@ -74,9 +74,11 @@ def _critical_radius(evidence: Evidence) -> float:
 
 
 def _auto(evidence: Evidence) -> float:
-    if evidence.deviance[0] - evidence.deviance.min() < _CHANCE:
+    # Held-out losses are noisier, and their least is taken as it is, so luck has to be ruled out.
+    trace, gain = evidence.trace, evidence.deviance[0] - evidence.deviance.min()
+    if not trace.norm[evidence.pilot] or (trace.held_out is not None and gain < _CHANCE):
         return 1
-    return evidence.trace.steps[evidence.pilot]
+    return trace.steps[evidence.pilot]
 
 
 def _gcv(evidence: Evidence) -> float:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from sklearn_budget import EarlyStoppedKernelBoost as Regressor
 from sklearn_budget import EarlyStoppedKernelBoostClassifier as Classifier
@@ -163,3 +164,22 @@ def test_more_columns_than_rows_are_no_trouble():
 def test_a_bad_parameter_is_named(kind, parameters, cause):
     with pytest.raises(ValueError, match=cause):
         kind(**parameters).fit(X, labels(y, 2))
+
+
+@pytest.mark.parametrize(
+    ("size", "rule"), [(30, "auto"), (1e9, "auto"), (1e3, "gcv"), (1e3, "critical_radius")]
+)
+def test_huber_learns_as_much_however_far_the_outliers_lie(size, rule):
+    rows, clean = table(300)
+    wild = clean + size * (np.arange(300) % 30 == 0)
+    model = Regressor(loss="huber", stopping=rule)
+    errors = [np.mean((model.fit(rows, t).predict(NEW) - TRUTH) ** 2) for t in (clean, wild)]
+    assert errors[1] < 3 * errors[0] < 0.2 * TRUTH.var()
+
+
+def test_long_sparse_indices_give_the_same_model():
+    short = sparse.random_array((60, 300), density=0.1, format="csr", rng=0)
+    long = short.copy()
+    long.indices, long.indptr = short.indices.astype(np.int64), short.indptr.astype(np.int64)
+    fits = [Regressor("laplacian").fit(rows, y[:60]).predict(rows) for rows in (short, long)]
+    assert_allclose(*fits)

@@ -135,3 +135,14 @@ def test_sorted_rows_with_independent_noise_raise_no_alarm(order):
     model, y = (Classifier(), labels(y, 3)) if order == "label" else (Regressor(), y)
     with warnings.catch_warnings(action="error"):
         assert model.fit(X[rows], y[rows]).score(X, y) > 0.6
+
+
+def test_with_a_finite_rank_the_critical_radius_takes_steps_in_proportion_to_the_rows():
+    def steps(n):
+        rng = np.random.default_rng(0)
+        x = rng.random((n, 1))
+        y = 6 * x[:, 0] * (1 - x[:, 0]) + 0.5 * rng.standard_normal(n)
+        model = Regressor("polynomial", degree=2, gamma=3, stopping="critical_radius")
+        return model.fit(x, y).n_iter_
+
+    assert 6 < steps(8000) / steps(800) < 16
