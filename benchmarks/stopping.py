@@ -122,7 +122,7 @@ def averaged_paths(loss: str, n: int, seeds: int) -> tuple[pd.Series, pd.Series]
     """
     x = np.arange(1, n + 1) / n
     stops = {f"κ = {name}": round((7 * n) ** (int(name[0]) / 3)) for name in ("1/3", "2/3", "3/3")}
-    steps = np.unique([*LADDER[LADDER < 7 * n], *stops.values()])
+    steps = np.unique([*LADDER[7 * n > LADDER], *stops.values()])
     settings = {"learning_rate": 0.75, "average": True, "fit_intercept": False}
     kind = EarlyStoppedKernelBoost if loss == "L2Boost" else EarlyStoppedKernelBoostClassifier
     paths, ours = [], []
