@@ -1,6 +1,6 @@
 """Errors and warnings particular to this package."""
 
-__all__ = ["BudgetTooSmallError", "PartialRefitWarning"]
+__all__ = ["BudgetTooSmallError", "GridEdgeWarning", "PartialRefitWarning"]
 
 
 class BudgetTooSmallError(ValueError):
@@ -9,3 +9,7 @@ class BudgetTooSmallError(ValueError):
 
 class PartialRefitWarning(UserWarning):
     """The search's best estimator was trained on only part of the rows given."""
+
+
+class GridEdgeWarning(UserWarning):
+    """The best value was the first or last of those tried, so one beyond them may be better."""

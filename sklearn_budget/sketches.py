@@ -5,21 +5,27 @@ not its result. The names and constructor settings are public; the methods are n
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
-from scipy.linalg import hadamard
+from scipy.linalg import eigh, hadamard
 from sklearn.base import BaseEstimator
 
 from ._checks import check_integer
-from ._design import Array, Design, spans
+from ._design import Array, Design, gram_of, spans
 from ._stored import Stored
 
-__all__ = ["SRHT", "CountSketch", "Gaussian", "SparseSign"]
+__all__ = ["SRHT", "CountSketch", "Gaussian", "Leverage", "SparseSign", "Uniform"]
 
 _GAUSSIAN_ROWS = 256
 _BUTTERFLY = 16
+_LEVERAGE_COLUMNS, _LEVERAGE_PROBES = 4096, 16
+
+# Takes a block of rows, its first row's number and a scale for each row; returns its part of S X.
+_Apply = Callable[[Design, int, Array], Array]
 
 
 def _random_bits(seed: int, start: int, stop: int, per_row: int = 1) -> Array:
@@ -59,13 +65,32 @@ class _Sketch(Stored, BaseEstimator, ABC):
         """Raise for a bad setting."""
 
     @abstractmethod
+    def _draw(
+        self, design: Design, weights: Array, size: int, seed: int, dtype: DTypeLike
+    ) -> _Apply:
+        """One sketch for these weighted rows. It applies to any other columns of them too."""
+
+    def _tail(self, rows_for_one: float) -> float:
+        """By how much more than a Gaussian sketch this one may stretch a direction."""
+        return 0.5
+
+
+class _Oblivious(_Sketch):
+    """A sketch that does not look at the data."""
+
+    def _draw(
+        self, design: Design, weights: Array, size: int, seed: int, dtype: DTypeLike
+    ) -> _Apply:
+        return partial(self._apply, size=size, seed=seed, dtype=dtype)
+
+    @abstractmethod
     def _apply(
         self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
     ) -> Array:
         """``S[:, start:start + n] diag(scale) block``, for a block of n rows."""
 
 
-class SparseSign(_Sketch):
+class SparseSign(_Oblivious):
     """Add each row of X, with random signs, to a few rows of the sketch.
 
     Fast, and reliable on any data. Its name is ``"sparse_sign"``.
@@ -109,7 +134,7 @@ class SparseSign(_Sketch):
         return block.combine(mixing.tocsr(), dtype)
 
 
-class CountSketch(_Sketch):
+class CountSketch(_Oblivious):
     """Add each row of X, with a random sign, to one row of the sketch.
 
     The cheapest sketch. It is a poor one where a few rows alone span a direction, as with rare
@@ -129,7 +154,7 @@ class CountSketch(_Sketch):
         return SparseSign(1)._apply(block, start, scale, size=size, seed=seed, dtype=dtype)
 
 
-class Gaussian(_Sketch):
+class Gaussian(_Oblivious):
     """A matrix of independent normal entries.
 
     The sketch that the theory describes best, and the slowest: it costs more than solving the
@@ -168,7 +193,7 @@ def _walsh_hadamard(rows: Array) -> Array:
     return rows.reshape(shape)
 
 
-class SRHT(_Sketch):
+class SRHT(_Oblivious):
     """The subsampled randomised Hadamard transform: random signs, a fast transform, some rows.
 
     It takes O(n d log m) time for a sketch of m rows, for any n. Its name is ``"srht"``.
@@ -199,9 +224,90 @@ class SRHT(_Sketch):
         return out
 
 
+def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """About `size` rows, drawn in proportion to importance, and their unbiasing factors."""
+    importance = np.maximum(importance, 1e-300)
+    chance = np.minimum(importance / importance.sum() * size, 1)
+    # What the certain rows cannot use goes to the others.
+    chance = np.minimum(chance * (size / chance.sum()), 1)
+    chance[np.argmax(chance)] = 1  # Never an empty sample.
+    rows = np.flatnonzero(rng.random(len(chance)) < chance)
+    return rows, chance[rows] ** -0.5
+
+
+def _picking(rows: Array, factors: Array, dtype: DTypeLike) -> _Apply:
+    def apply(block: Design, start: int, scale: Array) -> Array:
+        inside = (rows >= start) & (rows < start + block.n_rows)
+        own, pointers = rows[inside] - start, np.append(0, np.cumsum(inside))
+        entries = (factors[inside] * scale[own], own, pointers)
+        return block.combine(sparse.csr_array(entries, (len(rows), block.n_rows)), dtype)
+
+    return apply
+
+
+class Uniform(_Sketch):
+    """A sample of the rows, each as likely as any other.
+
+    It reads no other row, and misses what only a few rows span; a fit then notices and replaces
+    it. Its name is ``"uniform"``.
+
+    Examples
+    --------
+    >>> from sklearn_budget import SketchedRidge
+    >>> from sklearn_budget.sketches import Uniform
+    >>> SketchedRidge(sketch=Uniform())
+    SketchedRidge(sketch=Uniform())
+    """
+
+    def _draw(
+        self, design: Design, weights: Array, size: int, seed: int, dtype: DTypeLike
+    ) -> _Apply:
+        counted = np.flatnonzero(weights) if weights.any() else np.arange(1)
+        rows = np.random.default_rng(seed).choice(counted, min(size, len(counted)), replace=False)
+        return _picking(np.sort(rows), np.full(len(rows), (len(counted) / len(rows)) ** 0.5), dtype)
+
+    def _tail(self, rows_for_one: float) -> float:
+        return rows_for_one**0.5  # where a sampled row is alone in its direction
+
+
+class Leverage(_Sketch):
+    """A sample of the rows, by an estimate of how alone each is in its direction.
+
+    It keeps the rare rows that `Uniform` misses, for the price of a first sketch and another pass.
+    Past 4,096 columns, the estimate ignores their correlation. Its name is ``"leverage"``.
+
+    Examples
+    --------
+    >>> from sklearn_budget import SketchedRidge
+    >>> from sklearn_budget.sketches import Leverage
+    >>> SketchedRidge(sketch=Leverage())
+    SketchedRidge(sketch=Leverage())
+    """
+
+    def _draw(
+        self, design: Design, weights: Array, size: int, seed: int, dtype: DTypeLike
+    ) -> _Apply:
+        rng, d = np.random.default_rng(seed), design.n_columns
+        squares = design.moments(weights)[1]
+        scale = np.divide(1, np.sqrt(squares), out=np.zeros(d), where=squares > 0)
+        probes = rng.standard_normal((_LEVERAGE_PROBES, d))
+        if d <= _LEVERAGE_COLUMNS:
+            first = SparseSign()._draw(design, weights, 3 * d + 32, seed, np.float64)
+            values, vectors = eigh(gram_of(design.sketch(first, np.sqrt(weights)) * scale))
+            probes = probes / np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-300)) @ vectors.T
+        scores = weights * np.square(design.forward(probes * scale)).sum(axis=1)
+        scores += weights * scores.sum() / (4 * weights.sum() or 1)  # in case an estimate is low
+        return _picking(*_sample_rows(scores, size, rng), dtype)
+
+    def _tail(self, rows_for_one: float) -> float:
+        return 1.5
+
+
 _BY_NAME: dict[str, type[_Sketch]] = {
     "sparse_sign": SparseSign,
     "countsketch": CountSketch,
     "srht": SRHT,
     "gaussian": Gaussian,
+    "uniform": Uniform,
+    "leverage": Leverage,
 }

@@ -17,15 +17,20 @@ def sketch(request):
     return sketches._BY_NAME[request.param]()
 
 
-def apply(sketch, X, size, seed=0, start=0):
+def apply(sketch, X, size, seed=0, rows=slice(0, None)):
+    """The part of the sketch of X that comes from these rows."""
     ones = np.ones(X.shape[0])
-    block = make_design(X, ones, intercept=False)
-    return sketch._apply(block, start, ones, size=size, seed=seed, dtype=np.float64)[:, :-1]
+    whole, block = (make_design(A, ones, intercept=False) for A in (X, X[rows]))
+    return sketch._draw(whole, ones, size, seed, np.float64)(block, rows.start, ones[rows])[:, :-1]
 
 
 def test_a_sketch_is_an_isometry_on_average(sketch):
     draws = [apply(sketch, np.eye(21), 6, seed) for seed in range(600)]
-    assert_allclose(np.mean([S.T @ S for S in draws], axis=0), np.eye(21), atol=0.1)
+    assert_allclose(
+        np.mean([S.T @ S for S in draws], axis=0),
+        np.eye(21),
+        atol=0.1 if isinstance(sketch, sketches._Oblivious) else 0.25,
+    )
 
 
 @pytest.mark.parametrize("n_rows", [4096, 5001])
@@ -45,7 +50,7 @@ def test_robust_sketches_keep_directions_that_one_row_spans(kind):
 def test_a_sketch_does_not_depend_on_blocks_or_storage(sketch):
     X = np.random.default_rng(0).standard_normal((1000, 5))
     whole = apply(sketch, X, 50)
-    blocks = (apply(sketch, X[a:b], 50, start=a) for a, b in pairwise([0, 1, 64, 333, 1000]))
+    blocks = (apply(sketch, X, 50, rows=slice(a, b)) for a, b in pairwise([0, 1, 64, 333, 1000]))
     assert_allclose(sum(blocks), whole, atol=1e-12)
     assert_allclose(apply(sketch, sparse.csr_array(X), 50), whole, atol=1e-12)
 

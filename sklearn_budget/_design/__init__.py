@@ -13,6 +13,7 @@ from .threads import map_ranges, serial_blas
 
 __all__ = [
     "Array",
+    "DenseDesign",
     "Design",
     "Fused",
     "RowLoss",

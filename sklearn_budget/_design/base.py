@@ -77,6 +77,10 @@ class Design(ABC):
         and that matrix. Only sparse columns are so cheap."""
         return columns[:0], np.empty((0, 0))
 
+    def columns(self, chosen: Array) -> "Design":
+        """The design of a copy of these columns of X."""
+        return type(self)(self.X[:, chosen], self.shift[chosen], self.constant)
+
     @property
     def _tile_rows(self) -> int:
         return max(16, TILE_ENTRIES // self.n_columns)
@@ -85,11 +89,13 @@ class Design(ABC):
     def _only_tile(self) -> Any:
         return self._shifted(slice(0, self.n_rows))
 
-    def _tiles(self, start: int, stop: int) -> Iterator[tuple[slice, Any]]:
-        if stop - start == self.n_rows <= self._tile_rows:
+    def _tiles(self, start: int, stop: int, outputs: int = 1) -> Iterator[tuple[slice, Any]]:
+        # Many outputs need enough rows to repay reading their coefficients, and few enough to hold.
+        step = min(max(self._tile_rows, min(2 * outputs, 512)), max(2**21 // outputs, 16))
+        if stop - start == self.n_rows <= step:
             yield slice(start, stop), self._only_tile
         else:
-            for rows in spans(start, stop, self._tile_rows):
+            for rows in spans(start, stop, step):
                 yield rows, self._shifted(rows)
 
     @property
@@ -120,14 +126,20 @@ class Design(ABC):
     def forward(self, coef: Array) -> Array:
         """``A coefᵀ``, with a column for each output."""
         out = np.empty((self.n_rows, len(coef)))
+        self.visit(coef, out.__setitem__)
+        return out
+
+    def visit(self, coef: Array, take: Callable[[slice, Array], None]) -> None:
+        """Hand ``A coefᵀ`` to `take` a few rows at a time, from several threads."""
+        slopes, offset = np.ascontiguousarray(coef[:, :-1].T), self.constant * coef[:, -1]
 
         def task(start: int, stop: int) -> None:
-            for rows, tile in self._tiles(start, stop):
-                out[rows] = tile @ coef[:, :-1].T
+            for rows, tile in self._tiles(start, stop, len(coef)):
+                product = tile @ slopes
+                product += offset
+                take(rows, product)
 
         map_ranges(task, self.n_rows, at_most=self._useful_threads)
-        out += self.constant * coef[:, -1]
-        return out
 
     def backward(self, values: Array) -> Array:
         """``valuesᵀ A``, with a row for each output."""
@@ -187,7 +199,7 @@ class Design(ABC):
         self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
     ) -> float:
         total = 0.0
-        for rows, tile in self._tiles(start, stop):
+        for rows, tile in self._tiles(start, stop, len(slopes)):
             value, slope, curvature = rowwise.loss(tile @ slopes.T + offset, rowwise.data[rows])
             if curvature is not None:
                 rowwise.curvature[rows] = curvature

@@ -21,6 +21,8 @@ _HALF_SQUARE = int(Fused.HALF_SQUARE)
 _SQUARED_ERROR = int(Fused.SQUARED_ERROR)
 _LOGISTIC = int(Fused.LOGISTIC)
 _SOFTMAX = int(Fused.SOFTMAX)
+_POISSON = int(Fused.POISSON)
+_GAMMA = int(Fused.GAMMA)
 
 # Rows, or entries, that stay in the cache between a pass's two products.
 _ROW_ENTRIES = 2048
@@ -73,6 +75,15 @@ def _respond(
             total += weight * (math.log1p(odds) + 0.5 * (abs(margin) - margin))
             curvature[i, 0] = odds * likelier * likelier
             z[0, r] = -weight * data[i, 0] * likelier * (odds if margin > 0 else 1.0)
+        elif code == _POISSON:
+            y, mean = data[i, 0], math.exp(z[0, r])
+            total += weight * (mean - y - y * (z[0, r] - data[i, 1]))
+            curvature[i, 0], z[0, r] = mean, weight * (mean - y)
+        elif code == _GAMMA:
+            gap = data[i, 1] - z[0, r]
+            ratio = math.exp(gap)
+            total += weight * (ratio - 1.0 - gap)
+            curvature[i, 0], z[0, r] = ratio, weight * (1.0 - ratio)
         elif code == _SOFTMAX:
             label = int(data[i, 0])
             top = z[0, r]

@@ -17,6 +17,8 @@ class Fused(IntEnum):
     LOGISTIC = 2
     SOFTMAX = 3
     SOFTMAX_QUADRATIC = 4
+    POISSON = 5
+    GAMMA = 6
 
 
 class RowLoss(Protocol):

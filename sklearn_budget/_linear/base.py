@@ -9,9 +9,10 @@ from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_flag, check_generator, check_integer, check_number, check_option
-from .._design import Array, Design, linear_predictor, make_design
+from .._design import Array, linear_predictor, make_design
 from .._stored import Stored
 from ..sketches import _BY_NAME, _Sketch
+from .curvature import Curvature
 from .driver import Stopping
 from .plan import Request
 from .solution import Solution
@@ -36,11 +37,12 @@ class LinearModel(Stored, BaseEstimator):
 
     coef_: Array
     intercept_: Any
+    n_iter_: Any
 
     def _settings(self, solvers: Collection[str], max_iter: object) -> dict[str, Any]:
         """Check the shared parameters, and return them as a solver takes them."""
         check_flag("fit_intercept", self.fit_intercept)
-        check_flag("warm_start", self.warm_start)
+        check_flag("warm_start", getattr(self, "warm_start", False))
         options = ("auto", *solvers)
         if isinstance(self.solver, str) and self.solver in _SCIKIT_LEARN_SOLVERS:
             raise ValueError(
@@ -72,8 +74,8 @@ class LinearModel(Stored, BaseEstimator):
             self, X, y, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, **options
         )
 
-    def _design(self, X: Any, weights: Array) -> tuple[Design, Array]:
-        """The design and its columns' moments, which show whether X is finite."""
+    def _design(self, X: Any, weights: Array) -> Curvature:
+        """The weighted design, with its columns' moments, which show whether X is finite."""
         design = make_design(X, weights, intercept=self.fit_intercept)
         moments = design.moments(weights)
         if not np.isfinite(moments).all():
@@ -82,7 +84,7 @@ class LinearModel(Stored, BaseEstimator):
                 "X or sample_weight has values so large that the sum of a column's squares "
                 "overflows. Rescale them."
             )
-        return design, moments
+        return Curvature(design, weights, moments)
 
     def _start(self, shape: tuple[int, int]) -> tuple[Array, Array] | None:
         """The last fit's slopes and intercept, if a warm start is asked for and they fit."""

@@ -1,4 +1,4 @@
-"""Preconditioned conjugate gradients, and the test of whether an iteration keeps pace."""
+"""Preconditioned iterations on a linear system, and the test of whether one keeps pace."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -42,6 +42,25 @@ def conjugate_gradient(
         solved = preconditioner.solve(residual)
         energy, previous = dots(residual, solved), energy
         direction = solved + _ratio(energy, previous) * direction
+
+
+def heavy_ball(
+    product: Callable[[Array], Array], preconditioner: Preconditioner, x: Array, residual: Array
+) -> Iterator[Step]:
+    """The iterative Hessian sketch: one sketch, with the step and momentum that its size implies.
+
+    Each move is then stretched to the minimum along it, so that a poor sketch cannot diverge.
+    """
+    crowding, move = min(preconditioner.crowding, 0.8), np.zeros_like(x)
+    while True:
+        solved = preconditioner.solve(residual)
+        yield Step(x, residual, solved, preconditioner.error(residual, solved))
+        direction = (1 - crowding) ** 2 * solved + crowding * move
+        image = product(direction)
+        length = _ratio(dots(residual, direction), dots(direction, image))
+        if not length.any():
+            return
+        x, residual = x + (move := length * direction), residual - length * image
 
 
 def behind(error: Array, first: Array, steps: int, patience: float) -> bool:

@@ -46,6 +46,11 @@ class Penalty:
         weak = not len(squares) or strength <= _WEAK * np.median(squares)
         return cls(strength, diagonal, is_slope, least_norm and bool(weak))
 
+    def varied(self, strengths: Array) -> "Penalty":
+        """A row for each strength."""
+        extra = np.outer(strengths - self.strength, self.is_slope)
+        return Penalty(self.strength, self.diagonal + extra, self.is_slope, self.least_norm)
+
     def repeated(self, times: int) -> "Penalty":
         """The penalty on several sets of coefficients, laid end to end."""
         diagonal, is_slope = np.tile(self.diagonal, times), np.tile(self.is_slope, times)
@@ -78,6 +83,10 @@ class Curvature:
         if self._moments is None:
             self._moments = self.design.moments(self.weights)
         return self._moments
+
+    def on(self, design: Design) -> "Curvature":
+        """The same for other columns of the same rows."""
+        return Curvature(design, self.weights)
 
     def product(self, vectors: Array) -> Array:
         nothing = np.empty((self.design.n_rows, 0))
@@ -137,7 +146,15 @@ class SoftmaxCurvature:
 
     def product(self, vectors: Array) -> Array:
         scores = self.basis.T @ vectors.reshape(self.blocks, -1)
-        return (self.basis @ self.design.sweep(scores, self._rows)[1]).reshape(1, -1)
+        return (self.basis @ self.class_product(scores)).reshape(1, -1)
+
+    def class_product(self, scores: Array) -> Array:
+        """The product before the change of basis, with a row for each class."""
+        return self.design.sweep(scores, self._rows)[1]
+
+    def on(self, design: Design) -> "SoftmaxCurvature":
+        """The same for other columns of the same rows."""
+        return SoftmaxCurvature(design, self._rows.weights, self._rows.data)
 
     def gram(self, dtype: DTypeLike) -> Array:
         width = self.design.n_columns

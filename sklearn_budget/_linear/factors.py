@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_solve, cholesky, eigh, qr, svd
+from scipy.linalg import LinAlgError, cho_solve, cholesky, eigh, lapack, qr, svd
 
 from .._design import Array, serial_blas
 from .curvature import Penalty
@@ -32,6 +32,8 @@ class Preconditioner(ABC):
     margin = 1.0
     #: About the factor by which a product with X magnifies rounding error.
     condition = 1e3
+    #: A sketch's dimension over its rows.
+    crowding = 0.0
     #: Whether P is H but for rounding.
     exact = False
     #: Rows that span the directions that P takes to be flat, if there are any.
@@ -87,6 +89,22 @@ class Cholesky(Preconditioner):
         with serial_blas():
             return self._solve_scaled((gradient * self._scale).T).T * self._scale
 
+    @property
+    def half(self) -> Array:
+        """A matrix W with WᵀW the inverse."""
+        return np.tril(lapack.dtrtri(self._factor, lower=True)[0]) * self._scale
+
+
+def effective_dimension(rows: Array, strength: float) -> float:
+    """``Σ σ²/(σ² + strength)`` over the singular values of a matrix that has few rows."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram = rows @ rows.T
+    try:
+        half = Cholesky(gram, np.full(len(gram), strength), np.float64).half
+    except LinAlgError:
+        return len(gram)
+    return len(gram) - strength * np.einsum("ij,ij", half, half)
+
 
 def truncated_root(gram: Array) -> Array:
     """A matrix R with RᵀR = gram, but for the directions that rounding leaves in doubt."""
@@ -120,7 +138,7 @@ class Spectral(Preconditioner):
         scale[scale == 0] = 1
         stacked /= scale
         values, vectors, rank = thin_svd(stacked, full_matrices=len(stacked) < len(scale))
-        self._half = vectors[:rank] / values[:rank, None] / scale
+        self.half = vectors[:rank] / values[:rank, None] / scale
         self.condition = values[0] / values[rank - 1]
         if rank < len(scale):
             # Unscaling would magnify the rounding noise of a column that takes no part.
@@ -131,8 +149,8 @@ class Spectral(Preconditioner):
 
     def _remove_flat(self, flat: Array, is_slope: Array) -> None:
         basis, triangle = qr(flat[:, is_slope].T, mode="economic", check_finite=False)
-        amounts = np.linalg.lstsq(triangle, basis.T @ self._half[:, is_slope].T)[0]
-        self._half -= amounts.T @ flat
+        amounts = np.linalg.lstsq(triangle, basis.T @ self.half[:, is_slope].T)[0]
+        self.half -= amounts.T @ flat
 
     def solve(self, gradient: Array) -> Array:
-        return gradient @ self._half.T @ self._half
+        return gradient @ self.half.T @ self.half

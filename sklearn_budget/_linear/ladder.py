@@ -10,15 +10,16 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import LinAlgError
 
 from .._design import Array, Design, gram_of
-from ..sketches import _Sketch
+from ..sketches import _picking, _sample_rows, _Sketch
 from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature, triangular_root
 from .factors import Cholesky, Precision, Preconditioner, Spectral, dots, truncated_root
-from .wide import ByClass, Diagonal, RowSpace, Woodbury
+from .wide import ByClass, Diagonal, FewRows, RowSpace, Woodbury
 
+# The order of the largest square factor: 2 GB in double precision.
+LARGEST_FACTOR = 16_384
 # Up to this many columns, the square factor is used even with fewer rows: it scales the columns.
 _ALWAYS_SQUARE = 200
 # The most entries of sparse data that an SVD may hold densely.
@@ -32,7 +33,8 @@ class Rung:
     """A way to approximate the Hessian.
 
     `size` is the rows of a sample or a sketch, or the columns in a diagonal's exact block.
-    `passes` is what it costs to build, in passes over X.
+    `passes` is what it costs to build, in passes over X. `dimension` is the effective one, if that
+    has been found to be low.
     """
 
     kind: Literal["diagonal", "sample", "sketch", "exact"]
@@ -40,22 +42,12 @@ class Rung:
     sketch: _Sketch | None = None
     by_class: bool = False
     passes: float = 0.0
+    dimension: float = np.inf
 
 
 def solved_by_rows(design: Design) -> bool:
     """Whether the exact factor is as large as the rows rather than the columns."""
     return design.n_columns > max(design.n_rows, _ALWAYS_SQUARE)
-
-
-def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """About `size` rows, drawn in proportion to importance, and their unbiasing factors."""
-    importance = np.maximum(importance, 1e-300)
-    chance = np.minimum(importance / importance.sum() * size, 1)
-    # What the certain rows cannot use goes to the others.
-    chance = np.minimum(chance * (size / chance.sum()), 1)
-    chance[np.argmax(chance)] = 1  # Never an empty sample.
-    rows = np.flatnonzero(rng.random(len(chance)) < chance)
-    return rows, chance[rows] ** -0.5
 
 
 class Ladder:
@@ -139,38 +131,69 @@ class Ladder:
         return Spectral(curvature.root(), penalty)
 
     def _sketched(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
+        order, factor = len(penalty.diagonal), None
+        if isinstance(curvature, Curvature) and 2 * self.rung.size < order:
+            with suppress(LinAlgError):
+                root = self._root(curvature, penalty, self._precisions[0])
+                factor = FewRows(root.astype(np.float64), curvature, penalty)
+        if factor is None and order > LARGEST_FACTOR:
+            raise LinAlgError("The penalty is too weak for so small a sketch.")
+        found = factor or self._square(curvature, penalty)
+        found.margin = self._margin(curvature.design, order)
+        found.crowding = min(order, self.rung.dimension) / self.rung.size
+        return found
+
+    def _square(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
         for dtype in tuple(self._precisions):
-            root = curvature.sketched_root(self._draw(curvature, penalty, dtype), self._rng)
+            root = self._root(curvature, penalty, dtype)
             try:
-                factor: Preconditioner = Cholesky(gram_of(root), penalty.diagonal, dtype)
-                break
+                return Cholesky(gram_of(root), penalty.diagonal, dtype)
             except LinAlgError:
                 self._precisions = [np.float64]
-        else:
-            factor = Spectral(triangular_root([root]), penalty)
-            self._check_flat(factor, curvature)
-        self.sketch_size = self.rung.size
-        # The first two terms are a Gaussian sketch's distortion; a sample's tail is heavier.
-        distortion = (len(penalty.diagonal) / self.rung.size) ** 0.5
-        factor.margin = 1 + distortion + (1.5 if self.rung.kind == "sample" else 0.5)
+        factor = Spectral(triangular_root([root]), penalty)
+        self._check_flat(factor, curvature)
         return factor
+
+    def gram(self, curvature: AnyCurvature, penalty: Penalty) -> tuple[Array, float]:
+        """This rung's curvature as a matrix, and its margin. Only an exact one may be singular."""
+        diagonal = penalty.repeated(curvature.blocks).diagonal
+        while True:
+            dtype, exact = self._precisions[0], self.rung.kind == "exact"
+            gram = (
+                curvature.gram(dtype) if exact else gram_of(self._root(curvature, penalty, dtype))
+            )
+            margin = 1.0 if exact else self._margin(curvature.design, len(gram))
+            if exact and dtype is np.float64:
+                return gram, margin
+            with suppress(LinAlgError):
+                Cholesky(gram, diagonal, dtype)
+                return gram, margin
+            if dtype is np.float64:
+                self._rungs = [Rung("exact")]
+            self._precisions = [np.float64]
+
+    def _root(self, curvature: AnyCurvature, penalty: Penalty, dtype: Precision) -> Array:
+        self.sketch_size = self.rung.size
+        return curvature.sketched_root(self._draw(curvature, penalty, dtype), self._rng)
+
+    def _margin(self, design: Design, order: int) -> float:
+        # The first two terms are a Gaussian sketch's distortion; a sample's tail is heavier.
+        size, sketch = self.rung.size, self.rung.sketch
+        return 1 + (order / size) ** 0.5 + (sketch._tail(design.n_rows / size) if sketch else 1.5)
 
     def _draw(self, curvature: AnyCurvature, penalty: Penalty, dtype: Precision) -> Compress:
         design, rung = curvature.design, self.rung
         if rung.sketch is not None:
             seed = int(self._rng.integers(2**63))
-            apply = partial(rung.sketch._apply, size=rung.size, seed=seed, dtype=dtype)
+            apply = rung.sketch._draw(design, curvature.weights, rung.size, seed, dtype)
             return partial(design.sketch, apply)
         if self._leverage is None:
             # A row's leverage if the columns were independent, which finds those of a rare one.
             squares = self._moments[1, :-1] + penalty.diagonal[: design.n_columns - 1]
             self._leverage = design.row_norms(1 / np.maximum(squares, 1e-300))
             self._leverage += self._leverage.mean() / 4
-        rows, factors = _sample_rows(curvature.weights * self._leverage, rung.size, self._rng)
-        shape, pointers = (len(rows), design.n_rows), np.arange(len(rows) + 1)
-        return lambda scale: design.combine(
-            sparse.csr_array((factors * scale[rows], rows, pointers), shape), dtype
-        )
+        drawn = _sample_rows(curvature.weights * self._leverage, rung.size, self._rng)
+        return partial(design.sketch, _picking(*drawn, dtype))
 
     def _check_flat(self, factor: Preconditioner, curvature: AnyCurvature) -> None:
         """Refuse a factor that lost a direction of the data: no solver would ever move along it."""

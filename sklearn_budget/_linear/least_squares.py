@@ -1,32 +1,43 @@
-"""Ridge regression over arrays: conjugate gradients on the normal equations."""
+"""Ridge regression over arrays: an iteration on the normal equations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 
-from .._design import Array, Design, Rowwise
+from .._design import Array, Design, Rowwise, serial_blas
 from .._losses import SQUARED_ERROR
-from .cg import behind, conjugate_gradient
+from ..sketches import Uniform
+from .cg import Step, behind, conjugate_gradient, heavy_ball
 from .curvature import UNUSED, Curvature, Penalty, hessian_product
 from .driver import Iterate, Stopping, run
-from .factors import EPSILON, dots
+from .factors import EPSILON, Preconditioner, dots, effective_dimension
 from .ladder import Ladder
-from .plan import Request, plan_ridge
+from .objective import LeastSquares
+from .plan import Request, for_region, plan_ridge
+from .proximal.newton import proximal_newton
+from .proximal.region import Region
 from .solution import Solution, to_shifted
 from .wide import Diagonal
 
-SOLVERS = ("pcg", "direct")
+EXACT_SOLVERS = ("pcg", "ihs", "direct")
+SOLVERS = (*EXACT_SOLVERS, "sketch_and_solve")
+
+_REFINED_CONDITION = 300
+
+Method = Callable[[Callable[[Array], Array], Preconditioner, Array, Array], Iterator[Step]]
 
 
 @dataclass(frozen=True)
-class _Problem:
-    """Targets (columns) that share a penalty, and the rounding error of each."""
+class Problem:
+    """Targets (columns), their penalty or a row of it for each, and their rounding errors."""
 
     curvature: Curvature
     penalty: Penalty
     targets: Array
     floor: Array
+    moment: Array | None = None  # the residual at zero, if it is known
 
     def residual(self, coef: Array) -> Array:
         """The negative gradient. Taken from the rows' residuals, it loses no digits to y."""
@@ -34,8 +45,19 @@ class _Problem:
         return -self.curvature.design.sweep(coef, rows)[1] - self.penalty.diagonal * coef
 
 
-def _iterates(problem: _Problem, ladder: Ladder, start: Array) -> Iterator[Iterate]:
-    """Rounds of conjugate gradients, each from a residual computed afresh.
+class Preconditioners(Protocol):
+    @property
+    def patience(self) -> float: ...
+
+    def climb(self) -> bool: ...
+
+    def build(self, curvature: Curvature, penalty: Penalty) -> Preconditioner: ...
+
+
+def iterates(
+    problem: Problem, ladder: Preconditioners, start: Array, method: Method = conjugate_gradient
+) -> Iterator[Iterate]:
+    """Rounds of an iteration, each from a residual computed afresh.
 
     A round ends when its running residual is lost in rounding, which refines the solution, or
     when it falls behind, which calls for a better preconditioner.
@@ -43,12 +65,13 @@ def _iterates(problem: _Problem, ladder: Ladder, start: Array) -> Iterator[Itera
     curvature, penalty = problem.curvature, problem.penalty
     product = hessian_product(curvature, penalty)
     preconditioner = ladder.build(curvature, penalty)
-    moment = problem.residual(np.zeros_like(start))
+    moment = problem.residual(0 * start) if problem.moment is None else problem.moment
     coef, residual = start, problem.residual(start) if start.any() else moment
     previous = np.full(len(start), np.inf)
     while True:
         drift = min(100 * EPSILON * preconditioner.condition, 1e-3)
-        for count, step in enumerate(conjugate_gradient(product, preconditioner, coef, residual)):
+        steps = method if preconditioner.crowding else conjugate_gradient  # if it is no sketch
+        for count, step in enumerate(steps(product, preconditioner, coef, residual)):
             coef = step.x
             if count == 0:
                 first, stalled = step.error, bool(np.all(step.error >= previous / 2))
@@ -62,7 +85,10 @@ def _iterates(problem: _Problem, ladder: Ladder, start: Array) -> Iterator[Itera
                 )
             # An exact factor's correction is free, and better than the error that it measures.
             polished = coef + step.solved if preconditioner.exact else coef
-            yield Iterate(polished, error, size, problem.floor)
+            # Where a pass is nothing, an exact factor goes on to refine from a fresh residual.
+            cheap = preconditioner.exact and not curvature.design.compiled
+            unrefined = cheap and count > 0 and preconditioner.condition > _REFINED_CONDITION
+            yield Iterate(polished, error, size, problem.floor, provisional=unrefined)
             slow = behind(error, first, count, max(ladder.patience, 8))
             if stalled or slow or np.all(step.error <= drift * first):
                 break
@@ -75,42 +101,96 @@ def _iterates(problem: _Problem, ladder: Ladder, start: Array) -> Iterator[Itera
         residual = problem.residual(coef)
 
 
+@dataclass(frozen=True)
+class Targets:
+    """Columns of y, less their means, in a `unit` in which no square overflows or vanishes."""
+
+    values: Array
+    unit: Array
+    centre: Array
+    floor: Array
+
+    @classmethod
+    def of(cls, y: Array, curvature: Curvature, *, rescale: bool = True) -> Self:
+        weights = curvature.weights
+        y = np.where(weights[:, None] > 0, y, 0.0)
+        unit = np.ldexp(0.5, np.frexp(np.abs(y).max(axis=0))[1]) if rescale else np.ones(y.shape[1])
+        y /= unit
+        floor = 4 * EPSILON * np.sqrt(np.einsum("i,it,it->t", weights, y, y))
+        centre = curvature.design.constant * np.einsum("i,it->t", weights, y) / weights.sum()
+        y -= centre
+        return cls(y, unit, centre, floor)
+
+    def problem(self, curvature: Curvature, penalty: Penalty, columns: Array) -> Problem:
+        return Problem(curvature, penalty, self.values.take(columns, axis=1), self.floor[columns])
+
+    def start(self, design: Design, given: tuple[Array, Array] | None) -> Array:
+        if given is None:
+            return np.zeros((len(self.unit), design.n_columns))
+        return to_shifted(design, given[0], given[1] - self.centre * self.unit) / self.unit[:, None]
+
+    def restored(self, coef: Array) -> Array:
+        """Coefficients, whose last two axes are targets and columns, for y as it was given."""
+        coef = coef.copy()
+        coef[..., -1] += self.centre
+        return coef * self.unit[:, None]
+
+
+def low_dimension(curvature: Curvature, alpha: float, rng: np.random.Generator) -> float:
+    """The effective dimension, if a small sample of the rows shows that it is low."""
+    design = curvature.design
+    size = min(design.n_columns // 4, design.n_rows // 32, 1024)
+    if size < 64 or design.is_sparse or not alpha:
+        return np.inf
+    sample = Uniform()._draw(design, curvature.weights, size, int(rng.integers(2**63)), np.float64)
+    with serial_blas():
+        seen = effective_dimension(design.sketch(sample, np.sqrt(curvature.weights)), alpha)
+    # A sample shows less than there is, and the more so the more of its rows that takes up.
+    return 1 + seen / (1 - seen / size) if seen < size / 2 else np.inf
+
+
 def solve_ridge(
-    design: Design,
-    moments: Array,
+    curvature: Curvature,
     y: Array,
-    weights: Array,
     alphas: Array,
     *,
     start: tuple[Array, Array] | None,
+    region: Region | None = None,
     request: Request,
     stopping: Stopping,
     rng: np.random.Generator,
 ) -> Solution:
     """Minimise ``Σ weight·(y − Xw − b)² + alpha·‖w‖²`` for each column of y and its alpha."""
-    # In units of a power of two near its size, no square of y can overflow or vanish.
-    y = np.where(weights[:, None] > 0, y, 0.0)
-    unit = np.ldexp(0.5, np.frexp(np.abs(y).max(axis=0))[1])
-    y /= unit
-    floor = 4 * EPSILON * np.sqrt(np.einsum("i,it,it->t", weights, y, y))
-    centre = design.constant * np.einsum("i,it->t", weights, y) / weights.sum()
-    y -= centre
-
-    coef = np.zeros((y.shape[1], design.n_columns))
-    if start is not None:
-        coef = to_shifted(design, start[0], start[1] - centre * unit) / unit[:, None]
+    design, moments = curvature.design, curvature.moments
+    targets = Targets.of(y, curvature, rescale=region is None)
+    coef = targets.start(design, start)
     groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
-    plan = plan_ridge(design, max(map(len, groups)), request, unpenalised=not alphas.all())
+    adapt = region is None and request.solver != "direct" and request.sketch_size is None
+    plan = plan_ridge(
+        design,
+        max(map(len, groups)),
+        request,
+        unpenalised=not alphas.all(),
+        dimension=low_dimension(curvature, alphas.min(), rng) if adapt else np.inf,
+    )
+    plan = plan if region is None else for_region(plan, design)
     ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
-    curvature = Curvature(design, weights, moments)
     n_iter = np.empty(len(coef), dtype=np.int32)
+    if region is not None:
+        penalty = Penalty.build(alphas.min(), moments, least_norm=False)
+        objective = LeastSquares(curvature, targets.values, penalty, alphas, targets.floor)
+        first = objective.at(region.prox(coef, 0.0).reshape(1, -1))
+        steps = proximal_newton(objective, first, ladder, stopping.tol, region=region, fresh=False)
+        outcome = run((iterate for _, iterate in steps), stopping)
+        outcome.warn_unless_converged(plan.solver)
+        coef, n_iter[:], groups = outcome.coef.reshape(coef.shape), outcome.n_iter, []
+    method = heavy_ball if plan.solver == "ihs" else conjugate_gradient
     for group in groups:
         penalty = Penalty.build(alphas[group[0]], moments, least_norm=True)
         if penalty.least_norm:
             coef[group] = 0  # A warm start may lie outside the span of the rows.
-        problem = _Problem(curvature, penalty, y.take(group, axis=1), floor[group])
-        outcome = run(_iterates(problem, ladder, coef[group]), stopping)
+        problem = targets.problem(curvature, penalty, group)
+        outcome = run(iterates(problem, ladder, coef[group], method), stopping)
         outcome.warn_unless_converged(plan.solver)
         coef[group], n_iter[group] = outcome.coef, outcome.n_iter
-    coef[:, -1] += centre
-    return Solution.of(design, coef * unit[:, None], n_iter, plan.solver, ladder.sketch_size)
+    return Solution.of(design, targets.restored(coef), n_iter, plan.solver, ladder.sketch_size)

@@ -35,17 +35,24 @@ def _between(short: _Probe, long: _Probe) -> float:
     return short.length + width * min(max(share, 1e-3), 0.9)
 
 
-def line_search(objective: Objective, point: Point, direction: Array) -> Point | None:
-    """The full step, or a shorter one that lowers the objective enough. None if there is none."""
-    slope = dots(point.gradient, direction)[0]
+def line_search(
+    objective: Objective, point: Point, direction: Array, tilt: Array | None = None
+) -> Point | None:
+    """The full step, or a shorter one that lowers the objective enough. None if there is none.
+
+    `tilt` is the gradient of a linear term that is added to the objective.
+    """
+    lean = 0.0 if tilt is None else dots(tilt, direction)[0]
+    slope = dots(point.gradient, direction)[0] + lean
     if not slope < 0:
         return None
     short, long, best, length = _Probe(0, 0, slope), None, None, 1.0
     for _ in range(_TRIALS):
         with np.errstate(over="ignore", invalid="ignore"):
             trial = objective.at(point.coef + length * direction)
-            probe = _Probe(length, trial.value - point.value, dots(trial.gradient, direction)[0])
-        if abs(probe.rise) < _VALUE_NOISE * point.value:
+            rise = trial.value - point.value + length * lean
+            probe = _Probe(length, rise, dots(trial.gradient, direction)[0] + lean)
+        if abs(probe.rise) < _VALUE_NOISE * objective.magnitude(point):
             # The slopes still measure a change too small for the values to show.
             probe = probe._replace(rise=length * (slope + probe.slope) / 2)
         if not probe.rise <= _ARMIJO * length * slope:

@@ -13,6 +13,7 @@ from .._design import Array
 from .base import LinearModel
 from .likelihood import solve_logistic
 from .newton import SOLVERS
+from .proximal.region import Region
 
 
 class NewtonSketchLogistic(ScoringClassifier, LinearModel):
@@ -28,7 +29,7 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         Inverse strength of the penalty. With ``np.inf`` there is none, and separable classes
         raise `ConvergenceWarning`.
     l1_ratio : float, default=0.0
-        Must be 0, which is the L2 penalty.
+        The penalty is ``l1_ratio·‖w‖₁ + (1 − l1_ratio)·½‖w‖²``. Above 0, it gives exact zeros.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalised.
     class_weight : dict, "balanced" or None, default=None
@@ -40,10 +41,13 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         data. "newton" factors the exact Hessian. "auto" takes the cheapest for this shape and
         sparsity.
     sketch : str or sketch, default="auto"
-        "sparse_sign", "countsketch", "srht", "gaussian", or an object from
+        "sparse_sign", "countsketch", "srht", "gaussian", "uniform", "leverage", or an object from
         `sklearn_budget.sketches`. A sketch that turns out poor is replaced by a better one.
     sketch_size : int or "auto", default="auto"
         Rows of the sketch. More rows cost more to factor and save passes over X.
+    constraint : object, default=None
+        A convex set for `coef_`, from `sklearn_budget.constraints`, or any object with a method
+        ``project(coef)``.
     tol : float, default=1e-6
         Bound on the error of the decision function relative to its size, with rows weighted by
         the loss's curvature. A fit that misses it raises `ConvergenceWarning`.
@@ -99,6 +103,7 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         solver: str = "auto",
         sketch: Any = "auto",
         sketch_size: int | str = "auto",
+        constraint: Any = None,
         tol: float = 1e-6,
         max_iter: int = 100,
         warm_start: bool = False,
@@ -113,6 +118,7 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         self.solver = solver
         self.sketch = sketch
         self.sketch_size = sketch_size
+        self.constraint = constraint
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
@@ -145,18 +151,16 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         classes, labels = np.unique(y, return_inverse=True)
         weights = check_weights(sample_weight, len(labels))
         weights *= class_factors(self.class_weight, classes, labels, weights)
-        design, moments = self._design(X, weights)
-        start = self._start((1 if len(classes) == 2 else len(classes), X.shape[1]))
-        problem = (design, moments, labels, weights, len(classes), alpha)
-        self._store(solve_logistic(*problem, start=start, **settings))
+        shape = (1 if len(classes) == 2 else len(classes), X.shape[1])
+        region = Region.build(self.constraint, shape, l1=alpha * self.l1_ratio)
+        problem = (self._design(X, weights), labels, len(classes), alpha * (1 - self.l1_ratio))
+        self._store(solve_logistic(*problem, start=self._start(shape), region=region, **settings))
         self.classes_ = classes
         return self
 
     def _check_own_parameters(self) -> None:
-        if check_number("l1_ratio", self.l1_ratio) != 0:
-            raise ValueError(
-                f"l1_ratio must be 0: only the L2 penalty is supported; got {self.l1_ratio!r}."
-            )
+        if check_number("l1_ratio", self.l1_ratio, at_least=0) > 1:
+            raise ValueError(f"l1_ratio must be from 0 to 1; got {self.l1_ratio!r}.")
         if self.n_jobs is not None:
             check_integer("n_jobs", self.n_jobs, at_least=-(2**31))
         check_class_weight(self.class_weight)

@@ -18,7 +18,7 @@ from .objective import Objective, Point
 Solver = Callable[[Objective, Point, Ladder, float], Iterator[tuple[Point, Iterate]]]
 
 # Steps that may pass without progress before the Hessian's approximation is blamed.
-_GRACE = 6
+GRACE = 6
 # The share of the rows' curvature that may move before the Hessian is approximated again.
 _STALE = 0.25
 # This near the end, a single row counts if it has fallen to this share of its curvature: it may be
@@ -29,7 +29,7 @@ _MEMORY = 20
 _MOST_INNER_STEPS = 1000
 
 
-def _moved(point: Point, weights: Array, latest: Iterate) -> bool:
+def moved(point: Point, weights: Array, latest: Iterate) -> bool:
     """Whether the rows' curvature is no longer close to these weights."""
     current = point.curvature.weights
     collapsed = latest.relative_error < _NEAR and np.any(current < _COLLAPSED * weights)
@@ -53,7 +53,7 @@ def newton_sketch(
         # The inverse of a sketched Hessian is too large on average, by this much.
         crowding = min(step.size / ladder.rung.size, 0.5) if ladder.rung.size else 0
         following = line_search(objective, point, -((1 - crowding) ** 2) * step)
-        if following is None or behind(errors[-1], errors[0], len(errors), _GRACE):
+        if following is None or behind(errors[-1], errors[0], len(errors), GRACE):
             errors = []
             if not ladder.climb() and following is None:
                 return
@@ -103,9 +103,9 @@ def sketch_lbfgs(
                 ladder.climb()
                 wasted = 0
                 break
-            if _moved(point, weights, iterate):
+            if moved(point, weights, iterate):
                 break
-            if behind(errors[-1], errors[0], len(errors), _GRACE / 2):
+            if behind(errors[-1], errors[0], len(errors), GRACE / 2):
                 # The first time, the curvature of a few rows may have moved unnoticed.
                 setbacks += 1
                 if setbacks > 1:
@@ -131,7 +131,7 @@ def newton_cg(
         yield point, iterate
         energy = dots(first.residual, first.solved)[0]
         # Tighter near the minimum, where the quadratic model is good, but no tighter than tol.
-        forcing = min(0.3, (abs(energy) / max(point.value, 1e-300)) ** 0.25)
+        forcing = min(0.3, (abs(energy) / max(objective.magnitude(point), 1e-300)) ** 0.25)
         enough = 0.5 * (tol * iterate.size + iterate.floor)
         for count, step in enumerate(steps, start=1):
             spent += 1
@@ -144,13 +144,13 @@ def newton_cg(
             # The step outran the estimate, so some row that matters has lost its curvature.
             weights = None
         errors.append(first.error)
-        slow = behind(errors[-1], errors[0], len(errors), 2 * _GRACE)
+        slow = behind(errors[-1], errors[0], len(errors), 2 * GRACE)
         if following is None or (spent if slow else spent - built) > ladder.patience:
             weights, errors, spent = None, [], 0
             if not ladder.climb() and following is None:
                 return
         point = following or point
-        if weights is not None and _moved(point, weights, iterate):
+        if weights is not None and moved(point, weights, iterate):
             weights = None
 
 

@@ -1,11 +1,12 @@
 """A penalised loss of a linear predictor, as the Newton-like solvers see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._design import Array, Design, RowLoss, Rowwise
-from .curvature import AnyCurvature, Curvature, Penalty, SoftmaxCurvature, contrasts
+from .._losses import SQUARED_ERROR
+from .curvature import AnyCurvature, Curvature, Penalty, SoftmaxCurvature
 from .driver import Iterate
 from .factors import EPSILON, dots
 
@@ -22,11 +23,14 @@ class Point:
 
 
 class Objective:
-    """``Σ weightᵢ · loss(Aᵢ coef, dataᵢ)`` plus the penalty.
+    """``Σ weightᵢ · loss(Aᵢ coef, dataᵢ)`` plus the penalty, for a loss of one predictor.
 
     `baseline` is the best model without slopes, with a row for each output; the size of a fit is
-    measured from it. Several outputs are the classes of a softmax.
+    measured from it. Flat coefficients are coordinates in the rows of `basis`.
     """
+
+    #: Parts of the flat coefficients that the loss does not couple.
+    n_problems = 1
 
     def __init__(
         self,
@@ -36,14 +40,19 @@ class Objective:
         weights: Array,
         penalty: Penalty,
         baseline: Array,
+        basis: Array | None = None,
     ) -> None:
         self.design, self.loss, self.data, self.weights = design, loss, data, weights
-        self._outputs = len(baseline)
-        self._basis = contrasts(self._outputs) if self._outputs > 1 else np.ones((1, 1))
-        self.penalty = penalty
-        self.flat_penalty = penalty.repeated(len(self._basis))
+        self._basis = np.eye(len(baseline)) if basis is None else basis
+        self.penalty, self.flat_penalty = penalty, self._flat(penalty)
         self.passes = 0
         self.baseline = self.at(self.flatten(baseline))
+
+    def _flat(self, penalty: Penalty) -> Penalty:
+        return penalty.repeated(len(self._basis))
+
+    def _curvature(self, by_row: Array) -> AnyCurvature:
+        return Curvature(self.design, self.weights * by_row[:, 0])
 
     def flatten(self, coef: Array) -> Array:
         return np.einsum("ak,kp->ap", self._basis, coef).reshape(1, -1)
@@ -53,18 +62,16 @@ class Objective:
 
     def at(self, coef: Array) -> Point:
         self.passes += 1
-        rows = np.empty((self.design.n_rows, self._outputs))
+        rows = np.empty((self.design.n_rows, self._basis.shape[1]))
         rowwise = Rowwise(self.loss, self.data, self.weights, rows)
         value, gradient = self.design.sweep(self.by_output(coef), rowwise)
-        curvature: AnyCurvature
-        if self._outputs > 1:
-            curvature = SoftmaxCurvature(self.design, self.weights, rows)
-        else:
-            curvature = Curvature(self.design, self.weights * rows[:, 0])
         pull = self.flat_penalty.diagonal * coef
-        return Point(
-            coef, value + dots(coef, pull)[0] / 2, self.flatten(gradient) + pull, curvature, rows
-        )
+        value += dots(coef, pull)[0] / 2
+        return Point(coef, value, self.flatten(gradient) + pull, self._curvature(rows), rows)
+
+    def magnitude(self, point: Point) -> float:
+        """What the value's rounding error is a share of. A close fit's value is a difference."""
+        return max(abs(point.value), abs(self.baseline.value))
 
     def sliding(self, before: Point, after: Point) -> bool:
         """Whether a step took much of some row's curvature away.
@@ -79,6 +86,53 @@ class Objective:
         """The point, with the size of its fit: the predictions' change, weighted by curvature."""
         move = point.coef - self.baseline.coef
         change = point.gradient - self.baseline.gradient - self.flat_penalty.diagonal * move
-        # Where little loss is left, the mean curvature along the way overstates that at the end.
-        size = min(abs(dots(move, change)[0]), 2 * point.value) ** 0.5
-        return Iterate(point.coef, error, size, floor=100 * EPSILON * point.value**0.5)
+        size = min(abs(dots(move, change)[0]), 2 * self.magnitude(point)) ** 0.5
+        return Iterate(point.coef, error, size, self.floor(point))
+
+    def floor(self, point: Point) -> float:
+        return 100 * EPSILON * self.magnitude(point) ** 0.5
+
+
+class Regression(Objective):
+    """Its targets may be far from zero, and then rounding in the predictor sets the floor."""
+
+    def floor(self, point: Point) -> float:
+        level = 1 + abs(self.by_output(self.baseline.coef)[:, -1]).max()
+        return super().floor(point) + 8 * EPSILON * level * point.curvature.weights.sum() ** 0.5
+
+
+class Classification(Objective):
+    """The logistic loss, or for several outputs the softmax loss."""
+
+    def _curvature(self, by_row: Array) -> AnyCurvature:
+        if by_row.shape[1] > 1:
+            return SoftmaxCurvature(self.design, self.weights, by_row)
+        return super()._curvature(by_row)
+
+    def magnitude(self, point: Point) -> float:
+        # These losses keep their digits when they are small. Where little loss is left, the mean
+        # curvature along the way also overstates that at the end, so this bounds the fit's size.
+        return point.value
+
+
+class LeastSquares(Objective):
+    """Half the squared error of each column of y. Each has its own alpha, and its own rounding."""
+
+    def __init__(
+        self, curvature: Curvature, y: Array, penalty: Penalty, alphas: Array, floors: Array
+    ) -> None:
+        self._floor = float(np.linalg.norm(floors))
+        self._constant, self._alphas, self.n_problems = curvature, alphas, y.shape[1]
+        baseline = np.zeros((y.shape[1], curvature.design.n_columns))
+        super().__init__(curvature.design, SQUARED_ERROR, y, curvature.weights, penalty, baseline)
+
+    def _flat(self, penalty: Penalty) -> Penalty:
+        return replace(
+            super()._flat(penalty), diagonal=penalty.varied(self._alphas).diagonal.ravel()
+        )
+
+    def _curvature(self, by_row: Array) -> AnyCurvature:
+        return self._constant
+
+    def floor(self, point: Point) -> float:
+        return super().floor(point) + self._floor

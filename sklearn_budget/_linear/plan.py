@@ -9,10 +9,8 @@ from dataclasses import dataclass, replace
 
 from .._design import Design
 from ..sketches import SparseSign, _Sketch
-from .ladder import Rung, solved_by_rows
+from .ladder import LARGEST_FACTOR, Rung, solved_by_rows
 
-# The order of the largest square factor: 2 GB in double precision.
-_LARGEST_FACTOR = 16_384
 # Work that is not worth an iterative method's overheads.
 _NEGLIGIBLE = 3e6
 # Rows of a sketch for each column. With four, the error halves at each pass.
@@ -20,6 +18,8 @@ _OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 # Hessians that a logistic fit sketches, typically.
 _SKETCHES_PER_FIT = 4
 _SMALLEST_SKETCH = 64
+# Beyond this order, a constrained step is found by passes over X, and not from a matrix.
+_LARGEST_METRIC = 4096
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class _Costs:
     coupled: int = 1
     by_class: bool = False
     unpenalised: bool = False
+    dimension: float = math.inf  # the effective one, where it is known to be low
 
     @property
     def order(self) -> int:
@@ -101,15 +102,20 @@ class _Costs:
         """A sketch, or without one a sample of rows."""
         passes = 3 if sketch else 2 * size / self.design.n_rows
         reading = self.coupled * (passes * self.one_pass(1) + 20 * self.design.n_rows)
-        rung = Rung("sketch" if sketch else "sample", size, sketch)
-        return self._rung(rung, reading + self._dense_gram(size, self.order), self.order)
+        rung = Rung("sketch" if sketch else "sample", size, sketch, dimension=self.dimension)
+        order, lines = (size, self.order) if 2 * size < self.order else (self.order, size)
+        return self._rung(rung, reading + self._dense_gram(lines, order), order)
+
+    @property
+    def spanned(self) -> int:
+        return math.ceil(min(self.order, self.dimension))
 
     def iterations(self, size: int, tol: float) -> float:
-        return 2 * math.log(3 / min(max(tol, 1e-14), 0.1)) / math.log(size / self.order)
+        return 2 * math.log(3 / min(max(tol, 1e-14), 0.1)) / math.log(size / self.spanned)
 
     def best_size(self, sketch: _Sketch | None, draws: float, tol: float) -> int:
         """The size that balances the draws against the passes, and stays small beside X."""
-        sizes = [max(ratio * self.order, _SMALLEST_SKETCH) for ratio in _OVERSAMPLING]
+        sizes = [max(ratio * self.spanned, _SMALLEST_SKETCH) for ratio in _OVERSAMPLING]
         room = self.design.n_rows * self.design.itemsize / (48 * self.coupled)
         return min(
             (size for size in sizes if size <= max(room, sizes[0])),
@@ -126,18 +132,18 @@ class _Costs:
 
         Unless the caller insists on a sketch, none is used that costs more than the exact Hessian.
         """
-        exact = [self.exact()] if self.exact_order <= _LARGEST_FACTOR else []
-        if self.order > _LARGEST_FACTOR:
-            return exact
+        exact = [self.exact()] if self.exact_order <= LARGEST_FACTOR else []
         first = request.sketch or (None if sample else SparseSign(2))
         size = request.sketch_size or self.best_size(first, draws, request.tol)
+        if self.order > LARGEST_FACTOR:
+            return exact
         rungs = []
         if size < self.design.n_rows or request.sketch_size:
             rungs.append(self.sketched(size, first))
             # A sample misses what only a few rows span; a sketch of all rows does not.
             size = max(size * (2 if first else 1), 4 * self.order, _SMALLEST_SKETCH)
             rungs += [
-                self.sketched(larger, SparseSign())
+                replace(self, dimension=math.inf).sketched(larger, SparseSign())
                 for larger in (size, 2 * size)
                 if 2 * larger < self.design.n_rows
             ]
@@ -148,18 +154,25 @@ class _Costs:
 def _too_large(solver: str, order: int) -> ValueError:
     return ValueError(
         f"solver={solver!r} would factor a {order:,} × {order:,} matrix, and its limit is "
-        f"{_LARGEST_FACTOR:,} a side. Use solver='auto', which needs no such factor."
+        f"{LARGEST_FACTOR:,} a side. Use solver='auto', which needs no such factor."
     )
 
 
-def plan_ridge(design: Design, n_targets: int, request: Request, *, unpenalised: bool) -> Plan:
-    costs = _Costs(design, n_targets, unpenalised=unpenalised)
+def plan_ridge(
+    design: Design,
+    n_targets: int,
+    request: Request,
+    *,
+    unpenalised: bool,
+    dimension: float = math.inf,
+) -> Plan:
+    costs = _Costs(design, n_targets, unpenalised=unpenalised, dimension=dimension)
     solver, exact = request.solver, costs.exact()
-    if solver == "direct" and costs.exact_order > _LARGEST_FACTOR:
+    if solver == "direct" and costs.exact_order > LARGEST_FACTOR:
         raise _too_large(solver, costs.exact_order)
     asked = request.sketch is not None or request.sketch_size is not None
     narrow = costs.order**2 <= design.entries
-    insist = solver == "pcg" and (asked or narrow)
+    insist = solver in ("pcg", "ihs") and (asked or narrow)
     rungs = costs.factors(request, 1, sample=False, insist=insist)
     if solver == "auto":
         if not rungs:
@@ -170,7 +183,7 @@ def plan_ridge(design: Design, n_targets: int, request: Request, *, unpenalised:
             direct = exact.passes < 50
         else:
             first = rungs[0]
-            direct = first.kind == "exact" or first.size <= costs.order
+            direct = first.kind == "exact" or first.size <= costs.spanned
             direct = direct or (
                 exact.passes + 3 < first.passes + costs.iterations(first.size, request.tol)
             )
@@ -183,8 +196,8 @@ def plan_ridge(design: Design, n_targets: int, request: Request, *, unpenalised:
     return Plan(solver, rungs, costs.single_precision)
 
 
-def plan_logistic(design: Design, outputs: int, request: Request, *, unpenalised: bool) -> Plan:
-    """`outputs` is 1 for a binary model, and otherwise the number of classes."""
+def plan_newton(design: Design, outputs: int, request: Request, *, unpenalised: bool) -> Plan:
+    """`outputs` is the number of classes of a multinomial model, and otherwise 1."""
     whole = _Costs(design, outputs, coupled=max(outputs - 1, 1), unpenalised=unpenalised)
     solver, exact = request.solver, whole.exact()
     insist = solver in ("newton_sketch", "sketch_lbfgs")
@@ -212,3 +225,13 @@ def plan_logistic(design: Design, outputs: int, request: Request, *, unpenalised
     elif solver == "newton":
         rungs = [exact]
     return Plan(solver, rungs, whole.single_precision)
+
+
+def for_region(plan: Plan, design: Design, classes: int = 1) -> Plan:
+    """The part of a plan that gives a metric for a constrained step."""
+    order = design.n_columns * classes
+    if order > _LARGEST_METRIC or design.n_columns > max(4 * design.n_rows, 1000):
+        return replace(plan, rungs=[Rung("diagonal")])
+    sketching = not design.is_sparse or plan.rungs[0].kind != "diagonal"
+    rungs = [r for r in plan.rungs if r.kind in ("sample", "sketch") and not r.by_class]
+    return replace(plan, rungs=[*(rungs if sketching else []), Rung("exact")])

@@ -4,19 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array
 
-from .._checks import check_flag, check_number, check_weights
-from .._design import Array
-from .base import LinearModel
-from .least_squares import SOLVERS, solve_ridge
-
-_DEFAULT_MAX_ITER = 10_000
+from .._checks import check_flag
+from .compress import check_sketch_size
+from .proximal.region import Region
+from .ridge_base import RidgeModel, check_alphas
 
 
-class SketchedRidge(MultiOutputMixin, RegressorMixin, LinearModel):
+class SketchedRidge(RidgeModel):
     """Ridge regression: the same model as scikit-learn's `Ridge`, sooner on large data.
 
     Minimises ``‖y − Xw − b‖² + alpha·‖w‖²``. A random sketch of X only steers the solver, so the
@@ -28,15 +23,22 @@ class SketchedRidge(MultiOutputMixin, RegressorMixin, LinearModel):
         Strength of the penalty. With 0, the least-squares solution of least norm.
     fit_intercept : bool, default=True
         Whether to fit b, which is not penalised.
-    solver : {"auto", "pcg", "direct"}, default="auto"
+    solver : {"auto", "pcg", "ihs", "sketch_and_solve", "direct"}, default="auto"
         "pcg" runs conjugate gradients, preconditioned by a sketch, or by a diagonal where X is
         too wide for one. "direct" factors the exact Gram matrix and refines the solution. "auto"
-        takes the cheaper for this shape and sparsity.
+        takes the cheaper for this shape and sparsity. "ihs" is the iterative Hessian sketch.
+        "sketch_and_solve" fits the sketched rows alone: it is the only one that is not exact.
     sketch : str or sketch, default="auto"
-        "sparse_sign", "countsketch", "srht", "gaussian", or an object from
+        "sparse_sign", "countsketch", "srht", "gaussian", "uniform", "leverage", or an object from
         `sklearn_budget.sketches`. A sketch that turns out poor is replaced by a larger one.
     sketch_size : int or "auto", default="auto"
-        Rows of the sketch. More rows cost more to factor and save passes over X.
+        Rows of the sketch. More rows cost more to factor and save passes over X. "auto" follows
+        the effective dimension, so with a strong penalty it may be below the number of columns.
+    constraint : object, default=None
+        A convex set for `coef_`, from `sklearn_budget.constraints`, or any object with a method
+        ``project(coef)``.
+    positive : bool, default=False
+        Whether the coefficients must not be negative.
     tol : float, default=1e-6
         Bound on the error of the centred predictions, relative to their size. A fit that misses
         it raises `ConvergenceWarning`.
@@ -87,6 +89,8 @@ class SketchedRidge(MultiOutputMixin, RegressorMixin, LinearModel):
         solver: str = "auto",
         sketch: Any = "auto",
         sketch_size: int | str = "auto",
+        constraint: Any = None,
+        positive: bool = False,
         tol: float = 1e-6,
         max_iter: int | None = None,
         warm_start: bool = False,
@@ -99,6 +103,8 @@ class SketchedRidge(MultiOutputMixin, RegressorMixin, LinearModel):
         self.solver = solver
         self.sketch = sketch
         self.sketch_size = sketch_size
+        self.constraint = constraint
+        self.positive = positive
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
@@ -123,48 +129,20 @@ class SketchedRidge(MultiOutputMixin, RegressorMixin, LinearModel):
         self : SketchedRidge
             The fitted estimator.
         """
-        settings = self._settings(
-            SOLVERS, _DEFAULT_MAX_ITER if self.max_iter is None else self.max_iter
-        )
+        settings, alphas = self._ridge_settings(), check_alphas("alpha", self.alpha)
         check_flag("copy_X", self.copy_X)
-        listed = np.asarray(self.alpha, dtype=object).ravel()
-        alphas = np.array([check_number("alpha", alpha, at_least=0) for alpha in listed])
-        if issparse(y):
-            raise TypeError("y must be dense; convert it with y.toarray().")
-        X, y = self._check_data(X, y, multi_output=True, y_numeric=True)
-        given = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        targets = given.reshape(len(given), -1)
+        check_flag("positive", self.positive)
+        X, y, weights = self._check_problem(X, y, sample_weight)
+        targets, d = y.reshape(len(y), -1), X.shape[1]
         n_targets = targets.shape[1]
         if len(alphas) not in (1, n_targets):
             raise ValueError(
                 f"alpha must be a number, or one for each of the {n_targets} targets; "
                 f"got {len(alphas)} values."
             )
-        weights = check_weights(sample_weight, len(targets))
-        design, moments = self._design(X, weights)
-        start = self._start((n_targets, X.shape[1]))
-        alphas = np.broadcast_to(alphas, n_targets)
-        self._store(solve_ridge(design, moments, targets, weights, alphas, start=start, **settings))
-        # The shapes that `Ridge` gives.
-        if n_targets == 1:
-            self.coef_ = self.coef_[0]
-        if not self.fit_intercept:
-            self.intercept_ = 0.0
-        elif given.ndim == 1:
-            self.intercept_ = self.intercept_[0]
+        shape = (d,) if n_targets == 1 else (n_targets, d)
+        region = Region.build(self.constraint, shape, positive=self.positive)
+        check_sketch_size(settings["request"], d, penalised=alphas.all() or region is not None)
+        settings |= {"region": region, "start": self._start((n_targets, d))}
+        self._fit_ridge(self._design(X, weights), y, np.broadcast_to(alphas, n_targets), settings)
         return self
-
-    def predict(self, X: Any) -> Array:
-        """Predict the targets.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to predict for.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            Predictions, in double precision.
-        """
-        return self._linear_predictor(X)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from .._design import Array
+from .._design import Array, DenseDesign
 from .curvature import Curvature, Penalty
 from .factors import Cholesky, Preconditioner, dots, thin_svd
 
@@ -109,6 +109,18 @@ class Woodbury(_Centred):
         image = self._design.forward(np.pad(gradient, ((0, 0), (0, 1)))).T * self._root
         dual = self._centre_rows(self._factor.solve(self._centre_rows(image))) * self._root
         return (gradient - self._design.backward(dual.T)[:, :-1]) / self._strength
+
+
+class FewRows(_Centred):
+    """The inverse for a sketch that has fewer rows than columns, solved in its rows."""
+
+    def __init__(self, root: Array, curvature: Curvature, penalty: Penalty) -> None:
+        super().__init__(curvature)
+        centred = DenseDesign(self._centre(root), np.zeros(root.shape[1] - 1), 0.0)
+        self._inverse = Woodbury(Curvature(centred, np.ones(len(root))), penalty)
+
+    def _solve_slopes(self, gradient: Array) -> Array:
+        return self._inverse._solve_slopes(gradient)
 
 
 class RowSpace(_Centred):

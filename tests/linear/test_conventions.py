@@ -9,10 +9,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_budget import NewtonSketchLogistic, SketchedRidge
+from sklearn_budget import (
+    NewtonSketchLogistic,
+    NewtonSketchRegressor,
+    SketchedRidge,
+    SketchedRidgeCV,
+)
 
 
-@parametrize_with_checks([SketchedRidge(), NewtonSketchLogistic()])
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+@parametrize_with_checks(
+    [SketchedRidge(), SketchedRidgeCV(), NewtonSketchLogistic(), NewtonSketchRegressor()]
+)
 def test_follows_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -58,7 +58,7 @@ def test_a_bad_shared_parameter_is_named(estimator, name, value):
         (SketchedRidge(sketch=SparseSign(0)), "n_nonzeros must be"),
         (NewtonSketchLogistic(0), "C must be"),
         (NewtonSketchLogistic(np.nan), "C must be"),
-        (NewtonSketchLogistic(l1_ratio=0.5), "l1_ratio must be 0"),
+        (NewtonSketchLogistic(l1_ratio=1.5), "l1_ratio must be from 0 to 1"),
         (NewtonSketchLogistic(n_jobs="all"), "n_jobs must be"),
         (NewtonSketchLogistic(solver="lbfgs"), "one of scikit-learn's. Drop it"),
         (NewtonSketchLogistic(class_weight="even"), "class_weight must be"),

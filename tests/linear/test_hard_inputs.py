@@ -14,7 +14,7 @@ from sklearn_budget import NewtonSketchLogistic, SketchedRidge, _design
 from sklearn_budget._linear import least_squares, newton
 from tests.linear.reference import logistic_probabilities, relative_error, ridge_predictions
 
-ridge_solvers = pytest.mark.parametrize("solver", ["auto", *least_squares.SOLVERS])
+ridge_solvers = pytest.mark.parametrize("solver", ["auto", *least_squares.EXACT_SOLVERS])
 logistic_solvers = pytest.mark.parametrize("solver", ["auto", *newton.SOLVERS])
 either_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 

@@ -40,7 +40,7 @@ def cases(draw, classifier):
     kind, solvers = (
         (NewtonSketchLogistic, newton.SOLVERS)
         if classifier
-        else (SketchedRidge, least_squares.SOLVERS)
+        else (SketchedRidge, least_squares.EXACT_SOLVERS)
     )
     model = kind(
         draw(st.sampled_from([0.01, 1, 100])),

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
 from sklearn_budget import SketchedRidge
-from sklearn_budget._linear.least_squares import SOLVERS
+from sklearn_budget._linear.least_squares import EXACT_SOLVERS as SOLVERS
 from sklearn_budget.sketches import _BY_NAME as SKETCHES
 from tests.linear.reference import conditioned, one_hot, relative_error, ridge_predictions
 
@@ -34,7 +34,7 @@ def test_every_solver_and_sketch_agrees_with_an_exact_solve(
     predicted = model.fit(storage(X), y, weights).predict(storage(X))
     exact = ridge_predictions(X, y, 30, weights, intercept)
     assert relative_error(predicted, exact, weights) < 1e-6
-    assert (model.sketch_size_ > 0) == (solver == "pcg")
+    assert (model.sketch_size_ > 0) == (solver in ("pcg", "ihs"))
 
 
 @pytest.mark.parametrize("sketch", ["auto", *SKETCHES])

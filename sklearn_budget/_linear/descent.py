@@ -1,0 +1,79 @@
+"""One run of a Newton-like solver, from its plan to its solution."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._design import Array, Design
+from .driver import Iterate, Outcome, Stopping, run
+from .ladder import Ladder
+from .newton import SOLVERS, Solver
+from .objective import Objective, Point
+from .plan import Request, for_region, plan_newton
+from .proximal.newton import proximal_newton
+from .proximal.region import Region
+
+
+class Descent:
+    def __init__(
+        self,
+        design: Design,
+        moments: Array,
+        outputs: int,
+        alpha: float,
+        region: Region | None,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> None:
+        plan = plan_newton(design, outputs, request, unpenalised=alpha == 0)
+        self.name, self._region, self._solver = plan.solver, region, SOLVERS[plan.solver]
+        if region is not None:
+            plan, fresh = (
+                for_region(plan, design, outputs),
+                self.name in ("newton", "newton_sketch"),
+            )
+            self._solver: Solver = partial(proximal_newton, region=region, fresh=fresh)
+        self.ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
+
+    def _first(self, objective: Objective, warm: Array | None) -> Point:
+        """The better of the baseline and the warm start, once they are feasible."""
+        points, region = [objective.baseline], self._region
+        coefs = [] if warm is None else [objective.flatten(warm)]
+        if region is not None:
+            coefs = [region.prox(coef, 0.0) for coef in (points.pop().coef, *coefs)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            points += map(objective.at, coefs)
+
+        def value(point: Point) -> float:
+            slopes = objective.by_output(point.coef)[:, :-1]
+            return point.value + (region.l1 * np.abs(slopes).sum() if region else 0)
+
+        if not np.isfinite((first := min(points, key=value)).value):
+            raise ValueError(
+                "The loss is not finite at the starting point, which has the feasible "
+                "coefficients nearest to zero. Rescale X or y, or widen any constraint."
+            )
+        return first
+
+    def run(
+        self,
+        objective: Objective,
+        warm: Array | None,
+        stopping: Stopping,
+        hopeless: Callable[[Point, bool], bool] | None = None,
+    ) -> Outcome:
+        """`hopeless(point, close)` ends the run where it shows that there is no minimum."""
+
+        def iterates() -> Iterator[Iterate]:
+            before = self._first(objective, warm)
+            for point, iterate in self._solver(objective, before, self.ladder, stopping.tol):
+                close = iterate.relative_error <= stopping.tol
+                done = hopeless is not None and hopeless(point, close)
+                yield replace(iterate, provisional=close and objective.sliding(before, point))
+                if done:
+                    return
+                before = point
+
+        return run(iterates(), stopping)

@@ -1,0 +1,1 @@
+"""Ridge regression for many penalties at once, and the choice among them."""

@@ -1,0 +1,164 @@
+"""Ridge solutions for many penalties, and each row's error when it is left out."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._design import Array, spans
+from ..curvature import Curvature
+from ..driver import Stopping, run
+from ..ladder import LARGEST_FACTOR, Ladder, Rung
+from ..least_squares import Targets, iterates, solve_ridge
+from ..plan import Request, plan_ridge
+from ..solution import Solution, to_shifted
+from .dual import Dual
+from .pencil import Pencil, Pencils
+
+_BLOCK_ENTRIES = 2**23  # of the targets that are iterated on together
+_DECOMPOSED_SPARSE = 2500  # columns: past that, iterating for each penalty costs less
+_TRACE_PROBES = 8
+
+
+class Path:
+    """With `exact`, the whole Gram matrix is decomposed, as leaving rows out requires."""
+
+    def __init__(
+        self,
+        curvature: Curvature,
+        y: Array,
+        alphas: Array,
+        *,
+        exact: bool,
+        request: Request,
+        stopping: Stopping,
+        rng: np.random.Generator,
+    ) -> None:
+        self._curvature, self._y, self._alphas = curvature, y, alphas
+        self._design, self._targets = curvature.design, Targets.of(y, curvature)
+        self._settings: dict[str, Any] = {"request": request, "stopping": stopping, "rng": rng}
+        design, outputs = self._design, len(alphas) * y.shape[1]
+        side = min(design.n_rows, design.n_columns)
+        if exact and side > LARGEST_FACTOR:
+            raise ValueError(
+                f"Exact leave-one-out would decompose a {side:,} × {side:,} matrix, and its limit "
+                f"is {LARGEST_FACTOR:,} a side. Use cv='gcv', or a number of folds."
+            )
+        plan = plan_ridge(design, outputs, request, unpenalised=not alphas.all())
+        dear = design.is_sparse and side > _DECOMPOSED_SPARSE and request.solver != "direct"
+        self._decomposed = exact or not (dear or plan.rungs[0].kind == "diagonal")
+        self._by_rows = self._decomposed and design.n_rows <= design.n_columns
+        if exact or plan.rungs[0].kind == "exact" or self._by_rows:
+            plan = replace(plan, solver="direct", rungs=[Rung("exact")], single_precision=False)
+        ladder = Ladder(plan.rungs, rng, curvature.moments, single=plan.single_precision)
+        self._solver, self._pencils = plan.solver, Pencils(ladder, curvature, curvature.moments)
+
+    @cached_property
+    def _dual(self) -> Dual:
+        return Dual(self._curvature, self._alphas.min())
+
+    def solutions(self, alphas: Array) -> list[Solution]:
+        """For these of the path's penalties, in their order."""
+        if not self._decomposed or (self._by_rows and not self._dual.accurate):
+            return self._one_by_one(self._y, alphas)
+        t, size = self._y.shape[1], max(1, _BLOCK_ENTRIES // self._y.size)
+        coef, n_iter = np.empty((len(alphas), t, self._design.n_columns)), np.ones(len(alphas), int)
+        if self._by_rows:
+            coef = self._dual.coef(self._targets.values, alphas)
+        for band, _ in () if self._by_rows else self._pencils.bands(alphas):
+            for places in (band[part] for part in spans(0, len(band), size)):
+                coef[places], n_iter[places] = self._together(alphas[places])
+        how = self._solver, self._pencils.ladder.sketch_size
+        return [
+            Solution.of(self._design, one, np.full(t, count, np.int32), *how)
+            for one, count in zip(self._targets.restored(coef), n_iter, strict=True)
+        ]
+
+    @cached_property
+    def _moment(self) -> Array:
+        return self._design.backward(self._targets.values * self._curvature.weights[:, None])
+
+    def _together(self, alphas: Array) -> tuple[Array, int]:
+        t, pencils = self._y.shape[1], self._pencils
+        pencils.alphas, columns = np.repeat(alphas, t), np.tile(np.arange(t), len(alphas))
+        penalty = pencils.penalty(alphas.min()).varied(pencils.alphas)
+        problem = self._targets.problem(self._curvature, penalty, columns)
+        problem = replace(problem, moment=self._moment[columns])
+        start = np.zeros_like(penalty.diagonal)
+        outcome = run(iterates(problem, pencils, start), self._settings["stopping"])
+        outcome.warn_unless_converged(self._solver)
+        return outcome.coef.reshape(len(alphas), t, -1), outcome.n_iter
+
+    def _one_by_one(self, y: Array, alphas: Array) -> list[Solution]:
+        """From the strongest penalty down, each started where the last few point."""
+        found: dict[float, Solution] = {}
+        for alpha in np.unique(alphas)[::-1]:
+            start, every = _extrapolated(found, alpha), np.full(y.shape[1], alpha)
+            found[alpha] = solve_ridge(self._curvature, y, every, start=start, **self._settings)
+        return [found[alpha] for alpha in alphas]
+
+    def residuals(self, *, generalised: bool) -> Array:
+        """Of each row when it is left out, as (row, target, alpha).
+
+        If `generalised`, every row is taken to have the mean leverage.
+        """
+        targets, alphas = self._targets, self._alphas
+        if self._by_rows:
+            out = self._dual.residuals(targets.values, alphas, generalised=generalised)
+        elif generalised:
+            return self._generalised()
+        else:
+            out = np.empty((*self._y.shape, len(alphas)))
+            for band, pencil in self._pencils.bands(alphas):
+                assert pencil is not None
+                self._leave_out(pencil, band, out)
+        out *= targets.unit[:, None]
+        return out
+
+    def _leave_out(self, pencil: Pencil, band: Array, out: Array) -> None:
+        shrinkage, weights = pencil.shrinkage(self._alphas[band]).T, self._curvature.weights
+        coordinates = (pencil.directions @ self._moment.T)[:, :, None] * shrinkage[:, None]
+
+        def take(rows: slice, Z: Array) -> None:
+            errors = self._targets.values[rows, :, None] - np.tensordot(Z, coordinates, 1)
+            unseen = 1 - weights[rows, None] * (np.square(Z, out=Z) @ shrinkage)
+            out[rows, :, band] = errors / np.maximum(unseen, 1e-15)[:, None]
+
+        self._design.visit(pencil.directions, take)
+
+    def _generalised(self) -> Array:
+        solutions, n = self.solutions(self._alphas), np.count_nonzero(self._curvature.weights)
+        coef = np.vstack([to_shifted(self._design, s.slopes, s.intercept) for s in solutions])
+        out = self._design.forward(coef).reshape(len(self._y), len(solutions), -1).swapaxes(1, 2)
+        np.subtract(self._y[:, :, None], out, out=out)
+        out /= np.maximum(1 - self._freedom() / n, 1e-15)
+        return out
+
+    def _freedom(self) -> Array:
+        """The trace of each hat matrix: from the decomposition, or else from fits to noise."""
+        alphas, weights = self._alphas, self._curvature.weights
+        if self._decomposed:
+            freedom = np.empty(len(alphas))
+            for band, pencil in self._pencils.bands(alphas):
+                assert pencil is not None
+                freedom[band] = pencil.freedom(alphas[band])
+            return freedom
+        noise = self._settings["rng"].choice([-1.0, 1.0], (len(weights), _TRACE_PROBES))
+        noise *= np.divide(1, np.sqrt(weights), out=0 * weights, where=weights > 0)[:, None]
+        pulls = self._design.backward(noise * weights[:, None])
+        fits = (
+            to_shifted(self._design, s.slopes, s.intercept) for s in self._one_by_one(noise, alphas)
+        )
+        return np.array([np.sum(coef * pulls) / _TRACE_PROBES for coef in fits])
+
+
+def _extrapolated(found: dict[float, Solution], alpha: float) -> tuple[Array, Array] | None:
+    """Slopes and intercepts from a polynomial in log alpha, through the latest near ones."""
+    known = [a for a in list(found)[-4:] if a < 3 * alpha] or list(found)[-1:]
+    if not known:
+        return None
+    logs = np.log(np.array(known) / (alpha or 1))
+    shares = [np.prod([b / (b - a) for b in logs if b != a]) for a in logs]
+    slopes, intercepts = zip(*((found[a].slopes, found[a].intercept) for a in known), strict=True)
+    return np.tensordot(shares, slopes, 1), np.tensordot(shares, intercepts, 1)

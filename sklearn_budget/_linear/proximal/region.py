@@ -1,0 +1,101 @@
+"""The part of an objective that is not smooth: a convex set, and an L1 penalty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..._design import Array
+from ...constraints import Box, L1Ball, L2Ball, Simplex
+
+_KEEP_SIGNS = (Box, L1Ball, L2Ball)  # with these, a set can follow a shrinkage towards zero
+
+
+@dataclass(frozen=True)
+class Region:
+    """For slopes with a row for each output. `kind` is the set's class, if it is one of ours.
+
+    A set of ours is also described by the bounds, and by `radius` if it is a ball.
+    """
+
+    project: Callable[[Array], Array]
+    kind: type | None
+    lower: Array
+    upper: Array
+    radius: float
+    l1: float
+    positive: bool
+
+    @classmethod
+    def build(
+        cls, constraint: Any, shape: tuple[int, ...], *, l1: float = 0.0, positive: bool = False
+    ) -> Self | None:
+        """For a `coef_` of this shape. None if there is nothing to it."""
+        if constraint is None and not l1 and not positive:
+            return None
+        constraint = Box() if constraint is None else constraint
+        if isinstance(constraint, type) or not callable(getattr(constraint, "project", None)):
+            raise ValueError(
+                "constraint must be None or an object with a project(coef) method, such as "
+                f"sklearn_budget.constraints.L1Ball(1.0); got {constraint!r}."
+            )
+        kind = type(constraint) if type(constraint) in (*_KEEP_SIGNS, Simplex) else None
+        if kind is None and (l1 or positive):
+            raise ValueError(
+                f"{'positive=True' if positive else 'l1_ratio above 0'} can be combined with Box, "
+                f"L1Ball, L2Ball or Simplex, but not with the constraint {constraint!r}."
+            )
+        radius = constraint._radius() if kind in (L1Ball, L2Ball) else np.inf
+        if radius == 0:
+            constraint, kind, radius = Box(0, 0), Box, np.inf
+        lower, upper = (constraint if kind is Box else Box())._bounds(shape)
+        if positive and upper.min() < 0:
+            raise ValueError(f"With positive=True, the constraint {constraint!r} is empty.")
+        lower = np.maximum(lower, 0 if positive or kind is Simplex else -np.inf)
+        project = _checked(constraint, shape)
+        _check_idempotent(project, shape)
+        l1, positive = (0.0, False) if kind is Simplex else (l1, positive)  # they add nothing
+        return cls(project, kind, *np.atleast_2d(lower, upper), radius, l1, positive)
+
+    def of_outputs(self, kept: Array) -> Self:
+        """The region of these outputs' slopes, where the others' are as near zero as can be."""
+
+        def project(slopes: Array) -> Array:
+            whole = np.zeros(self.lower.shape)
+            whole[kept] = slopes
+            return self.project(whole)[kept]
+
+        return replace(self, project=project, lower=self.lower[kept], upper=self.upper[kept])
+
+    def prox(self, coef: Array, steps: Array | float) -> Array:
+        """The nearest point, after the L1 penalty has pulled for a step of this length.
+
+        `coef` includes intercepts, in any layout. Only a `Box` takes a step for each coefficient.
+        """
+        out = np.sign(coef) * np.maximum(np.abs(coef) - self.l1 * steps, 0) if self.l1 else coef
+        out = out.reshape(len(self.lower), -1).copy()
+        out[:, :-1] = self.project(np.maximum(out[:, :-1], 0) if self.positive else out[:, :-1])
+        out[:, -1] = coef.reshape(out.shape)[:, -1]
+        return out.reshape(coef.shape)
+
+
+def _checked(constraint: Any, shape: tuple[int, ...]) -> Callable[[Array], Array]:
+    def project(slopes: Array) -> Array:
+        nearest = np.asarray(constraint.project(slopes.reshape(shape).copy()), dtype=np.float64)
+        if nearest.shape != shape or not np.isfinite(nearest).all():
+            found = "NaN or infinity" if nearest.shape == shape else f"shape {nearest.shape}"
+            raise ValueError(
+                f"constraint.project must return finite numbers of shape {shape}; got {found}."
+            )
+        return nearest.reshape(slopes.shape)
+
+    return project
+
+
+def _check_idempotent(project: Callable[[Array], Array], shape: tuple[int, ...]) -> None:
+    once = project(np.random.default_rng(0).standard_normal(shape))
+    if np.abs(project(once) - once).max() > 1e-6 * (1 + np.abs(once).max()):
+        raise ValueError(
+            "constraint.project is no projection: it moves a point that it has itself returned."
+        )

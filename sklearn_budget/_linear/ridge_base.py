@@ -1,0 +1,82 @@
+"""What the ridge estimators share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array
+
+from .._checks import check_number, check_weights
+from .._design import Array
+from .base import LinearModel
+from .compress import compress
+from .curvature import Curvature
+from .least_squares import SOLVERS, solve_ridge
+from .plan import Request
+from .solution import Solution
+
+_DEFAULT_MAX_ITER = 10_000
+
+
+def check_alphas(name: str, given: Any) -> Array:
+    listed = np.asarray(given, dtype=object).ravel()
+    if not len(listed):
+        raise ValueError(f"{name} must not be empty.")
+    return np.array([check_number(name, alpha, at_least=0) for alpha in listed])
+
+
+class RidgeModel(MultiOutputMixin, RegressorMixin, LinearModel):
+    max_iter: int | None
+
+    def _ridge_settings(self) -> dict[str, Any]:
+        return self._settings(
+            SOLVERS, _DEFAULT_MAX_ITER if self.max_iter is None else self.max_iter
+        )
+
+    def _check_problem(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Any, Array, Array]:
+        if issparse(y):
+            raise TypeError("y must be dense; convert it with y.toarray().")
+        X, y = self._check_data(X, y, multi_output=True, y_numeric=True)
+        given = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        return X, given, check_weights(sample_weight, len(given))
+
+    def _fit_ridge(
+        self, rows: Curvature, y: Array, alphas: Array, settings: dict[str, Any]
+    ) -> None:
+        targets, request = y.reshape(len(y), -1), settings["request"]
+        if request.solver == "sketch_and_solve":
+            small = compress(rows, targets, request, settings["rng"])
+            settings = settings | {"request": Request("auto", None, None, request.tol)}
+            solution = small.restored(solve_ridge(small.curvature, small.y, alphas, **settings))
+        else:
+            solution = solve_ridge(rows, targets, alphas, **settings)
+        self._store_ridge(solution, y.ndim)
+
+    def _store_ridge(self, solution: Solution, y_dimensions: int) -> None:
+        """In the shapes that `Ridge` gives."""
+        self._store(solution)
+        if len(self.coef_) == 1:
+            self.coef_ = self.coef_[0]
+        if not self.fit_intercept:
+            self.intercept_ = 0.0
+        elif y_dimensions == 1:
+            self.intercept_ = self.intercept_[0]
+
+    def predict(self, X: Any) -> Array:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to predict for.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            Predictions, in double precision.
+        """
+        return self._linear_predictor(X)
