@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 DATA = Path(__file__).parent / ".data"
 
@@ -103,3 +104,13 @@ def flight_speeds() -> tuple[np.ndarray, np.ndarray]:
     X = table[["sched_dep_time", "dep_delay", "distance", "lat", "lon"]]
     X = X.assign(date=dates.dt.dayofyear).join(pd.get_dummies(table["origin"]))
     return X.to_numpy(float), (table["distance"] / table["air_time"]).to_numpy(float)
+
+
+def movielens() -> tuple[sparse.csr_array, np.ndarray]:
+    """The MovieLens users who rated the most rated film: their other centred ratings, and that."""
+    table = _r_table("dslabs", "movielens")
+    places = table["userId"].factorize()[0], table["movieId"].factorize()[0]
+    ratings = sparse.csr_array((table["rating"] - table["rating"].mean(), places))
+    film = np.bincount(places[1]).argmax()
+    ratings = ratings[places[0][places[1] == film]]
+    return ratings[:, np.arange(ratings.shape[1]) != film], ratings[:, [film]].toarray().ravel()

@@ -1,11 +1,12 @@
 """How time and memory are measured, and on what."""
 
+import argparse
 import multiprocessing
 import platform
 import signal
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,14 @@ def machine() -> str:
     return f"{processor}, {joblib.cpu_count()} cores; {', '.join(blas)}; {', '.join(versions)}"
 
 
-def seconds(task: Callable[[], Any]) -> float:
+def timed(task: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
-    task()
-    return time.perf_counter() - start
+    result = task()
+    return time.perf_counter() - start, result
+
+
+def seconds(task: Callable[[], Any]) -> float:
+    return timed(task)[0]
 
 
 def best_of_three(task: Callable[[], Any]) -> float:
@@ -81,3 +86,19 @@ def within(limit: float, task: Callable[[], Any]) -> Any:
         return None
     finally:
         process.join()
+
+
+def print_tables(description: str | None, tables: Mapping[str, Callable[[], Any]]) -> None:
+    """The command line of a module whose tables are frames: it names some, or means all."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="*", help=", ".join(tables))
+    names = parser.parse_args().tables or list(tables)
+    if unknown := set(names) - set(tables):
+        parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
+    print(machine())
+    for name in names:
+        print(name, tables[name]().to_string(float_format="%.4g"), sep="\n", flush=True)
+
+
+def save_picture(figure: Any, name: str) -> None:
+    figure.savefig(Path(__file__).parents[1] / "docs" / "images" / f"{name}.png", dpi=90)

@@ -32,3 +32,13 @@ def test_each_hierarchy_gets_a_class_that_holds_the_truth_and_is_not_far_larger(
     assert 5 <= chosen["Fourier degree"]["degree"] <= 20
     assert 6 <= chosen["number of features"] <= 24
     assert 3 <= chosen["mixture components"] <= 6
+
+
+def test_the_norm_penalty_picks_the_radius_of_the_truth():
+    search = runpy.run_path(ROOT / "docs/examples/radius.py")["search"]
+    assert search.best_params_ == {"constraint__radius": 4}
+
+
+def test_the_chosen_stop_beats_an_earlier_and_a_later_one():
+    errors = runpy.run_path(ROOT / "docs/examples/stopping.py")["errors"]
+    assert 2 * errors.pop("chosen") < min(errors.values())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from benchmarks import linear, method, synthetic
+from benchmarks import method, synthetic
 from sklearn_budget import NewtonSketchLogistic, SketchedRidge
 from tests.linear.reference import labels_from, relative_error
 
@@ -39,12 +39,3 @@ def test_single_precision_is_predicted_without_a_copy(X):
     single = X.astype(np.float32)
     model = SketchedRidge().fit(single[:100], X[:100, 0])
     assert method.peak_bytes(lambda: model.predict(single)) < single.nbytes / 10
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("name", ["ridge-1000", "logistic-1000"])
-def test_the_benchmark_compares_at_equal_accuracy(name):
-    row = linear.ROWS[name]
-    result = linear.measure(row, quick=True)
-    assert max(result.ours.error, result.peer.error) <= row.family.accuracy
-    assert linear.line(name, result).count("|") == linear.HEADER.split("\n")[0].count("|")

@@ -110,7 +110,7 @@ class _Anderson:
 
 
 def _accelerated_gradient(model: Model, region: Region, previous: Minimum | None) -> Minimum:
-    """For a metric too large to factor. Each step is a pass, and momentum restarts when it hurts."""
+    """For a metric too large to factor. A step is a pass; momentum restarts when it hurts."""
     metric, origin = model.metric, model.origin
     scales = metric.diagonal
     if region.kind is not Box:  # any other projection is right only if the slopes' steps are equal

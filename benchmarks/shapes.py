@@ -1,0 +1,84 @@
+"""The defaults on many shapes, and as rows grow: `python -m benchmarks.shapes [sweep] [rows]`."""
+
+import warnings
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import clone
+
+from . import method, synthetic
+from .contest import Family
+from .families import LOGISTIC, RIDGE
+
+Shape = tuple[int, int, str]
+
+_DENSE = (100, 10), (1000, 10), (100, 1000), (1000, 100), (1000, 5000), (10_000, 100), (5000, 1000)
+_SPARSE = (1000, 100), (1000, 20_000), (20_000, 1000), (50_000, 50_000)
+SHAPES: list[Shape] = [
+    *((n, d, kind) for n, d in (*_DENSE, (100_000, 20)) for kind in ("independent", "correlated")),
+    *((n, d, "sparse") for n, d in _SPARSE),
+]
+
+
+def problem(n: int, d: int, kind: str, family: Family) -> tuple[Any, np.ndarray]:
+    rng = np.random.default_rng(0)
+    if kind == "sparse":
+        X = sparse.random_array((n, d), density=min(0.1, 30 / d), format="csr", rng=rng)
+    else:
+        X = synthetic.columns(n, d, 0.99 * (kind == "correlated"))
+    signal = X @ rng.standard_normal(d)
+    signal = (signal - signal.mean()) / signal.std()
+    if family is RIDGE:
+        return X, signal + 0.5 * rng.standard_normal(n)
+    return X, (rng.random(n) < expit(3 * signal)).astype(int)
+
+
+def _seconds(model: Any, X: Any, y: np.ndarray) -> float:
+    first = method.seconds(partial(model.fit, X, y))
+    return min(
+        method.best_of_three(partial(model.fit, X, y)) for _ in range(1 if first > 0.1 else 3)
+    )
+
+
+def sweep(shapes: Iterable[Shape] = SHAPES) -> pd.DataFrame:
+    """The peer is scikit-learn's default solver, with `tol` cut by tens until it is accurate."""
+    rows = {}
+    for name, family in {"ridge": RIDGE, "logistic": LOGISTIC}.items():
+        for shape in shapes:
+            X, y = problem(*shape, family)
+            exact = clone(family.ours).set_params(tol=1e-9).fit(X, y)
+            peer = clone(family.default).set_params(max_iter=20_000)
+            with warnings.catch_warnings(action="ignore"):
+                for digits in range(4, 12):
+                    peer.set_params(tol=10.0**-digits).fit(X, y)
+                    if family.error(peer, exact, X, y) <= family.accuracy:
+                        break
+                theirs = _seconds(peer, X, y)
+            ours = _seconds(clone(family.ours), X, y)
+            rows[name, *shape] = {
+                "ours, ms": 1000 * ours,
+                "peer, ms": 1000 * theirs,
+                "its tol": peer.tol,
+                "over allowed": ours / (1.25 * theirs + 0.005),
+            }
+    return pd.DataFrame(rows).T
+
+
+def ten_times_the_rows(n: int = 200_000, d: int = 200) -> pd.DataFrame:
+    rows = {}
+    for name, family in {"ridge": RIDGE, "logistic": LOGISTIC}.items():
+        X, y = problem(10 * n, d, "correlated", family)
+        fits = [partial(clone(family.ours).fit, X[:size], y[:size]) for size in (n, 10 * n)]
+        (few, many), peaks = map(method.best_of_three, fits), [*map(method.peak_bytes, fits)]
+        vectors = (peaks[1] - peaks[0]) / (8 * 9 * n)
+        rows[name] = {"seconds": few, "then": many, "ratio": many / few, "vectors added": vectors}
+    return pd.DataFrame(rows).T
+
+
+if __name__ == "__main__":
+    method.print_tables(__doc__, {"sweep": sweep, "rows": ten_times_the_rows})
