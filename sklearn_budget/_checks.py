@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_random_state
 
+from ._inputs import gathered
+
 
 def check_number(
     name: str,
@@ -61,7 +63,11 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[Any]:
     if sample_weight is None or isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
     weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+        gathered(sample_weight),
+        ensure_2d=False,
+        dtype=np.float64,
+        copy=True,
+        input_name="sample_weight",
     )
     if weights.shape != (n_rows,):
         raise ValueError(

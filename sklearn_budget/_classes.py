@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from ._checks import check_number
 from ._design import Array
+from ._inputs import follows_input, scored
 
 
 def check_class_weight(class_weight: object) -> None:
@@ -52,6 +54,7 @@ class ScoringClassifier(ClassifierMixin):
         """A column for each class, or for two classes a single one."""
         raise NotImplementedError
 
+    @follows_input
     def decision_function(self, X: Any) -> Array:
         """The score of each class, or for two classes the log-odds of the second.
 
@@ -68,6 +71,7 @@ class ScoringClassifier(ClassifierMixin):
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @follows_input
     def predict(self, X: Any) -> Array:
         """The most probable class of each row.
 
@@ -82,9 +86,10 @@ class ScoringClassifier(ClassifierMixin):
             Members of `classes_`.
         """
         # From the probabilities, so that the two agree even where scores differ only by rounding.
-        best = self.predict_proba(X).argmax(axis=1)
+        best = softmax(class_scores(self._scores(X)), axis=1).argmax(axis=1)
         return self.classes_[best]
 
+    @follows_input
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class.
 
@@ -100,6 +105,7 @@ class ScoringClassifier(ClassifierMixin):
         """
         return np.ascontiguousarray(softmax(class_scores(self._scores(X)), axis=1))
 
+    @follows_input
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of the probability of each class, finite even where that underflows.
 
@@ -114,3 +120,22 @@ class ScoringClassifier(ClassifierMixin):
             In the order of `classes_`.
         """
         return np.ascontiguousarray(log_softmax(class_scores(self._scores(X)), axis=1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are classified correctly.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        accuracy : float
+            From 0 to 1.
+        """
+        return scored(accuracy_score, self, X, y, sample_weight)

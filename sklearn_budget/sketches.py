@@ -15,7 +15,7 @@ from scipy.linalg import eigh, hadamard
 from sklearn.base import BaseEstimator
 
 from ._checks import check_integer
-from ._design import Array, Design, gram_of, spans
+from ._design import Array, Design, TiledDesign, gram_of, spans
 from ._stored import Stored
 
 __all__ = ["SRHT", "CountSketch", "Gaussian", "Leverage", "SparseSign", "Uniform"]
@@ -25,7 +25,7 @@ _BUTTERFLY = 16
 _LEVERAGE_COLUMNS, _LEVERAGE_PROBES = 4096, 16
 
 # Takes a block of rows, its first row's number and a scale for each row; returns its part of S X.
-_Apply = Callable[[Design, int, Array], Array]
+_Apply = Callable[[TiledDesign, int, Array], Array]
 
 
 def _random_bits(seed: int, start: int, stop: int, per_row: int = 1) -> Array:
@@ -85,7 +85,14 @@ class _Oblivious(_Sketch):
 
     @abstractmethod
     def _apply(
-        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+        self,
+        block: TiledDesign,
+        start: int,
+        scale: Array,
+        *,
+        size: int,
+        seed: int,
+        dtype: DTypeLike,
     ) -> Array:
         """``S[:, start:start + n] diag(scale) block``, for a block of n rows."""
 
@@ -118,7 +125,14 @@ class SparseSign(_Oblivious):
         check_integer("n_nonzeros", self.n_nonzeros, at_least=1)
 
     def _apply(
-        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+        self,
+        block: TiledDesign,
+        start: int,
+        scale: Array,
+        *,
+        size: int,
+        seed: int,
+        dtype: DTypeLike,
     ) -> Array:
         # One entry in each of several bands of the sketch, so that a row never meets itself.
         bands = min(self.n_nonzeros, size)
@@ -149,7 +163,14 @@ class CountSketch(_Oblivious):
     """
 
     def _apply(
-        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+        self,
+        block: TiledDesign,
+        start: int,
+        scale: Array,
+        *,
+        size: int,
+        seed: int,
+        dtype: DTypeLike,
     ) -> Array:
         return SparseSign(1)._apply(block, start, scale, size=size, seed=seed, dtype=dtype)
 
@@ -169,7 +190,14 @@ class Gaussian(_Oblivious):
     """
 
     def _apply(
-        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+        self,
+        block: TiledDesign,
+        start: int,
+        scale: Array,
+        *,
+        size: int,
+        seed: int,
+        dtype: DTypeLike,
     ) -> Array:
         out = np.zeros((size, block.n_columns), dtype)
         scale = scale / np.sqrt(size)
@@ -207,7 +235,14 @@ class SRHT(_Oblivious):
     """
 
     def _apply(
-        self, block: Design, start: int, scale: Array, *, size: int, seed: int, dtype: DTypeLike
+        self,
+        block: TiledDesign,
+        start: int,
+        scale: Array,
+        *,
+        size: int,
+        seed: int,
+        dtype: DTypeLike,
     ) -> Array:
         # A Hadamard matrix is the Kronecker product of two smaller ones. So a sampled row of it
         # is a row of the transform of each group of rows, signed by the group's number.
@@ -236,7 +271,7 @@ def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tupl
 
 
 def _picking(rows: Array, factors: Array, dtype: DTypeLike) -> _Apply:
-    def apply(block: Design, start: int, scale: Array) -> Array:
+    def apply(block: TiledDesign, start: int, scale: Array) -> Array:
         inside = (rows >= start) & (rows < start + block.n_rows)
         own, pointers = rows[inside] - start, np.append(0, np.cumsum(inside))
         entries = (factors[inside] * scale[own], own, pointers)

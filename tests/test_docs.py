@@ -16,6 +16,21 @@ def test_the_example_runs_as_written(page):
     assert names["search"].best_score_ > 0.9
 
 
+@pytest.mark.parametrize("page", ["linear", "kernel", "large-data"])
+def test_the_examples_in_a_guide_run_as_written_and_fit_well(page):
+    """Blocks that need a cluster or a GPU are marked `py`, and left out."""
+    text = (ROOT / f"docs/{page}.md").read_text()
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, names := {})
+        assert (names.get("score") or names["model"].score(names["X"], names["y"])) > 0.4
+
+
+def test_the_pictures_fill_four_panels():
+    assert all(
+        ax.has_data() for ax in runpy.run_path(ROOT / "docs/examples/pictures.py")["axes"].flat
+    )
+
+
 def test_the_table_of_nested_parameters_is_the_one_in_use():
     rows = dict(
         re.findall(r"\| (richer|simpler) \| (.*) \|", (ROOT / "docs/strategies.md").read_text())

@@ -5,25 +5,50 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .base import Design, spans
+from .base import Design, triangular_root
 from .dense import DenseDesign, dense_shift, gram_of
+from .devices import Resident, cast, like, namespace, on_device, to_host
+from .local import local_design
+from .resident import DeviceDesign
 from .rowwise import Array, Fused, RowLoss, Rowwise
-from .sparse import SparseDesign, sparse_shift, without_duplicates
+from .sharded import ShardedDesign
+from .shards import Partial, Shards, is_dask, row_blocks
+from .sparse import sparse_shift, without_duplicates
+from .storage import DeviceMatrix, Elsewhere, by_row, on_disk, over_tiles, spans, take
 from .threads import map_ranges, serial_blas
+from .tiled import TiledDesign
 
 __all__ = [
     "Array",
     "DenseDesign",
     "Design",
+    "DeviceMatrix",
+    "Elsewhere",
     "Fused",
+    "Partial",
+    "Resident",
     "RowLoss",
     "Rowwise",
+    "Shards",
+    "TiledDesign",
+    "by_row",
+    "cast",
     "gram_of",
+    "is_dask",
+    "like",
     "linear_predictor",
     "make_design",
     "map_ranges",
+    "namespace",
+    "on_device",
+    "on_disk",
+    "over_tiles",
+    "row_blocks",
     "serial_blas",
     "spans",
+    "take",
+    "to_host",
+    "triangular_root",
     "without_duplicates",
 ]
 
@@ -31,27 +56,27 @@ __all__ = [
 COMPILED_ENTRIES = 1_000_000
 
 
-def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
-    """Wrap a float array or sparse matrix. Of sparse formats, all but CSR are converted."""
-    is_sparse = issparse(X)
-    if is_sparse:
-        X = without_duplicates(X)
-    kind: type[Design] = SparseDesign if is_sparse else DenseDesign
-    if X.size >= COMPILED_ENTRIES and (is_sparse or (X.flags.forc and X.flags.aligned)):
-        from . import compiled
+def _wrap(X: Any, shift: Array, constant: float, *, compiled: bool) -> Design:
+    if isinstance(X, DeviceMatrix):
+        return DeviceDesign(X, shift, constant)
+    kind = ShardedDesign if isinstance(X, Shards) else local_design
+    return kind(X, shift, constant, compiled=compiled)
 
-        kind = compiled.CompiledSparseDesign if is_sparse else compiled.CompiledDenseDesign
-    if not intercept:
-        return kind(X, np.zeros(X.shape[1]), 0.0)
-    return kind(X, sparse_shift(X, weights) if is_sparse else dense_shift(X, weights), 1.0)
+
+def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
+    """Wrap an array, a sparse matrix, or one that is elsewhere. Sparse formats become CSR."""
+    X, shift = without_duplicates(X) if issparse(X) else X, np.zeros(X.shape[1])
+    if intercept:
+        is_sparse = issparse(X) or (isinstance(X, Shards) and X.is_sparse)
+        shift = (sparse_shift if is_sparse else dense_shift)(X, weights)
+    return _wrap(X, shift, float(intercept), compiled=X.size >= COMPILED_ENTRIES)
 
 
 def linear_predictor(X: Any, coef: Array, intercept: Array | float) -> Array:
     """``X coefᵀ + intercept`` in double precision, without converting all of X to it."""
-    if X.dtype == np.float64:
+    if X.dtype == np.float64 and not isinstance(X, Elsewhere):
         return X @ coef.T + intercept
-    kind = SparseDesign if issparse(X) else DenseDesign
-    design = kind(X.tocsr() if issparse(X) else X, np.zeros(X.shape[1]), 1.0)
+    design = _wrap(X.tocsr() if issparse(X) else X, np.zeros(X.shape[1]), 1.0, compiled=False)
     slopes = np.atleast_2d(coef)
     z = design.forward(np.column_stack([slopes, np.broadcast_to(intercept, len(slopes))]))
     return z[:, 0] if coef.ndim == 1 else z

@@ -2,17 +2,20 @@
 
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .base import TILE_ENTRIES, Design, spans, typical_rows
+from .base import typical_rows
 from .rowwise import Array
+from .storage import spans
 from .threads import map_ranges
+from .tiled import TILE_ENTRIES, TiledDesign
 
 
-def dense_shift(X: Array, weights: Array) -> Array:
+def dense_shift(X: Any, weights: Array) -> Array:
     """The median of some rows: unlike a mean it needs no pass, and is exact on a constant."""
     rows = np.unique(typical_rows(weights))
     return np.sort(X[rows], axis=0)[len(rows) // 2].astype(np.float64)
@@ -29,8 +32,8 @@ def gram_of(rows: Array) -> Array:
     return reduce(iadd, map_ranges(task, len(rows), at_most=threads))
 
 
-class DenseDesign(Design):
-    """Any two-dimensional float array, through numpy."""
+class DenseDesign(TiledDesign):
+    """Any two-dimensional array of numbers, through numpy."""
 
     is_sparse = False
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .base import TILE_ENTRIES, Design, spans, typical_rows
+from .base import typical_rows
 from .rowwise import Array
+from .storage import over_tiles, spans
+from .tiled import TILE_ENTRIES, TiledDesign
 
 # Left unshifted, a column this many times its range from zero loses four digits of a Gram matrix.
 _FAR_FROM_ZERO = 100
@@ -44,7 +46,7 @@ def without_duplicates(X: Any) -> sparse.csr_array:
     return X
 
 
-def sparse_shift(X: sparse.csr_array, weights: Array) -> Array:
+def sparse_shift(X: Any, weights: Array) -> Array:
     """A typical value for each column that is far from zero and stored in every row that counts.
 
     Shifting those columns fills in nothing. Any other has a zero in it, which bounds its mean by
@@ -58,16 +60,16 @@ def sparse_shift(X: sparse.csr_array, weights: Array) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):
         far = np.abs(median) > _FAR_FROM_ZERO * (values[-1] - values[0]) / len(values) ** 0.5
     if far.any():
-        counts = np.zeros(X.shape[1], dtype=np.intp)
-        for rows in spans(0, X.shape[0], rows_per_tile(X)):
-            counted = csr_rows(X, rows)[weights[rows] > 0]
-            counts += np.bincount(counted.indices, minlength=len(counts))
-        full = far & (counts[candidates] == np.count_nonzero(weights))
+
+        def stored(tile: sparse.csr_array, weights: Array) -> Array:
+            return np.bincount(tile[weights > 0].indices, minlength=tile.shape[1])[candidates]
+
+        full = far & (sum(over_tiles(stored, X, weights)) == np.count_nonzero(weights))
         shift[candidates[full]] = median[full]
     return shift
 
 
-class SparseDesign(Design):
+class SparseDesign(TiledDesign):
     """A CSR matrix without duplicate entries, through scipy."""
 
     is_sparse = True

@@ -1,9 +1,9 @@
 """What the two boosting estimators share: the order of work, storing and predicting."""
 
 import math
-import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _losses
 from .._checks import check_generator, check_integer
-from .._design import Array, spans
+from .._design import Array, DeviceMatrix, spans
+from .._progress import Bar
 from .bandwidth import calibrate
 from .boosting import Course, boost_squared, boost_stepwise
 from .dependence import warn_if_autocorrelated
-from .factor import expand
 from .kernels import FORMS, Kernel
 from .objectives import Objective, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
@@ -25,6 +25,7 @@ from .sample import Sample, make_sample
 from .settings import Settings
 from .spectrum import Spectrum
 from .stopping import RULES, Evidence
+from .tiles import expand
 from .trace import MOST_STEPS
 
 _EVERY_STAGE = 1000
@@ -37,32 +38,26 @@ class KernelBoost(Settings):
         self, X: Any, y: Array, weights: Array, factors: Array, splits: list[tuple[Array, Array]]
     ) -> None:
         """Fit to a column of y for each target, or to one of labels counted from 0."""
-        began, labelled = time.perf_counter(), is_classifier(self)
-
-        def say(news: str) -> None:
-            if self.verbose:
-                print(f"[{type(self).__name__}] {time.perf_counter() - began:.1f} s: {news}")
-
         check_size(self.n_components, int(np.count_nonzero(weights)))
+        kernel = self._plain_kernel(X)
         adaptive = self.gamma == "adaptive" and not callable(self.kernel) and self.kernel in FORMS
-        sample = make_sample(X, y, weights, factors, splits, labelled=labelled, reorder=adaptive)
-        objective = self._objectives[self.loss](sample, self.fit_intercept)
-        if np.size(self.noise_std) not in (1, len(objective.unit)):
-            raise ValueError(
-                f"noise_std must be one number, or one for each of the {len(objective.unit)} "
-                f"outputs; got {self.noise_std!r}."
+        with Bar.of(type(self).__name__, self.verbose) as bar:
+            labelled = is_classifier(self)
+            sample = make_sample(
+                X, y, weights, factors, splits, labelled=labelled, reorder=adaptive
             )
-        spectrum = self._factorise(sample, objective, say)
-        if objective.loss is _losses.HUBER:
-            objective = with_huber_bend(objective, spectrum)
-        course = self._course(spectrum, objective, say)
-        if objective.loss is _losses.SQUARED_ERROR:
-            path, evidence = boost_squared(spectrum, objective.data, course)
-        else:
-            path, evidence = boost_stepwise(spectrum, objective, course)
-        self.n_iter_ = self._stop(course, evidence, path)
-        say(f"stopped after {self.n_iter_:,} steps")
-        self._store(spectrum, objective, path, evidence)
+            objective = self._objective(sample)
+            spectrum = self._factorise(kernel, sample, objective, bar)
+            if objective.loss is _losses.HUBER:
+                objective = with_huber_bend(objective, spectrum)
+            course = self._course(spectrum, objective, partial(bar.approach, 1, 0.1))
+            if objective.loss is _losses.SQUARED_ERROR:
+                path, evidence = boost_squared(spectrum, objective.data, course)
+            else:
+                path, evidence = boost_stepwise(spectrum, objective, course)
+            self.n_iter_ = self._stop(course, evidence, path)
+            self._store(spectrum, objective, path, evidence)
+            bar.show(1, f"rank {self.n_components_:,}, {self.n_iter_:,} steps")
 
         def residuals(places: Array, steps: float) -> Array:
             coef, rows = coefficients(path, np.array([steps]))[:, 0], X[sample.rows[places]]
@@ -72,20 +67,39 @@ class KernelBoost(Settings):
         if self.stopping is not None and not splits:
             warn_if_autocorrelated(sample, evidence.trace, self.n_iter_, residuals)
 
-    def _factorise(
-        self, sample: Sample, objective: Objective, say: Callable[[str], None]
-    ) -> Spectrum:
-        d, shape = sample.X.shape[1], (int(self.degree), float(self.coef0), float(self.nu))
+    def _plain_kernel(self, X: Any) -> Kernel:
+        d, shape = X.shape[1], (int(self.degree), float(self.coef0), float(self.nu))
         kernel = Kernel(self.kernel, np.zeros(d), np.ones(d), 1.0, *shape)
+        if isinstance(X, DeviceMatrix) and not kernel.runs_on_device:
+            raise ValueError(
+                "On a device, kernel must be a name, and for 'matern' nu must be 0.5, 1.5, 2.5 or "
+                f"np.inf; got kernel={self.kernel!r}, nu={self.nu!r}. Or pass a numpy array."
+            )
+        return kernel
+
+    def _objective(self, sample: Sample) -> Objective:
+        objective = self._objectives[self.loss](sample, self.fit_intercept)
+        if np.size(self.noise_std) not in (1, len(objective.unit)):
+            raise ValueError(
+                f"noise_std must be one number, or one for each of the {len(objective.unit)} "
+                f"outputs; got {self.noise_std!r}."
+            )
+        return objective
+
+    def _factorise(
+        self, kernel: Kernel, sample: Sample, objective: Objective, bar: Bar
+    ) -> Spectrum:
         return factorise(
-            calibrate(kernel, self.gamma, sample, objective.stand_in, say),
+            calibrate(
+                kernel, self.gamma, sample, objective.stand_in, partial(bar.approach, 0.15, 1)
+            ),
             sample,
             objective.stand_in,
             self.n_components,
             intercept=self.fit_intercept,
             labelled=is_classifier(self),
             rng=check_generator(self.random_state),
-            say=say,
+            say=partial(bar.approach, 0.7, 0.3),
         )
 
     def _noise_units(self, objective: Objective) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -57,13 +58,15 @@ def _held_out(whole: Spectrum, Y: Array, split: Split, steps: Array, course: Cou
     part = decompose(factor, factor.moments(split.train, Y)[0], intercept=course.intercept)
     path = spectral_path(part, min(course.rate, 1 / part.values[0]), average=course.average)
 
-    def respond(tile: slice, z: Array) -> tuple[Array, None]:
-        errors = z.reshape(len(z), -1, Y.shape[1]) - Y[tile, None]
-        return split.test[tile] @ np.einsum("isk,isk->is", errors, errors) / 2, None
-
     batches = spans(0, len(steps), max(1, 512 // Y.shape[1]))
     coefs = (coefficients(path, steps[batch]).reshape(factor.rank + 1, -1) for batch in batches)
-    return np.concatenate([factor.sweep(coef, respond, split.test)[0] for coef in coefs])
+    sweep = partial(factor.tiles.sweep, only=split.test)
+    return np.concatenate([sweep(coef, _squared_errors, Y, split.test)[0] for coef in coefs])
+
+
+def _squared_errors(z: Array, Y: Array, weights: Array) -> tuple[Array, None]:
+    errors = z.reshape(len(z), -1, Y.shape[1]) - Y[:, None]
+    return weights @ np.einsum("isk,isk->is", errors, errors) / 2, None
 
 
 def boost_stepwise(

@@ -66,7 +66,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
     random_state : int, RandomState, Generator or None, default=None
         Seeds the choice of landmarks. The exact kernel has none to choose.
     verbose : int, default=0
-        If positive, print each stage of the fit.
+        If positive, show a progress bar.
 
     Attributes
     ----------

@@ -1,30 +1,26 @@
 """A centre and a spread for each column, which follow it when it is shifted or rescaled."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._design import Array, spans
+from .._design import Array, by_row, cast, like, namespace, on_device, over_tiles
 
-_SAMPLED_ENTRIES = 2_000_000
+_SAMPLED_ENTRIES = 500_000
 _SPREAD_QUANTILE = 0.8
 
 
-def row_tiles(X: Any, n_rows: int) -> list[slice]:
-    """Slices of about a million stored entries of X."""
-    return list(spans(0, n_rows, max(1, 2**20 * X.shape[0] // max(X.size, 1))))
-
-
 def as_dense(X: Any) -> Array:
-    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+    return X.toarray() if sparse.issparse(X) else X if on_device(X) else np.asarray(X)
 
 
 def standardised(X: Any, centres: Array, scales: Array) -> Any:
     """``(X − centres)·scales`` in double precision. Sparse X stays sparse."""
     if not sparse.issparse(X):
-        return (X - centres) * scales
+        return (cast(X, np.float64) - like(centres, X)) * like(scales, X)
     Z = sparse.csr_array(X, dtype=np.float64, copy=True)
     if centres.any():  # only in columns that are at least half full
         Z = Z - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centres[None])
@@ -34,10 +30,11 @@ def standardised(X: Any, centres: Array, scales: Array) -> Any:
 
 def with_short_tails(Z: Any, bends: Array) -> Any:
     """In place, make each column logarithmic beyond its bend, so that outliers have neighbours."""
-    values, limits = (Z.data, bends[Z.indices]) if sparse.issparse(Z) else (Z, bends)
-    if (far := np.abs(values) > limits).any():
-        beyond, limits = values[far], np.broadcast_to(limits, far.shape)[far]
-        values[far] = np.sign(beyond) * limits * (1 + np.log(np.abs(beyond) / limits))
+    values, limits = (Z.data, bends[Z.indices]) if sparse.issparse(Z) else (Z, like(bends, Z))
+    if (far := abs(values) > limits).any():
+        xp = namespace(values)
+        beyond, limits = values[far], xp.broadcast_to(limits, far.shape)[far]
+        values[far] = xp.sign(beyond) * limits * (1 + xp.log(abs(beyond) / limits))
     return Z
 
 
@@ -57,14 +54,13 @@ def describe_columns(X: Any, rows: Array) -> Columns:
     wanted = max(2000, _SAMPLED_ENTRIES * X.shape[0] // max(X.size, 1))
     some = X[rows[:: -(-len(rows) // wanted)]].astype(np.float64)
     centres, full = np.zeros(X.shape[1]), np.ones(X.shape[1], dtype=bool)
-    if sparse.issparse(X):
+    if sparse.issparse(some):
         full = 2 * np.bincount(some.indices, minlength=X.shape[1]) >= some.shape[0]
     centres[full] = np.median(as_dense(some[:, full]), axis=0)
     spreads = _upper_quantiles(abs(standardised(some, centres, np.ones(X.shape[1]))))
     if some.shape[0] < len(rows) and (unseen := np.flatnonzero(spreads == 0)).size:
-        for tile in row_tiles(X, len(rows)):
-            rest = standardised(X[rows[tile]][:, unseen], centres[unseen], np.ones(len(unseen)))
-            spreads[unseen] = np.maximum(spreads[unseen], as_dense(abs(rest).max(axis=0)).ravel())
+        low, high = _ranges(X, rows, unseen)
+        spreads[unseen] = np.maximum(high - centres[unseen], centres[unseen] - low)
     return Columns(centres, _reciprocal(spreads))
 
 
@@ -84,11 +80,26 @@ def _upper_quantiles(distances: Any) -> Array:
     )
 
 
+def _ends(columns: Array, tile: Any, counted: Array) -> Any:
+    if not counted.any():
+        return None
+    part = cast(tile[counted][:, like(columns, tile)], np.float64)
+    xp = namespace(part)
+    return xp.stack([as_dense(end(part, axis=0)).reshape(-1) for end in (xp.min, xp.max)])
+
+
+def _ranges(X: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The least and greatest value of each of these columns, in these rows."""
+    counted = np.bincount(rows, minlength=X.shape[0]) > 0
+    found = over_tiles(partial(_ends, columns), X, counted)
+    ends = np.vstack([pair for pair in found if pair is not None])
+    return ends.min(axis=0), ends.max(axis=0)
+
+
 def unit_interval(X: Any, rows: Array) -> Columns:
     """The centres and scales that take each column's range to [0, 1]."""
-    tiles = (as_dense(X[rows[tile]]) for tile in spans(0, len(rows), 2**20 // X.shape[1] + 1))
-    ends = np.vstack([(tile.min(axis=0), tile.max(axis=0)) for tile in tiles]).astype(np.float64)
-    return Columns(ends.min(axis=0), _reciprocal(np.ptp(ends, axis=0)))
+    low, high = _ranges(X, rows, np.arange(X.shape[1]))
+    return Columns(low, _reciprocal(high - low))
 
 
 def _reciprocal(spreads: Array) -> Array:
@@ -97,14 +108,14 @@ def _reciprocal(spreads: Array) -> Array:
 
 def entry_variance(X: Any, rows: Array, weights: Array) -> float:
     """The variance of all entries together, on which ``gamma="scale"`` is based."""
-    d, tiles = X.shape[1], row_tiles(X, len(rows))
-    mean = sum((weights[tile] @ X[rows[tile]]).sum() for tile in tiles) / d
-    total = 0.0
-    for tile in tiles:
-        part = X[rows[tile]].astype(np.float64)
-        if sparse.issparse(part):
-            part.data = (part.data - mean) ** 2
-            total += weights[tile] @ (part @ np.ones(d) + (d - np.diff(part.indptr)) * mean**2)
-        else:
-            total += weights[tile] @ np.square(part - mean).sum(axis=1)
-    return float(total / d)
+    d = X.shape[1]
+
+    def squares(mean: float, tile: Any) -> Array:
+        if not sparse.issparse(tile):
+            return ((cast(tile, np.float64) - mean) ** 2).sum(axis=1)
+        tile = tile.astype(np.float64)
+        tile.data = (tile.data - mean) ** 2
+        return tile @ np.ones(d) + (d - np.diff(tile.indptr)) * mean**2
+
+    mean = weights @ by_row(lambda tile: cast(tile, np.float64).sum(axis=1), X)[rows] / d
+    return float(weights @ by_row(partial(squares, float(mean)), X)[rows] / d)

@@ -9,6 +9,7 @@ each preconditioned by the kernel's eigenvalues.
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -40,6 +41,25 @@ class Point:
     slopes: Array
 
 
+def _respond(
+    loss: _losses.Loss, start: Array, z: Array, data: Array, train: Array, test: Array
+) -> tuple[Array, Array]:
+    # Arrays are laid out as (output, path, row), since numpy is slow along a short last axis.
+    k, paths, weights = len(start), train.shape[1], train.T
+    value, slope, curvature = loss(z.T.reshape(k, -1).T + start, np.tile(data.T, paths).T)
+    assert curvature is not None
+    if loss == _losses.SOFTMAX:
+        curvature *= 1 - curvature
+    value, slope = value.reshape(paths, -1), slope.T.reshape(k, paths, -1)
+    sums = [
+        np.einsum("pi,pi->p", weights, value),
+        [np.einsum("pi,pi->", test.T, value)],
+        np.einsum("pi,kpi->pk", weights, curvature.T.reshape(slope.shape)).ravel(),
+        slope[:, 0] ** 2 @ weights[0],
+    ]
+    return np.concatenate(sums), (slope * weights).reshape(k * paths, -1).T
+
+
 class Flow:
     def __init__(self, spectrum: Spectrum, objective: Objective, splits: Sequence[Split]) -> None:
         self._spectrum, self._objective = spectrum, objective
@@ -55,26 +75,11 @@ class Flow:
 
     def at(self, theta: Array) -> Point:
         objective, basis, (r, paths, k) = self._objective, self._basis, self._shape
-
-        # Arrays are laid out as (output, path, row), since numpy is slow along a short last axis.
-        def respond(tile: slice, z: Array) -> tuple[Array, Array]:
-            data, weights = np.tile(objective.data[tile].T, paths).T, self._train[:, tile]
-            value, slope, curvature = objective.loss(z.T.reshape(k, -1).T + objective.start, data)
-            assert curvature is not None
-            if objective.loss is _losses.SOFTMAX:
-                curvature *= 1 - curvature
-            value, slope = value.reshape(paths, -1), slope.T.reshape(k, paths, -1)
-            sums = [
-                np.einsum("pi,pi->p", weights, value),
-                [np.einsum("pi,pi->", self._test[:, tile], value)],
-                np.einsum("pi,kpi->pk", weights, curvature.T.reshape(slope.shape)).ravel(),
-                slope[:, 0] ** 2 @ weights[0],
-            ]
-            return np.concatenate(sums), (slope * weights).reshape(k * paths, -1).T
-
         self._passes += 1
         coef = basis @ theta.swapaxes(1, 2).reshape(r, -1).astype(basis.dtype)
-        sums, pulled = self._spectrum.factor.sweep(coef, respond)
+        respond = partial(_respond, objective.loss, objective.start)
+        vectors = objective.data, self._train.T, self._test.T
+        sums, pulled = self._spectrum.factor.tiles.sweep(coef, respond, *vectors)
         losses, (held_out,), curvature, slopes = np.split(sums, np.cumsum([paths, 1, paths * k]))
         gradient = (
             (basis.T @ pulled.astype(basis.dtype))

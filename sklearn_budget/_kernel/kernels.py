@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import imul
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,12 @@ from scipy import sparse, special
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
-from .._design import Array, spans
+from .._design import Array, by_row, cast, like, namespace, on_device, spans
 from .columns import as_dense, standardised, with_short_tails
 
 Block = Callable[[Any], Array]
 
+_ELEMENTARY = (0.5, 1.5, 2.5)  # values of nu that need no Bessel function
 _DENSE_COLUMNS = 256  # a sparse block this narrow is multiplied faster as a dense one
 # A distance taken from inner products has an error of eps times the squared norms.
 _SINGLE_NORM, _DOUBLE_NORM = 64.0, 1e4
@@ -41,6 +44,11 @@ class Kernel:
     def is_given(self) -> bool:
         return callable(self.form) or self.form == "precomputed"
 
+    @property
+    def runs_on_device(self) -> bool:
+        special = self.form == "matern" and self.nu not in (*_ELEMENTARY, math.inf)
+        return not (self.is_given or special)
+
     def landmarks(self, X: Any, rows: Array) -> Any:
         """What must be kept of these training rows to evaluate the kernel against them."""
         return rows if self.form == "precomputed" else X[rows]
@@ -60,15 +68,26 @@ class Kernel:
             return Z if self.bends is None else with_short_tails(Z, self.bends)
 
         block = FORMS[self.form](self, points(landmarks), np.dtype(dtype))
-        return lambda X: block(points(X)).astype(dtype, copy=False)
+        return lambda X: cast(block(points(X)), dtype)
 
     def diagonal(self, X: Any, rows: Array) -> Array:
         if self.form in OF_DISTANCE:
             return np.ones(len(rows))
         if self.form == "precomputed":
             return X.diagonal()[rows].astype(np.float64)
-        parts = (X[rows[part]] for part in spans(0, len(rows), 128))
-        return np.concatenate([self.against(part)(part).diagonal().copy() for part in parts])
+        if len(rows) < X.shape[0] / 2:
+            return self._own_values(X[rows])
+        return by_row(self._own_values, X)[rows]
+
+    def _own_values(self, X: Any) -> Array:
+        if callable(self.form):
+            parts = (X[part] for part in spans(0, X.shape[0], 128))
+            return np.concatenate([self.against(part)(part).diagonal().copy() for part in parts])
+        if self.form.startswith("sobolev"):
+            Z = standardised(as_dense(X), self.centres, self.scales)
+            return namespace(Z).prod(_spline(self.form, Z, Z), axis=1)
+        norms = _squared_norms(standardised(X, self.centres, self.scales))
+        return norms if self.form == "linear" else (self.gamma * norms + self.coef0) ** self.degree
 
 
 def _called(function: Callable[[Any, Any], Any], A: Any, B: Any) -> Array:
@@ -84,12 +103,19 @@ def _called(function: Callable[[Any, Any], Any], A: Any, B: Any) -> Array:
 
 
 def _squared_norms(Z: Any) -> Array:
-    return Z.multiply(Z).sum(axis=1) if sparse.issparse(Z) else np.einsum("ij,ij->i", Z, Z)
+    return Z.multiply(Z).sum(axis=1) if sparse.issparse(Z) else namespace(Z).vecdot(Z, Z)
 
 
 def _products(landmarks: Any) -> Block:
     columns = landmarks.T.tocsr() if sparse.issparse(landmarks) else landmarks.T
-    return lambda Z: as_dense(Z @ columns)
+    return lambda Z: as_dense(Z @ like(columns, Z))
+
+
+def _distances(Z: Any, landmarks: Array, power: int) -> Any:
+    """``Σⱼ |zⱼ − lⱼ|^power`` from the differences themselves, in which nothing cancels."""
+    if not on_device(Z):
+        return cdist(Z, landmarks, "sqeuclidean" if power == 2 else "cityblock")
+    return sum(abs(Z[:, j, None] - line) ** power for j, line in enumerate(like(landmarks.T, Z)))
 
 
 def _minus_squared_distances(landmarks: Any, gamma: float, dtype: np.dtype) -> Block:
@@ -110,13 +136,13 @@ def _minus_squared_distances(landmarks: Any, gamma: float, dtype: np.dtype) -> B
         finer = _minus_squared_distances(remote, gamma, np.dtype(np.float64))
 
     def block(Z: Array) -> Array:
-        left = np.ones((len(Z), Z.shape[1] + 2), dtype)
-        left[:, :-2] = np.clip(root * Z, -1e12, 1e12)
-        left[:, -2] = np.minimum(gamma * _squared_norms(Z), 1e30)
-        exponents = left @ right.T
+        xp = namespace(Z)
+        own = xp.clip(gamma * _squared_norms(Z), None, 1e30)[:, None]
+        left = xp.concat([xp.clip(root * Z, -1e12, 1e12), own, xp.ones_like(own)], axis=1)
+        exponents = cast(left, dtype) @ like(right, Z).T
         if len(far):
-            exact = finer(Z) if finer else -gamma * cdist(Z, remote, "sqeuclidean")
-            exponents[:, far] = np.maximum(exact, -1e30)
+            exact = finer(Z) if finer else -gamma * _distances(Z, remote, 2)
+            exponents[:, like(far, Z)] = cast(xp.clip(exact, -1e30, None), dtype)
         return exponents
 
     return block
@@ -124,7 +150,10 @@ def _minus_squared_distances(landmarks: Any, gamma: float, dtype: np.dtype) -> B
 
 def decay(exponents: Array) -> Array:
     """The exponential, in place. The floor keeps out subnormal numbers, which are slow."""
-    floor = -30 if exponents.dtype == np.float32 else -100
+    xp = namespace(exponents)
+    floor = -30 if exponents.dtype == xp.float32 else -100
+    if on_device(exponents):
+        return xp.exp(xp.clip(exponents, floor, 0))
     return np.exp(np.clip(exponents, floor, 0, out=exponents), out=exponents)
 
 
@@ -145,8 +174,11 @@ def _laplacian(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
     landmarks = _with_short_indices(landmarks)
 
     def block(Z: Any) -> Array:
-        distances = manhattan_distances(_with_short_indices(Z), landmarks)
-        return decay((-kernel.gamma * distances).astype(dtype))
+        if sparse.issparse(Z):
+            distances = manhattan_distances(_with_short_indices(Z), landmarks)
+        else:
+            distances = _distances(Z, landmarks, 1)
+        return decay(cast(-kernel.gamma * distances, dtype))
 
     return block
 
@@ -159,13 +191,14 @@ def _matern(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
     exponents = _minus_squared_distances(landmarks, 4 * nu * kernel.gamma, np.dtype(np.float64))
 
     def block(Z: Any) -> Array:
+        xp = namespace(Z)
         if nu < 1 and not sparse.issparse(Z):  # the kernel's cusp would magnify rounding
-            r = math.sqrt(4 * nu * kernel.gamma) * cdist(Z, landmarks)
+            squares = 4 * nu * kernel.gamma * _distances(Z, landmarks, 2)
         else:
-            r = np.sqrt(np.maximum(-exponents(Z), 0))
-        r = np.minimum(r, 100 + 2 * nu)
-        if nu in (0.5, 1.5, 2.5):
-            r = r.astype(dtype, copy=False)
+            squares = -exponents(Z)
+        r = xp.sqrt(xp.clip(squares, 0, (100 + 2 * nu) ** 2))
+        if nu in _ELEMENTARY:
+            r = cast(r, dtype)
             return decay(-r) * (1 if nu == 0.5 else 1 + r if nu == 1.5 else 1 + r + r * r / 3)
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = nu * np.log(r / 2) + np.log(2 * special.kve(nu, r)) - r - special.gammaln(nu)
@@ -183,22 +216,20 @@ def _linear(_: Kernel, landmarks: Any, __: np.dtype) -> Block:
     return _products(landmarks)
 
 
+def _spline(form: str, a: Any, b: Any) -> Any:
+    """The kernel of linear or of cubic splines on [0, 1]. It is 1 for a constant column."""
+    xp = namespace(a)
+    a, b = xp.clip(a, 0, 1), xp.clip(b, 0, 1)
+    low = xp.minimum(a, b)
+    return 1 + low if form == "sobolev1" else 1 + a * b + low**2 * (3 * xp.maximum(a, b) - low) / 6
+
+
 def _sobolev(kernel: Kernel, landmarks: Array, _: np.dtype) -> Block:
-    """A product over the columns, in [0, 1], of the kernel of linear or of cubic splines."""
-    varying = np.flatnonzero(kernel.scales)
-
-    def block(Z: Array) -> Array:
-        product = np.ones((len(Z), len(landmarks)))
-        for j in varying:
-            a, b = np.clip(Z[:, j, None], 0, 1), np.clip(landmarks[:, j], 0, 1)
-            low = np.minimum(a, b)
-            if kernel.form == "sobolev1":
-                product *= 1 + low
-            else:
-                product *= 1 + a * b + low**2 * (3 * np.maximum(a, b) - low) / 6
-        return product
-
-    return block
+    """A product over the columns."""
+    varying = np.flatnonzero(kernel.scales).tolist() or [0]
+    return lambda Z: reduce(
+        imul, (_spline(kernel.form, Z[:, j, None], like(landmarks[:, j], Z)) for j in varying)
+    )
 
 
 FORMS: dict[str, Callable[[Kernel, Any, np.dtype], Block]] = {

@@ -64,6 +64,10 @@ def _huber(sample: Sample, intercept: bool) -> Objective:
     return Objective(_losses.HUBER, Y, np.clip(Y, -1.5, 1.5), np.zeros(y.shape[1]), offset, unit)
 
 
+def _pull(_: Array, slopes: Array) -> tuple[Array, Array]:
+    return np.zeros(1), slopes
+
+
 def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
     """Rescale so that the loss bends at 1.345 deviations of the noise.
 
@@ -72,9 +76,6 @@ def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
     """
     factor, weights = spectrum.factor, spectrum.factor.sample.weights
     rate, targets = 1 / spectrum.values.sum(), objective.stand_in
-
-    def pull(tile: slice, _: Array) -> tuple[Array, Array]:
-        return np.zeros(1), weights[tile, None] * targets[tile]
 
     for _ in range(4):
         trace = squared_trace(spectrum, rate)
@@ -85,9 +86,8 @@ def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
         noise = _DEVIATIONS_A_MAD * _median(abs(residuals), weights) / trace.unfitted[best] ** 0.5
         bend = _HUBER_BEND * np.maximum(noise, 1e-3)
         targets = fitted + np.clip(residuals, -2 * bend, 2 * bend)
-        pulls = (
-            spectrum.basis.T @ factor.sweep(np.zeros((factor.rank + 1, targets.shape[1])), pull)[1]
-        )
+        nothing = np.zeros((factor.rank + 1, targets.shape[1]))
+        pulls = spectrum.basis.T @ factor.tiles.sweep(nothing, _pull, weights[:, None] * targets)[1]
         spectrum = replace(spectrum, pulls=pulls, energy=weights @ targets**2)
     return replace(objective, data=objective.data / bend, unit=objective.unit * bend)
 

@@ -5,17 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 from .._design import Array
-from .factor import Factor, memory_limit
+from .factor import Factor
 from .kernels import Kernel
 from .pivots import NO_PIVOTS, all_pivots, more_pivots, rounding_level
 from .sample import Sample
 from .spectrum import Spectrum, decompose
+from .tiles import memory_limit
 from .trace import squared_trace
 
 EXACT_ROWS = 1500
 _RANKS = (256, 512, 1024, 2048, 4096)
 # A rank is tried only if the last doubling cut the estimated risk by this share, times the root of
-# its work over that of 40,000 rows at rank 1,024.
+# its work over that of 40,000 rows at rank 1,024 in single precision.
 _GAIN = 0.017
 
 
@@ -89,9 +90,9 @@ def factorise(
         grow(n_components // 4 + 1)
         return decompose(*grow(n_components, last=True), intercept=intercept, rough=labelled)
 
-    risk, gain = np.inf, np.inf
+    risk, gain, work = np.inf, np.inf, 1.0
     for rank in _RANKS:
-        if gain < _GAIN * rank / 1024 * (max(n, 10_000) / 40_000) ** 0.5 or len(pivots.places) == n:
+        if gain < _GAIN * rank / 1024 * work**0.5 or len(pivots.places) == n:
             break
         before, spectrum = (
             risk,
@@ -99,6 +100,7 @@ def factorise(
         )
         if rank == _RANKS[-1]:
             break
+        work = max(n * spectrum.factor.dtype.itemsize / 4, 10_000) / 40_000
         rate = 1 / spectrum.values.sum()
         trace = squared_trace(spectrum, rate, None if labelled else Y)
         best = int(trace.risk.argmin())

@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
 from .._checks import check_weights
 from .._design import Array
+from .._inputs import Regressor, follows_input
 from .base import KernelBoost
 from .objectives import REGRESSION
 
 
-class EarlyStoppedKernelBoost(MultiOutputMixin, RegressorMixin, KernelBoost):
+class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
     """Kernel regression with nothing to tune, in place of `SVR` or `KernelRidge` and a search.
 
     Gradient descent on the training loss in the kernel's function space. The number of steps is
@@ -59,7 +60,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, RegressorMixin, KernelBoost):
     random_state : int, RandomState, Generator or None, default=None
         Seeds the choice of landmarks. The exact kernel has none to choose.
     verbose : int, default=0
-        If positive, print each stage of the fit.
+        If positive, show a progress bar.
 
     Attributes
     ----------
@@ -175,6 +176,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, RegressorMixin, KernelBoost):
     def _shaped(self, outputs: Array) -> Array:
         return outputs[:, 0] if self._one_target else outputs
 
+    @follows_input
     def predict(self, X: Any) -> Array:
         """The model's value at each row.
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._design import Array
-from .columns import Columns, describe_columns, row_tiles, standardised
+from .._design import Array, by_row, cast, like, namespace
+from .columns import Columns, describe_columns, standardised
 
 _VALIDATION_ROWS = 1500  # default folds are added until they hold out this many
 _FEW_LEVELS = 32
@@ -123,28 +123,26 @@ def _hashes(X: Any) -> Array:
     """64 bits for each row, which are the same only for equal rows."""
     odd = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
 
-    def scrambled(values: Array, multipliers: Array) -> Array:
-        bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0 into 0
+    def scrambled(values: Any, multipliers: Array) -> Any:
+        # Signed, since not every array library has unsigned sums. Adding 0 turns -0 into 0.
+        bits = (cast(values, np.float64) + 0.0).view(namespace(values).int64)
         for _ in range(2):
-            bits ^= bits >> 32
-            bits *= multipliers
-        return bits ^ (bits >> 32)
+            bits ^= (bits >> 32) & 0xFFFFFFFF
+            bits *= like(multipliers.view(np.int64), bits)
+        return bits ^ ((bits >> 32) & 0xFFFFFFFF)
 
-    def of(tile: Any) -> Array:
+    def of(tile: Any) -> Any:
         if not sparse.issparse(tile):
             return scrambled(tile, odd).sum(axis=1)
-        running = np.zeros(tile.nnz + 1, np.uint64)
+        running = np.zeros(tile.nnz + 1, np.int64)
         np.cumsum(scrambled(tile.data, odd[tile.indices]), out=running[1:])
         return np.diff(running[tile.indptr])
 
-    return np.concatenate([of(X[tile]) for tile in row_tiles(X, X.shape[0])])
+    return by_row(of, X).view(np.uint64)
 
 
 def _remoteness(X: Any, rows: Array, columns: Columns) -> Array:
     """A distance from the centre, rounded so that a tie stays one when the units change."""
     scales = columns.scales * np.random.default_rng(0).uniform(1, 2, X.shape[1])
-    parts = [
-        abs(standardised(X[rows[tile]], columns.centres, scales)).sum(axis=1)
-        for tile in row_tiles(X, len(rows))
-    ]
-    return np.log1p(np.concatenate(parts)).astype(np.float32)
+    distances = by_row(lambda tile: abs(standardised(tile, columns.centres, scales)).sum(axis=1), X)
+    return np.log1p(distances[rows]).astype(np.float32)

@@ -11,17 +11,16 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_flag, check_generator, check_integer, check_number, check_option
-from .._design import Array, without_duplicates
+from .._design import Array, Elsewhere, without_duplicates
+from .._inputs import check_rows, check_training, gathered
 from .._stored import Stored
 from .kernels import FORMS
 from .objectives import Objective
 from .sample import Sample
 from .stopping import RULES
-
-_FLOATS = (np.float64, np.float32)
 
 
 class Settings(Stored, BaseEstimator):
@@ -77,7 +76,9 @@ class Settings(Stored, BaseEstimator):
         check_generator(self.random_state)
 
     def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, **options)
+        X, y = check_training(self, X, y, finite=True, **options)
+        if self.kernel == "precomputed" and isinstance(X, Elsewhere):
+            raise ValueError("A precomputed kernel must be a numpy array or a sparse matrix.")
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
         return without_duplicates(X) if sparse.issparse(X) else X, y
@@ -90,12 +91,13 @@ class Settings(Stored, BaseEstimator):
                 f"stopping={self.stopping!r} assumes independent rows and would ignore cv and "
                 "groups. Use stopping='auto' or 'validation' with them."
             )
-        cv = self.cv
+        cv, groups = self.cv, gathered(groups)
         if groups is not None:
             check_consistent_length(y, groups)
             if cv is None or isinstance(cv, Integral):
                 cv = GroupKFold(min(5, max(len(np.unique(groups)), 2)) if cv is None else cv)
         rows, splitter = np.arange(len(y)), check_cv(cv, y, classifier=is_classifier(self))
+        X = rows if isinstance(X, Elsewhere) else X
         splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
         if not splits:
             raise ValueError(f"cv gave no splits; got {self.cv!r}.")
@@ -103,7 +105,7 @@ class Settings(Stored, BaseEstimator):
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False)
+        X = check_rows(self, X, ("csr",))
         return without_duplicates(X) if sparse.issparse(X) else X
 
     def __sklearn_tags__(self) -> Tags:

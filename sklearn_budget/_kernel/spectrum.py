@@ -62,14 +62,7 @@ class Spectrum:
     def fitted(self, rate: float, steps: float) -> Array:
         """The values on all rows after so many steps on the squared loss."""
         (shares,) = step_filter(rate * self.values, np.array([steps]), average=False)
-        out = np.empty((len(self.factor.sample.rows), self.pulls.shape[1]))
-
-        def keep(tile: slice, z: Array) -> tuple[Array, None]:
-            out[tile] = z
-            return np.zeros(1), None
-
-        self.factor.sweep(self.basis @ ((shares / self.values)[:, None] * self.pulls), keep)
-        return out
+        return self.factor.tiles.values(self.basis @ ((shares / self.values)[:, None] * self.pulls))
 
     def residual_squares(self, filters: Array) -> Array:
         """The mean squared residual of each target, a row for each filter."""

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_flag, check_generator, check_integer, check_number, check_option
 from .._design import Array, linear_predictor, make_design
+from .._inputs import check_finite, check_rows, check_training
 from .._stored import Stored
 from ..sketches import _BY_NAME, _Sketch
 from .curvature import Curvature
@@ -20,7 +21,6 @@ from .solution import Solution
 _SCIKIT_LEARN_SOLVERS = (
     "cholesky lbfgs liblinear lsqr newton-cg newton-cholesky sag saga sparse_cg svd".split()  # noqa: SIM905
 )
-_FLOATS = (np.float64, np.float32)
 
 
 class LinearModel(Stored, BaseEstimator):
@@ -64,22 +64,20 @@ class LinearModel(Stored, BaseEstimator):
         verbose = check_integer("verbose", self.verbose, at_least=0)
         return {
             "request": Request(self.solver, sketch, size, tol),
-            "stopping": Stopping(tol, limit, verbose),
+            "stopping": Stopping(tol, limit, verbose, type(self).__name__),
             "rng": check_generator(self.random_state),
         }
 
     def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
         # X's values are checked by `_design`, in a pass that it has to make anyway.
-        return validate_data(
-            self, X, y, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, **options
-        )
+        return check_training(self, X, y, finite=False, **options)
 
     def _design(self, X: Any, weights: Array) -> Curvature:
         """The weighted design, with its columns' moments, which show whether X is finite."""
         design = make_design(X, weights, intercept=self.fit_intercept)
         moments = design.moments(weights)
         if not np.isfinite(moments).all():
-            assert_all_finite(X, input_name="X", estimator_name=type(self).__name__)
+            check_finite(self, X)
             raise ValueError(
                 "X or sample_weight has values so large that the sum of a column's squares "
                 "overflows. Rescale them."
@@ -96,13 +94,13 @@ class LinearModel(Stored, BaseEstimator):
         self.coef_ = solution.slopes
         self.intercept_ = solution.intercept
         self.n_iter_ = solution.n_iter
+        self.error_history_ = solution.history
         self.solver_ = solution.solver
         self.sketch_size_ = solution.sketch_size
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, accept_sparse=("csr", "csc"), dtype=_FLOATS, reset=False)
-        return linear_predictor(X, self.coef_, self.intercept_)
+        return linear_predictor(check_rows(self, X, ("csr", "csc")), self.coef_, self.intercept_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

@@ -3,16 +3,16 @@
 Coefficients here are flat, with one row for each independent problem (a target of a ridge fit).
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import helmert, qr
+from scipy.linalg import helmert
 
-from .._design import Array, Design, Rowwise, spans
+from .._design import Array, Design, Rowwise, triangular_root
 from .._losses import HALF_SQUARE, SOFTMAX_QUADRATIC
 
 # Takes a scale for each row, and returns S diag(scale) A for a fixed S.
@@ -57,16 +57,6 @@ class Penalty:
         return Penalty(self.strength, diagonal, is_slope, self.least_norm)
 
 
-def triangular_root(blocks: Iterable[Array]) -> Array:
-    """The R of a QR decomposition of stacked blocks, taken one block at a time."""
-    root = None
-    for block in blocks:
-        stacked = block if root is None else np.vstack([root, block])
-        root = qr(stacked, mode="r", check_finite=False)[0][: stacked.shape[1]]
-    assert root is not None
-    return root
-
-
 class Curvature:
     """``Aᵀ diag(weights) A``."""
 
@@ -99,9 +89,7 @@ class Curvature:
 
     def root(self) -> Array:
         """A matrix R with RᵀR the curvature, found without squaring the condition number."""
-        design, scale = self.design, np.sqrt(self.weights)
-        tiles = spans(0, design.n_rows, max(2 * design.n_columns, 2048))
-        return triangular_root(design.dense_rows(rows, scale) for rows in tiles)
+        return self.design.root(np.sqrt(self.weights))
 
     def sketched_root(self, compress: Compress, rng: np.random.Generator) -> Array:
         """A matrix B with BᵀB an unbiased estimate of the curvature."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._design import Array, Design
 from .driver import Iterate, Outcome, Stopping, run
 from .ladder import Ladder
-from .newton import SOLVERS, Solver
+from .newton import SOLVERS
 from .objective import Objective, Point
 from .plan import Request, for_region, plan_newton
 from .proximal.newton import proximal_newton
@@ -34,7 +34,7 @@ class Descent:
                 for_region(plan, design, outputs),
                 self.name in ("newton", "newton_sketch"),
             )
-            self._solver: Solver = partial(proximal_newton, region=region, fresh=fresh)
+            self._solver = partial(proximal_newton, region=region, fresh=fresh)
         self.ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
 
     def _first(self, objective: Objective, warm: Array | None) -> Point:

@@ -1,5 +1,6 @@
 """The one loop that runs a solver: it owns the tolerance, the limit, progress and warnings."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._design import Array
+from .._progress import Bar
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Stopping:
     tol: float
     max_iter: int
     verbose: int = 0
+    name: str = ""  # on the progress bar
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,15 @@ def warn(message: str) -> None:
 def run(iterates: Iterator[Iterate], stopping: Stopping) -> Outcome:
     """Take iterates until one is good enough, the limit is reached, or the solver gives up."""
     history: list[float] = []
-    for count, iterate in enumerate(iterates):
-        history.append(iterate.relative_error)
-        if stopping.verbose:
-            print(f"iteration {count}: relative error {history[-1]:.2e}")
-        converged = history[-1] <= stopping.tol and not iterate.provisional
-        if converged or count == stopping.max_iter:
-            break
+    with Bar.of(stopping.name, stopping.verbose) as bar:
+        for count, iterate in enumerate(iterates):
+            history.append(error := iterate.relative_error)
+            converged = error <= stopping.tol and not iterate.provisional
+            # The share of the digits that are asked for.
+            digits = math.log(min(error or 1e-300, 1)) / math.log(
+                min(max(stopping.tol, 1e-16), 0.5)
+            )
+            bar.show(1 if converged else min(digits, 0.99), f"step {count}, error {error:.1e}")
+            if converged or count == stopping.max_iter:
+                break
     return Outcome(iterate.coef, history, converged, stopping)

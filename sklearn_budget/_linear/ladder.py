@@ -12,9 +12,9 @@ from typing import Literal
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from .._design import Array, Design, gram_of
+from .._design import Array, Design, gram_of, triangular_root
 from ..sketches import _picking, _sample_rows, _Sketch
-from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature, triangular_root
+from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature
 from .factors import Cholesky, Precision, Preconditioner, Spectral, dots, truncated_root
 from .wide import ByClass, Diagonal, FewRows, RowSpace, Woodbury
 

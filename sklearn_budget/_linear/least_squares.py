@@ -193,4 +193,6 @@ def solve_ridge(
         outcome = run(iterates(problem, ladder, coef[group], method), stopping)
         outcome.warn_unless_converged(plan.solver)
         coef[group], n_iter[group] = outcome.coef, outcome.n_iter
-    return Solution.of(design, targets.restored(coef), n_iter, plan.solver, ladder.sketch_size)
+    return Solution.of(
+        design, targets.restored(coef), n_iter, plan.solver, ladder.sketch_size, outcome.history
+    )

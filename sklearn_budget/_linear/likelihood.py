@@ -68,7 +68,9 @@ def solve_logistic(
         outcome.warn_unless_converged(descent.name)
     coef[outputs] = objective.by_output(outcome.coef)
     n_iter = np.array([outcome.n_iter], dtype=np.int32)
-    solution = Solution.of(design, coef, n_iter, descent.name, descent.ladder.sketch_size)
+    solution = Solution.of(
+        design, coef, n_iter, descent.name, descent.ladder.sketch_size, outcome.history
+    )
     if not binary:
         solution.intercept[outputs] -= solution.intercept[outputs].mean()
     solution.intercept[~outputs] = _NEVER

@@ -61,7 +61,7 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
     random_state : int, RandomState, Generator or None, default=None
         Seeds the sketches, which change the result by no more than `tol`.
     verbose : int, default=0
-        If positive, print the error at each step.
+        If positive, show a progress bar.
 
     Attributes
     ----------
@@ -73,6 +73,8 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         The intercepts, or zeros without them.
     n_iter_ : ndarray of shape (1,)
         Steps taken.
+    error_history_ : ndarray
+        The estimated relative error at the start, and after each step of the last solve.
     solver_ : str
         The solver that was used.
     sketch_size_ : int

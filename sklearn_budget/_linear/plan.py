@@ -7,7 +7,7 @@ of `benchmarks.linear`, and a wrong one costs time alone.
 import math
 from dataclasses import dataclass, replace
 
-from .._design import Design
+from .._design import Design, on_disk
 from ..sketches import SparseSign, _Sketch
 from .ladder import LARGEST_FACTOR, Rung, solved_by_rows
 
@@ -72,7 +72,11 @@ class _Costs:
             entry = 1.0 + 0.5 * k
         else:
             entry = max(0.05 * design.itemsize, 0.1 * k) + (0 if design.compiled else 0.7)
-        return design.entries * entry + k * (3 * design.n_rows + 10 * design.n_columns) + 5e4
+        return (
+            design.entries * entry
+            + k * (3 * design.n_rows + 10 * design.n_columns)
+            + design.latency
+        )
 
     def _dense_gram(self, rows: int, order: int) -> float:
         return rows * order * (order / (140 if self.single_precision else 70) + 0.2)
@@ -93,7 +97,7 @@ class _Costs:
             pairs = design.entries * (design.entries / lines / 2 + 2)
             gram = pairs * (1 if design.compiled and not self.by_rows else 6) + 5 * width**2
         else:
-            gram = self._dense_gram(lines, width) + self.one_pass(1)
+            gram = self._dense_gram(lines, width) / design.gram_speed + self.one_pass(1)
         if self.coupled > 1:
             gram = (gram + self.order**2) * self.coupled * (self.coupled + 1) / 2
         return self._rung(Rung("exact"), gram, self.exact_order)
@@ -117,6 +121,7 @@ class _Costs:
         """The size that balances the draws against the passes, and stays small beside X."""
         sizes = [max(ratio * self.spanned, _SMALLEST_SKETCH) for ratio in _OVERSAMPLING]
         room = self.design.n_rows * self.design.itemsize / (48 * self.coupled)
+        room /= 2 if on_disk(self.design.X) else 1  # a block's sketch is held beside the total
         return min(
             (size for size in sizes if size <= max(room, sizes[0])),
             key=lambda m: draws * self.sketched(m, sketch).passes + self.iterations(m, tol),

@@ -45,7 +45,7 @@ def _best_constant(loss: losses.Loss, y: Array, weights: Array) -> float:
         return np.log(mean)
 
     def slope(z: float) -> float:
-        return weights @ loss.derivatives(np.full(len(y), z), y)[1]
+        return float(weights @ loss.derivatives(np.full(len(y), z), y)[1])
 
     near, far = 0.0, -float(np.sign(slope(0.0)))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -115,4 +115,11 @@ def solve_regression(
         outcome = descent.run(objective, coef, stopping if stage is loss else _STAGE)
         coef, n_iter = outcome.coef, n_iter + outcome.n_iter
     outcome.warn_unless_converged(descent.name)
-    return Solution.of(design, coef, np.array([n_iter]), descent.name, descent.ladder.sketch_size)
+    return Solution.of(
+        design,
+        outcome.coef,
+        np.array([n_iter]),
+        descent.name,
+        descent.ladder.sketch_size,
+        outcome.history,
+    )

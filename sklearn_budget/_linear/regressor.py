@@ -1,5 +1,6 @@
 """The estimator for any smooth loss of a linear predictor."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import Tags, check_array
 
 from .._checks import check_number, check_option, check_weights
 from .._design import Array
+from .._inputs import follows_input, scored
 from ..losses import _BY_NAME, Gamma, Loss, Poisson
 from .base import LinearModel
 from .newton import SOLVERS
@@ -54,7 +56,7 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
     random_state : int, RandomState, Generator or None, default=None
         Seeds the sketches, which change the result by no more than `tol`.
     verbose : int, default=0
-        If positive, print the error at each step.
+        If positive, show a progress bar.
 
     Attributes
     ----------
@@ -64,6 +66,8 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         The intercept, or 0.0 without one.
     n_iter_ : int
         Steps taken.
+    error_history_ : ndarray
+        The estimated relative error at the start, and after each step of the last solve.
     solver_ : str
         The solver that was used.
     sketch_size_ : int
@@ -151,6 +155,7 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         self.n_iter_, self._loss = int(solution.n_iter[0]), loss
         return self
 
+    @follows_input
     def predict(self, X: Any) -> Array:
         """The loss's inverse link of the linear predictor: for Poisson and gamma, the mean.
 
@@ -185,7 +190,7 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
             1 for a perfect fit, and 0 for the best constant.
         """
         power = _TWEEDIE_POWERS.get(type(self._chosen_loss()), 0)
-        return d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=power)
+        return scored(partial(d2_tweedie_score, power=power), self, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -51,7 +51,7 @@ class SketchedRidge(RidgeModel):
     random_state : int, RandomState, Generator or None, default=None
         Seeds the sketch, which changes the result by no more than `tol`.
     verbose : int, default=0
-        If positive, print the error at each iteration.
+        If positive, show a progress bar.
 
     Attributes
     ----------
@@ -61,6 +61,8 @@ class SketchedRidge(RidgeModel):
         The intercept b, or 0.0 without one.
     n_iter_ : ndarray of shape (n_targets,)
         Iterations for each target.
+    error_history_ : ndarray
+        The estimated relative error at the start, and after each step of the last solve.
     solver_ : str
         The solver that was used.
     sketch_size_ : int
@@ -142,7 +144,9 @@ class SketchedRidge(RidgeModel):
             )
         shape = (d,) if n_targets == 1 else (n_targets, d)
         region = Region.build(self.constraint, shape, positive=self.positive)
-        check_sketch_size(settings["request"], d, penalised=alphas.all() or region is not None)
+        check_sketch_size(
+            settings["request"], d, penalised=bool(alphas.all()) or region is not None
+        )
         settings |= {"region": region, "start": self._start((n_targets, d))}
         self._fit_ridge(self._design(X, weights), y, np.broadcast_to(alphas, n_targets), settings)
         return self

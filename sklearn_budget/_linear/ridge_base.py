@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
 from .._checks import check_number, check_weights
 from .._design import Array
+from .._inputs import Regressor, follows_input
 from .base import LinearModel
 from .compress import compress
 from .curvature import Curvature
@@ -27,7 +28,7 @@ def check_alphas(name: str, given: Any) -> Array:
     return np.array([check_number(name, alpha, at_least=0) for alpha in listed])
 
 
-class RidgeModel(MultiOutputMixin, RegressorMixin, LinearModel):
+class RidgeModel(MultiOutputMixin, Regressor, LinearModel):
     max_iter: int | None
 
     def _ridge_settings(self) -> dict[str, Any]:
@@ -66,6 +67,7 @@ class RidgeModel(MultiOutputMixin, RegressorMixin, LinearModel):
         elif y_dimensions == 1:
             self.intercept_ = self.intercept_[0]
 
+    @follows_input
     def predict(self, X: Any) -> Array:
         """Predict the targets.
 

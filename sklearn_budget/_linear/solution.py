@@ -21,9 +21,18 @@ class Solution:
     n_iter: Array
     solver: str
     sketch_size: int
+    history: Array  # of the relative error
 
     @classmethod
-    def of(cls, design: Design, coef: Array, n_iter: Array, solver: str, sketch_size: int) -> Self:
+    def of(
+        cls,
+        design: Design,
+        coef: Array,
+        n_iter: Array,
+        solver: str,
+        sketch_size: int,
+        history: list[float],
+    ) -> Self:
         slopes = coef[:, :-1].copy()
         intercept = design.constant * coef[:, -1] - np.einsum("kd,d", slopes, design.shift)
-        return cls(slopes, intercept, n_iter, solver, sketch_size)
+        return cls(slopes, intercept, n_iter, solver, sketch_size, np.array(history))

@@ -107,7 +107,7 @@ class BudgetedSearch(Delegating):
                 framing.task,
                 raise_errors=self.error_score == "raise",
                 journal=journal,
-                on_tick=stack.enter_context(closing(progress)).show,
+                on_tick=stack.enter_context(progress).tick,
             )
             search = Search(problem, strategy._policy(problem, costs), costs, driver)
             if finished:

@@ -67,8 +67,8 @@ def values(rng):
 def path(request, monkeypatch):
     """Small tiles and threads for any size, so that every seam between rows is crossed."""
     monkeypatch.setattr(_design, "COMPILED_ENTRIES", 1 if request.param == "compiled" else 10**9)
-    monkeypatch.setattr(_design.base, "_THREAD_ENTRIES", 1)
-    for module in (_design.base, _design.sparse):
+    monkeypatch.setattr(_design.tiled, "_THREAD_ENTRIES", 1)
+    for module in (_design.tiled, _design.sparse):
         monkeypatch.setattr(module, "TILE_ENTRIES", 2**10)
     return request.param
 

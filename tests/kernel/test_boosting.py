@@ -61,10 +61,10 @@ def test_a_classifier_follows_the_plain_iteration(loss, k, slope, link, average)
 
 
 def test_a_million_steps_take_hundreds_of_passes(monkeypatch):
-    from sklearn_budget._kernel.factor import Factor
+    from sklearn_budget._kernel.tiles import Tiles
 
-    passes, sweep = [], Factor.sweep
-    monkeypatch.setattr(Factor, "sweep", lambda *a: passes.append(1) or sweep(*a))
+    passes, sweep = [], Tiles.sweep
+    monkeypatch.setattr(Tiles, "sweep", lambda *a: passes.append(1) or sweep(*a))
     assert Classifier(**PLAIN, max_iter=10**6).fit(X, y > 0).n_iter_ == 10**6
     assert 64 < len(passes) < 300
 

@@ -23,11 +23,11 @@ def rng():
 @pytest.fixture
 def passes(monkeypatch):
     """A list that grows by one with each fused pass over X."""
-    calls, sweep = [], _design.Design.sweep
+    calls, sweep = [], _design.TiledDesign.sweep
 
     def counted(self, *arguments):
         calls.append(self.compiled)
         return sweep(self, *arguments)
 
-    monkeypatch.setattr(_design.Design, "sweep", counted)
+    monkeypatch.setattr(_design.TiledDesign, "sweep", counted)
     return calls

@@ -158,8 +158,3 @@ def test_a_tolerance_below_rounding_error_ends_soon_with_a_warning(rng):
     X, y = conditioned(2000, 20, 1e10)[0], rng.standard_normal(2000)
     with pytest.warns(ConvergenceWarning, match="Rounding error"):
         assert SketchedRidge(0, solver="direct", tol=1e-14).fit(X, y).n_iter_[0] < 100
-
-
-def test_verbose_prints_each_iteration(data, capsys):
-    model = SketchedRidge(solver="pcg", verbose=1).fit(*data)
-    assert f"iteration {model.n_iter_[0]}: relative error" in capsys.readouterr().out

@@ -62,8 +62,9 @@ class Pencils:
         """None if this rung has no square factor."""
         if not (self._latest and self._latest.weakest <= alpha <= self._latest.strongest):
             factor = self.ladder.build(self._curvature, penalty := self.penalty(alpha))
-            square = isinstance(factor, Cholesky | Spectral)
-            self._latest = Pencil(factor, penalty) if square else None
+            self._latest = None
+            if isinstance(factor, Cholesky | Spectral):
+                self._latest = Pencil(factor, penalty)
         return self._latest
 
     def penalty(self, alpha: float) -> Penalty:

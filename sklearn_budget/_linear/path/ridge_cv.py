@@ -11,12 +11,14 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from ..._checks import check_flag, check_option
-from ..._design import Array, linear_predictor
+from ..._design import Array, Elsewhere
+from ..._inputs import gathered
 from ...exceptions import GridEdgeWarning
 from ..compress import check_sketch_size
 from ..curvature import Curvature
 from ..ridge import SketchedRidge
 from ..ridge_base import RidgeModel, check_alphas
+from ..solution import to_shifted
 from .function import solve_path
 from .solve import Path
 
@@ -63,9 +65,11 @@ class SketchedRidgeCV(RidgeModel):
         The best of `alphas`; of equals, the first.
     best_score_ : float or ndarray of shape (n_targets,)
         Its score.
+    scores_ : ndarray of shape (n_alphas,) or (n_targets, n_alphas)
+        The score of each of `alphas`.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
         Each row's weighted squared error when left out or, with `scoring`, its prediction.
-    coef_, intercept_, n_iter_, solver_, sketch_size_, n_features_in_, feature_names_in_
+    coef_, intercept_, n_iter_, error_history_, solver_, sketch_size_, n_features_in_
         As in `SketchedRidge`, for the fit on all rows with `alpha_`.
 
     Examples
@@ -77,6 +81,7 @@ class SketchedRidgeCV(RidgeModel):
     """
 
     __module__ = "sklearn_budget"
+    cv_results_: Array
 
     def __init__(
         self,
@@ -145,7 +150,9 @@ class SketchedRidgeCV(RidgeModel):
         rows, targets = self._design(X, weights), y.reshape(len(y), -1)
         given = None if sample_weight is None else weights
         if splitting:
-            splits = check_cv(self.cv).split(X, y, groups)
+            splits = check_cv(self.cv).split(
+                y if isinstance(X, Elsewhere) else X, y, gathered(groups)
+            )
             scores = [self._on_split(rows, y, given, alphas, split, settings) for split in splits]
             if not scores:
                 raise ValueError(f"cv gave no splits; got {self.cv!r}.")
@@ -223,7 +230,8 @@ class SketchedRidgeCV(RidgeModel):
         else:
             results = np.subtract(y.reshape(len(y), -1, 1), residuals, out=residuals)
             scores = self._scores(results, y, weights)
-        vars(self).pop("cv_results_", None)
+        if hasattr(self, "cv_results_"):
+            del self.cv_results_
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if y.ndim == 1 else results
         return scores
@@ -242,16 +250,17 @@ class SketchedRidgeCV(RidgeModel):
         if not kept.any():
             raise ValueError("A split of cv has no training row with weight.")
         path = solve_path(Curvature(rows.design, kept), y.reshape(len(y), -1), alphas, settings)
-        X, weights = rows.design.X[test], None if weights is None else weights[test]
+        design, weights = rows.design, None if weights is None else weights[test]
         if inspect.isfunction(self.scoring) and not self.alpha_per_target:  # it may read the model
-            scores = []
+            X, scores = design.X[test], []
             for alpha, solution in zip(alphas, path, strict=True):
                 model = SketchedRidge(alpha, fit_intercept=self.fit_intercept)
                 model._store_ridge(solution, y.ndim)
                 scores.append(self.scoring(model, X, y[test], **self._weighing(weights)))
             return np.array([scores])
-        slopes, intercepts = np.vstack([s.slopes for s in path]), [s.intercept for s in path]
-        predictions = linear_predictor(X, slopes, np.concatenate(intercepts))
+        predictions = design.forward(
+            np.vstack([to_shifted(design, s.slopes, s.intercept) for s in path])
+        )[test]
         return self._scores(
             predictions.reshape(len(test), len(path), -1).swapaxes(1, 2), y[test], weights
         )
@@ -263,6 +272,7 @@ class SketchedRidgeCV(RidgeModel):
             )
         best, top = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
         self.alpha_, self.best_score_ = (best, top) if len(best) > 1 else (best.item(), top.item())
+        self.scores_ = scores if len(scores) > 1 else scores[0]
         edges = {"largest": alphas.max(), "smallest": alphas.min() or np.nan}
         for name, edge in edges.items():
             if len(np.unique(alphas)) > 1 and edge in best:

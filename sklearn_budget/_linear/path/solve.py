@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..._design import Array, spans
+from ..._progress import Bar
 from ..curvature import Curvature
-from ..driver import Stopping, run
+from ..driver import Outcome, Stopping, run
 from ..ladder import LARGEST_FACTOR, Ladder, Rung
 from ..least_squares import Targets, iterates, solve_ridge
 from ..plan import Request, plan_ridge
@@ -64,12 +65,15 @@ class Path:
             return self._one_by_one(self._y, alphas)
         t, size = self._y.shape[1], max(1, _BLOCK_ENTRIES // self._y.size)
         coef, n_iter = np.empty((len(alphas), t, self._design.n_columns)), np.ones(len(alphas), int)
+        history = [0.0]
         if self._by_rows:
             coef = self._dual.coef(self._targets.values, alphas)
         for band, _ in () if self._by_rows else self._pencils.bands(alphas):
             for places in (band[part] for part in spans(0, len(band), size)):
-                coef[places], n_iter[places] = self._together(alphas[places])
-        how = self._solver, self._pencils.ladder.sketch_size
+                outcome = self._together(alphas[places])
+                coef[places] = outcome.coef.reshape(len(places), t, -1)
+                n_iter[places], history = outcome.n_iter, outcome.history
+        how = self._solver, self._pencils.ladder.sketch_size, history
         return [
             Solution.of(self._design, one, np.full(t, count, np.int32), *how)
             for one, count in zip(self._targets.restored(coef), n_iter, strict=True)
@@ -79,7 +83,7 @@ class Path:
     def _moment(self) -> Array:
         return self._design.backward(self._targets.values * self._curvature.weights[:, None])
 
-    def _together(self, alphas: Array) -> tuple[Array, int]:
+    def _together(self, alphas: Array) -> Outcome:
         t, pencils = self._y.shape[1], self._pencils
         pencils.alphas, columns = np.repeat(alphas, t), np.tile(np.arange(t), len(alphas))
         penalty = pencils.penalty(alphas.min()).varied(pencils.alphas)
@@ -88,14 +92,18 @@ class Path:
         start = np.zeros_like(penalty.diagonal)
         outcome = run(iterates(problem, pencils, start), self._settings["stopping"])
         outcome.warn_unless_converged(self._solver)
-        return outcome.coef.reshape(len(alphas), t, -1), outcome.n_iter
+        return outcome
 
     def _one_by_one(self, y: Array, alphas: Array) -> list[Solution]:
         """From the strongest penalty down, each started where the last few point."""
         found: dict[float, Solution] = {}
-        for alpha in np.unique(alphas)[::-1]:
-            start, every = _extrapolated(found, alpha), np.full(y.shape[1], alpha)
-            found[alpha] = solve_ridge(self._curvature, y, every, start=start, **self._settings)
+        stopping, distinct = self._settings["stopping"], np.unique(alphas)
+        settings = self._settings | {"stopping": replace(stopping, verbose=0)}
+        with Bar.of(stopping.name, stopping.verbose) as bar:
+            for alpha in distinct[::-1]:
+                start, every = _extrapolated(found, alpha), np.full(y.shape[1], alpha)
+                found[alpha] = solve_ridge(self._curvature, y, every, start=start, **settings)
+                bar.show(len(found) / len(distinct), f"alpha {alpha:.3g}")
         return [found[alpha] for alpha in alphas]
 
     def residuals(self, *, generalised: bool) -> Array:
@@ -110,22 +118,26 @@ class Path:
             return self._generalised()
         else:
             out = np.empty((*self._y.shape, len(alphas)))
-            for band, pencil in self._pencils.bands(alphas):
-                assert pencil is not None
-                self._leave_out(pencil, band, out)
+            with Bar.of("Leaving rows out", self._settings["stopping"].verbose) as bar:
+                for band, pencil in self._pencils.bands(alphas):
+                    assert pencil is not None
+                    bar.approach(1, 0.4, "decomposed")
+                    out[:, :, band] = self._leave_out(pencil, band)
+                bar.show(1, f"{len(alphas)} alphas")
         out *= targets.unit[:, None]
         return out
 
-    def _leave_out(self, pencil: Pencil, band: Array, out: Array) -> None:
-        shrinkage, weights = pencil.shrinkage(self._alphas[band]).T, self._curvature.weights
+    def _leave_out(self, pencil: Pencil, band: Array) -> Array:
+        shrinkage = pencil.shrinkage(self._alphas[band]).T
         coordinates = (pencil.directions @ self._moment.T)[:, :, None] * shrinkage[:, None]
 
-        def take(rows: slice, Z: Array) -> None:
-            errors = self._targets.values[rows, :, None] - np.tensordot(Z, coordinates, 1)
-            unseen = 1 - weights[rows, None] * (np.square(Z, out=Z) @ shrinkage)
-            out[rows, :, band] = errors / np.maximum(unseen, 1e-15)[:, None]
+        def errors(Z: Array, y: Array, weights: Array) -> Array:
+            seen = y[:, :, None] - np.tensordot(Z, coordinates, 1)
+            unseen = 1 - weights[:, None] * (np.square(Z, out=Z) @ shrinkage)
+            return seen / np.maximum(unseen, 1e-15)[:, None]
 
-        self._design.visit(pencil.directions, take)
+        vectors = self._targets.values, self._curvature.weights
+        return self._design.visit(pencil.directions, errors, coordinates.shape[1:], *vectors)
 
     def _generalised(self) -> Array:
         solutions, n = self.solutions(self._alphas), np.count_nonzero(self._curvature.weights)

@@ -56,7 +56,7 @@ class Region:
         project = _checked(constraint, shape)
         _check_idempotent(project, shape)
         l1, positive = (0.0, False) if kind is Simplex else (l1, positive)  # they add nothing
-        return cls(project, kind, *np.atleast_2d(lower, upper), radius, l1, positive)
+        return cls(project, kind, np.atleast_2d(lower), np.atleast_2d(upper), radius, l1, positive)
 
     def of_outputs(self, kept: Array) -> Self:
         """The region of these outputs' slopes, where the others' are as near zero as can be."""

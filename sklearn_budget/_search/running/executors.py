@@ -22,7 +22,8 @@ from sklearn import config_context, get_config
 from ..._checks import check_integer
 from ..ledger import Outcome
 from .child import Setting
-from .job import Job, Result, Task, failure, run
+from .cluster import ClusterExecutor
+from .job import Job, Result, Task, cannot_send, failure, run, run_noting_warnings
 from .parcel import Parcel
 from .threads import thread_caps
 from .workers import Worker
@@ -84,6 +85,8 @@ def choose_executor(now: Callable[[], float], slots: int, *, timed: bool) -> Exe
     backend, _ = get_active_backend()
     # Inside one of joblib's workers the backend looks like a choice that nobody made.
     chosen = not isinstance(backend, LokyBackend) and not backend.nesting_level
+    if chosen and hasattr(backend, "client"):  # dask's
+        return ClusterExecutor(now, slots, backend.client)
     if not timed and slots == 1:
         return InlineExecutor(now)
     if chosen:
@@ -113,10 +116,7 @@ class InlineExecutor:
         if self._next is None:
             return []
         (key, task), self._next = self._next, None
-        with warnings.catch_warnings(record=True) as caught:
-            result = run(self._job, task)
-        result.warnings = [(item.category, str(item.message)) for item in caught]
-        return [(key, result)]
+        return [(key, run_noting_warnings(self._job, task))]
 
     def close(self) -> None:
         pass
@@ -198,7 +198,7 @@ class ProcessExecutor:
         except TimeoutError:
             return
         except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise _cannot_send(str(error)) from error
+            raise cannot_send(str(error)) from error
         for slot in self._slots:
             slot.worker.open(self._setting)
 
@@ -211,7 +211,7 @@ class ProcessExecutor:
         try:
             slot.worker.send(task)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise _cannot_send(str(error)) from error
+            raise cannot_send(str(error)) from error
 
     def wait(self, until: float) -> Finished:
         assert self._setting is not None
@@ -247,17 +247,8 @@ class ProcessExecutor:
             result = Result(outcome or Outcome("timeout"))
         if slot.key is None:
             if result.outcome.status == "failed":
-                raise _cannot_send(result.outcome.error)
+                raise cannot_send(result.outcome.error)
             slot.ready = True
             return []
         key, slot.key, slot.deadline = slot.key, None, math.inf
         return [(key, result)]
-
-
-def _cannot_send(cause: str) -> ValueError:
-    return ValueError(
-        f"The estimator, grid, scorer or data could not be loaded in a worker process: {cause}\n"
-        "They must be picklable and their modules importable. Under "
-        "joblib.parallel_config(backend='threading') they need not be, but a late fit cannot be "
-        "stopped."
-    )

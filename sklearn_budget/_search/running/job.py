@@ -5,6 +5,7 @@ import math
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -101,6 +102,22 @@ def run(job: Job, task: Task) -> Result:
     )
     wanted = task.test is None or (outcome.status == "scored" and score >= task.keep_from)
     return Result(outcome, (lambda: model) if wanted else None)
+
+
+def run_noting_warnings(job: Job, task: Task) -> Result:
+    with warnings.catch_warnings(record=True) as caught:
+        result = run(job, task)
+    result.warnings = [(item.category, str(item.message)) for item in caught]
+    return result
+
+
+def cannot_send(cause: str) -> ValueError:
+    return ValueError(
+        f"The estimator, grid, scorer or data could not be loaded in a worker process: {cause}\n"
+        "They must be picklable and their modules importable. Under "
+        "joblib.parallel_config(backend='threading') they need not be, but a late fit cannot be "
+        "stopped."
+    )
 
 
 def failure(exception: BaseException, fit_time: float) -> Outcome:

@@ -1,0 +1,119 @@
+"""Logistic regression on a cluster, beside dask-ml: `python -m benchmarks.cluster [table ...]`.
+
+Neither has a penalty, which dask-ml applies to the intercept too, and omits with some solvers.
+"""
+
+import logging
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+from distributed import Client, LocalCluster, wait
+from distributed.diagnostics.plugin import SchedulerPlugin
+
+from sklearn_budget import NewtonSketchLogistic
+
+from . import method, synthetic
+
+_ACCURACY = 1e-7
+
+
+@contextmanager
+def local_cluster() -> Iterator[Client]:
+    """Two worker processes of one thread each, on loopback."""
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster) as c,
+    ):
+        yield c
+
+
+class _Rounds(SchedulerPlugin):
+    name, count = "rounds", 0
+
+    def update_graph(self, *arguments: Any, **settings: Any) -> None:
+        self.count += 1
+
+
+class Traffic:
+    """Graphs submitted, bytes that workers fetch from each other, and all bytes on the loopback."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._rounds = client, _Rounds()
+
+    def _counters(self) -> np.ndarray:
+        import psutil
+
+        fetched = self._client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        looped = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+        return np.array([self._rounds.count, sum(fetched.values()), looped])
+
+    def __enter__(self) -> Self:
+        self._client.cluster.scheduler.add_plugin(self._rounds, name=self._rounds.name)
+        self._before = self._counters()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.rounds, self.between_workers, self.in_all = self._counters() - self._before
+        self._client.cluster.scheduler.remove_plugin(self._rounds.name)
+
+
+def _loss(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+    z = X @ np.ravel(model.coef_) + model.intercept_
+    return float(np.logaddexp(0, z).sum() - z @ y)
+
+
+def _peers(solver: str) -> Iterator[Any]:
+    """Ever longer runs of one of dask-ml's solvers."""
+    from dask_ml.linear_model import LogisticRegression
+
+    for steps in {"newton": range(4, 12), "admm": (3, 6), "lbfgs": (50, 150)}[solver]:
+        yield LogisticRegression(C=1e12, solver=solver, max_iter=steps, tol=1e-12)
+
+
+def beside_dask_ml(n: int, d: int, limit: float = 60) -> pd.DataFrame:
+    """A peer's row is its shortest run that is accurate, or else the longest that was tried."""
+    X, y = synthetic.classification(n, d, 0.99)
+    least, rows = _loss(NewtonSketchLogistic(np.inf, tol=1e-9).fit(X, y), X, y), {}
+    with local_cluster() as client, warnings.catch_warnings(action="ignore"):
+        blocks = [
+            da.concatenate(
+                [
+                    da.from_delayed(client.scatter(part), part.shape, part.dtype)
+                    for part in np.array_split(values, 8)
+                ]
+            ).persist()
+            for values in (X, y)
+        ]
+        wait(blocks)
+
+        def measure(model: Any) -> dict[str, float]:
+            with Traffic(client) as traffic:
+                elapsed = method.seconds(partial(model.fit, *blocks))
+            figures = {"seconds": elapsed, "error": abs(_loss(model, X, y) / least - 1)}
+            return figures | {"graphs": traffic.rounds, "MB moved": traffic.in_all / 1e6}
+
+        fits = [measure(NewtonSketchLogistic(np.inf)) for _ in range(3)]
+        rows["ours"] = min(fits, key=lambda figures: figures["seconds"])
+        fits = [measure(NewtonSketchLogistic(1.0)) for _ in range(2)]
+        rows["ours, C=1"] = min(fits, key=lambda figures: figures["seconds"]) | {"error": np.nan}
+        for solver in ("newton", "lbfgs", "admm"):
+            began = time.perf_counter()
+            for peer in _peers(solver):
+                rows[solver] = measure(peer)
+                late = solver != "newton" and time.perf_counter() - began > limit / 3
+                if rows[solver]["error"] < _ACCURACY or late:
+                    break
+    return pd.DataFrame(rows).T
+
+
+if __name__ == "__main__":
+    shapes = {"narrow": (1_000_000, 100), "wide": (200_000, 1000)}
+    method.print_tables(__doc__, {name: partial(beside_dask_ml, *s) for name, s in shapes.items()})

@@ -1,0 +1,115 @@
+"""A design over dask's blocks: each operation is that of the blocks' own designs, put together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .base import Design, triangular_root
+from .local import local_design
+from .rowwise import Array, RowLoss, Rowwise
+from .shards import Partial, Shards
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What a worker needs to make a block's design. The methods run there."""
+
+    shift: Array
+    constant: float
+    compiled: bool
+
+    def design(self, block: Any) -> Design:
+        return local_design(block, self.shift, self.constant, compiled=self.compiled)
+
+    def each(self, method: str, settings: dict[str, Any], block: Any, *parts: Array) -> Any:
+        return getattr(self.design(block), method)(*parts, **settings)
+
+    def term(self, method: str, settings: dict[str, Any], block: Any, _: int, *parts: Array) -> Any:
+        return self.each(method, settings, block, *parts)
+
+    def sketch(self, apply: Callable[..., Array], block: Any, start: int, scale: Array) -> Array:
+        return apply(self.design(block), start, scale)
+
+    def visit(self, coef: Array, respond: Any, tail: Any, block: Any, *parts: Array) -> Array:
+        return self.design(block).visit(coef, respond, tail, *parts)
+
+    def sweep(
+        self,
+        coef: Array,
+        loss: RowLoss,
+        k: int,
+        block: Any,
+        start: int,
+        data: Array,
+        weights: Array,
+    ) -> Partial:
+        rowwise = Rowwise(loss, data, weights, np.empty((len(weights), k)))
+        return Partial(self.design(block).sweep(coef, rowwise), {start: rowwise.curvature})
+
+
+class ShardedDesign(Design):
+    """Each operation is one round of communication."""
+
+    X: Shards
+    latency = 3e7
+
+    def __init__(self, X: Shards, shift: Array, constant: float, *, compiled: bool) -> None:
+        super().__init__(X, shift, constant)
+        self.is_sparse, self.compiled = X.is_sparse, compiled
+        self._call = _Call(shift, constant, compiled)
+
+    def _fetched(self, rows: slice) -> Design:
+        return replace(self._call, compiled=False).design(self.X[rows])
+
+    def _total(self, method: str, *vectors: Array, **settings: Any) -> Array:
+        return self.X.total(partial(self._call.term, method, settings), *vectors)
+
+    def _each(self, method: str, *vectors: Array, **settings: Any) -> list[Array]:
+        return self.X.map(partial(self._call.each, method, settings), *vectors)
+
+    def gram(self, weights: Array, dtype: DTypeLike) -> Array:
+        return self._total("gram", weights, dtype=dtype)
+
+    def moments(self, weights: Array) -> Array:
+        return self._total("moments", weights)
+
+    def backward(self, values: Array) -> Array:
+        return self._total("backward", values)
+
+    def root(self, scale: Array) -> Array:
+        return triangular_root(self._each("root", scale))
+
+    def row_norms(self, weights: Array) -> Array:
+        return np.concatenate(self._each("row_norms", weights=weights))
+
+    def sketch(self, apply: Callable[[Design, int, Array], Array], scale: Array) -> Array:
+        return self.X.total(partial(self._call.sketch, apply), scale)
+
+    def visit(
+        self, coef: Array, respond: Callable[..., Array], tail: tuple[int, ...], *vectors: Array
+    ) -> Array:
+        return np.concatenate(self.X.map(partial(self._call.visit, coef, respond, tail), *vectors))
+
+    def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
+        task = partial(self._call.sweep, coef, rowwise.loss, rowwise.curvature.shape[1])
+        swept = self.X.total(task, rowwise.data, rowwise.weights)
+        if rowwise.curvature.size:
+            rowwise.curvature[:] = swept.joined()
+        return swept.sums
+
+    def columns(self, chosen: Array) -> Design:
+        narrow = self.X.columns(chosen)
+        return ShardedDesign(narrow, self.shift[chosen], self.constant, compiled=self.compiled)
+
+    # Only data with fewer rows than columns is asked for these two, which fetch it.
+
+    def outer(self) -> Array:
+        return self._fetched(slice(None)).outer()
+
+    def dense_rows(self, rows: slice, scale: Array) -> Array:
+        part = self._fetched(rows)
+        return part.dense_rows(slice(0, part.n_rows), scale[rows])

@@ -1,0 +1,172 @@
+"""Every operation on a design in terms of tiles of rows, shared out among threads."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial, reduce
+from operator import iadd
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .base import Design, triangular_root
+from .rowwise import Array, Rowwise
+from .storage import on_disk, spans
+from .threads import map_ranges
+
+# A tile of this many doubles stays in a core's own cache between its two products.
+TILE_ENTRIES = 2**16
+# With fewer entries than this, a thread costs more to wake than it saves.
+_THREAD_ENTRIES = 2**18
+# A sketch reads rows in no order, so a file is sketched in blocks that the system can cache.
+_CACHED_BYTES = 2**27
+
+
+class TiledDesign(Design):
+    """Subclasses supply tiles, and may replace the private methods that work on a range of rows."""
+
+    @abstractmethod
+    def _shifted(self, rows: slice) -> Any:
+        """These rows of ``X − shift`` in double precision, in X's kind of storage."""
+
+    @abstractmethod
+    def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
+        """``mixing @ A``, as a dense array."""
+
+    def columns(self, chosen: Array) -> Design:
+        return type(self)(self.X[:, chosen], self.shift[chosen], self.constant)
+
+    def _dense(self, tile: Any) -> Array:
+        return tile.toarray() if self.is_sparse else tile
+
+    def root(self, scale: Array) -> Array:
+        tiles = spans(0, self.n_rows, max(2 * self.n_columns, 2048))
+        return triangular_root(self.dense_rows(rows, scale) for rows in tiles)
+
+    @property
+    def _tile_rows(self) -> int:
+        return max(16, TILE_ENTRIES // self.n_columns)
+
+    @cached_property
+    def _only_tile(self) -> Any:
+        return self._shifted(slice(0, self.n_rows))
+
+    def _tiles(self, start: int, stop: int, outputs: int = 1) -> Iterator[tuple[slice, Any]]:
+        # Many outputs need enough rows to repay reading their coefficients, and few enough to hold.
+        step = min(max(self._tile_rows, min(2 * outputs, 512)), max(2**21 // outputs, 16))
+        if stop - start == self.n_rows <= step:
+            yield slice(start, stop), self._only_tile
+        else:
+            for rows in spans(start, stop, step):
+                yield rows, self._shifted(rows)
+
+    @property
+    def _useful_threads(self) -> int:
+        return self.entries // _THREAD_ENTRIES
+
+    def _sum_over_rows(self, task: Callable[[int, int], Array], result_size: int) -> Array:
+        """Add up `task` over ranges of rows. The threads' results stay small beside X."""
+        threads = min(self._useful_threads, max(2, self.entries // (16 * result_size)))
+        return reduce(iadd, map_ranges(task, self.n_rows, at_most=threads))
+
+    def dense_rows(self, rows: slice, scale: Array) -> Array:
+        tile = self._shifted(rows)
+        out = np.empty((tile.shape[0], self.n_columns))
+        out[:, :-1] = self._dense(tile)
+        out[:, -1] = self.constant
+        out *= scale[rows, None]
+        return out
+
+    def sketch(self, apply: Callable[[Any, int, Array], Array], scale: Array) -> Array:
+        if not (on_disk(self.X) and self.X.flags.c_contiguous):
+            return apply(self, 0, scale)
+        terms = (
+            apply(type(self)(self.X[rows], self.shift, self.constant), rows.start, scale[rows])
+            for rows in spans(0, self.n_rows, _CACHED_BYTES // self.X.strides[0] + 1)
+        )
+        total = next(terms)
+        while (term := next(terms, None)) is not None:
+            total += term
+            del term  # before the next is made
+        return total
+
+    def visit(
+        self, coef: Array, respond: Callable[..., Array], tail: tuple[int, ...], *vectors: Array
+    ) -> Array:
+        slopes, offset = np.ascontiguousarray(coef[:, :-1].T), self.constant * coef[:, -1]
+        out = np.empty((self.n_rows, *tail))
+
+        def task(start: int, stop: int) -> None:
+            for rows, tile in self._tiles(start, stop, len(coef)):
+                product = tile @ slopes
+                product += offset
+                out[rows] = respond(product, *(vector[rows] for vector in vectors))
+
+        map_ranges(task, self.n_rows, at_most=self._useful_threads)
+        return out
+
+    def backward(self, values: Array) -> Array:
+
+        def task(start: int, stop: int) -> Array:
+            tiles = self._tiles(start, stop)
+            return reduce(iadd, (tile.T @ values[rows] for rows, tile in tiles))
+
+        product = self._sum_over_rows(task, values.shape[1] * self.n_columns)
+        return np.column_stack([product.T, self.constant * values.sum(axis=0)])
+
+    def moments(self, weights: Array) -> Array:
+        sums = self._sum_over_rows(
+            lambda start, stop: self._moments(weights, start, stop), self.n_columns
+        )
+        return np.column_stack([sums, np.full(2, self.constant * weights.sum())])
+
+    def _moments(self, weights: Array, start: int, stop: int) -> Array:
+        sums = np.zeros((2, self.n_columns - 1))
+        # Data that is not finite is reported by the caller, from these sums.
+        with np.errstate(invalid="ignore", over="ignore"):
+            for rows, tile in self._tiles(start, stop):
+                sums[0] += tile.T @ weights[rows]
+                sums[1] += self._squared(tile).T @ weights[rows]
+        return sums
+
+    def _squared(self, tile: Any) -> Any:
+        return tile * tile
+
+    def row_norms(self, weights: Array) -> Array:
+        out = np.empty(self.n_rows)
+        task = partial(self._row_norms, weights, out)
+        map_ranges(task, self.n_rows, at_most=self._useful_threads)
+        return out
+
+    def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
+        for rows, tile in self._tiles(start, stop):
+            out[rows] = self._squared(tile) @ weights
+
+    def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
+        slopes, offset = coef[:, :-1], self.constant * coef[:, -1]
+        values: dict[int, float] = {}
+
+        def task(start: int, stop: int) -> Array:
+            gradient = np.zeros(coef.shape)
+            values[start] = self._sweep(slopes, offset, rowwise, start, stop, gradient)
+            return gradient
+
+        gradient = self._sum_over_rows(task, coef.size)
+        gradient[:, -1] *= self.constant
+        return sum(values[start] for start in sorted(values)), gradient
+
+    def _sweep(
+        self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+    ) -> float:
+        total = 0.0
+        for rows, tile in self._tiles(start, stop, len(slopes)):
+            value, slope, curvature = rowwise.loss(tile @ slopes.T + offset, rowwise.data[rows])
+            if curvature is not None:
+                rowwise.curvature[rows] = curvature
+            weights = rowwise.weights[rows]
+            slope = slope * weights[:, None]
+            total += np.einsum("i,i", weights, value)
+            out[:, :-1] += (tile.T @ slope).T
+            out[:, -1] += slope.sum(axis=0)
+        return float(total)

@@ -1,0 +1,270 @@
+"""Pictures of fitted estimators, as scikit-learn's `Display` classes. They need matplotlib."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ._design import Array
+from ._extras import require
+from ._linear.path.function import sketched_ridge_path
+
+__all__ = ["BudgetDisplay", "ConvergenceDisplay", "RidgePathDisplay", "StoppingDisplay"]
+
+_MOST_LINES = 200
+
+
+def _fitted(estimator: Any, attribute: str, wanted: str) -> Any:
+    """The estimator, or the one inside a pipeline or a search, that has the attribute."""
+    check_is_fitted(inner := estimator)
+    while not hasattr(inner, attribute):
+        if not isinstance(inner, Pipeline) and not hasattr(inner, "best_estimator_"):
+            raise ValueError(
+                f"This display needs a fitted {wanted}; got {type(inner).__name__}, which has no "
+                f"{attribute}."
+            )
+        inner = inner[-1] if isinstance(inner, Pipeline) else inner.best_estimator_
+    return inner
+
+
+class _Display(ABC):
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture, and keep its axes and figure as `ax_` and `figure_`.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default, in a new figure.
+        """
+        if ax is None:
+            _, ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained")
+        self.ax_, self.figure_ = ax, ax.figure
+        self._draw(ax)
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None: ...
+
+
+class BudgetDisplay(_Display):
+    """Score against time, with each fit of a search as a bar whose colour gives its rows.
+
+    Parameters
+    ----------
+    history : dict of ndarray
+        A search's `history_`.
+    unit : str, default="seconds"
+        What the time is measured in.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_budget import CoarseGridSearchCV, SketchedRidge
+    >>> from sklearn_budget.plot import BudgetDisplay
+    >>> search = CoarseGridSearchCV(
+    ...     SketchedRidge(), {"alpha": [0.1, 1]}, budget=10_000, cost=lambda params, n: n
+    ... )
+    >>> BudgetDisplay.from_estimator(search.fit(*load_diabetes(return_X_y=True))).ax_.get_xlabel()
+    'cost units'
+    """
+
+    def __init__(self, history: dict[str, Array], *, unit: str = "seconds") -> None:
+        self.history, self.unit = history, unit
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw a fitted `CoarseGridSearchCV` or `CoarseRandomSearchCV`."""
+        search = _fitted(estimator, "history_", "CoarseGridSearchCV or CoarseRandomSearchCV")
+        return cls(search.history_, unit="cost units" if search.cost else "seconds").plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        start, score, status = (self.history[key] for key in ("start", "score", "status"))
+        end, scored = start + self.history["cost"], status == "scored"
+        rows = self.history["n_samples"][scored]
+        bars = ax.hlines(score[scored], start[scored], end[scored], lw=5, array=rows, norm="log")
+        bars.set_capstyle("projecting")  # so that the shortest fit still shows
+        ax.figure.colorbar(bars, ax=ax, label="training rows")
+        order = np.flatnonzero(scored)[np.argsort(end[scored])]
+        best = np.maximum.accumulate(score[order])
+        ax.step(end[order], best, "k", where="post", lw=0.8, label="best single score")
+        for name, colour, chosen in (
+            ("final fit", "tab:green", status == "fitted"),
+            ("failed or cut off", "tab:red", ~scored & (status != "fitted")),
+        ):
+            if chosen.any():
+                spans = list(zip(start[chosen], (end - start)[chosen], strict=True))
+                style = {"transform": ax.get_xaxis_transform(), "color": colour, "alpha": 0.2}
+                ax.broken_barh(spans, (0, 1), label=name, zorder=0, **style)
+        ax.set(xlabel=self.unit, ylabel="score", xlim=(0, 1.02 * end.max()))
+        ax.legend(loc="lower right")
+
+
+class StoppingDisplay(_Display):
+    """A kernel's eigenvalues, its critical radius δ, and where boosting stopped.
+
+    After t steps, the components with eigenvalues above 1 / (rate · t) are mostly fitted. For the
+    squared loss, the theory puts that level at δ².
+
+    Parameters
+    ----------
+    eigenvalues : ndarray of shape (rank,)
+        Largest first.
+    critical_radius : float
+        δ.
+    n_iter : int
+        Steps taken.
+    learning_rate : float
+        The size of each.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn_budget import EarlyStoppedKernelBoost
+    >>> from sklearn_budget.plot import StoppingDisplay
+    >>> model = EarlyStoppedKernelBoost().fit(*make_friedman1(100, noise=1, random_state=0))
+    >>> StoppingDisplay.from_estimator(model).ax_.get_ylabel()
+    'eigenvalue'
+    """
+
+    def __init__(
+        self, eigenvalues: Array, *, critical_radius: float, n_iter: int, learning_rate: float
+    ) -> None:
+        self.eigenvalues, self.critical_radius = eigenvalues, critical_radius
+        self.n_iter, self.learning_rate = n_iter, learning_rate
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw a fitted `EarlyStoppedKernelBoost` or `EarlyStoppedKernelBoostClassifier`."""
+        model = _fitted(estimator, "critical_radius_", "kernel boosting estimator")
+        return cls(
+            model.eigenvalues_,
+            critical_radius=model.critical_radius_,
+            n_iter=model.n_iter_,
+            learning_rate=model.learning_rate_,
+        ).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ax.loglog(1 + np.arange(len(self.eigenvalues)), self.eigenvalues, ".-", label="eigenvalues")
+        ax.axhline(self.critical_radius**2, color="C1", ls="--", label="critical radius, squared")
+        level = 1 / (self.learning_rate * self.n_iter)
+        ax.axhline(level, color="C2", label=f"the stop, after {self.n_iter:,} steps")
+        ax.set(xlabel="component", ylabel="eigenvalue")
+        ax.legend(loc="lower left")
+
+
+class ConvergenceDisplay(_Display):
+    """A linear model's estimated relative error after each step, and its tolerance.
+
+    Parameters
+    ----------
+    errors : ndarray
+        An estimator's `error_history_`.
+    tol : float
+        The error that was asked for.
+    name : str, default="error"
+        The curve's label.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_budget import NewtonSketchLogistic
+    >>> from sklearn_budget.plot import ConvergenceDisplay
+    >>> model = NewtonSketchLogistic().fit(*load_iris(return_X_y=True))
+    >>> ConvergenceDisplay.from_estimator(model).name
+    'newton'
+    """
+
+    def __init__(self, errors: Array, *, tol: float, name: str = "error") -> None:
+        self.errors, self.tol, self.name = errors, tol, name
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None, name: str | None = None) -> Self:
+        """Draw a fitted linear model. Pass the same `ax` to compare several."""
+        model = _fitted(estimator, "error_history_", "linear model of this package")
+        return cls(model.error_history_, tol=model.tol, name=name or model.solver_).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        # Before the first step there is no fit for the error to be relative to.
+        errors = np.clip(np.where(np.isinf(self.errors), 1, self.errors), 1e-16, None)
+        ax.semilogy(errors, "o-", ms=4, label=self.name)
+        ax.axhline(self.tol, color="grey", ls="--", label=None if ax.get_legend() else "tol")
+        ax.set(xlabel="step", ylabel="estimated relative error")
+        ax.xaxis.get_major_locator().set_params(integer=True)
+        ax.legend(loc="upper right")
+
+
+class RidgePathDisplay(_Display):
+    """Ridge's coefficients and its cross-validated score against alpha.
+
+    Parameters
+    ----------
+    alphas : ndarray of shape (n_alphas,)
+        In any order.
+    coefs : ndarray of shape (n_alphas, ...), default=None
+        As from `sketched_ridge_path`. Of more than 200 paths, the largest are drawn.
+    scores : ndarray of shape (n_alphas,) or (n_targets, n_alphas), default=None
+        As in `SketchedRidgeCV.scores_`.
+    best : float or ndarray, default=None
+        The chosen alpha.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_budget import SketchedRidgeCV
+    >>> from sklearn_budget.plot import RidgePathDisplay
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = SketchedRidgeCV([1e-3, 1e-2, 1e-1, 1]).fit(X, y)
+    >>> RidgePathDisplay.from_estimator(model, X, y).coefs.shape
+    (4, 10)
+    """
+
+    def __init__(
+        self,
+        alphas: ArrayLike,
+        *,
+        coefs: Array | None = None,
+        scores: Array | None = None,
+        best: ArrayLike | None = None,
+    ) -> None:
+        self.alphas, self.coefs, self.scores, self.best = np.ravel(alphas), coefs, scores, best
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the scores of a fitted `SketchedRidgeCV` and, given X and y, its coefficients."""
+        model, coefs = _fitted(estimator, "scores_", "SketchedRidgeCV"), None
+        if X is not None:
+            outer = getattr(estimator, "best_estimator_", estimator)
+            X = outer[:-1].transform(X) if isinstance(outer, Pipeline) and len(outer) > 1 else X
+            settings = {"fit_intercept": model.fit_intercept, "sample_weight": sample_weight}
+            coefs, _ = sketched_ridge_path(X, y, model.alphas, **settings)
+        return cls(model.alphas, coefs=coefs, scores=model.scores_, best=model.alpha_).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        order = np.argsort(self.alphas)
+        ax.set(xscale="log", xlabel="alpha")
+        if self.coefs is not None:
+            paths = self.coefs.reshape(len(order), -1)[order]
+            largest = np.argsort(-np.abs(paths).max(axis=0))[:_MOST_LINES]
+            ax.plot(self.alphas[order], paths[:, largest], lw=0.8)
+            ax.set_ylabel("coefficient")
+        if self.scores is not None:
+            ax = ax if self.coefs is None else ax.twinx()
+            lines = ax.plot(self.alphas[order], np.atleast_2d(self.scores).T[order], "k", lw=2)
+            lines[0].set_label("score")
+            ax.set_ylabel("cross-validated score")
+        if self.best is not None:
+            style = {"transform": ax.get_xaxis_transform(), "color": "grey", "ls": "--"}
+            ax.vlines(np.ravel(self.best), 0, 1, label="chosen alpha", **style)
+        if self.scores is not None or self.best is not None:
+            ax.legend(loc="lower left")

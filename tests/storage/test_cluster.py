@@ -1,0 +1,105 @@
+"""A real cluster of worker processes, on this machine's loopback."""
+
+import os
+import signal
+import time
+
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+
+from benchmarks.cluster import Traffic, local_cluster
+from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic
+from sklearn_budget._design import Shards
+from tests.storage.models import X, Y, assert_fits_as_in_memory
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def problem(client):
+    rows = da.random.default_rng(0).standard_normal((8000, 120), chunks=(1000, -1)).persist()
+    here = rows.compute()
+    y = here[:, 0] + np.random.default_rng(0).logistic(size=len(here)) > 0
+    return rows, y, NewtonSketchLogistic().fit(here, y).coef_
+
+
+@pytest.mark.parametrize("name", ["ridge, sketched", "ridge, left out", "kernel, classes"])
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+def test_a_cluster_gives_the_model_of_the_array(client, name):
+    assert_fits_as_in_memory(name, lambda a: da.from_array(a, 100), lambda lazy: lazy.compute())
+
+
+def test_blocks_stay_on_their_workers(client, problem):
+    rows, y, expected = problem
+    with Traffic(client) as traffic:
+        model = NewtonSketchLogistic(solver="newton_cg").fit(rows, y)
+    assert_allclose(model.coef_, expected, atol=1e-5)
+    assert 0 < traffic.between_workers < rows.nbytes / 4
+
+
+def test_a_search_sends_x_once_and_gives_the_scores_of_grid_search(client, monkeypatch):
+    sent, scatter, grid = [], client.scatter, {"alpha": [0.1, 10, 1000]}
+    monkeypatch.setattr(
+        client, "scatter", lambda data, **k: sent.append(data) or scatter(data, **k)
+    )
+
+    def score(model, X, y):
+        assert os.getpid() != caller
+        return model.score(X, y)
+
+    caller = os.getpid()
+    with joblib.parallel_config(backend="dask"):
+        search = CoarseGridSearchCV(Ridge(), grid, budget=60, scoring=score).fit(X, Y)
+    expected = GridSearchCV(Ridge(), grid).fit(X, Y).cv_results_["mean_test_score"]
+    assert_allclose(search.cv_results_["mean_test_score"], expected)
+    assert len(sent) == 1
+
+
+def test_killing_a_worker_in_mid_fit_changes_only_the_time(client, problem, monkeypatch):
+    rows, y, expected = problem
+    rounds, total, victim = [], Shards.total, min(client.run(os.getpid).values())
+
+    def sabotaged(*arguments):
+        rounds.append(1)
+        if len(rounds) == 4:
+            os.kill(victim, signal.SIGKILL)
+        return total(*arguments)
+
+    monkeypatch.setattr(Shards, "total", sabotaged)
+    assert_allclose(NewtonSketchLogistic().fit(rows, y).coef_, expected, atol=1e-5)
+    client.wait_for_workers(2)
+    assert len(rounds) > 4
+    assert victim not in client.run(os.getpid).values()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
+def test_a_search_returns_on_time_although_a_fit_hangs(client):
+    class Sleeper(BaseEstimator):
+        def __init__(self, seconds=0):
+            self.seconds = seconds
+
+        def fit(self, X, y):
+            time.sleep(self.seconds)
+            self.fitted_ = True
+            return self
+
+        def score(self, X, y):
+            return 1.0
+
+    client.run(exec, "import sklearn_budget", {})
+    began = time.perf_counter()
+    with joblib.parallel_config(backend="dask"):
+        search = CoarseGridSearchCV(Sleeper(), {"seconds": [0, 6]}, budget=3).fit(X, Y)
+    assert time.perf_counter() - began < 1.05 * 3 + 0.5
+    assert search.best_params_ == {"seconds": 0}
