@@ -18,7 +18,7 @@ def test_the_example_runs_as_written(page):
 
 @pytest.mark.parametrize("page", ["linear", "kernel", "large-data"])
 def test_the_examples_in_a_guide_run_as_written_and_fit_well(page):
-    """Blocks that need a cluster or a GPU are marked `py`, and left out."""
+    """Fragments, and blocks that need a cluster or a GPU, are marked `py`, and left out."""
     text = (ROOT / f"docs/{page}.md").read_text()
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names := {})

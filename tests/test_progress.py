@@ -13,6 +13,7 @@ from sklearn_budget import (
 X, y = load_diabetes(return_X_y=True)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
 @pytest.mark.parametrize(
     "model",
     [

@@ -65,16 +65,9 @@ class CompiledDenseDesign(DenseDesign):
     def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
         self._kernels.norms(*self._matrix, _frozen(weights), start, stop, out)
 
-    def _mix(self, mixing: sparse.csr_array, dtype: DTypeLike, threads: int) -> Array:
+    def _mix(self, entries: tuple[Array, ...], size: int, dtype: DTypeLike, threads: int) -> Array:
         # The result is laid out as X is, and threads share out its contiguous lines.
-        if self._by_rows:
-            out = np.empty((mixing.shape[0], self.n_columns), dtype)
-            entries = _mixing_arguments(mixing.indptr, mixing.indices, mixing.data)
-        else:
-            out = np.empty((self.n_columns, mixing.shape[0]), dtype)
-            listed = mixing.tocoo()
-            order = np.argsort(listed.col, kind="stable")
-            entries = _mixing_arguments(listed.row[order], listed.col[order], listed.data[order])
+        out = np.empty((size, self.n_columns)[:: 1 if self._by_rows else -1], dtype)
         arguments = (*self._matrix, self.constant, *entries)
         map_ranges(
             lambda start, stop: self._kernels.mix(*arguments, start, stop, out),
@@ -84,12 +77,19 @@ class CompiledDenseDesign(DenseDesign):
         return out if self._by_rows else out.T
 
     def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
+        # With one entry a row, its pointers and its targets are the same numbers.
         chosen = np.arange(rows.start, rows.stop)
-        entries = (scale[rows], chosen, np.arange(len(chosen) + 1))
-        return self._mix(sparse.csr_array(entries, (len(chosen), self.n_rows)), dtype, threads=1)
+        entries = _mixing_arguments(np.arange(len(chosen) + 1), chosen, scale[rows])
+        return self._mix(entries, len(chosen), dtype, threads=1)
 
     def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:
-        return self._mix(mixing, dtype, self._useful_threads)
+        if self._by_rows:
+            entries = _mixing_arguments(mixing.indptr, mixing.indices, mixing.data)
+        else:
+            listed = mixing.tocoo()
+            order = np.argsort(listed.col, kind="stable")
+            entries = _mixing_arguments(listed.row[order], listed.col[order], listed.data[order])
+        return self._mix(entries, mixing.shape[0], dtype, self._useful_threads)
 
 
 class CompiledSparseDesign(SparseDesign):

@@ -47,7 +47,7 @@ class DenseDesign(TiledDesign):
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
         root = np.sqrt(weights)
         # Each product is added to the total, which only a tall tile makes cheap by comparison.
-        step = max(self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 16 + 256))
+        step = max(2 * self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 16 + 256))
 
         def task(start: int, stop: int) -> Array:
             total = np.zeros((self.n_columns, self.n_columns))

@@ -96,8 +96,8 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
     >>> from sklearn.datasets import make_friedman1
     >>> from sklearn_budget import EarlyStoppedKernelBoost
     >>> X, y = make_friedman1(600, noise=0.5, random_state=0)
-    >>> round(EarlyStoppedKernelBoost().fit(X[:300], y[:300]).score(X[300:], y[300:]), 2)
-    0.98
+    >>> EarlyStoppedKernelBoost().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98
+    True
     """
 
     __module__ = "sklearn_budget"

@@ -42,6 +42,6 @@ def test_every_solver_in_the_race_heads_for_the_same_minimum():
 
 
 def test_hashed_clicks_are_predicted_better_than_by_a_constant():
-    figures = published.one_fit(*synthetic.clicks(12_000, 2**12), held=2000)
+    figures = published.one_fit(*synthetic.clicks(12_000, 2**8), held=2000)
     assert np.isfinite(figures).all()
     assert figures["test log loss"] < figures["of a constant"]

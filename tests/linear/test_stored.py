@@ -1,6 +1,6 @@
 """Models pickled by the first release load, and predict as they did. Never regenerate them.
 
-Both were fitted on iris, with the parameters that the tests assert.
+All were fitted on iris, with the parameters that the tests assert.
 """
 
 import pickle
@@ -42,3 +42,17 @@ def test_a_pickle_names_no_private_module(estimator):
     stored = pickle.dumps(estimator(sketch="srht").fit(X, y))
     words = {word for _, word, _ in pickletools.genops(stored) if isinstance(word, str)}
     assert {word for word in words if "sklearn_budget" in word} == {"sklearn_budget"}
+
+
+def test_a_stored_ridge_cv_predicts_and_refits():
+    model = load("sketched_ridge_cv_v1.pkl")
+    for ridge in (model, clone(model).fit(X, y)):
+        assert ridge.alpha_ == 1
+        assert_allclose(ridge.predict(X), ridge_predictions(X, y, 1.0), atol=1e-5)
+
+
+def test_a_stored_regressor_keeps_its_loss_and_constraint():
+    model = load("newton_sketch_regressor_v1.pkl")
+    assert (model.loss.delta, model.constraint.radius) == (0.5, 0.5)
+    for regressor in (model, clone(model).fit(X, y)):
+        assert_allclose(regressor.predict(X[::70]), [-0.0108627, 1.465065, 1.840168], atol=1e-5)

@@ -135,7 +135,8 @@ def test_workers_see_the_callers_settings_and_their_warnings_come_back_once():
 
 def test_two_jobs_use_two_processes_and_keep_them_for_the_next_search(tmp_path):
     def slowly(model, X, y):
-        time.sleep(0.05)
+        # One warm worker must not finish the grid before the other has started.
+        time.sleep(0.05 if len(list(tmp_path.iterdir())) >= 2 else 0.5)
         return model.quality
 
     search = CoarseGridSearchCV(Toy(note=tmp_path), {"C": [1, 2, 3, 4]}, n_jobs=2, scoring=slowly)

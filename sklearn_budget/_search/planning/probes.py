@@ -247,7 +247,7 @@ class Prober:
         shares = np.array([0, 0.1, 0.3, 0.6])
         best = [self._outlook.values(self._left * (1 - share)).max() for share in shares]
         losses = np.nan_to_num(best[0] - np.array(best), posinf=1e3)
-        return np.interp(costs / self._left, shares, losses)
+        return np.interp(costs / max(self._left, 1e-100), shares, losses)
 
     def _limited(self, fit: Fit, bound: float, member: int) -> Fit:
         limit = time_limit(self._ledger, fit, bound, self._left)
