@@ -8,7 +8,7 @@ demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 # The tests of tensors, and then their benchmark, on a GPU. It needs a CUDA build of torch.
 test-gpu: $(VENV)/.test
@@ -18,7 +18,7 @@ test-gpu: $(VENV)/.test
 test-oldest:
 	$(PYTHON) -m venv build/oldest
 	build/oldest/bin/pip install --quiet --constraint .ci/oldest.txt --editable ".[test]"
-	build/oldest/bin/python -m pytest -q
+	build/oldest/bin/python -m pytest -q -n 2 --dist loadfile
 
 docs: $(VENV)/.docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/html

@@ -3,8 +3,8 @@
 Neither has a penalty, which dask-ml applies to the intercept too, and omits with some solvers.
 """
 
+import itertools
 import logging
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,24 +74,24 @@ def _peers(solver: str) -> Iterator[Any]:
     """Ever longer runs of one of dask-ml's solvers."""
     from dask_ml.linear_model import LogisticRegression
 
-    for steps in {"newton": range(4, 12), "admm": (3, 6), "lbfgs": (50, 150)}[solver]:
+    for steps in {"newton": range(5, 12), "admm": [3], "lbfgs": [10]}[solver]:
         yield LogisticRegression(C=1e12, solver=solver, max_iter=steps, tol=1e-12)
 
 
-def beside_dask_ml(n: int, d: int, limit: float = 60) -> pd.DataFrame:
+def _scattered(client: Client, values: np.ndarray) -> da.Array:
+    """Eight blocks, dealt to the workers in turn."""
+    workers, parts = itertools.cycle(sorted(client.nthreads())), np.array_split(values, 8)
+    futures = [client.scatter(part, workers=[next(workers)]) for part in parts]
+    blocks = [da.from_delayed(f, p.shape, p.dtype) for f, p in zip(futures, parts, strict=True)]
+    return da.concatenate(blocks).persist()
+
+
+def beside_dask_ml(n: int, d: int) -> pd.DataFrame:
     """A peer's row is its shortest run that is accurate, or else the longest that was tried."""
     X, y = synthetic.classification(n, d, 0.99)
     least, rows = _loss(NewtonSketchLogistic(np.inf, tol=1e-9).fit(X, y), X, y), {}
     with local_cluster() as client, warnings.catch_warnings(action="ignore"):
-        blocks = [
-            da.concatenate(
-                [
-                    da.from_delayed(client.scatter(part), part.shape, part.dtype)
-                    for part in np.array_split(values, 8)
-                ]
-            ).persist()
-            for values in (X, y)
-        ]
+        blocks = [_scattered(client, values) for values in (X, y)]
         wait(blocks)
 
         def measure(model: Any) -> dict[str, float]:
@@ -102,18 +102,14 @@ def beside_dask_ml(n: int, d: int, limit: float = 60) -> pd.DataFrame:
 
         fits = [measure(NewtonSketchLogistic(np.inf)) for _ in range(3)]
         rows["ours"] = min(fits, key=lambda figures: figures["seconds"])
-        fits = [measure(NewtonSketchLogistic(1.0)) for _ in range(2)]
-        rows["ours, C=1"] = min(fits, key=lambda figures: figures["seconds"]) | {"error": np.nan}
         for solver in ("newton", "lbfgs", "admm"):
-            began = time.perf_counter()
             for peer in _peers(solver):
                 rows[solver] = measure(peer)
-                late = solver != "newton" and time.perf_counter() - began > limit / 3
-                if rows[solver]["error"] < _ACCURACY or late:
+                if rows[solver]["error"] < _ACCURACY:
                     break
     return pd.DataFrame(rows).T
 
 
 if __name__ == "__main__":
-    shapes = {"narrow": (1_000_000, 100), "wide": (200_000, 1000)}
+    shapes = {"narrow": (1_000_000, 100), "wide": (100_000, 1000)}
     method.print_tables(__doc__, {name: partial(beside_dask_ml, *s) for name, s in shapes.items()})

@@ -39,31 +39,35 @@ def problem(n: int, d: int, kind: str, family: Family) -> tuple[Any, np.ndarray]
 
 
 def _seconds(model: Any, X: Any, y: np.ndarray) -> float:
-    first = method.seconds(partial(model.fit, X, y))
-    return min(
-        method.best_of_three(partial(model.fit, X, y)) for _ in range(1 if first > 0.1 else 3)
-    )
+    """The best of as many fits as a second holds, up to ten."""
+    times: list[float] = []
+    while sum(times) < 1 and len(times) < 10:
+        times.append(method.seconds(partial(model.fit, X, y)))
+    return min(times)
 
 
 def sweep(shapes: Iterable[Shape] = SHAPES) -> pd.DataFrame:
-    """The peer is scikit-learn's default solver, with `tol` cut by tens until it is accurate."""
+    """The peer is scikit-learn's default solver, with `tol` cut by tens until it is accurate.
+
+    That ends early once it takes twice our time, since a smaller `tol` only adds to it.
+    """
     rows = {}
     for name, family in {"ridge": RIDGE, "logistic": LOGISTIC}.items():
         for shape in shapes:
             X, y = problem(*shape, family)
             exact = clone(family.ours).set_params(tol=1e-9).fit(X, y)
+            ours = _seconds(clone(family.ours), X, y)
             peer = clone(family.default).set_params(max_iter=20_000)
             with warnings.catch_warnings(action="ignore"):
                 for digits in range(4, 12):
-                    peer.set_params(tol=10.0**-digits).fit(X, y)
-                    if family.error(peer, exact, X, y) <= family.accuracy:
+                    theirs = _seconds(peer.set_params(tol=10.0**-digits), X, y)
+                    accurate = family.error(peer, exact, X, y) <= family.accuracy
+                    if accurate or theirs > 2 * ours:
                         break
-                theirs = _seconds(peer, X, y)
-            ours = _seconds(clone(family.ours), X, y)
             rows[name, *shape] = {
                 "ours, ms": 1000 * ours,
                 "peer, ms": 1000 * theirs,
-                "its tol": peer.tol,
+                "accurate": float(accurate),
                 "over allowed": ours / (1.25 * theirs + 0.005),
             }
     return pd.DataFrame(rows).T

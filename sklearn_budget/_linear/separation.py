@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import softmax
 
+from .._design import Array, Design
 from .cg import conjugate_gradient
 from .curvature import hessian_product
 from .factors import dots
@@ -26,6 +27,11 @@ def _still_widening(objective: Objective, point: Point, ladder: Ladder) -> bool:
     preconditioner = ladder.build(point.curvature, objective.penalty)
     steps = conjugate_gradient(product, preconditioner, 0 * point.coef, -point.gradient)
     first = step = next(steps)
+    if preconditioner.exact or preconditioner.crowding:
+        # A factor's first guess at the step is right to within a few times.
+        guess = objective.design.forward(objective.by_output(first.solved))
+        if np.abs(guess).max() < 1e-3:
+            return False
     for step in islice(steps, 200):
         if dots(step.residual, step.solved) <= 1e-8 * dots(first.residual, first.solved):
             break
@@ -38,12 +44,22 @@ def _still_widening(objective: Objective, point: Point, ladder: Ladder) -> bool:
     return bool(gains.max() > 0.3 and gains.min() > -0.05 * gains.max())
 
 
+def _fills_every_column(design: Design, rows: Array) -> bool:
+    """Whether a few of these rows show that no column is zero in all of them."""
+    return bool((design.X[rows[:20]] != design.shift).any(axis=0).all())
+
+
 def _column_excludes_a_class(objective: Objective, point: Point) -> bool:
     """Whether a column is zero throughout one class, and the fit rules that class out elsewhere.
 
     This is the common case, a rare level, and needs no linear system to be solved.
     """
     design, weights, labels = objective.design, objective.weights, objective.data[:, 0]
+    if not design.is_sparse and all(
+        _fills_every_column(design, np.flatnonzero(weights * (labels == label)))
+        for label in np.unique(labels)
+    ):
+        return False
     scores = design.forward(objective.by_output(point.coef))
     if scores.shape[1] == 1:
         scores, labels = np.column_stack([0 * scores, scores]), labels > 0

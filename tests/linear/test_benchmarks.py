@@ -25,8 +25,9 @@ def test_the_exact_ratings_path_beats_the_mean_and_the_sketch():
     assert errors["exact"] < min(errors["sketch"], 0.98 * errors["the mean"])
 
 
-def test_the_sweep_finds_a_tol_at_which_the_peer_is_accurate():
-    assert (shapes.sweep([(100, 10, "correlated"), (200, 50, "sparse")])["its tol"] > 1e-10).all()
+def test_the_sweep_times_a_peer_that_is_accurate_or_has_lost():
+    table = shapes.sweep([(100, 10, "correlated"), (200, 50, "sparse")])
+    assert ((table["accurate"] == 1) | (table["peer, ms"] > 2 * table["ours, ms"])).all()
 
 
 def test_ihs_tracks_least_squares_and_sketch_and_solve_does_not():
