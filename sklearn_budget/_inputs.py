@@ -17,6 +17,8 @@ from ._design import (
     Array,
     DeviceMatrix,
     Shards,
+    as_scipy,
+    check_steady,
     is_dask,
     like,
     namespace,
@@ -43,6 +45,7 @@ def _detached(tensor: Any) -> Any:
 def gathered(values: Any) -> Any:
     """Targets, weights or groups, in this process's memory."""
     if is_dask(values):
+        check_steady(values)
         return values.compute()
     return to_host(_detached(values)) if _dispatched(values) else values
 
@@ -72,16 +75,18 @@ def _elsewhere(estimator: Any, X: Any, *, reset: bool) -> DeviceMatrix | Shards:
 
 def check_finite(estimator: Any, X: Any) -> None:
     name = type(estimator).__name__
-    over_tiles(partial(assert_all_finite, input_name="X", estimator_name=name), X)
+    with np.errstate(over="ignore"):  # in the sum by which scikit-learn takes a first look
+        over_tiles(partial(assert_all_finite, input_name="X", estimator_name=name), X)
 
 
 def check_training(estimator: Any, X: Any, y: Any, *, finite: bool, **options: bool) -> Any:
     """X and y, as `validate_data` gives them. Only with `finite` are X's values looked at."""
     if y is None or not (is_dask(X) or _dispatched(X)):
-        settings = {"accept_sparse": "csr", "dtype": _dtypes(X), "ensure_all_finite": finite}
-        return validate_data(estimator, X, gathered(y), **settings, **options)
-    X = _elsewhere(estimator, X, reset=True)
-    _, y = check_X_y(np.broadcast_to(0.0, (X.shape[0], 1)), gathered(y), **options)
+        settings = {"accept_sparse": "csr", "dtype": _dtypes(X), "ensure_all_finite": False}
+        X, y = validate_data(estimator, X, gathered(y), **settings, **options)
+    else:
+        X = _elsewhere(estimator, X, reset=True)
+        _, y = check_X_y(np.broadcast_to(0.0, (X.shape[0], 1)), gathered(y), **options)
     if finite:
         check_finite(estimator, X)
     return X, y
@@ -89,15 +94,18 @@ def check_training(estimator: Any, X: Any, y: Any, *, finite: bool, **options: b
 
 def check_rows(estimator: Any, X: Any, formats: tuple[str, ...]) -> Any:
     """Rows to predict for, in one of these formats if they are sparse."""
-    if not (is_dask(X) or _dispatched(X)):
+    if is_dask(X) or _dispatched(X):
+        X = _elsewhere(estimator, X, reset=False)
+    elif on_disk(X):
+        X = validate_data(estimator, X, dtype=_dtypes(X), ensure_all_finite=False, reset=False)
+    else:
         return validate_data(estimator, X, accept_sparse=formats, dtype=_dtypes(X), reset=False)
-    X = _elsewhere(estimator, X, reset=False)
     check_finite(estimator, X)
     return X
 
 
 def _on_block(model: Any, name: str, nothing: Array, block: Any) -> Array:
-    return getattr(model, name)(block) if block.shape[0] else nothing
+    return getattr(model, name)(as_scipy(block)) if block.shape[0] else nothing
 
 
 def _lazily(model: Any, name: str, X: Any) -> Any:
@@ -129,6 +137,8 @@ def follows_input(method: Method) -> Method:
 
 
 def scored(metric: Callable[..., float], model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    if is_dask(X):
+        check_steady(X)
     predicted = gathered(model.predict(X))
     return float(metric(gathered(y), predicted, sample_weight=gathered(sample_weight)))
 

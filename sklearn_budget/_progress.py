@@ -1,14 +1,15 @@
 """A progress bar, for a terminal or a notebook."""
 
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 
 class Bar:
     """Shows how far a fit is towards `total`, if `shown`. It never moves backwards."""
 
     def __init__(self, layout: str, *, shown: bool, total: float = 1.0) -> None:
-        self._bar, self._total, self._done = None, total, 0.0
+        self._bar: Any = None
+        self._total, self._done = total, 0.0
         if shown:
             from tqdm.auto import tqdm
 

@@ -17,6 +17,10 @@ __all__ = ["BudgetDisplay", "ConvergenceDisplay", "RidgePathDisplay", "StoppingD
 _MOST_LINES = 200
 
 
+def _inside(outer: Any) -> Any:
+    return outer[-1] if isinstance(outer, Pipeline) else outer.best_estimator_
+
+
 def _fitted(estimator: Any, attribute: str, wanted: str) -> Any:
     """The estimator, or the one inside a pipeline or a search, that has the attribute."""
     check_is_fitted(inner := estimator)
@@ -26,7 +30,7 @@ def _fitted(estimator: Any, attribute: str, wanted: str) -> Any:
                 f"This display needs a fitted {wanted}; got {type(inner).__name__}, which has no "
                 f"{attribute}."
             )
-        inner = inner[-1] if isinstance(inner, Pipeline) else inner.best_estimator_
+        inner = _inside(inner)
     return inner
 
 
@@ -244,8 +248,10 @@ class RidgePathDisplay(_Display):
         """Draw the scores of a fitted `SketchedRidgeCV` and, given X and y, its coefficients."""
         model, coefs = _fitted(estimator, "scores_", "SketchedRidgeCV"), None
         if X is not None:
-            outer = getattr(estimator, "best_estimator_", estimator)
-            X = outer[:-1].transform(X) if isinstance(outer, Pipeline) and len(outer) > 1 else X
+            while estimator is not model:
+                if isinstance(estimator, Pipeline) and len(estimator) > 1:
+                    X = estimator[:-1].transform(X)
+                estimator = _inside(estimator)
             settings = {"fit_intercept": model.fit_intercept, "sample_weight": sample_weight}
             coefs, _ = sketched_ridge_path(X, y, model.alphas, **settings)
         return cls(model.alphas, coefs=coefs, scores=model.scores_, best=model.alpha_).plot(ax)

@@ -63,12 +63,14 @@ def test_convergence_ends_under_tol_and_curves_share_axes():
 
 
 def test_the_ridge_path_is_that_of_the_columns_that_a_pipeline_gives_the_model():
-    model = make_pipeline(StandardScaler(), SketchedRidgeCV([100, 0.01, 1])).fit(X, y)
+    model = make_pipeline(make_pipeline(StandardScaler(), SketchedRidgeCV([100, 0.01, 1]))).fit(
+        X, y
+    )
     lines = RidgePathDisplay.from_estimator(model, X, y).ax_.lines
     drawn = sorted(line.get_ydata()[-1] for line in lines)
     assert_allclose(drawn, sorted(Ridge(100).fit(scale(X), y).coef_), rtol=1e-5)
     (scores,) = RidgePathDisplay.from_estimator(model).ax_.lines
-    assert scores.get_xdata()[scores.get_ydata().argmax()] == model[-1].alpha_
+    assert scores.get_xdata()[scores.get_ydata().argmax()] == model[-1][-1].alpha_
 
 
 def test_errors_name_their_cause(monkeypatch):

@@ -7,18 +7,19 @@ from scipy.sparse import issparse
 
 from .base import Design, triangular_root
 from .dense import DenseDesign, dense_shift, gram_of
-from .devices import Resident, cast, like, namespace, on_device, to_host
+from .devices import DEVICE_ENTRIES, Resident, cast, like, namespace, on_device, to_host
 from .local import local_design
 from .resident import DeviceDesign
 from .rowwise import Array, Fused, RowLoss, Rowwise
 from .sharded import ShardedDesign
-from .shards import Partial, Shards, is_dask, row_blocks
+from .shards import Partial, Shards, as_scipy, check_steady, is_dask, row_blocks
 from .sparse import sparse_shift, without_duplicates
 from .storage import DeviceMatrix, Elsewhere, by_row, on_disk, over_tiles, spans, take
 from .threads import map_ranges, serial_blas
 from .tiled import TiledDesign
 
 __all__ = [
+    "DEVICE_ENTRIES",
     "Array",
     "DenseDesign",
     "Design",
@@ -31,8 +32,10 @@ __all__ = [
     "Rowwise",
     "Shards",
     "TiledDesign",
+    "as_scipy",
     "by_row",
     "cast",
+    "check_steady",
     "gram_of",
     "is_dask",
     "like",

@@ -57,6 +57,8 @@ class Design(ABC):
         self.shift = shift
         self.constant = constant
         self.n_rows: int = X.shape[0]
+        #: The rows of the largest block that is sketched on its own.
+        self.block_rows = self.n_rows
         self.n_columns: int = X.shape[1] + 1
         self.entries: int = X.size
         self.itemsize: int = X.dtype.itemsize

@@ -7,6 +7,8 @@ import numpy as np
 from .._extras import require
 from .rowwise import Array
 
+DEVICE_ENTRIES = 2**24  # in a tile: enough to keep a GPU busy between two waits for it
+
 
 def on_device(X: Any) -> bool:
     return hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray)
@@ -39,6 +41,8 @@ def cast(X: Any, dtype: Any) -> Any:
 def to_host(values: Any) -> Any:
     if not on_device(values):
         return values
+    if str(values.dtype).endswith("bfloat16"):  # which numpy lacks
+        values = cast(values, np.float32)
     return np.array(np.from_dlpack(_compat().to_device(values, "cpu")))
 
 

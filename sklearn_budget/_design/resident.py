@@ -5,12 +5,10 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .base import Design
-from .devices import Resident, cast, like, namespace, to_host
+from .devices import DEVICE_ENTRIES, Resident, cast, like, namespace, to_host
 from .rowwise import Array
 from .storage import DeviceMatrix, spans
 from .tiled import TiledDesign
-
-_TILE_ENTRIES = 2**24  # enough to keep a GPU busy between two waits for it
 
 
 class DeviceDesign(TiledDesign):
@@ -25,7 +23,7 @@ class DeviceDesign(TiledDesign):
 
     @property
     def _tile_rows(self) -> int:
-        return max(min(_TILE_ENTRIES, self.entries // 16) // self.n_columns, 256)
+        return max(min(DEVICE_ENTRIES, self.entries // 16) // self.n_columns, 256)
 
     @property
     def _useful_threads(self) -> int:

@@ -60,7 +60,7 @@ class ShardedDesign(Design):
     def __init__(self, X: Shards, shift: Array, constant: float, *, compiled: bool) -> None:
         super().__init__(X, shift, constant)
         self.is_sparse, self.compiled = X.is_sparse, compiled
-        self._call = _Call(shift, constant, compiled)
+        self.block_rows, self._call = X.block_rows, _Call(shift, constant, compiled)
 
     def _fetched(self, rows: slice) -> Design:
         return replace(self._call, compiled=False).design(self.X[rows])

@@ -5,7 +5,6 @@ again whatever a lost worker held.
 """
 
 import copy
-import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,16 +18,34 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._extras import require
+from .._graphs import Sealed, allow_large_graphs
 from .rowwise import Array
 from .sparse import without_duplicates
 from .storage import Elsewhere
 
+_UNSTEADY_STEPS = "diskshuffle", "p2pshuffle", "hashjoinp2p"
 _KEPT_VECTORS = 6
 _SUMMANDS = 4  # that one task adds up
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    return hasattr(X, "__dask_graph__") and type(X).__module__.startswith("dask")
+
+
+def check_steady(values: Any) -> None:
+    """X and y are computed apart, so their rows must come in the same order every time."""
+    names = {key[0] if isinstance(key, tuple) else key for key in values.__dask_graph__()}
+    if any(step in str(name) for name in names for step in _UNSTEADY_STEPS):
+        raise ValueError(
+            "This dask collection comes from a shuffle, a sort or a merge, after which the order "
+            "of its rows can change each time it is computed, so X and y might not match. Call "
+            "`frame = frame.persist()` before selecting X and y."
+        )
+
+
+def as_scipy(block: Any) -> Any:
+    """Dask's sparse arrays often have blocks of the `sparse` package."""
+    return block.tocsr() if type(block).__module__.startswith("sparse.") else block
 
 
 def row_blocks(X: Any) -> list[Any]:
@@ -42,7 +59,7 @@ def row_blocks(X: Any) -> list[Any]:
 
 def _as_floats(block: Any) -> Any:
     block = check_array(
-        block,
+        as_scipy(block),
         accept_sparse="csr",
         dtype=(np.float64, np.float32),
         ensure_all_finite=False,
@@ -70,17 +87,7 @@ class Partial:
         return np.concatenate([self.parts[start] for start in sorted(self.parts)])
 
 
-class _Sealed:
-    """Hides a value from dask, which would search it for tasks and hash it."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __call__(self) -> Any:
-        return self.value
-
-
-def _run(order: _Sealed, *inputs: Any) -> Any:
+def _run(order: Sealed, *inputs: Any) -> Any:
     """On a worker: `inputs` are a group's blocks, and then a list of parts for each vector."""
     function, starts, columns, summed = order.value
     blocks, vectors = inputs[: len(starts)], inputs[len(starts) :]
@@ -103,6 +110,8 @@ class Shards(Elsewhere):
 
     def __init__(self, X: Any) -> None:
         self._dask = require("dask", "dask")
+        check_steady(X)
+        allow_large_graphs()
         self._client = _current_client()
         self._columns: Array | None = None
         self._sent: OrderedDict[tuple[Any, ...], tuple[Array, list[Any]]] = OrderedDict()
@@ -113,16 +122,14 @@ class Shards(Elsewhere):
         self._edges = np.cumsum([0, *filter(None, lengths)])
         self.shape, self.size = (int(self._edges[-1]), self._empty.shape[1]), sum(sizes)
         self.dtype, self.is_sparse = self._empty.dtype, sparse.issparse(self._empty)
-        self._groups = self._grouped()
+        self.block_rows, self._groups = max(lengths), self._grouped()
 
     def _task(self, function: Callable[..., Any], *inputs: Any) -> Any:
         name = f"sklearn_budget-{getattr(function, '__name__', 'vector').strip('_')}-{uuid4().hex}"
         return self._dask.delayed(function, name=name, traverse=False)(*inputs, dask_key_name=name)
 
     def _persist(self, tasks: list[Any]) -> list[Any]:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return list(self._dask.persist(*tasks)) if self._client else tasks
+        return list(self._dask.persist(*tasks)) if self._client else tasks
 
     def _grouped(self) -> list[list[int]]:
         """The blocks of each task."""
@@ -145,7 +152,7 @@ class Shards(Elsewhere):
         if key not in self._sent or not np.array_equal(self._sent[key][0], vector):
             kept = np.array(vector)  # The caller may go on to change its own.
             parts = np.split(kept, self._edges[1:-1])
-            tasks = [self._task(_Sealed([parts[i] for i in group])) for group in self._groups]
+            tasks = [self._task(Sealed([parts[i] for i in group])) for group in self._groups]
             self._sent[key] = kept, self._persist(tasks)
         self._sent.move_to_end(key)
         if len(self._sent) > _KEPT_VECTORS:
@@ -157,7 +164,7 @@ class Shards(Elsewhere):
         return [
             self._task(
                 _run,
-                _Sealed((function, self._edges[group].tolist(), self._columns, summed)),
+                Sealed((function, self._edges[group].tolist(), self._columns, summed)),
                 *(self._blocks[number] for number in group),
                 *(parts[place] for parts in spread),
             )
@@ -165,9 +172,7 @@ class Shards(Elsewhere):
         ]
 
     def _compute(self, tasks: list[Any]) -> Any:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self._dask.compute(*tasks, optimize_graph=False)
+        return self._dask.compute(*tasks, optimize_graph=False)
 
     def map(self, function: Callable[..., Any], *vectors: Array) -> list[Any]:
         results = self._compute(self._tasks(partial(_without_start, function), vectors, False))
@@ -188,7 +193,7 @@ class Shards(Elsewhere):
         rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         owners = np.searchsorted(self._edges, rows, side="right") - 1
         tasks = [
-            self._task(_pick, self._blocks[i], _Sealed(rows[owners == i] - self._edges[i]))
+            self._task(_pick, self._blocks[i], Sealed(rows[owners == i] - self._edges[i]))
             for i in np.unique(owners)
         ]
         parts = [self._empty, *self._compute(tasks)]
@@ -208,7 +213,7 @@ def _without_start(function: Callable[..., Any], block: Any, start: int, *parts:
     return function(block, *parts)
 
 
-def _pick(block: Any, rows: _Sealed) -> Any:
+def _pick(block: Any, rows: Sealed) -> Any:
     return block[rows.value]
 
 

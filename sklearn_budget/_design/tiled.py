@@ -26,6 +26,11 @@ _CACHED_BYTES = 2**27
 class TiledDesign(Design):
     """Subclasses supply tiles, and may replace the private methods that work on a range of rows."""
 
+    def __init__(self, X: Any, shift: Array, constant: float) -> None:
+        super().__init__(X, shift, constant)
+        if on_disk(X) and X.flags.c_contiguous:
+            self.block_rows = min(self.n_rows, _CACHED_BYTES // X.strides[0] + 1)
+
     @abstractmethod
     def _shifted(self, rows: slice) -> Any:
         """These rows of ``X − shift`` in double precision, in X's kind of storage."""
@@ -79,11 +84,11 @@ class TiledDesign(Design):
         return out
 
     def sketch(self, apply: Callable[[Any, int, Array], Array], scale: Array) -> Array:
-        if not (on_disk(self.X) and self.X.flags.c_contiguous):
+        if self.block_rows == self.n_rows:
             return apply(self, 0, scale)
         terms = (
             apply(type(self)(self.X[rows], self.shift, self.constant), rows.start, scale[rows])
-            for rows in spans(0, self.n_rows, _CACHED_BYTES // self.X.strides[0] + 1)
+            for rows in spans(0, self.n_rows, self.block_rows)
         )
         total = next(terms)
         while (term := next(terms, None)) is not None:

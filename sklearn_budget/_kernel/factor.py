@@ -21,7 +21,8 @@ class Factor:
 
     def __init__(self, kernel: Kernel, sample: Sample, pivots: Pivots) -> None:
         self.kernel, self.sample, self.pivots = kernel, sample, pivots
-        self.landmarks = kernel.landmarks(sample.X, sample.rows[pivots.places])
+        rows = sample.rows[pivots.places]
+        self.landmarks = kernel.landmarks(sample.X[rows], rows)
         self.rank = len(pivots.places)
         single = (
             kernel.form in OF_DISTANCE

@@ -19,6 +19,7 @@ from .columns import as_dense, standardised, with_short_tails
 Block = Callable[[Any], Array]
 
 _ELEMENTARY = (0.5, 1.5, 2.5)  # values of nu that need no Bessel function
+_FETCHED_ROWS = 10_000
 _DENSE_COLUMNS = 256  # a sparse block this narrow is multiplied faster as a dense one
 # A distance taken from inner products has an error of eps times the squared norms.
 _SINGLE_NORM, _DOUBLE_NORM = 64.0, 1e4
@@ -49,9 +50,9 @@ class Kernel:
         special = self.form == "matern" and self.nu not in (*_ELEMENTARY, math.inf)
         return not (self.is_given or special)
 
-    def landmarks(self, X: Any, rows: Array) -> Any:
-        """What must be kept of these training rows to evaluate the kernel against them."""
-        return rows if self.form == "precomputed" else X[rows]
+    def landmarks(self, points: Any, rows: Array) -> Any:
+        """What must be kept of these training rows, and their numbers, to evaluate the kernel."""
+        return rows if self.form == "precomputed" else points
 
     def against(self, landmarks: Any, dtype: DTypeLike = np.float64) -> Block:
         """The function from rows of X to their block of the kernel, as a new array."""
@@ -75,7 +76,7 @@ class Kernel:
             return np.ones(len(rows))
         if self.form == "precomputed":
             return X.diagonal()[rows].astype(np.float64)
-        if len(rows) < X.shape[0] / 2:
+        if len(rows) < min(X.shape[0] / 2, _FETCHED_ROWS):
             return self._own_values(X[rows])
         return by_row(self._own_values, X)[rows]
 
@@ -91,6 +92,7 @@ class Kernel:
 
 
 def _called(function: Callable[[Any, Any], Any], A: Any, B: Any) -> Array:
+    A, B = (rows if rows.dtype in ("f4", "f8") else rows.astype(np.float64) for rows in (A, B))
     block, shape = as_dense(function(A, B)), (A.shape[0], B.shape[0])
     if block.shape != shape:
         raise ValueError(

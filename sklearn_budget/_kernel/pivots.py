@@ -1,6 +1,7 @@
 """Choosing landmarks by pivoted Cholesky: among all rows, or at random from a bounded pool."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigvalsh, lapack
@@ -34,10 +35,9 @@ def not_semidefinite(evidence: str) -> ValueError:
     )
 
 
-def _square(kernel: Kernel, sample: Sample, places: Array) -> Array:
-    rows = sample.rows[places]
+def _square(kernel: Kernel, points: Any, rows: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
-        K = kernel.against(kernel.landmarks(sample.X, rows))(sample.X[rows])
+        K = kernel.against(kernel.landmarks(points, rows))(points)
     if not np.abs(K).max() < 1e150:
         raise ValueError("The kernel's values overflow. Rescale X, or lower gamma or degree.")
     return K
@@ -48,7 +48,8 @@ def rounding_level(kernel: Kernel, sample: Sample, *, exact: bool) -> float:
     if not kernel.is_given:
         return 0.0
     n = len(sample.rows)
-    K = _square(kernel, sample, np.arange(0, n, 1 if exact else -(-n // _CHECKED_ROWS)))
+    rows = sample.rows[:: 1 if exact else -(-n // _CHECKED_ROWS)]
+    K = _square(kernel, sample.X[rows], rows)
     size = np.abs(K).max()
     if (asymmetry := np.abs(K - K.T).max()) > 10 * _ROUNDING * size:
         raise not_semidefinite(f"it differs from its transpose by up to {asymmetry:.3g}")
@@ -64,7 +65,7 @@ def _inverse(upper: Array) -> Array:
 
 def all_pivots(kernel: Kernel, sample: Sample, rounding: float) -> Pivots:
     """The exact kernel: every row but those that the others explain to within rounding."""
-    K = _square(kernel, sample, np.arange(len(sample.rows)))
+    K = _square(kernel, sample.X[sample.rows], sample.rows)
     # Each row is judged against its own size, or one huge row would hide all the others.
     sizes = np.sqrt(np.maximum(K.diagonal(), max(rounding / _EXACT_FLOOR * 10, 1e-300)))
     K /= sizes
@@ -100,22 +101,25 @@ def more_pivots(
     rows = sample.rows[pool]
     points, diagonal = sample.X[rows], kernel.diagonal(sample.X, rows)
 
-    def columns(chosen: Array) -> Array:
-        return kernel.against(kernel.landmarks(sample.X, chosen))(points)
+    def columns(chosen: Any, numbers: Array) -> Array:
+        return kernel.against(kernel.landmarks(chosen, numbers))(points)
 
     F = np.empty((len(pool), rank), order="F")
     if m:
-        F[:, :m] = columns(sample.rows[known.places]) @ known.whitener
+        numbers = sample.rows[known.places]
+        F[:, :m] = columns(sample.X[numbers], numbers) @ known.whitener
     left = diagonal - np.einsum("ij,ij->i", F[:, :m], F[:, :m])
     floor = np.maximum(_RANDOM_FLOOR * diagonal, 10 * rounding)
     taken: list[int] = []
     while (r := m + len(taken)) < rank and (left := np.where(left > floor, left, 0)).any():
         offered = rng.choice(len(pool), _PROPOSALS, p=left / left.sum())
-        residual = _square(kernel, sample, pool[offered]) - F[offered, :r] @ F[offered, :r].T
+        residual = (
+            _square(kernel, points[offered], rows[offered]) - F[offered, :r] @ F[offered, :r].T
+        )
         bars = np.maximum(left[offered] * rng.uniform(0.01, 1, _PROPOSALS), floor[offered])
         accepted, lower = _thin(residual, bars, rank - r)
         if len(new := offered[accepted]):
-            added = (columns(rows[new]) - F[:, :r] @ F[new, :r].T) @ _inverse(lower.T)
+            added = (columns(points[new], rows[new]) - F[:, :r] @ F[new, :r].T) @ _inverse(lower.T)
             added[new] = lower
             F[:, r : r + len(new)] = added
             left -= np.einsum("ij,ij->i", added, added)

@@ -39,7 +39,7 @@ class ShardedTiles:
         self, kernel: Kernel, landmarks: Any, dtype: DTypeLike, X: Shards, rows: Array
     ) -> None:
         self._X, self._rows = X, rows
-        self._call = _Call(partial(Tiles, kernel, landmarks, dtype))
+        self._call = _Call(partial(Tiles, kernel, landmarks, dtype, keep=False))
         self._used = self._by_row(np.ones(len(rows), dtype=bool))
         self._ranks = np.cumsum(self._used)[rows] - 1
 

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from sklearn import get_config
 
 from .._design import (
+    DEVICE_ENTRIES,
     Array,
     DeviceMatrix,
     Resident,
@@ -30,7 +31,6 @@ from .kernels import Kernel
 Respond = Callable[..., tuple[Array, Array | None]]
 
 _TILE_ENTRIES = 2**19  # of the kernel: they are still in the cache when they are multiplied
-_DEVICE_ENTRIES = 2**24  # enough to keep a GPU busy between two waits for it
 _GRAM_ROWS = 4096  # adding a tile's product to the total is cheap only beside this many rows
 _PANEL = 256
 _KEPT_SHARE = 0.03  # of a memory map's size
@@ -44,7 +44,7 @@ def memory_limit() -> float:
 def _tile_rows(X: Any, n_landmarks: int) -> int:
     width = max(n_landmarks, X.size // X.shape[0], 1)
     if isinstance(X, DeviceMatrix):
-        return max(_DEVICE_ENTRIES // width, 256)
+        return max(DEVICE_ENTRIES // width, 256)
     return int(np.clip(_TILE_ENTRIES // width, 256, 8192))
 
 
@@ -74,7 +74,14 @@ class Tiles:
     """For these rows of X, in memory, in a file or on a device. A vector has an entry for each."""
 
     def __init__(
-        self, kernel: Kernel, landmarks: Any, dtype: DTypeLike, X: Any, rows: Array
+        self,
+        kernel: Kernel,
+        landmarks: Any,
+        dtype: DTypeLike,
+        X: Any,
+        rows: Array,
+        *,
+        keep: bool = True,
     ) -> None:
         self._X, self._rows, self._dtype = X, rows, np.dtype(dtype)
         n, self._rank = len(rows), landmarks.shape[0]
@@ -83,6 +90,9 @@ class Tiles:
         self._threads = min(n * self._rank // 2**18, n // 256) if _may_thread(kernel, X) else 1
         # A file is read from start to end, whatever the order of the rows.
         self._order = np.argsort(rows) if on_disk(X) else None
+        self._room = memory_limit() if keep else 0.0
+        if on_disk(X):
+            self._room = min(self._room, _KEPT_SHARE * X.nbytes)
         self._kept: dict[int, Any] = {}
 
     def _kernel_rows(self, places: Array | slice) -> Any:
@@ -130,11 +140,9 @@ class Tiles:
         all 0 is skipped.
         """
         tiles: list[Any] = list(spans(0, len(self._rows), self._step))
-        room = memory_limit()
         if self._order is not None:
             tiles = [self._order[tile] for tile in tiles]
-            room = min(room, _KEPT_SHARE * self._X.nbytes)
-        share = room / max(len(tiles) * self._step * self._rank * self._dtype.itemsize, 1)
+        share = self._room / max(len(tiles) * self._step * self._rank * self._dtype.itemsize, 1)
         weights = _flushed(coef[:-1].T, self._dtype)
 
         def blocks(start: int, stop: int) -> Iterator[tuple[Any, Any]]:

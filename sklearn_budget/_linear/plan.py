@@ -7,7 +7,7 @@ of `benchmarks.linear`, and a wrong one costs time alone.
 import math
 from dataclasses import dataclass, replace
 
-from .._design import Design, on_disk
+from .._design import Design
 from ..sketches import SparseSign, _Sketch
 from .ladder import LARGEST_FACTOR, Rung, solved_by_rows
 
@@ -121,7 +121,9 @@ class _Costs:
         """The size that balances the draws against the passes, and stays small beside X."""
         sizes = [max(ratio * self.spanned, _SMALLEST_SKETCH) for ratio in _OVERSAMPLING]
         room = self.design.n_rows * self.design.itemsize / (48 * self.coupled)
-        room /= 2 if on_disk(self.design.X) else 1  # a block's sketch is held beside the total
+        if self.design.block_rows < self.design.n_rows:
+            # Each block makes a whole sketch, which is held beside the total.
+            room = min(room / 2, self.design.block_rows)
         return min(
             (size for size in sizes if size <= max(room, sizes[0])),
             key=lambda m: draws * self.sketched(m, sketch).passes + self.iterations(m, tol),

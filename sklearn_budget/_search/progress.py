@@ -13,6 +13,11 @@ class Progress(Bar):
         super().__init__(layout, shown=shown, total=budget)
         self._n_seen, self._best = 0, -math.inf
 
+    def close(self) -> None:
+        if hasattr(self._bar, "container"):  # A notebook would paint an early end as a failure.
+            self._bar.total = self._bar.n
+        super().close()
+
     def tick(self, spent: float, ledger: Ledger) -> None:
         if self._bar is None:
             return

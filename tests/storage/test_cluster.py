@@ -5,8 +5,10 @@ import signal
 import time
 
 import dask.array as da
+import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
@@ -14,7 +16,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.cluster import Traffic, local_cluster
-from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic
+from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic, SketchedRidge
 from sklearn_budget._design import Shards
 from tests.storage.models import X, Y, assert_fits_as_in_memory
 
@@ -47,22 +49,29 @@ def test_blocks_stay_on_their_workers(client, problem):
     assert 0 < traffic.between_workers < rows.nbytes / 4
 
 
-def test_a_search_sends_x_once_and_gives_the_scores_of_grid_search(client, monkeypatch):
-    sent, scatter, grid = [], client.scatter, {"alpha": [0.1, 10, 1000]}
-    monkeypatch.setattr(
-        client, "scatter", lambda data, **k: sent.append(data) or scatter(data, **k)
-    )
+def test_a_search_sends_x_once_and_gives_the_scores_of_grid_search(client):
+    class Counted(list):
+        def __reduce__(self):
+            sent.append(1)
+            return list, (list(self),)
 
     def score(model, X, y):
         assert os.getpid() != caller
         return model.score(X, y)
 
-    caller = os.getpid()
+    sent, caller, grid = [], os.getpid(), {"alpha": [0.1, 10, 1000]}
     with joblib.parallel_config(backend="dask"):
-        search = CoarseGridSearchCV(Ridge(), grid, budget=60, scoring=score).fit(X, Y)
+        search = CoarseGridSearchCV(Ridge(), grid, scoring=score).fit(Counted(X.tolist()), Y)
     expected = GridSearchCV(Ridge(), grid).fit(X, Y).cv_results_["mean_test_score"]
     assert_allclose(search.cv_results_["mean_test_score"], expected)
-    assert len(sent) == 1
+    assert 1 <= len(sent) <= 3  # for 16 fits: dask pickles a graph to name it, and to send it
+
+
+def test_an_unpersisted_shuffle_is_refused(client):
+    frame = dd.from_pandas(pd.DataFrame({"a": Y, "k": np.arange(300) % 7}), npartitions=3)
+    for unsteady in (frame.shuffle("k"), frame.merge(frame.rename(columns={"a": "b"}), on="k")):
+        with pytest.raises(ValueError, match="persist"):
+            SketchedRidge().fit(unsteady[["k"]], unsteady["a"])
 
 
 def test_killing_a_worker_in_mid_fit_changes_only_the_time(client, problem, monkeypatch):

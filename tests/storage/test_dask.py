@@ -84,3 +84,18 @@ def test_bad_input_names_its_cause(model):
         model.fit(dd.from_pandas(pd.DataFrame({"a": Y, "b": "text"}), npartitions=2), Y)
     with pytest.raises(ValueError, match="0 sample"):
         model.fit(da.zeros((0, 3)), Y[:0])
+
+
+def test_rows_in_no_fixed_order_are_refused_until_they_are_persisted():
+    frame = pd.DataFrame({"a": Y, "y": 2 * Y, "k": np.arange(300) % 7})
+    frame = dd.from_pandas(frame, npartitions=3).shuffle("k")
+    for rows in (frame[["a"]], frame[["a"]].to_dask_array()):
+        with pytest.raises(ValueError, match="persist"):
+            SketchedRidge().fit(rows, Y)
+    frame = frame.persist()
+    assert_allclose(SketchedRidge(0).fit(frame[["a"]], frame["y"]).coef_, [2])
+
+
+def test_a_sketch_is_no_taller_than_a_block():
+    rows = da.random.default_rng(0).standard_normal((40_000, 50), chunks=(2000, -1))
+    assert 0 < SketchedRidge(solver="pcg").fit(rows, rows[:, 0]).sketch_size_ <= 2000

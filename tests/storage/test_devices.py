@@ -79,3 +79,9 @@ def test_bad_input_names_its_cause():
         SketchedRidge().fit(moved(X), moved(Y[1:]))
     with pytest.raises(ValueError, match="On a device, kernel must be a name"):
         EarlyStoppedKernelBoost("matern", nu=0.7).fit(moved(X), moved(Y))
+
+
+def test_bfloat16_gives_the_model_of_its_values():
+    rows = moved(X).bfloat16()
+    expected = SketchedRidge().fit(fetch(rows.double()), Y).coef_
+    assert_allclose(SketchedRidge().fit(rows, moved(Y)).coef_, expected, atol=1e-6)

@@ -57,3 +57,10 @@ def test_a_file_of_bytes_is_not_converted_as_a_whole(tmp_path):
     X, y, model = mapped(tmp_path, pixels), pixels[:, 0] - 2.0 * pixels[:, 1], SketchedRidge()
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < 0.15 * 8 * X.size
     assert_allclose(model.predict(X), y, atol=1e-3)
+
+
+def test_a_kernel_function_is_not_handed_bytes_that_would_wrap_around(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (50, 3), dtype=np.uint8)
+    model, y = EarlyStoppedKernelBoost(lambda A, B: A @ B.T), pixels @ [1.0, 2, 3]
+    expected = model.fit(pixels, y).predict(pixels)
+    assert_allclose(model.fit(mapped(tmp_path, pixels), y).predict(pixels), expected)

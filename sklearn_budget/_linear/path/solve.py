@@ -112,18 +112,18 @@ class Path:
         If `generalised`, every row is taken to have the mean leverage.
         """
         targets, alphas = self._targets, self._alphas
-        if self._by_rows:
-            out = self._dual.residuals(targets.values, alphas, generalised=generalised)
-        elif generalised:
+        if generalised and not self._by_rows:
             return self._generalised()
-        else:
-            out = np.empty((*self._y.shape, len(alphas)))
-            with Bar.of("Leaving rows out", self._settings["stopping"].verbose) as bar:
+        with Bar.of("Leaving rows out", self._settings["stopping"].verbose) as bar:
+            if self._by_rows:
+                out = self._dual.residuals(targets.values, alphas, generalised=generalised)
+            else:
+                out = np.empty((*self._y.shape, len(alphas)))
                 for band, pencil in self._pencils.bands(alphas):
                     assert pencil is not None
                     bar.approach(1, 0.4, "decomposed")
                     out[:, :, band] = self._leave_out(pencil, band)
-                bar.show(1, f"{len(alphas)} alphas")
+            bar.show(1, f"{len(alphas)} alphas")
         out *= targets.unit[:, None]
         return out
 

@@ -1,34 +1,29 @@
 """Executors run tasks until their deadlines, and report what happened."""
 
-import copy
 import math
 import multiprocessing
 import os
 import pickle
-import queue
 import re
-import threading
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import wait
-from typing import Any, Protocol
+from typing import Protocol
 
-from joblib import Parallel, effective_n_jobs
+from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
-from sklearn import config_context, get_config
+from sklearn import get_config
 
 from ..._checks import check_integer
 from ..ledger import Outcome
 from .child import Setting
-from .cluster import ClusterExecutor
-from .job import Job, Result, Task, cannot_send, failure, run, run_noting_warnings
+from .job import Finished, Job, Result, Task, cannot_send, run_noting_warnings
 from .parcel import Parcel
 from .threads import thread_caps
+from .unstoppable import BackendExecutor, ClusterExecutor
 from .workers import Worker
-
-Finished = list[tuple[int, Result]]
 
 
 class Executor(Protocol):
@@ -120,53 +115,6 @@ class InlineExecutor:
 
     def close(self) -> None:
         pass
-
-
-class BackendExecutor:
-    """Runs tasks on a joblib backend. One that runs out of time is left to finish unheeded."""
-
-    def __init__(self, now: Callable[[], float], slots: int, backend: Any) -> None:
-        self.now, self._slots, self._backend = now, slots, backend
-        self._deadlines: dict[int, float] = {}
-        self._done: queue.SimpleQueue[tuple[int, Result]] = queue.SimpleQueue()
-
-    def open(self, job: Job, deadline: float) -> None:
-        self._job, self._config = job, get_config()
-
-    def has_room(self) -> bool:
-        return len(self._deadlines) < self._slots
-
-    def start(self, key: int, task: Task, deadline: float) -> None:
-        self._deadlines[key] = deadline
-        threading.Thread(target=self._call, args=(key, task), daemon=True).start()
-
-    def wait(self, until: float) -> Finished:
-        try:
-            timeout = min([until, *self._deadlines.values()]) - self.now()
-            key, result = self._done.get(timeout=max(timeout, 0))
-        except queue.Empty:
-            late = [key for key, deadline in self._deadlines.items() if deadline <= self.now()]
-            for key in late:
-                del self._deadlines[key]
-            return [(key, Result(Outcome("timeout"))) for key in late]
-        return [] if self._deadlines.pop(key, None) is None else [(key, result)]
-
-    def close(self) -> None:
-        pass
-
-    def _call(self, key: int, task: Task) -> None:
-        try:
-            # A backend serves one `Parallel` at a time.
-            parallel = Parallel(n_jobs=self._slots, backend=copy.copy(self._backend))
-            (result,) = parallel([(_run_configured, (self._config, self._job, task), {})])
-        except BaseException as exception:
-            result = Result(failure(exception, 0.0), exception=exception)
-        self._done.put((key, result))
-
-
-def _run_configured(config: dict[str, Any], job: Job, task: Task) -> Result:
-    with config_context(**config):
-        return run(job, task)
 
 
 @dataclass

@@ -57,6 +57,9 @@ class Result:
     warnings: list[tuple[type[Warning], str]] = field(default_factory=list)
 
 
+Finished = list[tuple[int, Result]]
+
+
 class ScorerError(ValueError):
     """The scorer is unfit for this search, whichever candidate it is given."""
 
