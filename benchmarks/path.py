@@ -12,13 +12,14 @@ from sklearn_budget import SketchedRidgeCV, sketched_ridge_path
 
 from . import datasets, method, synthetic
 
+_PATIENCE = 60  # seconds, after which himalaya is stopped
 RATING_ALPHAS = np.arange(1.0, 101)
 
 
 def _himalaya(alphas: np.ndarray) -> Any:
     from himalaya.ridge import RidgeCV
 
-    return RidgeCV(alphas, fit_intercept=True)
+    return RidgeCV(alphas, fit_intercept=True, solver_params={"n_alphas_batch": 5})
 
 
 def hundred_alphas(shape: tuple[int, int] = (50_000, 1000), *, quick: bool = False) -> pd.DataFrame:
@@ -30,13 +31,14 @@ def hundred_alphas(shape: tuple[int, int] = (50_000, 1000), *, quick: bool = Fal
         "ours, gcv": SketchedRidgeCV(alphas, cv="gcv"),
         "RidgeCV": RidgeCV(alphas),
     }
-    models |= {} if quick else {"himalaya, five folds": _himalaya(alphas)}
     rows = {}
     for name, model in models.items():
         timer = method.best_of_three if name.startswith("ours") else method.seconds
         elapsed = timer(partial(model.fit, X, y))
-        alpha = model.alpha_ if hasattr(model, "alpha_") else model.best_alphas_[0]
-        rows[name] = {"seconds": elapsed, "as X @ v": elapsed / one_pass, "alpha": alpha}
+        rows[name] = {"seconds": elapsed, "as X @ v": elapsed / one_pass, "alpha": model.alpha_}
+    if not quick:
+        fit = partial(method.seconds, partial(_himalaya(alphas).fit, X, y))
+        rows["himalaya, five folds"] = {"seconds": method.within(_PATIENCE, fit) or np.inf}
     return pd.DataFrame(rows).T
 
 

@@ -60,6 +60,8 @@ def plotted_ihs() -> pd.DataFrame:
     for panel, name in zip(panels, ("free", "L1"), strict=True):
         table.loc[name].plot(ax=panel, loglog=True, style="o-", title=name, xlabel="rows")
         panel.set_ylabel("error")
+        panel.set_xticks([], minor=True)
+        panel.set_xticks(sizes := table.loc[name].index, [f"{n:,}" for n in sizes])
     method.save_picture(figure, "linear-ihs")
     return table
 

@@ -13,6 +13,7 @@ from .._design import Array
 from .base import LinearModel
 from .likelihood import solve_logistic
 from .newton import SOLVERS
+from .occupied import Occupied
 from .proximal.region import Region
 
 
@@ -153,10 +154,12 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         classes, labels = np.unique(y, return_inverse=True)
         weights = check_weights(sample_weight, len(labels))
         weights *= class_factors(self.class_weight, classes, labels, weights)
-        shape = (1 if len(classes) == 2 else len(classes), X.shape[1])
-        region = Region.build(self.constraint, shape, l1=alpha * self.l1_ratio)
-        problem = (self._design(X, weights), labels, len(classes), alpha * (1 - self.l1_ratio))
-        self._store(solve_logistic(*problem, start=self._start(shape), region=region, **settings))
+        k = 1 if len(classes) == 2 else len(classes)
+        part = Occupied(X, constrained=self.constraint is not None)
+        region = Region.build(self.constraint, (k, part.X.shape[1]), l1=alpha * self.l1_ratio)
+        settings |= {"region": region, "start": part.narrowed(self._start((k, X.shape[1])))}
+        problem = (self._design(part.X, weights), labels, len(classes), alpha * (1 - self.l1_ratio))
+        self._store(part.widened(solve_logistic(*problem, **settings)))
         self.classes_ = classes
         return self
 

@@ -15,6 +15,7 @@ from .._inputs import follows_input, scored
 from ..losses import _BY_NAME, Gamma, Loss, Poisson
 from .base import LinearModel
 from .newton import SOLVERS
+from .occupied import Occupied
 from .proximal.region import Region
 from .regression import check_derivatives, solve_regression
 
@@ -148,8 +149,10 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         loss.check_target(targets)
         check_derivatives(loss, targets)
         settings["region"] = Region.build(self.constraint, (X.shape[1],))
-        problem = (self._design(X, weights), loss, targets, alpha * weights.sum())
-        solution = solve_regression(*problem, start=self._start((1, X.shape[1])), **settings)
+        part = Occupied(X, constrained=self.constraint is not None)
+        settings["start"] = part.narrowed(self._start((1, X.shape[1])))
+        problem = (self._design(part.X, weights), loss, targets, alpha * weights.sum())
+        solution = part.widened(solve_regression(*problem, **settings))
         self._store(solution)
         self.coef_, self.intercept_ = solution.slopes[0], float(solution.intercept[0])
         self.n_iter_, self._loss = int(solution.n_iter[0]), loss

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_flag
 from .compress import check_sketch_size
+from .occupied import Occupied
 from .proximal.region import Region
 from .ridge_base import RidgeModel, check_alphas
 
@@ -147,6 +148,9 @@ class SketchedRidge(RidgeModel):
         check_sketch_size(
             settings["request"], d, penalised=bool(alphas.all()) or region is not None
         )
-        settings |= {"region": region, "start": self._start((n_targets, d))}
-        self._fit_ridge(self._design(X, weights), y, np.broadcast_to(alphas, n_targets), settings)
+        part = Occupied(X, constrained=region is not None)
+        settings |= {"region": region, "start": part.narrowed(self._start((n_targets, d)))}
+        alphas = np.broadcast_to(alphas, n_targets)
+        solution = self._solve_ridge(self._design(part.X, weights), targets, alphas, settings)
+        self._store_ridge(part.widened(solution), y.ndim)
         return self

@@ -45,17 +45,15 @@ class RidgeModel(MultiOutputMixin, Regressor, LinearModel):
         given = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         return X, given, check_weights(sample_weight, len(given))
 
-    def _fit_ridge(
-        self, rows: Curvature, y: Array, alphas: Array, settings: dict[str, Any]
-    ) -> None:
-        targets, request = y.reshape(len(y), -1), settings["request"]
-        if request.solver == "sketch_and_solve":
-            small = compress(rows, targets, request, settings["rng"])
-            settings = settings | {"request": Request("auto", None, None, request.tol)}
-            solution = small.restored(solve_ridge(small.curvature, small.y, alphas, **settings))
-        else:
-            solution = solve_ridge(rows, targets, alphas, **settings)
-        self._store_ridge(solution, y.ndim)
+    def _solve_ridge(
+        self, rows: Curvature, targets: Array, alphas: Array, settings: dict[str, Any]
+    ) -> Solution:
+        request = settings["request"]
+        if request.solver != "sketch_and_solve":
+            return solve_ridge(rows, targets, alphas, **settings)
+        small = compress(rows, targets, request, settings["rng"])
+        settings = settings | {"request": Request("auto", None, None, request.tol)}
+        return small.restored(solve_ridge(small.curvature, small.y, alphas, **settings))
 
     def _store_ridge(self, solution: Solution, y_dimensions: int) -> None:
         """In the shapes that `Ridge` gives."""

@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
-from sklearn_budget import NewtonSketchLogistic, SketchedRidge, _design
+from sklearn_budget import NewtonSketchLogistic, NewtonSketchRegressor, SketchedRidge, _design
 from sklearn_budget._linear import least_squares, newton
 from tests.linear.reference import logistic_probabilities, relative_error, ridge_predictions
 
@@ -212,3 +212,19 @@ def test_a_multinomial_hessian_that_overflows_single_precision_is_quiet(rng):
     model = NewtonSketchLogistic(solver="newton").fit(1e25 * Z, y)
     unscaled = NewtonSketchLogistic(np.inf).fit(Z, y)
     assert_allclose(model.predict_proba(1e25 * Z), unscaled.predict_proba(Z), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SketchedRidge(), NewtonSketchLogistic(l1_ratio=0.5), NewtonSketchRegressor()],
+    ids=repr,
+)
+def test_hashed_columns_give_the_model_of_the_occupied_ones(model, rng):
+    narrow = sparse.random_array((200, 30), density=0.3, format="csr", rng=rng)
+    places, y = np.sort(rng.choice(2**20, 30, replace=False)), rng.integers(0, 3, 200)
+    wide = sparse.csr_array((narrow.data, places[narrow.indices], narrow.indptr), (200, 2**20))
+    expected = model.fit(narrow, y).coef_
+    for warm_start in (False, True):
+        coef = model.set_params(warm_start=warm_start).fit(wide, y).coef_
+        assert np.abs(coef[..., places] - expected).max() < 1e-5
+        assert np.count_nonzero(coef) == np.count_nonzero(coef[..., places])

@@ -159,7 +159,8 @@ class SketchedRidgeCV(RidgeModel):
             chosen = np.broadcast_to(
                 self._choose(alphas, np.mean(scores, axis=0)), targets.shape[1]
             )
-            self._fit_ridge(rows, y, chosen, settings | {"start": None})
+            solution = self._solve_ridge(rows, targets, chosen, settings | {"start": None})
+            self._store_ridge(solution, y.ndim)
             return self
         path = Path(rows, targets, alphas, exact=self.cv is None, **settings)
         residuals = path.residuals(generalised=self.cv is not None)
