@@ -74,9 +74,10 @@ def over_the_best(
 
 def rules(seeds: int, sizes: Sequence[int] = (200, 800)) -> pd.DataFrame:
     targets = {"tent": (tent, 1), "wave": (wave, 1), "bump × 50": (bump, 50)}
+    settings = {"gamma": 20, "n_components": 120}
     rows = {
         (kernel, name, n): {
-            rule: over_the_best(target, n, seeds, scale, kernel=kernel, gamma=20, stopping=rule)
+            rule: over_the_best(target, n, seeds, scale, kernel=kernel, stopping=rule, **settings)
             for rule in RULES
         }
         for kernel, (name, (target, scale)), n in itertools.product(
