@@ -4,6 +4,7 @@ project = "sklearn-budget"
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
 html_theme, html_title, html_show_copyright = "furo", project, False
 myst_heading_anchors = 3
+default_role, smartquotes = "literal", False
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,_MetadataRequester"}
 numpydoc_show_class_members = False

@@ -9,7 +9,7 @@ from sklearn_budget._search.complexity import KNOWN
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/search.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/searching.md"])
 def test_the_example_runs_as_written(page):
     (code, *_) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     exec(code, names := {})

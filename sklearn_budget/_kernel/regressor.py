@@ -74,21 +74,21 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         Of the kernel matrix divided by the number of rows, largest first.
     gamma_ : float
         The kernel's gamma, which applies to the columns times `feature_scales_`.
-    feature_scales_ : ndarray of shape (n_features_in_,)
+    feature_scales_ : ndarray of shape (n_features,)
         What each column is multiplied by.
     learning_rate_ : float
         The size of a plain step.
     n_components_ : int
         The number of landmarks.
-    landmarks_ : {ndarray, sparse matrix} of shape (n_components_, n_features_in_)
+    landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_features)
         The training rows on which the model is expanded; for a precomputed kernel, their numbers.
-    dual_coef_ : ndarray of shape (n_components_, n_outputs)
+    dual_coef_ : ndarray of shape (n_components, n_outputs)
         The weight of each landmark's kernel function.
     intercept_ : ndarray of shape (n_outputs,)
         The constant term.
     n_features_in_ : int
         Columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
     Examples

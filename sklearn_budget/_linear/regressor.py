@@ -75,7 +75,7 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         Rows of the last sketch, or 0 if there was none.
     n_features_in_ : int
         Columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
     Examples

@@ -70,7 +70,7 @@ class SketchedRidge(RidgeModel):
         Rows of the last sketch, or 0 if there was none.
     n_features_in_ : int
         Columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
     Examples
