@@ -116,7 +116,7 @@ def test_sparse_data_may_have_more_columns_than_a_factor_could_hold(rng, storage
     exact = lsqr(X, y, damp=0.5**0.5, atol=1e-14, btol=1e-14)[0]
     assert relative_error(model.predict(X), X @ exact) < 1e-6
     assert (model.solver_, model.sketch_size_) == ("pcg", 0)
-    with pytest.raises(ValueError, match=r"solver='direct' would factor a 30,000 × 30,000"):
+    with pytest.raises(ValueError, match=r"solver='direct' would factor a .* limit is 16,384"):
         SketchedRidge(solver="direct").fit(X, y)
 
 
