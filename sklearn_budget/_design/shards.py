@@ -50,8 +50,6 @@ def as_scipy(block: Any) -> Any:
 
 def row_blocks(X: Any) -> list[Any]:
     """The delayed blocks of a dask array or frame, each with all of the columns."""
-    if X.ndim != 2:
-        raise ValueError(f"Expected a 2D dask array or frame for X; got {X.ndim}D instead.")
     if hasattr(X, "columns"):
         return X.to_delayed()
     return list((X if X.numblocks[1] == 1 else X.rechunk({1: -1})).to_delayed()[:, 0])

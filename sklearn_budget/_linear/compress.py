@@ -1,6 +1,7 @@
 """Sketch and solve: a smaller least-squares problem that stands in for the whole one."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Compressed:
     y: Array
     x_mean: Array
     y_mean: Array
+    settings: dict[str, Any]  # for solving the small problem exactly
 
     def restored(self, solution: Solution) -> Solution:
         intercept = self.y_mean - solution.slopes @ self.x_mean
@@ -41,9 +43,8 @@ class Compressed:
         return replace(solution, intercept=intercept, solver="sketch_and_solve", sketch_size=size)
 
 
-def compress(
-    curvature: Curvature, y: Array, request: Request, rng: np.random.Generator
-) -> Compressed:
+def compress(curvature: Curvature, y: Array, settings: dict[str, Any]) -> Compressed:
+    request, rng = settings["request"], settings["rng"]
     design, weights = curvature.design, curvature.weights
     size = max(_OVERSAMPLING * design.n_columns, _LEAST_ROWS)
     size = request.sketch_size or min(size, max(_MOST_ENTRIES // design.n_columns, _LEAST_ROWS))
@@ -53,4 +54,5 @@ def compress(
     X, y_mean = rows[:, :-1] - rows[:, -1:] * mean, weights @ y * share
     targets = DenseDesign(y, y_mean, 0.0).sketch(apply, np.sqrt(weights))[:, :-1]
     small = Curvature(DenseDesign(X, np.zeros(X.shape[1]), 0.0), np.ones(len(X)))
-    return Compressed(small, targets, mean + design.shift, y_mean)
+    exactly = settings | {"request": Request("auto", None, None, request.tol)}
+    return Compressed(small, targets, mean + design.shift, y_mean, exactly)

@@ -15,7 +15,6 @@ from .base import LinearModel
 from .compress import compress
 from .curvature import Curvature
 from .least_squares import SOLVERS, solve_ridge
-from .plan import Request
 from .solution import Solution
 
 _DEFAULT_MAX_ITER = 10_000
@@ -48,12 +47,10 @@ class RidgeModel(MultiOutputMixin, Regressor, LinearModel):
     def _solve_ridge(
         self, rows: Curvature, targets: Array, alphas: Array, settings: dict[str, Any]
     ) -> Solution:
-        request = settings["request"]
-        if request.solver != "sketch_and_solve":
+        if settings["request"].solver != "sketch_and_solve":
             return solve_ridge(rows, targets, alphas, **settings)
-        small = compress(rows, targets, request, settings["rng"])
-        settings = settings | {"request": Request("auto", None, None, request.tol)}
-        return small.restored(solve_ridge(small.curvature, small.y, alphas, **settings))
+        small = compress(rows, targets, settings)
+        return small.restored(solve_ridge(small.curvature, small.y, alphas, **small.settings))
 
     def _store_ridge(self, solution: Solution, y_dimensions: int) -> None:
         """In the shapes that `Ridge` gives."""

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from ..._design import Array
 from ..compress import check_sketch_size, compress
 from ..curvature import Curvature
-from ..plan import Request
 from ..ridge import SketchedRidge
 from ..ridge_base import check_alphas
 from ..solution import Solution
@@ -18,12 +17,11 @@ from .solve import Path
 def solve_path(
     rows: Curvature, y: Array, alphas: Array, settings: dict[str, Any]
 ) -> list[Solution]:
-    request = settings["request"]
-    if request.solver != "sketch_and_solve":
+    if settings["request"].solver != "sketch_and_solve":
         return Path(rows, y, alphas, exact=False, **settings).solutions(alphas)
-    small = compress(rows, y, request, settings["rng"])
-    settings = settings | {"request": Request("auto", None, None, request.tol)}
-    return [small.restored(one) for one in solve_path(small.curvature, small.y, alphas, settings)]
+    small = compress(rows, y, settings)
+    path = solve_path(small.curvature, small.y, alphas, small.settings)
+    return [small.restored(one) for one in path]
 
 
 def sketched_ridge_path(
