@@ -133,8 +133,8 @@ class SoftmaxCurvature:
             yield self.basis[:, a] - self.basis[:, b], Curvature(self.design, weights)
 
     def product(self, vectors: Array) -> Array:
-        scores = self.basis.T @ vectors.reshape(self.blocks, -1)
-        return (self.basis @ self.class_product(scores)).reshape(1, -1)
+        scores = self.basis.T @ vectors.reshape(len(vectors), self.blocks, -1)
+        return np.array([(self.basis @ self.class_product(each)).ravel() for each in scores])
 
     def class_product(self, scores: Array) -> Array:
         """The product before the change of basis, with a row for each class."""

@@ -26,6 +26,8 @@ _ALWAYS_SQUARE = 200
 _SVD_ENTRIES = 20_000_000
 # Operations in a QR decomposition of all rows that make it worth avoiding.
 _SLOW_QR = 1e9
+# One random mixture of the flat directions all but leaves out a given one, now and then.
+_FLAT_PROBES = 6
 
 
 @dataclass(frozen=True)
@@ -199,8 +201,8 @@ class Ladder:
         """Refuse a factor that lost a direction of the data: no solver would ever move along it."""
         if factor.flat is None:
             return
-        flat = self._rng.standard_normal((1, len(factor.flat))) @ factor.flat
-        alike = flat * self._rng.standard_normal(flat.shape)
-        energy, scale = (dots(vector, curvature.product(vector))[0] for vector in (flat, alike))
-        if not abs(energy) <= 1e-22 * scale:
+        flat = self._rng.standard_normal((_FLAT_PROBES, len(factor.flat))) @ factor.flat
+        probes = np.vstack([flat, flat * self._rng.standard_normal(flat.shape)])
+        energy, scale = abs(dots(probes, curvature.product(probes))).reshape(2, -1).sum(axis=1)
+        if not energy <= 1e-22 * scale:
             raise LinAlgError("The factor has lower rank than the data.")

@@ -130,6 +130,14 @@ def test_many_rows_of_dependent_columns_get_the_least_norm_solution(rng, gap):
     assert np.linalg.norm(model.coef_ - exact) < 1e-6 * np.linalg.norm(exact)
 
 
+def test_no_seed_mistakes_a_weak_direction_for_a_flat_one(rng, monkeypatch):
+    monkeypatch.setattr("sklearn_budget._linear.ladder._SLOW_QR", 0)
+    base, y = rng.standard_normal((2, 200))
+    X = np.column_stack([one_hot(200, [3, 4, 5]).toarray(), base, base + 5e-10 * y])
+    for seed in range(150):
+        assert SketchedRidge(0, solver="direct", random_state=seed).fit(X, y).score(X, y) > 0.999
+
+
 def test_a_nearly_duplicate_pair_does_not_fool_the_diagonal_preconditioner(rng):
     X, y = one_hot(1500, [1200]), rng.standard_normal(1500)
     base = 1e3 * rng.standard_normal(1500)
