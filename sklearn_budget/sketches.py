@@ -15,7 +15,7 @@ from scipy.linalg import eigh, hadamard
 from sklearn.base import BaseEstimator
 
 from ._checks import check_integer
-from ._design import Array, Design, TiledDesign, gram_of, spans
+from ._design import Array, Design, Picking, TiledDesign, gram_of, spans
 from ._stored import Stored
 
 __all__ = ["SRHT", "CountSketch", "Gaussian", "Leverage", "SparseSign", "Uniform"]
@@ -260,24 +260,15 @@ class SRHT(_Oblivious):
 
 
 def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """About `size` rows, drawn in proportion to importance, and their unbiasing factors."""
-    importance = np.maximum(importance, 1e-300)
-    chance = np.minimum(importance / importance.sum() * size, 1)
-    # What the certain rows cannot use goes to the others.
-    chance = np.minimum(chance * (size / chance.sum()), 1)
+    """About `size` rows, drawn in proportion to `importance`, which is overwritten, and their
+    unbiasing factors."""
+    chance = np.maximum(importance, 1e-300, out=importance)
+    for _ in range(2):  # What the certain rows cannot use goes to the others.
+        chance /= chance.sum() / size
+        np.minimum(chance, 1, out=chance)
     chance[np.argmax(chance)] = 1  # Never an empty sample.
     rows = np.flatnonzero(rng.random(len(chance)) < chance)
     return rows, chance[rows] ** -0.5
-
-
-def _picking(rows: Array, factors: Array, dtype: DTypeLike) -> _Apply:
-    def apply(block: TiledDesign, start: int, scale: Array) -> Array:
-        inside = (rows >= start) & (rows < start + block.n_rows)
-        own, pointers = rows[inside] - start, np.append(0, np.cumsum(inside))
-        entries = (factors[inside] * scale[own], own, pointers)
-        return block.combine(sparse.csr_array(entries, (len(rows), block.n_rows)), dtype)
-
-    return apply
 
 
 class Uniform(_Sketch):
@@ -299,7 +290,7 @@ class Uniform(_Sketch):
     ) -> _Apply:
         counted = np.flatnonzero(weights) if weights.any() else np.arange(1)
         rows = np.random.default_rng(seed).choice(counted, min(size, len(counted)), replace=False)
-        return _picking(np.sort(rows), np.full(len(rows), (len(counted) / len(rows)) ** 0.5), dtype)
+        return Picking(np.sort(rows), np.full(len(rows), (len(counted) / len(rows)) ** 0.5), dtype)
 
     def _tail(self, rows_for_one: float) -> float:
         return rows_for_one**0.5  # where a sampled row is alone in its direction
@@ -332,7 +323,7 @@ class Leverage(_Sketch):
             probes = probes / np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-300)) @ vectors.T
         scores = weights * np.square(design.forward(probes * scale)).sum(axis=1)
         scores += weights * scores.sum() / (4 * weights.sum() or 1)  # in case an estimate is low
-        return _picking(*_sample_rows(scores, size, rng), dtype)
+        return Picking(*_sample_rows(scores, size, rng), dtype)
 
     def _tail(self, rows_for_one: float) -> float:
         return 1.5

@@ -9,6 +9,7 @@ from .base import Design, triangular_root
 from .dense import DenseDesign, dense_shift, gram_of
 from .devices import DEVICE_ENTRIES, Resident, cast, like, namespace, on_device, to_host
 from .local import local_design
+from .picking import Picking
 from .resident import DeviceDesign
 from .rowwise import Array, Fused, RowLoss, Rowwise
 from .sharded import ShardedDesign
@@ -27,6 +28,7 @@ __all__ = [
     "Elsewhere",
     "Fused",
     "Partial",
+    "Picking",
     "Resident",
     "RowLoss",
     "Rowwise",

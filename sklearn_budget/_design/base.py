@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import DTypeLike
 from scipy.linalg import qr
 
 from .rowwise import Array, Rowwise
+from .threads import serial_blas
 
+_SERIAL_WORK = 1e8  # multiplications in a Gram matrix
 # Rows from which a typical value of each column is taken.
 _TYPICAL_ROWS = 101
 
@@ -63,6 +66,11 @@ class Design(ABC):
         self.entries: int = X.size
         self.itemsize: int = X.dtype.itemsize
 
+    def threads(self) -> AbstractContextManager[None]:
+        """The context for a solver's work. On small X, waking BLAS's threads takes longer."""
+        small = self.n_rows * self.n_columns * min(self.n_rows, self.n_columns) < _SERIAL_WORK
+        return serial_blas() if small else nullcontext()
+
     @abstractmethod
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
         """``Aᵀ diag(weights) A``, whose products may be taken in the precision `dtype`."""
@@ -107,8 +115,11 @@ class Design(ABC):
         """``valuesᵀ A``, with a row for each output."""
 
     @abstractmethod
-    def moments(self, weights: Array) -> Array:
-        """The weighted sums of each column of A and of its square, as two rows."""
+    def moments(self, weights: Array, values: Array | None = None) -> Array:
+        """The weighted sums of each column of A and of its square, as two rows.
+
+        With a value for each row of X, a third row is ``valuesᵀ A``, from the same pass.
+        """
 
     @abstractmethod
     def row_norms(self, weights: Array) -> Array:

@@ -1,6 +1,7 @@
 """Designs whose passes run in compiled kernels. Importing this module imports numba."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,12 +9,16 @@ from scipy import sparse
 
 from . import kernels
 from .dense import DenseDesign
-from .rowwise import Array, Rowwise
+from .rowwise import Array, Fused, Rowwise
 from .sparse import SparseDesign
 from .threads import map_ranges
 
-# With more outputs a pass is a matrix product, at which BLAS is better.
-_MOST_FUSED_OUTPUTS = 16
+# With more outputs a pass is a matrix product, at which BLAS is better: first on tiles that stay
+# in the cache, which long rows repay sooner, and then on taller ones.
+_MOST_FUSED_OUTPUTS, _MOST_FOR_LONG_ROWS, _MOST_TILED_OUTPUTS = 16, 5, 64
+_LONG_ROW = 200
+# Up to this many outputs, a fused pass that is half wasted is still faster than shifting tiles.
+_MOST_FOR_ONE_PRODUCT = 3
 
 
 def _frozen(array: Array) -> Array:
@@ -35,7 +40,16 @@ def _loss_arguments(rowwise: Rowwise) -> tuple[int, Array, Array, Array]:
 
 
 def _mixing_arguments(places: Array, rows: Array, factors: Array) -> tuple[Array, Array, Array]:
-    return _unsigned(places.astype(np.intp)), _unsigned(rows.astype(np.intp)), _frozen(factors)
+    places, rows = places.astype(np.intp, copy=False), rows.astype(np.intp, copy=False)
+    return _unsigned(places), _unsigned(rows), _frozen(factors)
+
+
+@dataclass(frozen=True)
+class _OnlyFused:
+    fused: Fused
+
+    def __call__(self, z: Array, data: Array) -> NoReturn:
+        raise AssertionError("This loss has only a compiled form.")
 
 
 class CompiledDenseDesign(DenseDesign):
@@ -49,18 +63,37 @@ class CompiledDenseDesign(DenseDesign):
         self._kernels = kernels.BY_ROWS if self._by_rows else kernels.BY_COLUMNS
         self._matrix = (_frozen(X if self._by_rows else X.T), shift)
 
-    def _moments(self, weights: Array, start: int, stop: int) -> Array:
-        sums = np.zeros((2, self.n_columns - 1))
-        self._kernels.moments(*self._matrix, _frozen(weights), start, stop, sums)
+    def forward(self, coef: Array) -> Array:
+        if not 0 < len(coef) <= _MOST_FOR_ONE_PRODUCT:
+            return super().forward(coef)
+        out, ones = np.empty((self.n_rows, len(coef))), np.ones(self.n_rows)
+        self.sweep(coef, Rowwise(_OnlyFused(Fused.PREDICTOR), np.empty((0, 0)), ones, out))
+        return out
+
+    def backward(self, values: Array) -> Array:
+        if not 0 < values.shape[1] <= _MOST_FOR_ONE_PRODUCT:
+            return super().backward(values)
+        loss, targets = _OnlyFused(Fused.SQUARED_ERROR), np.negative(values, dtype=np.float64)
+        rowwise = Rowwise(loss, targets, np.ones(self.n_rows), np.empty((0, 0)))
+        return self.sweep(np.zeros((values.shape[1], self.n_columns)), rowwise)[1]
+
+    def _moments(self, weights: Array, values: Array, start: int, stop: int) -> Array:
+        sums = np.zeros((3, self.n_columns - 1))
+        self._kernels.moments(*self._matrix, _frozen(weights), _frozen(values), start, stop, sums)
         return sums
 
     def _sweep(
         self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
     ) -> float:
-        if rowwise.loss.fused is None or len(slopes) > _MOST_FUSED_OUTPUTS:
+        k, d = slopes.shape
+        most = _MOST_TILED_OUTPUTS if self._by_rows else _MOST_FUSED_OUTPUTS
+        if rowwise.loss.fused is None or k > most:
             return super()._sweep(slopes, offset, rowwise, start, stop, out)
         arguments = (_frozen(slopes), offset, *_loss_arguments(rowwise), start, stop, out)
-        return self._kernels.sweep(*self._matrix, *arguments)
+        tiled = self._by_rows and k > (
+            _MOST_FUSED_OUTPUTS if d < _LONG_ROW else _MOST_FOR_LONG_ROWS
+        )
+        return (kernels.tiles_sweep if tiled else self._kernels.sweep)(*self._matrix, *arguments)
 
     def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
         self._kernels.norms(*self._matrix, _frozen(weights), start, stop, out)
@@ -102,9 +135,9 @@ class CompiledSparseDesign(SparseDesign):
         self._matrix = (_unsigned(X.indptr), _unsigned(X.indices), _frozen(X.data), shift)
         self._any_shift = bool(shift.any())
 
-    def _moments(self, weights: Array, start: int, stop: int) -> Array:
-        sums = np.zeros((self.n_columns - 1, 2))
-        kernels.csr_moments(*self._matrix, _frozen(weights), start, stop, sums)
+    def _moments(self, weights: Array, values: Array, start: int, stop: int) -> Array:
+        sums = np.zeros((self.n_columns - 1, 3))
+        kernels.csr_moments(*self._matrix, _frozen(weights), _frozen(values), start, stop, sums)
         return sums.T
 
     def _sweep(
@@ -113,10 +146,11 @@ class CompiledSparseDesign(SparseDesign):
         if rowwise.loss.fused is None:
             return super()._sweep(slopes, offset, rowwise, start, stop, out)
         # An entry of X touches every output's coefficient, so those lie side by side.
-        gradient = np.zeros(out.shape[::-1])
+        gradient = np.ascontiguousarray(out.T)
         arguments = (_frozen(slopes.T), offset, *_loss_arguments(rowwise), start, stop, gradient)
         value = kernels.csr_sweep(*self._matrix, self._any_shift, *arguments)
-        out += gradient.T
+        if len(out) > 1:
+            out[:] = gradient.T
         return value
 
     def _half_gram(self, weights: Array, columns: Array, start: int, stop: int) -> Array:

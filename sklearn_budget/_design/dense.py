@@ -1,12 +1,13 @@
 """A design over a numpy array."""
 
-from functools import reduce
+from functools import cached_property, reduce
 from operator import iadd
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
+from scipy.linalg import blas
 
 from .base import typical_rows
 from .rowwise import Array
@@ -63,10 +64,17 @@ class DenseDesign(TiledDesign):
         return self._sum_over_rows(task, self.n_columns**2)
 
     def outer(self) -> Array:
-        total = np.zeros((self.n_rows, self.n_rows))
-        for columns in spans(0, self.n_columns - 1, 2048):
-            tile = self.X[:, columns] - self.shift[columns]
-            total += tile @ tile.T
+        return self._outer
+
+    @cached_property
+    def _outer(self) -> Array:
+        """Each step of Newton's method on wide data asks for it, and it is smaller than X."""
+        lower = np.zeros((self.n_rows, self.n_rows), order="F")
+        for columns in spans(0, self.n_columns - 1, 384):
+            tile = np.subtract(self.X[:, columns], self.shift[columns], order="C")
+            lower = blas.dsyrk(1.0, tile.T, 1.0, lower, trans=1, lower=1, overwrite_c=1)
+        total = lower + lower.T
+        np.fill_diagonal(total, lower.diagonal())
         return total
 
     def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:

@@ -23,21 +23,27 @@ _LOGISTIC = int(Fused.LOGISTIC)
 _SOFTMAX = int(Fused.SOFTMAX)
 _POISSON = int(Fused.POISSON)
 _GAMMA = int(Fused.GAMMA)
+_PREDICTOR = int(Fused.PREDICTOR)
 
 # Rows, or entries, that stay in the cache between a pass's two products.
 _ROW_ENTRIES = 2048
+_TILE_ENTRIES = 2**15
 _CSR_ROWS = 256
 _COLUMN_ROWS = 1024
 
 
-def _kernel(function: Kernel) -> Kernel:
-    # Sums may be reordered, to vectorise them; NaN and infinity must still propagate.
-    fastmath = {"reassoc", "contract", "nsz"}
+def _compile(fastmath: set[str], function: Kernel) -> Kernel:
     jit = partial(numba.njit, nogil=True, fastmath=fastmath, error_model="numpy")
     try:
         return jit(cache=True)(function)
     except RuntimeError:  # No directory for the cache can be written.
         return jit(cache=False)(function)
+
+
+# Sums may be reordered, to vectorise them; NaN and infinity must still propagate.
+_kernel = partial(_compile, {"reassoc", "contract", "nsz"})
+# Vectorised, a sparse row's sum would gather its terms, which takes up to twice as long.
+_scalar_kernel = partial(_compile, {"contract"})
 
 
 @_kernel
@@ -68,6 +74,9 @@ def _respond(
                 residual = z[c, r] - data[i, c]
                 total += 0.5 * weight * residual * residual
                 z[c, r] = weight * residual
+        elif code == _PREDICTOR:
+            for c in range(k):
+                curvature[i, c], z[c, r] = z[c, r], 0.0
         elif code == _LOGISTIC:
             margin = data[i, 0] * z[0, r]
             odds = math.exp(-abs(margin))
@@ -126,65 +135,109 @@ def _rows_sweep(
     out: Array,
 ) -> float:
     # Rows go in fours, from distant quarters of the range: four streams keep the memory bus fuller
-    # than one, and share each load of a coefficient.
+    # than one. While a four is fetched, the last batch's is added to the gradient from the cache.
     k, d = slopes.shape
     quarter = (stop - start + 3) // 4
     fours = _ROW_ENTRIES // (4 * d) + 1
     z, rows = np.empty((k, 4 * fours)), np.empty(4 * fours, np.uintp)
-    total = 0.0
-    for first in range(0, quarter, fours):
+    last = np.empty(4 * fours, np.uintp)
+    total, count = 0.0, np.intp(0)
+    for r in range(len(rows)):
+        rows[r] = start
+    for first in range(0, quarter + fours, fours):
+        # A short batch is filled with a row whose slope is set to zero.
+        for r in range(len(rows)):
+            last[r], rows[r] = rows[r], start
+        for r in range(count, len(rows)):
+            for c in range(k):
+                z[c, r] = 0.0
         count = np.intp(0)
         for i in range(first, first + fours if first + fours < quarter else quarter):
             for part in range(4):
-                rows[count] = start + i + part * quarter
-                count += start + i + part * quarter < stop
-        # A short last four is filled with a row whose slope is set to zero.
-        for r in range(count, len(rows)):
-            rows[r] = start
-        for r in range(0, count, 4):
+                if start + i + part * quarter < stop:
+                    rows[count] = start + i + part * quarter
+                    count += 1
+        for r in range(0, len(rows), 4):
             i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
+            h0, h1, h2, h3 = last[r], last[r + 1], last[r + 2], last[r + 3]
             for c in range(k):
                 s0 = s1 = s2 = s3 = offset[c]
+                t0, t1, t2, t3 = z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3]
                 for j in range(d):
                     centre, slope = shift[j], slopes[c, j]
                     s0 += (X[i0, j] - centre) * slope
                     s1 += (X[i1, j] - centre) * slope
                     s2 += (X[i2, j] - centre) * slope
                     s3 += (X[i3, j] - centre) * slope
+                    out[c, j] += (
+                        (X[h0, j] - centre) * t0
+                        + (X[h1, j] - centre) * t1
+                        + (X[h2, j] - centre) * t2
+                        + (X[h3, j] - centre) * t3
+                    )
+                out[c, d] += t0 + t1 + t2 + t3
                 z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3] = s0, s1, s2, s3
         total += _respond(code, data, weights, curvature, rows, count, z)
-        for r in range(count, len(rows)):
-            for c in range(k):
-                z[c, r] = 0.0
-        for r in range(0, count, 4):
-            i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
-            for c in range(k):
-                s0, s1, s2, s3 = z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3]
-                for j in range(d):
-                    centre = shift[j]
-                    out[c, j] += (
-                        (X[i0, j] - centre) * s0
-                        + (X[i1, j] - centre) * s1
-                        + (X[i2, j] - centre) * s2
-                        + (X[i3, j] - centre) * s3
-                    )
-                out[c, d] += s0 + s1 + s2 + s3
+    return total
+
+
+@_kernel
+def tiles_sweep(
+    X: Array,
+    shift: Array,
+    slopes: Array,
+    offset: Array,
+    code: int,
+    data: Array,
+    weights: Array,
+    curvature: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> float:
+    # For many outputs, of X in C order: BLAS multiplies a shifted tile while it is in the cache.
+    k, d = slopes.shape
+    height = _TILE_ENTRIES // d + 16
+    tile, z, rows = np.zeros((height, d)), np.empty((k, height)), np.empty(height, np.uintp)
+    part, total = np.empty((k, d)), 0.0
+    for first in range(start, stop, height):
+        count = height if first + height < stop else stop - first
+        for r in range(count):
+            i = rows[r] = np.uintp(first + r)
+            for j in range(d):
+                tile[r, j] = X[i, j] - shift[j]
+        np.dot(slopes, tile.T, z)
+        for c in range(k):
+            for r in range(height):
+                z[c, r] = z[c, r] + offset[c] if r < count else 0.0
+        total += _respond(code, data, weights, curvature, rows, count, z)
+        np.dot(z, tile, part)
+        for c in range(k):
+            for j in range(d):
+                out[c, j] += part[c, j]
+            for r in range(count):
+                out[c, d] += z[c, r]
     return total
 
 
 @_kernel
 def _rows_moments(
-    X: Array, shift: Array, weights: Array, start: int, stop: int, out: Array
+    X: Array, shift: Array, weights: Array, values: Array, start: int, stop: int, out: Array
 ) -> None:
-    half = (stop - start + 1) // 2
-    for i0 in range(start, start + half):
-        paired = i0 + half < stop
-        i1 = i0 + half if paired else i0
-        w0, w1 = weights[i0], weights[i1] if paired else 0.0
+    quarter = (stop - start + 3) // 4
+    for i0 in range(start, start + quarter):
+        # A short last four repeats its first row, for nothing.
+        in1, in2, in3 = i0 + quarter < stop, i0 + 2 * quarter < stop, i0 + 3 * quarter < stop
+        i1, i2, i3 = i0 + in1 * quarter, i0 + in2 * 2 * quarter, i0 + in3 * 3 * quarter
+        w0, w1, w2, w3 = weights[i0], in1 * weights[i1], in2 * weights[i2], in3 * weights[i3]
+        v0, v1, v2, v3 = values[i0], in1 * values[i1], in2 * values[i2], in3 * values[i3]
         for j in range(X.shape[1]):
-            x0, x1 = X[i0, j] - shift[j], X[i1, j] - shift[j]
-            out[0, j] += w0 * x0 + w1 * x1
-            out[1, j] += w0 * x0 * x0 + w1 * x1 * x1
+            centre = shift[j]
+            x0, x1 = X[i0, j] - centre, X[i1, j] - centre
+            x2, x3 = X[i2, j] - centre, X[i3, j] - centre
+            out[0, j] += w0 * x0 + w1 * x1 + w2 * x2 + w3 * x3
+            out[1, j] += w0 * x0 * x0 + w1 * x1 * x1 + w2 * x2 * x2 + w3 * x3 * x3
+            out[2, j] += v0 * x0 + v1 * x1 + v2 * x2 + v3 * x3
 
 
 @_kernel
@@ -212,13 +265,22 @@ def _rows_mix(
     d = X.shape[1]
     line = np.empty(d + 1)
     for r in range(start, stop):
+        first, end = np.intp(pointers[r]), np.intp(pointers[r + 1])
+        if end == first + 1:
+            i0, f0 = rows[first], factors[first]
+            for j in range(d):
+                out[r, j] = (X[i0, j] - shift[j]) * f0
+            out[r, d] = constant * f0
+            continue
         for j in range(d + 1):
             line[j] = 0.0
-        first, end = np.intp(pointers[r]), np.intp(pointers[r + 1])
-        grouped = end - (end - first) % 4
+        grouped = end - ((end - first) % 4 == 1)
         for e in range(first, grouped, 4):
-            i0, i1, i2, i3 = rows[e], rows[e + 1], rows[e + 2], rows[e + 3]
-            f0, f1, f2, f3 = factors[e], factors[e + 1], factors[e + 2], factors[e + 3]
+            # A short last four repeats its first row, for nothing.
+            e2, e3 = e + 2 * (e + 2 < end), e + 3 * (e + 3 < end)
+            i0, i1, i2, i3 = rows[e], rows[e + 1], rows[e2], rows[e3]
+            f0, f1 = factors[e], factors[e + 1]
+            f2, f3 = factors[e2] * (e2 > e), factors[e3] * (e3 > e)
             for j in range(d):
                 centre = shift[j]
                 line[j] += (
@@ -299,15 +361,16 @@ def _columns_sweep(
 
 @_kernel
 def _columns_moments(
-    XT: Array, shift: Array, weights: Array, start: int, stop: int, out: Array
+    XT: Array, shift: Array, weights: Array, values: Array, start: int, stop: int, out: Array
 ) -> None:
     for j in range(XT.shape[0]):
-        first = second = 0.0
+        first = second = third = 0.0
         for i in range(np.uintp(start), np.uintp(stop)):
             x = XT[j, i] - shift[j]
             first += weights[i] * x
             second += weights[i] * x * x
-        out[0, j], out[1, j] = first, second
+            third += values[i] * x
+        out[0, j], out[1, j], out[2, j] = first, second, third
 
 
 @_kernel
@@ -363,7 +426,7 @@ BY_ROWS = DenseKernels(_rows_sweep, _rows_moments, _rows_norms, _rows_mix)
 BY_COLUMNS = DenseKernels(_columns_sweep, _columns_moments, _columns_norms, _columns_mix)
 
 
-@_kernel
+@_scalar_kernel
 def csr_sweep(
     indptr: Array,
     indices: Array,
@@ -432,17 +495,19 @@ def csr_moments(
     values: Array,
     shift: Array,
     weights: Array,
+    factors: Array,
     start: int,
     stop: int,
     out: Array,
 ) -> None:
     for i in range(start, stop):
-        weight = weights[i]
+        weight, factor = weights[i], factors[i]
         for e in range(indptr[i], indptr[i + 1]):
             j = indices[e]
             x = values[e] - shift[j]
             out[j, 0] += weight * x
             out[j, 1] += weight * x * x
+            out[j, 2] += factor * x
 
 
 @_kernel

@@ -19,6 +19,7 @@ class Fused(IntEnum):
     SOFTMAX_QUADRATIC = 4
     POISSON = 5
     GAMMA = 6
+    PREDICTOR = 7  # no loss: the predictor is written in place of the curvature
 
 
 class RowLoss(Protocol):

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from .base import Design, triangular_root
 from .local import local_design
+from .picking import Picking
 from .rowwise import Array, RowLoss, Rowwise
 from .shards import Partial, Shards
 
@@ -34,6 +35,9 @@ class _Call:
     def sketch(self, apply: Callable[..., Array], block: Any, start: int, scale: Array) -> Array:
         return apply(self.design(block), start, scale)
 
+    def pick(self, picking: Picking, block: Any, start: int) -> Partial:
+        return Partial((), {start: picking.within(self.design(block), start)})
+
     def visit(self, coef: Array, respond: Any, tail: Any, block: Any, *parts: Array) -> Array:
         return self.design(block).visit(coef, respond, tail, *parts)
 
@@ -48,7 +52,14 @@ class _Call:
         weights: Array,
     ) -> Partial:
         rowwise = Rowwise(loss, data, weights, np.empty((len(weights), k)))
-        return Partial(self.design(block).sweep(coef, rowwise), {start: rowwise.curvature})
+        sums = self.design(block).sweep(coef, rowwise)
+        return Partial(sums, {start: _for_sending(rowwise.curvature)})
+
+
+def _for_sending(curvature: Array) -> Array:
+    """It only steers the solver, so single precision will do, unless it is probabilities."""
+    in_range = curvature.shape[1] == 1 and 1e-30 < curvature.min() <= curvature.max() < 1e30
+    return curvature.astype(np.float32) if in_range else curvature
 
 
 class ShardedDesign(Design):
@@ -74,8 +85,11 @@ class ShardedDesign(Design):
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
         return self._total("gram", weights, dtype=dtype)
 
-    def moments(self, weights: Array) -> Array:
-        return self._total("moments", weights)
+    def moments(self, weights: Array, values: Array | None = None) -> Array:
+        return self._total("moments", weights, *([] if values is None else [values]))
+
+    def forward(self, coef: Array) -> Array:
+        return np.concatenate(self._each("forward", coef=coef))
 
     def backward(self, values: Array) -> Array:
         return self._total("backward", values)
@@ -87,6 +101,8 @@ class ShardedDesign(Design):
         return np.concatenate(self._each("row_norms", weights=weights))
 
     def sketch(self, apply: Callable[[Design, int, Array], Array], scale: Array) -> Array:
+        if isinstance(apply, Picking):
+            return self.X.total(partial(self._call.pick, apply.scaled(scale))).joined()
         return self.X.total(partial(self._call.sketch, apply), scale)
 
     def visit(

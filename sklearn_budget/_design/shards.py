@@ -96,6 +96,25 @@ def _run(order: Sealed, *inputs: Any) -> Any:
     return reduce(add, results) if summed else list(results)
 
 
+def _packed(part: Array) -> tuple[Array, tuple[int, ...], np.dtype]:
+    """Weights are often all alike, and labels small integers, which need not travel as doubles."""
+    values, flat = part, part.reshape(-1)
+    if part.size and flat[0] == flat[-1] and (flat == flat[0]).all():
+        values = flat[:1]
+    elif part.size and flat[0] % 1 == 0:
+        with np.errstate(invalid="ignore"):
+            small = part.astype(np.int8)
+        values = small if np.array_equal(small, part) else part
+    return values, part.shape, part.dtype
+
+
+def _unpacked(packed: Sealed) -> list[Array]:
+    return [
+        np.ascontiguousarray(np.broadcast_to(values, shape), dtype)
+        for values, shape, dtype in packed.value
+    ]
+
+
 def _sum(*terms: Any) -> Any:
     return reduce(add, terms)
 
@@ -149,8 +168,10 @@ class Shards(Elsewhere):
         key = vector.shape, vector.dtype, vector[:: len(vector) // 64 + 1].tobytes()
         if key not in self._sent or not np.array_equal(self._sent[key][0], vector):
             kept = np.array(vector)  # The caller may go on to change its own.
-            parts = np.split(kept, self._edges[1:-1])
-            tasks = [self._task(Sealed([parts[i] for i in group])) for group in self._groups]
+            parts = [_packed(part) for part in np.split(kept, self._edges[1:-1])]
+            tasks = [
+                self._task(_unpacked, Sealed([parts[i] for i in group])) for group in self._groups
+            ]
             self._sent[key] = kept, self._persist(tasks)
         self._sent.move_to_end(key)
         if len(self._sent) > _KEPT_VECTORS:

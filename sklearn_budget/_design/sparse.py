@@ -14,6 +14,8 @@ from .tiled import TILE_ENTRIES, TiledDesign
 
 # Left unshifted, a column this many times its range from zero loses four digits of a Gram matrix.
 _FAR_FROM_ZERO = 100
+# Where more than one entry in this many is stored, BLAS makes a tile's Gram matrix sooner.
+_DENSE_ENOUGH = 20
 
 
 def csr_rows(X: Any, rows: slice) -> sparse.csr_array:
@@ -36,10 +38,8 @@ def without_duplicates(X: Any) -> sparse.csr_array:
     X = sparse.csr_array(X)
     if not X.has_canonical_format:
         for rows in spans(0, X.shape[0], rows_per_tile(X)):
-            tile = csr_rows(X, rows).copy()
-            stored = tile.nnz
-            tile.sum_duplicates()
-            if tile.nnz < stored:
+            # Transposing sorts the entries, and sooner than sorting does.
+            if not csr_rows(X, rows).tocsc().has_canonical_format:
                 X = X.copy()
                 X.sum_duplicates()
                 break
@@ -112,6 +112,11 @@ class SparseDesign(TiledDesign):
         for rows, tile in self._tiles(start, stop):
             if len(columns) < tile.shape[1]:
                 tile = tile[:, columns]
+            if _DENSE_ENOUGH * tile.nnz > np.prod(tile.shape) and tile.nnz < TILE_ENTRIES:
+                scaled = np.column_stack([tile.toarray(), np.full(tile.shape[0], self.constant)])
+                scaled *= np.sqrt(weights[rows, None] / 2)
+                half += scaled.T @ scaled
+                continue
             halved = np.repeat(weights[rows] / 2, np.diff(tile.indptr)) * tile.data
             weighted = sparse.csr_array((halved, tile.indices, tile.indptr), shape=tile.shape)
             half[:-1, :-1] += (tile.T @ weighted).toarray()

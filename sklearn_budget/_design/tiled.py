@@ -11,12 +11,15 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .base import Design, triangular_root
+from .picking import Picking
 from .rowwise import Array, Rowwise
 from .storage import on_disk, spans
 from .threads import map_ranges
 
 # A tile of this many doubles stays in a core's own cache between its two products.
 TILE_ENTRIES = 2**16
+# X of up to this many tiles is shifted once and kept, which is faster than cutting it each time.
+_KEPT_TILES = 16
 # With fewer entries than this, a thread costs more to wake than it saves.
 _THREAD_ENTRIES = 2**18
 # A sketch reads rows in no order, so a file is sketched in blocks that the system can cache.
@@ -53,13 +56,19 @@ class TiledDesign(Design):
     def _tile_rows(self) -> int:
         return max(16, TILE_ENTRIES // self.n_columns)
 
+    @property
+    def _kept(self) -> bool:
+        small = self.entries < _KEPT_TILES * TILE_ENTRIES
+        return small and not self.compiled and not on_disk(self.X)
+
     @cached_property
     def _only_tile(self) -> Any:
         return self._shifted(slice(0, self.n_rows))
 
     def _tiles(self, start: int, stop: int, outputs: int = 1) -> Iterator[tuple[slice, Any]]:
         # Many outputs need enough rows to repay reading their coefficients, and few enough to hold.
-        step = min(max(self._tile_rows, min(2 * outputs, 512)), max(2**21 // outputs, 16))
+        step = self.n_rows if self._kept else max(self._tile_rows, min(2 * outputs, 512))
+        step = min(step, max(2**21 // outputs, 16))
         if stop - start == self.n_rows <= step:
             yield slice(start, stop), self._only_tile
         else:
@@ -68,7 +77,7 @@ class TiledDesign(Design):
 
     @property
     def _useful_threads(self) -> int:
-        return self.entries // _THREAD_ENTRIES
+        return 1 if self._kept else self.entries // _THREAD_ENTRIES
 
     def _sum_over_rows(self, task: Callable[[int, int], Array], result_size: int) -> Array:
         """Add up `task` over ranges of rows. The threads' results stay small beside X."""
@@ -76,7 +85,8 @@ class TiledDesign(Design):
         return reduce(iadd, map_ranges(task, self.n_rows, at_most=threads))
 
     def dense_rows(self, rows: slice, scale: Array) -> Array:
-        tile = self._shifted(rows)
+        whole = self._kept and rows == slice(0, self.n_rows)
+        tile = self._only_tile if whole else self._shifted(rows)
         out = np.empty((tile.shape[0], self.n_columns))
         out[:, :-1] = self._dense(tile)
         out[:, -1] = self.constant
@@ -84,7 +94,7 @@ class TiledDesign(Design):
         return out
 
     def sketch(self, apply: Callable[[Any, int, Array], Array], scale: Array) -> Array:
-        if self.block_rows == self.n_rows:
+        if self.block_rows == self.n_rows or isinstance(apply, Picking):
             return apply(self, 0, scale)
         terms = (
             apply(type(self)(self.X[rows], self.shift, self.constant), rows.start, scale[rows])
@@ -120,19 +130,21 @@ class TiledDesign(Design):
         product = self._sum_over_rows(task, values.shape[1] * self.n_columns)
         return np.column_stack([product.T, self.constant * values.sum(axis=0)])
 
-    def moments(self, weights: Array) -> Array:
-        sums = self._sum_over_rows(
-            lambda start, stop: self._moments(weights, start, stop), self.n_columns
-        )
-        return np.column_stack([sums, np.full(2, self.constant * weights.sum())])
+    def moments(self, weights: Array, values: Array | None = None) -> Array:
+        third = weights if values is None else values
+        sums = self._sum_over_rows(partial(self._moments, weights, third), self.n_columns)
+        totals = self.constant * np.array([weights.sum()] * 2 + [third.sum()])
+        return np.column_stack([sums, totals])[: 2 if values is None else 3]
 
-    def _moments(self, weights: Array, start: int, stop: int) -> Array:
-        sums = np.zeros((2, self.n_columns - 1))
+    def _moments(self, weights: Array, values: Array, start: int, stop: int) -> Array:
+        sums = np.zeros((3, self.n_columns - 1))
         # Data that is not finite is reported by the caller, from these sums.
         with np.errstate(invalid="ignore", over="ignore"):
             for rows, tile in self._tiles(start, stop):
                 sums[0] += tile.T @ weights[rows]
                 sums[1] += self._squared(tile).T @ weights[rows]
+                if values is not weights:
+                    sums[2] += tile.T @ values[rows]
         return sums
 
     def _squared(self, tile: Any) -> Any:

@@ -73,16 +73,16 @@ class LinearModel(Stored, BaseEstimator):
         return check_training(self, X, y, finite=False, **options)
 
     def _design(self, X: Any, weights: Array) -> Curvature:
-        """The weighted design, with its columns' moments, which show whether X is finite."""
-        design = make_design(X, weights, intercept=self.fit_intercept)
-        moments = design.moments(weights)
-        if not np.isfinite(moments).all():
+        """The weighted design. Its moments, a solver's first pass, show whether X is finite."""
+
+        def refuse() -> None:
             check_finite(self, X)
             raise ValueError(
                 "X or sample_weight has values so large that the sum of a column's squares "
                 "overflows. Rescale them."
             )
-        return Curvature(design, weights, moments)
+
+        return Curvature(make_design(X, weights, intercept=self.fit_intercept), weights, refuse)
 
     def _start(self, shape: tuple[int, int]) -> tuple[Array, Array] | None:
         """The last fit's slopes and intercept, if a warm start is asked for and they fit."""

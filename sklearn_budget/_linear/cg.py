@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._design import Array
-from .factors import Preconditioner, dots
+from .factors import Preconditioner, dots, plus
 
 # The slowest acceptable fall in the error at each step. The smallest sketch gives 0.5.
 _SLOWEST_RATE = 0.6
@@ -30,18 +30,18 @@ def conjugate_gradient(
     product: Callable[[Array], Array], preconditioner: Preconditioner, x: Array, residual: Array
 ) -> Iterator[Step]:
     """Improve x, whose residual is given, for each row on its own. One product a step."""
-    direction = solved = preconditioner.solve(residual)
-    energy = dots(residual, solved)
+    solved, error = preconditioner.assess(residual)
+    direction, energy = solved, dots(residual, solved)
     while True:
-        yield Step(x, residual, solved, preconditioner.error(residual, solved))
+        yield Step(x, residual, solved, error)
         image = product(direction)
         length = _ratio(energy, dots(direction, image))
         if not length.any():
             return
-        x, residual = x + length * direction, residual - length * image
-        solved = preconditioner.solve(residual)
+        x, residual = plus(x, length, direction), plus(residual, -length, image)
+        solved, error = preconditioner.assess(residual)
         energy, previous = dots(residual, solved), energy
-        direction = solved + _ratio(energy, previous) * direction
+        direction = plus(solved, _ratio(energy, previous), direction)
 
 
 def heavy_ball(
@@ -53,8 +53,8 @@ def heavy_ball(
     """
     crowding, move = min(preconditioner.crowding, 0.8), np.zeros_like(x)
     while True:
-        solved = preconditioner.solve(residual)
-        yield Step(x, residual, solved, preconditioner.error(residual, solved))
+        solved, error = preconditioner.assess(residual)
+        yield Step(x, residual, solved, error)
         direction = (1 - crowding) ** 2 * solved + crowding * move
         image = product(direction)
         length = _ratio(dots(residual, direction), dots(direction, image))

@@ -45,12 +45,12 @@ class Compressed:
 
 def compress(curvature: Curvature, y: Array, settings: dict[str, Any]) -> Compressed:
     request, rng = settings["request"], settings["rng"]
-    design, weights = curvature.design, curvature.weights
+    design, weights, sums = curvature.design, curvature.weights, curvature.moments[0, :-1]
     size = max(_OVERSAMPLING * design.n_columns, _LEAST_ROWS)
     size = request.sketch_size or min(size, max(_MOST_ENTRIES // design.n_columns, _LEAST_ROWS))
     seed, share = int(rng.integers(2**63)), design.constant / weights.sum()
     apply = (request.sketch or SparseSign())._draw(design, weights, size, seed, np.float64)
-    rows, mean = design.sketch(apply, np.sqrt(weights)), curvature.moments[0, :-1] * share
+    rows, mean = design.sketch(apply, np.sqrt(weights)), sums * share
     X, y_mean = rows[:, :-1] - rows[:, -1:] * mean, weights @ y * share
     targets = DenseDesign(y, y_mean, 0.0).sketch(apply, np.sqrt(weights))[:, :-1]
     small = Curvature(DenseDesign(X, np.zeros(X.shape[1]), 0.0), np.ones(len(X)))

@@ -58,21 +58,37 @@ class Penalty:
 
 
 class Curvature:
-    """``Aᵀ diag(weights) A``."""
+    """``Aᵀ diag(weights) A``. `refuse` raises for an X whose moments are not finite."""
 
     blocks = 1
 
-    def __init__(self, design: Design, weights: Array, moments: Array | None = None) -> None:
+    def __init__(
+        self, design: Design, weights: Array, refuse: Callable[[], None] | None = None
+    ) -> None:
         self.design = design
         self.weights = weights
-        self._moments = moments
+        self._refuse = refuse
+        self._moments: Array | None = None
         self._grams: dict[DTypeLike, Array] = {}
 
     @property
     def moments(self) -> Array:
-        if self._moments is None:
-            self._moments = self.design.moments(self.weights)
-        return self._moments
+        return self._measure(None) if self._moments is None else self._moments
+
+    def _measure(self, values: Array | None) -> Array:
+        sums = self.design.moments(self.weights, values)
+        if self._refuse is not None and not np.isfinite(sums[:2]).all():
+            self._refuse()
+        self._moments = sums[:2]
+        return sums
+
+    def free_product(self, y: Array) -> Array | None:
+        """``yᵀ diag(weights) A``, if it can share the pass that finds the moments."""
+        shared = self._moments is None and y.shape[1] == 1
+        return self._measure(self.weights * y[:, 0])[2:] if shared else None
+
+    def reweighted(self, weights: Array) -> "Curvature":
+        return Curvature(self.design, weights, self._refuse)
 
     def on(self, design: Design) -> "Curvature":
         """The same for other columns of the same rows."""
@@ -171,4 +187,9 @@ AnyCurvature = Curvature | SoftmaxCurvature
 
 
 def hessian_product(curvature: AnyCurvature, penalty: Penalty) -> Callable[[Array], Array]:
-    return lambda vectors: curvature.product(vectors) + penalty.diagonal * vectors
+    def product(vectors: Array) -> Array:
+        out = curvature.product(vectors)
+        out += penalty.diagonal * vectors
+        return out
+
+    return product

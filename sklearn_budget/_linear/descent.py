@@ -76,4 +76,5 @@ class Descent:
                     return
                 before = point
 
-        return run(iterates(), stopping)
+        with objective.design.threads():
+            return run(iterates(), stopping)

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -27,7 +28,7 @@ class Iterate:
     floor: Array | float = 0.0
     provisional: bool = False
 
-    @property
+    @cached_property
     def relative_error(self) -> float:
         excess = np.maximum(self.error - self.floor, 0)
         with np.errstate(divide="ignore", invalid="ignore"):

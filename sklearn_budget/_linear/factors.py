@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_solve, cholesky, eigh, lapack, qr, svd
+from scipy.linalg import LinAlgError, blas, cho_solve, cholesky, eigh, lapack, qr, svd
 
 from .._design import Array, serial_blas
 from .curvature import Penalty
@@ -23,6 +23,13 @@ _THREADED_ORDER = 2500
 def dots(left: Array, right: Array) -> Array:
     """The inner product of each pair of rows. (BLAS would wake its threads for a long one.)"""
     return np.einsum("tp,tp->t", left, right)
+
+
+def plus(vectors: Array, factors: Array, others: Array) -> Array:
+    """``vectors + factors * others``, in one new array rather than two."""
+    out = factors * others
+    out += vectors
+    return out
 
 
 class Preconditioner(ABC):
@@ -46,6 +53,11 @@ class Preconditioner(ABC):
     def error(self, gradient: Array, solved: Array) -> Array:
         """An upper estimate of the distance to the minimum, in H's norm, for each row."""
         return self.margin * np.sqrt(np.abs(dots(gradient, solved)))
+
+    def assess(self, gradient: Array) -> tuple[Array, Array]:
+        """The solve and the error."""
+        solved = self.solve(gradient)
+        return solved, self.error(gradient, solved)
 
 
 def _largest_eigenvalue(operator: Callable[[Array], Array], order: int) -> float:
@@ -83,11 +95,15 @@ class Cholesky(Preconditioner):
         self.condition = (largest * inverse) ** 0.5
 
     def _solve_scaled(self, columns: Array) -> Array:
-        return cho_solve((self._factor, True), columns, check_finite=False)
+        if columns.size > len(columns):
+            with serial_blas():
+                return cho_solve((self._factor, True), columns, check_finite=False)
+        # For one vector this is several times faster, since it does not copy the factor in blocks.
+        half = blas.dtrsv(self._factor, columns.ravel(), lower=True)
+        return blas.dtrsv(self._factor, half, lower=True, trans=1).reshape(columns.shape)
 
     def solve(self, gradient: Array) -> Array:
-        with serial_blas():
-            return self._solve_scaled((gradient * self._scale).T).T * self._scale
+        return self._solve_scaled((gradient * self._scale).T).T * self._scale
 
     @property
     def half(self) -> Array:

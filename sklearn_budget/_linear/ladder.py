@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from .._design import Array, Design, gram_of, triangular_root
-from ..sketches import _picking, _sample_rows, _Sketch
+from .._design import Array, Design, Picking, gram_of, triangular_root
+from ..sketches import _sample_rows, _Sketch
 from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature
 from .factors import Cholesky, Precision, Preconditioner, Spectral, dots, truncated_root
 from .wide import ByClass, Diagonal, FewRows, RowSpace, Woodbury
@@ -195,7 +195,7 @@ class Ladder:
             self._leverage = design.row_norms(1 / np.maximum(squares, 1e-300))
             self._leverage += self._leverage.mean() / 4
         drawn = _sample_rows(curvature.weights * self._leverage, rung.size, self._rng)
-        return partial(design.sketch, _picking(*drawn, dtype))
+        return partial(design.sketch, Picking(*drawn, dtype))
 
     def _check_flat(self, factor: Preconditioner, curvature: AnyCurvature) -> None:
         """Refuse a factor that lost a direction of the data: no solver would ever move along it."""

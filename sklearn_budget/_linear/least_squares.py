@@ -1,7 +1,7 @@
 """Ridge regression over arrays: an iteration on the normal equations."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -76,13 +76,12 @@ def iterates(
             if count == 0:
                 first, stalled = step.error, bool(np.all(step.error >= previous / 2))
             error = np.maximum(step.error, drift * first)
-            size = np.sqrt(np.abs(dots(coef, moment - step.residual - penalty.diagonal * coef)))
+            held = dots(coef, penalty.diagonal * coef)
+            size = np.sqrt(np.abs(dots(coef, moment) - dots(coef, step.residual) - held))
             if isinstance(preconditioner, Diagonal) and not penalty.least_norm:
                 # Scaled steps stray from the span of the rows. The training predictions hide
                 # that, but new rows would not, so the coefficients' own norm gets a say.
-                size = np.clip(
-                    100 * np.sqrt(dots(coef, penalty.diagonal * coef)), 1e-3 * size, size
-                )
+                size = np.clip(100 * np.sqrt(held), 1e-3 * size, size)
             # An exact factor's correction is free, and better than the error that it measures.
             polished = coef + step.solved if preconditioner.exact else coef
             # Where a pass is nothing, an exact factor goes on to refine from a fresh residual.
@@ -161,8 +160,9 @@ def solve_ridge(
     rng: np.random.Generator,
 ) -> Solution:
     """Minimise ``Σ weight·(y − Xw − b)² + alpha·‖w‖²`` for each column of y and its alpha."""
-    design, moments = curvature.design, curvature.moments
     targets = Targets.of(y, curvature, rescale=region is None)
+    moment = curvature.free_product(targets.values)
+    design, moments = curvature.design, curvature.moments
     coef = targets.start(design, start)
     groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
     adapt = region is None and request.solver != "direct" and request.sketch_size is None
@@ -189,8 +189,9 @@ def solve_ridge(
         penalty = Penalty.build(alphas[group[0]], moments, least_norm=True)
         if penalty.least_norm:
             coef[group] = 0  # A warm start may lie outside the span of the rows.
-        problem = targets.problem(curvature, penalty, group)
-        outcome = run(iterates(problem, ladder, coef[group], method), stopping)
+        problem = replace(targets.problem(curvature, penalty, group), moment=moment)
+        with design.threads():
+            outcome = run(iterates(problem, ladder, coef[group], method), stopping)
         outcome.warn_unless_converged(plan.solver)
         coef[group], n_iter[group] = outcome.coef, outcome.n_iter
     return Solution.of(

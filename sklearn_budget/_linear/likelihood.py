@@ -34,7 +34,7 @@ def solve_logistic(
     totals = np.bincount(labels, weights, n_classes)
     # A class without weight has its optimum at an intercept of −∞, so it is left out of the fit.
     fitted = totals > 0 if design.constant else np.full(n_classes, True)
-    labels = np.maximum(np.cumsum(fitted) - 1, 0)[labels]
+    numbers = np.maximum(np.cumsum(fitted) - 1.0, 0)
     outputs = np.array([True]) if binary else fitted
     coef, k = np.zeros((len(outputs), design.n_columns)), int(outputs.sum())
     if region is not None:
@@ -44,7 +44,7 @@ def solve_logistic(
     baseline = np.zeros((k, design.n_columns))
     if design.constant:
         baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals[fitted])
-    loss, data = (LOGISTIC, 2.0 * labels - 1) if binary else (SOFTMAX, labels.astype(np.float64))
+    loss, data = (LOGISTIC, (2 * numbers - 1)[labels]) if binary else (SOFTMAX, numbers[labels])
     penalty = Penalty.build(alpha, rows.moments, least_norm=False)
     basis = contrasts(k) if k > 1 and region is None else None
     objective = Classification(design, loss, data[:, None], weights, penalty, baseline, basis)

@@ -33,7 +33,8 @@ def moved(point: Point, weights: Array, latest: Iterate) -> bool:
     """Whether the rows' curvature is no longer close to these weights."""
     current = point.curvature.weights
     collapsed = latest.relative_error < _NEAR and np.any(current < _COLLAPSED * weights)
-    return bool(collapsed or np.abs(current - weights).sum() > _STALE * current.sum())
+    change = current - weights
+    return bool(collapsed or np.abs(change, out=change).sum() > _STALE * current.sum())
 
 
 def newton_sketch(
@@ -41,8 +42,10 @@ def newton_sketch(
 ) -> Iterator[tuple[Point, Iterate]]:
     """Newton's method with the Hessian built afresh at each step, from a sketch or exactly."""
     errors: list[Array] = []
+    current = False
     while True:
-        hessian = ladder.build(point.curvature, objective.penalty)
+        if not current:
+            hessian, built = ladder.build(point.curvature, objective.penalty), point
         step = hessian.solve(point.gradient)
         errors.append(hessian.error(point.gradient, step))
         iterate = objective.iterate(point, errors[-1])
@@ -58,6 +61,9 @@ def newton_sketch(
             if not ladder.climb() and following is None:
                 return
         point = following or point
+        # So short a step leaves an exact Hessian all but exact.
+        current = hessian.exact and iterate.relative_error < _NEAR and built is not point
+        current = current and bool(errors) and not objective.sliding(built, point)
 
 
 def _quasi_newton(

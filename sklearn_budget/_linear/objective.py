@@ -45,14 +45,15 @@ class Objective:
         self.design, self.loss, self.data, self.weights = design, loss, data, weights
         self._basis = np.eye(len(baseline)) if basis is None else basis
         self.penalty, self.flat_penalty = penalty, self._flat(penalty)
-        self.passes = 0
+        self.passes, self._unweighted = 0, bool(np.all(weights == 1))
         self.baseline = self.at(self.flatten(baseline))
 
     def _flat(self, penalty: Penalty) -> Penalty:
         return penalty.repeated(len(self._basis))
 
     def _curvature(self, by_row: Array) -> AnyCurvature:
-        return Curvature(self.design, self.weights * by_row[:, 0])
+        own = by_row[:, 0]
+        return Curvature(self.design, own if self._unweighted else self.weights * own)
 
     def flatten(self, coef: Array) -> Array:
         return np.einsum("ak,kp->ap", self._basis, coef).reshape(1, -1)
@@ -80,7 +81,7 @@ class Objective:
         value in a column holds it high, and hides the rest of the column, until its row is fitted.
         """
         fallen = (after.by_row < 0.7 * before.by_row) & (after.by_row > 0)
-        return bool(fallen[self.weights > 0].any())
+        return bool((fallen if self._unweighted else fallen[self.weights > 0]).any())
 
     def iterate(self, point: Point, error: Array) -> Iterate:
         """The point, with the size of its fit: the predictions' change, weighted by curvature."""

@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgError
 
 from .._design import Array, DenseDesign
 from .curvature import Curvature, Penalty
-from .factors import Cholesky, Preconditioner, dots, thin_svd
+from .factors import Cholesky, Preconditioner, plus, thin_svd
 
 # Without a penalty to bound it, we assume that no direction has less than this share of the
 # curvature of the columns that it is made of.
@@ -18,6 +18,7 @@ _LEAST_CURVATURE = 1e-8
 _WOODBURY_RANGE = 1e10
 # An inverse for a penalty up to this many times the true one still makes a good preconditioner.
 _MOST_STIFFENING = 1e6
+_STANDS_OUT = 4
 
 
 class _Centred(Preconditioner):
@@ -34,11 +35,14 @@ class _Centred(Preconditioner):
     def _solve_slopes(self, gradient: Array) -> Array: ...
 
     def _centre(self, gradient: Array) -> Array:
-        return gradient[:, :-1] - gradient[:, -1:] * self._mean
+        return plus(gradient[:, :-1], -gradient[:, -1:], self._mean)
 
     def solve(self, gradient: Array) -> Array:
+        return self._with_intercept(self._solve_slopes(self._centre(gradient)), gradient)
+
+    def _with_intercept(self, slopes: Array, gradient: Array) -> Array:
         out = np.empty(gradient.shape)
-        out[:, :-1] = slopes = self._solve_slopes(self._centre(gradient))
+        out[:, :-1] = slopes
         out[:, -1] = gradient[:, -1] * self._inverse_total - np.einsum("tp,p", slopes, self._mean)
         return out
 
@@ -54,18 +58,26 @@ class Diagonal(_Centred):
         super().__init__(curvature)
         diagonal = np.maximum(self._spread + penalty.diagonal[:-1], np.finfo(float).tiny ** 0.5)
         self._inverse_least = 1 / np.maximum(penalty.diagonal[:-1], _LEAST_CURVATURE * diagonal)
-        # Steps stay in the row space, and so give the shortest solution, only if none is scaled.
-        self._inverse = 1 / ((self._spread.max() or 1.0) if penalty.least_norm else diagonal)
+        order = np.argpartition(-self._spread, min(head, len(diagonal) - 1))
+        # A block for the heaviest columns is of no use if those left out are about as heavy.
+        even = head < len(order) and diagonal.max() < _STANDS_OUT * diagonal[order[head]]
+        # Steps stay in the row space only if none is scaled. That gives the shortest solution, and
+        # where the rows are few it spares the solver all the directions that they do not span.
+        wide = curvature.design.n_rows < np.count_nonzero(self._spread) / 2
+        unscaled = penalty.least_norm or (even and wide and head > 0)
+        self._inverse = 1 / ((self._spread.max() or 1.0) if unscaled else diagonal)
         self._head = np.arange(0)
-        if head and not penalty.least_norm:
-            heaviest = np.argpartition(-self._spread, min(head, len(diagonal) - 1))[:head]
-            heaviest = heaviest[np.argsort(-self._spread[heaviest], kind="stable")]
-            columns, gram = curvature.design.cheap_gram(curvature.weights, heaviest)
-            if len(columns):
-                gram = gram - np.outer(curvature.moments[0, columns], self._mean[columns])
-                with suppress(LinAlgError):
-                    self._block = Cholesky(gram, 1 / self._inverse_least[columns], np.float64)
-                    self._head = columns
+        if head and not penalty.least_norm and not even:
+            self._add_block(curvature, order[:head])
+
+    def _add_block(self, curvature: Curvature, heaviest: Array) -> None:
+        heaviest = heaviest[np.argsort(-self._spread[heaviest], kind="stable")]
+        columns, gram = curvature.design.cheap_gram(curvature.weights, heaviest)
+        if len(columns):
+            gram = gram - np.outer(curvature.moments[0, columns], self._mean[columns])
+            with suppress(LinAlgError):
+                self._block = Cholesky(gram, 1 / self._inverse_least[columns], np.float64)
+                self._head = columns
 
     def _solve_slopes(self, gradient: Array) -> Array:
         out = gradient * self._inverse
@@ -73,11 +85,18 @@ class Diagonal(_Centred):
             out[:, self._head] = self._block.solve(gradient[:, self._head])
         return out
 
-    def error(self, gradient: Array, solved: Array) -> Array:
+    def _bound(self, centred: Array, gradient: Array) -> Array:
         # A diagonal says nothing of the flattest direction, but the penalty bounds it.
-        centred = self._centre(gradient)
-        slopes = dots(centred, centred * self._inverse_least)
+        slopes = np.einsum("tp,tp,p->t", centred, centred, self._inverse_least)
         return np.sqrt(slopes + gradient[:, -1] ** 2 * self._inverse_total)
+
+    def error(self, gradient: Array, solved: Array) -> Array:
+        return self._bound(self._centre(gradient), gradient)
+
+    def assess(self, gradient: Array) -> tuple[Array, Array]:
+        centred = self._centre(gradient)
+        solved = self._with_intercept(self._solve_slopes(centred), gradient)
+        return solved, self._bound(centred, gradient)
 
 
 class Woodbury(_Centred):

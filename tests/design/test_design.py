@@ -18,6 +18,10 @@ def read_only(X):
     return X
 
 
+def misaligned(X):
+    return np.frombuffer(b"-" + X.tobytes(), offset=1).reshape(X.shape)
+
+
 def unsorted_csr(X):
     flipped = sparse.csr_array(X[:, ::-1])
     return sparse.csr_array((flipped.data, D - 1 - flipped.indices, flipped.indptr), X.shape)
@@ -35,6 +39,7 @@ STORAGE = {
     "columns": np.asfortranarray,
     "columns, single": lambda X: np.asfortranarray(X, np.float32),
     "read-only": read_only,
+    "misaligned": misaligned,
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "csr": sparse.csr_matrix,
     "csr, single": lambda X: sparse.csr_array(X.astype(np.float32)),
@@ -68,6 +73,7 @@ def path(request, monkeypatch):
     """Small tiles and threads for any size, so that every seam between rows is crossed."""
     monkeypatch.setattr(_design, "COMPILED_ENTRIES", 1 if request.param == "compiled" else 10**9)
     monkeypatch.setattr(_design.tiled, "_THREAD_ENTRIES", 1)
+    monkeypatch.setattr(_design.tiled, "_KEPT_TILES", 0)
     for module in (_design.tiled, _design.sparse):
         monkeypatch.setattr(module, "TILE_ENTRIES", 2**10)
     return request.param
@@ -91,6 +97,8 @@ def test_products_and_sums_match_the_full_matrix(pair, weights, rng):
     assert_allclose(design.forward(coef), A @ coef.T, atol=1e-12)
     assert_allclose(design.backward(by_row), by_row.T @ A, atol=1e-11)
     assert_allclose(design.moments(weights), [weights @ A, weights @ A**2])
+    values = by_row[:, 0].copy()
+    assert_allclose(design.moments(weights, values)[2], values @ A, atol=1e-11)
     assert_allclose(design.row_norms(coef[0, :-1]), A[:, :-1] ** 2 @ coef[0, :-1], atol=1e-12)
     assert_allclose(design.outer(), A[:, :-1] @ A[:, :-1].T)
 
@@ -116,6 +124,7 @@ def loss_cases(rng):
         (_losses.HALF_SQUARE, 2, np.empty((N, 0))),
         (_losses.SQUARED_ERROR, 1, rng.standard_normal((N, 1))),
         (_losses.SQUARED_ERROR, 20, rng.standard_normal((N, 20))),
+        (_losses.SQUARED_ERROR, 70, rng.standard_normal((N, 70))),
         (_losses.LOGISTIC, 1, rng.choice([-1.0, 1.0], (N, 1))),
         (_losses.Loss(_losses.LOGISTIC.derivatives), 1, rng.choice([-1.0, 1.0], (N, 1))),
         (_losses.SOFTMAX, 3, rng.choice([0.0, 1.0, 2.0], (N, 1))),

@@ -250,7 +250,7 @@ class SketchedRidgeCV(RidgeModel):
         kept = rows.weights * np.bincount(train, minlength=len(y))
         if not kept.any():
             raise ValueError("A split of cv has no training row with weight.")
-        path = solve_path(Curvature(rows.design, kept), y.reshape(len(y), -1), alphas, settings)
+        path = solve_path(rows.reweighted(kept), y.reshape(len(y), -1), alphas, settings)
         design, weights = rows.design, None if weights is None else weights[test]
         if inspect.isfunction(self.scoring) and not self.alpha_per_target:  # it may read the model
             X, scores = design.X[test], []

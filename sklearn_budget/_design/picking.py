@@ -1,0 +1,35 @@
+"""A sketch that picks rows. Unlike a sum over all rows, it needs only those rows' scales."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .rowwise import Array
+
+
+@dataclass(frozen=True)
+class Picking:
+    """These rows, which are in order, each times its factor."""
+
+    rows: Array
+    factors: Array
+    dtype: DTypeLike
+
+    def __call__(self, block: Any, start: int, scale: Array) -> Array:
+        """The sketch of a block's design. The rows that lie outside it are zero."""
+        inside = (self.rows >= start) & (self.rows < start + block.n_rows)
+        own = self.rows[inside] - start
+        entries = self.factors[inside] * scale[own], own, np.append(0, np.cumsum(inside))
+        return block.combine(sparse.csr_array(entries, (len(inside), block.n_rows)), self.dtype)
+
+    def scaled(self, scale: Array) -> "Picking":
+        return Picking(self.rows, self.factors * scale[self.rows], self.dtype)
+
+    def within(self, block: Any, start: int) -> Array:
+        """Only the rows that lie in the block, with no further scale."""
+        own = slice(*self.rows.searchsorted([start, start + block.n_rows]))
+        part = Picking(self.rows[own], self.factors[own], self.dtype)
+        return part(block, start, np.broadcast_to(1.0, block.n_rows))
