@@ -178,10 +178,12 @@ class TiledDesign(Design):
     ) -> float:
         total = 0.0
         for rows, tile in self._tiles(start, stop, len(slopes)):
-            value, slope, curvature = rowwise.loss(tile @ slopes.T + offset, rowwise.data[rows])
+            z, weights = tile @ slopes.T + offset, rowwise.weights[rows]
+            if rowwise.curvature.size:
+                z[weights == 0] = 0  # or a loss that overflows would turn the sum into NaN
+            value, slope, curvature = rowwise.loss(z, rowwise.data[rows])
             if curvature is not None:
                 rowwise.curvature[rows] = curvature
-            weights = rowwise.weights[rows]
             slope = slope * weights[:, None]
             total += np.einsum("i,i", weights, value)
             out[:, :-1] += (tile.T @ slope).T

@@ -38,10 +38,15 @@ class Penalty:
     least_norm: bool
 
     @classmethod
-    def build(cls, strength: float, moments: Array, *, least_norm: bool) -> Self:
+    def build(
+        cls, strength: float, moments: Array, *, least_norm: bool, tied: bool = False
+    ) -> Self:
+        """`tied` says that a constraint may need the coefficient of an empty column."""
         is_slope = np.arange(moments.shape[1]) < moments.shape[1] - 1
         # A column of zeros has no curvature. Any penalty keeps it at zero and the Hessian regular.
-        diagonal = np.where(moments.any(axis=0), strength * is_slope, strength or 1.0)
+        diagonal = np.where(
+            moments.any(axis=0) | (is_slope & tied), strength * is_slope, strength or 1.0
+        )
         squares = moments[1, :-1][moments[1, :-1] > 0]
         weak = not len(squares) or strength <= _WEAK * np.median(squares)
         return cls(strength, diagonal, is_slope, least_norm and bool(weak))

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from .._design import Array, Design
+from .curvature import Penalty
 from .driver import Iterate, Outcome, Stopping, run
 from .ladder import Ladder
 from .newton import SOLVERS
 from .objective import Objective, Point
 from .plan import Request, for_region, plan_newton
-from .proximal.newton import proximal_newton
+from .proximal.newton import feasible_step, proximal_newton
 from .proximal.region import Region
 
 
@@ -36,19 +37,26 @@ class Descent:
             )
             self._solver = partial(proximal_newton, region=region, fresh=fresh)
         self.ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
+        tied = region is not None and region.ties_columns
+        self.penalty = Penalty.build(alpha, moments, least_norm=False, tied=tied)
+        self.unbounded = not alpha and (region is None or not region.confines)
 
     def _first(self, objective: Objective, warm: Array | None) -> Point:
         """The better of the baseline and the warm start, once they are feasible."""
         points, region = [objective.baseline], self._region
         coefs = [] if warm is None else [objective.flatten(warm)]
         if region is not None:
-            coefs = [region.prox(coef, 0.0) for coef in (points.pop().coef, *coefs)]
+            baseline = points.pop()
+            coefs = [region.prox(coef, 0.0) for coef in (baseline.coef, *coefs)]
+            if not np.array_equal(coefs[0], baseline.coef):
+                coefs.append(feasible_step(objective, coefs[0], self.ladder, region))
         with np.errstate(over="ignore", invalid="ignore"):
             points += map(objective.at, coefs)
 
         def value(point: Point) -> float:
             slopes = objective.by_output(point.coef)[:, :-1]
-            return point.value + (region.l1 * np.abs(slopes).sum() if region else 0)
+            total = point.value + (region.l1 * np.abs(slopes).sum() if region else 0)
+            return np.inf if np.isnan(total) else total
 
         if not np.isfinite((first := min(points, key=value)).value):
             raise ValueError(
@@ -71,7 +79,10 @@ class Descent:
             for point, iterate in self._solver(objective, before, self.ladder, stopping.tol):
                 close = iterate.relative_error <= stopping.tol
                 done = hopeless is not None and hopeless(point, close)
-                yield replace(iterate, provisional=close and objective.sliding(before, point))
+                yield replace(
+                    iterate,
+                    provisional=close and (iterate.provisional or objective.sliding(before, point)),
+                )
                 if done:
                     return
                 before = point

@@ -56,14 +56,22 @@ class Outcome:
     def n_iter(self) -> int:
         return max(len(self.history) - 1, 1)
 
-    def warn_unless_converged(self, solver: str) -> None:
+    def warn_unless_converged(self, solver: str, *, unbounded: bool = False) -> None:
+        """`unbounded` says that nothing keeps the coefficients from growing for ever."""
         if self.converged:
             return
         error, stopping = self.history[-1], self.stopping
         if len(self.history) > stopping.max_iter:
             cause = f"It stopped at max_iter={stopping.max_iter}; raise that, or the penalty."
         else:
-            cause = "Rounding error allows no better; raise tol, or the penalty."
+            cause = (
+                "Rounding error or the conditioning allows no better; raise tol, or the penalty."
+            )
+        if unbounded:
+            cause += (
+                " Without a penalty there may be no finite solution, as when classes are separable"
+                " or a category has only counts of 0."
+            )
         state = f"its estimated relative error is {error:.1e}, above tol={stopping.tol:g}"
         if error <= stopping.tol:
             state = "the predictions for some rows are still moving"

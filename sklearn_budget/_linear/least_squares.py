@@ -177,7 +177,7 @@ def solve_ridge(
     ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
     n_iter = np.empty(len(coef), dtype=np.int32)
     if region is not None:
-        penalty = Penalty.build(alphas.min(), moments, least_norm=False)
+        penalty = Penalty.build(alphas.min(), moments, least_norm=False, tied=region.ties_columns)
         objective = LeastSquares(curvature, targets.values, penalty, alphas, targets.floor)
         first = objective.at(region.prox(coef, 0.0).reshape(1, -1))
         steps = proximal_newton(objective, first, ladder, stopping.tol, region=region, fresh=False)

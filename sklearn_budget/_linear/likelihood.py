@@ -4,7 +4,7 @@ import numpy as np
 
 from .._design import Array
 from .._losses import LOGISTIC, SOFTMAX
-from .curvature import Curvature, Penalty, contrasts
+from .curvature import Curvature, contrasts
 from .descent import Descent
 from .driver import Stopping, warn
 from .objective import Classification, Point
@@ -45,7 +45,7 @@ def solve_logistic(
     if design.constant:
         baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals[fitted])
     loss, data = (LOGISTIC, (2 * numbers - 1)[labels]) if binary else (SOFTMAX, numbers[labels])
-    penalty = Penalty.build(alpha, rows.moments, least_norm=False)
+    penalty = descent.penalty
     basis = contrasts(k) if k > 1 and region is None else None
     objective = Classification(design, loss, data[:, None], weights, penalty, baseline, basis)
     separable = False
@@ -65,7 +65,7 @@ def solve_logistic(
             "solution, and the size of the coefficients is arbitrary. Use a finite C."
         )
     else:
-        outcome.warn_unless_converged(descent.name)
+        outcome.warn_unless_converged(descent.name, unbounded=descent.unbounded)
     coef[outputs] = objective.by_output(outcome.coef)
     n_iter = np.array([outcome.n_iter], dtype=np.int32)
     solution = Solution.of(

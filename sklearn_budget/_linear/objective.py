@@ -91,11 +91,22 @@ class Objective:
         return Iterate(point.coef, error, size, self.floor(point))
 
     def floor(self, point: Point) -> float:
-        return 100 * EPSILON * self.magnitude(point) ** 0.5
+        return 100 * EPSILON * self.reach(point)
+
+    def reach(self, point: Point) -> float:
+        """The size of the residuals in the problem's norm, which sets the gradient's rounding."""
+        return self.magnitude(point) ** 0.5
 
 
 class Regression(Objective):
     """Its targets may be far from zero, and then rounding in the predictor sets the floor."""
+
+    #: The slopes' squares over the mean curvature. A wild target adds little to it, however much
+    #: it adds to a robust loss.
+    scatter = np.inf
+
+    def reach(self, point: Point) -> float:
+        return min(self.magnitude(point), self.scatter) ** 0.5
 
     def floor(self, point: Point) -> float:
         level = 1 + abs(self.by_output(self.baseline.coef)[:, -1]).max()
@@ -123,6 +134,8 @@ class LeastSquares(Objective):
         self, curvature: Curvature, y: Array, penalty: Penalty, alphas: Array, floors: Array
     ) -> None:
         self._floor = float(np.linalg.norm(floors))
+        squares = curvature.weights @ y**2
+        self._least_share = np.min(squares / (squares.sum() or 1), where=squares > 0, initial=1)
         self._constant, self._alphas, self.n_problems = curvature, alphas, y.shape[1]
         baseline = np.zeros((y.shape[1], curvature.design.n_columns))
         super().__init__(curvature.design, SQUARED_ERROR, y, curvature.weights, penalty, baseline)
@@ -134,6 +147,11 @@ class LeastSquares(Objective):
 
     def _curvature(self, by_row: Array) -> AnyCurvature:
         return self._constant
+
+    def iterate(self, point: Point, error: Array) -> Iterate:
+        """The error is that of all targets, and might all be in the smallest."""
+        whole = super().iterate(point, error)
+        return replace(whole, size=whole.size * self._least_share**0.5)
 
     def floor(self, point: Point) -> float:
         return super().floor(point) + self._floor

@@ -237,8 +237,10 @@ def plan_newton(design: Design, outputs: int, request: Request, *, unpenalised: 
 def for_region(plan: Plan, design: Design, classes: int = 1) -> Plan:
     """The part of a plan that gives a metric for a constrained step."""
     order = design.n_columns * classes
-    if order > _LARGEST_METRIC or design.n_columns > max(4 * design.n_rows, 1000):
+    if order > _LARGEST_METRIC:
         return replace(plan, rungs=[Rung("diagonal")])
+    if design.n_columns > max(4 * design.n_rows, 1000):
+        return replace(plan, rungs=[Rung("diagonal"), Rung("exact")])
     sketching = not design.is_sparse or plan.rungs[0].kind != "diagonal"
     rungs = [r for r in plan.rungs if r.kind in ("sample", "sketch") and not r.by_class]
     return replace(plan, rungs=[*(rungs if sketching else []), Rung("exact")])

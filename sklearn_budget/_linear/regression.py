@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from .. import _losses, losses
 from .._design import Array, Fused
-from .curvature import Curvature, Penalty
+from .curvature import Curvature
 from .descent import Descent
 from .driver import Stopping
 from .objective import Regression
@@ -107,14 +107,18 @@ def solve_regression(
     else:
         curvature = np.average(loss.derivatives(np.full(len(y), level), y)[2], weights=weights)
         least = _LEAST_CURVATURE * (curvature or 1 / len(y))
-    penalty = Penalty.build(alpha, rows.moments, least_norm=False)
     coef, n_iter = None if start is None else to_shifted(design, *start), 0
     for stage in _stages(loss, y - level):
         descent = Descent(design, rows.moments, 1, alpha, region, request, rng)
-        objective = Regression(design, _row_loss(stage, least), data, weights, penalty, baseline)
+        objective = Regression(
+            design, _row_loss(stage, least), data, weights, descent.penalty, baseline
+        )
+        if type(loss) not in _FUSED:
+            slope = stage.derivatives(np.full(len(y), level), y)[1]
+            objective.scatter = weights @ slope**2 * _LEAST_CURVATURE / least
         outcome = descent.run(objective, coef, stopping if stage is loss else _STAGE)
         coef, n_iter = outcome.coef, n_iter + outcome.n_iter
-    outcome.warn_unless_converged(descent.name)
+    outcome.warn_unless_converged(descent.name, unbounded=descent.unbounded)
     return Solution.of(
         design,
         outcome.coef,

@@ -143,7 +143,7 @@ def test_a_fused_pass_matches_the_loss_on_the_full_matrix(pair, weights, rng, si
         assert value == pytest.approx(weights @ values)
         assert_allclose(gradient, slopes.T * weights @ A, atol=1e-8 * size)
         if curvature is not None:
-            assert_allclose(rows.curvature, curvature, atol=1e-10)
+            assert_allclose(rows.curvature[weights > 0], curvature[weights > 0], atol=1e-10)
 
 
 def test_each_loss_has_the_slope_of_its_value(rng):

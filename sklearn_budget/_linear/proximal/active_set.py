@@ -22,7 +22,7 @@ def applies(model: Model, region: Region) -> bool:
 
 
 def minimise(model: Model, region: Region) -> Minimum | None:
-    """None if a face is too large to factor, or the rounds run out."""
+    """None if a face is too large to factor, rounding defeats it, or the rounds run out."""
     lower, upper = (
         np.pad(bound, ((0, 0), (0, 1)), constant_values=free).reshape(model.origin.shape)
         for bound, free in ((region.lower, -np.inf), (region.upper, np.inf))
@@ -66,7 +66,8 @@ def _solve_row(
             face.hold((signs * (group == shared))[free])
         room = np.inf if tight else region.radius - np.abs(x[is_slope]).sum()
         x[free], progress = face.descend(x[free], low, high, signs[free], room)
-        _restore_sums(region, x, is_slope, group)
+        if not _restore_sums(region, x, is_slope, group):
+            return False
         travelled, was_tight = travelled + progress, tight
         if count and progress <= 1e-10 * travelled + 1e-30 * (diagonal @ x**2):
             return True
@@ -83,13 +84,19 @@ def _prices(region: Region, x: Array, outward: Array, weights: Array, group: Arr
     return np.maximum(prices, 0) * (np.abs(x[weights > 0]).sum() >= region.radius * (1 - 1e-12))
 
 
-def _restore_sums(region: Region, x: Array, is_slope: Array, group: Array) -> None:
-    """Undo rounding by a rescaling, which unlike a projection keeps zeros exact."""
+def _restore_sums(region: Region, x: Array, is_slope: Array, group: Array) -> bool:
+    """Undo rounding by a rescaling, which unlike a projection keeps zeros exact.
+
+    False if a sum is lost altogether, as it can be on a singular face.
+    """
     sums = np.bincount(group, np.abs(x) * is_slope)
+    if not np.isfinite(x).all() or (region.kind is Simplex and not sums.all()):
+        return False
     if region.kind is Simplex:
         x[is_slope] /= sums[group[is_slope]]
     elif sums[0] > region.radius:
         x[is_slope] *= region.radius / sums[0]
+    return True
 
 
 class _Face:

@@ -47,8 +47,11 @@ class Metric(ABC):
 
     def __init__(self, squares: Array, penalty: Array, width: int) -> None:
         self.width, self.is_slope = width, np.arange(len(squares)) % width < width - 1
-        self.penalty = np.maximum(penalty + _DAMPING * squares, 1e-150)
-        self.diagonal = squares + self.penalty
+        # An empty column is damped as the lightest other is, since a sum may have to move it.
+        filled = np.where(squares > 0, squares, np.min(squares, where=squares > 0, initial=1e150))
+        filled = filled if squares.any() else squares
+        self.penalty = np.maximum(penalty + _DAMPING * filled, 1e-150)
+        self.diagonal = np.where(penalty > 0, squares, filled) + self.penalty
 
     @abstractmethod
     def _data_product(self, vectors: Array) -> Array: ...
@@ -164,3 +167,4 @@ class Minimum:
     subgradient: Array
     doubt: float = 0.0
     stiffness: float | None = None
+    cut_off: bool = False  # whether the search for it ran out of steps

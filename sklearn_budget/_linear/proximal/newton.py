@@ -24,6 +24,29 @@ def _metric(objective: Objective, point: Point, ladder: Ladder, penalty: Array) 
     return Explicit(gram, point.curvature, penalty, margin)
 
 
+def feasible_step(objective: Objective, feasible: Array, ladder: Ladder, region: Region) -> Array:
+    """The minimum over the region of the model about the baseline, which is outside it.
+
+    The `feasible` point nearest to the baseline ignores the columns' units, so its predictions may
+    be so wild that the loss has no curvature there to steer by.
+    """
+    baseline = objective.baseline
+    metric = _metric(objective, baseline, ladder, objective.flat_penalty.diagonal[None])
+    for _ in range(2):  # The second time removes the rounding error of so long a step.
+        gradient = baseline.gradient + metric.product(feasible - baseline.coef)
+        model = Model(metric, feasible, gradient, 1e-2 * objective.reach(baseline))
+        with serial_blas():
+            feasible = minimise(model, region, None).coef
+    return feasible
+
+
+def _l1_change(objective: Objective, region: Region, before: Array, after: Array) -> float:
+    change = (np.abs(after).ravel() - np.abs(before).ravel()).reshape(
+        -1, objective.design.n_columns
+    )
+    return region.l1 * change[:, :-1].sum()
+
+
 def proximal_newton(
     objective: Objective, point: Point, ladder: Ladder, tol: float, *, region: Region, fresh: bool
 ) -> Iterator[tuple[Point, Iterate]]:
@@ -31,6 +54,7 @@ def proximal_newton(
     shape, minimum = (objective.n_problems, -1), None
     penalty = objective.flat_penalty.diagonal.reshape(shape)
     errors: list[Array] = []
+    stalls = 0
     while True:
         metric, weights = _metric(objective, point, ladder, penalty), point.curvature.weights
         start = point
@@ -41,16 +65,22 @@ def proximal_newton(
                 minimum = minimise(model, region, minimum)
                 step = minimum.coef - model.origin
                 errors.append(np.array([metric.margin * (metric.norm(step) + minimum.doubt)]))
-            iterate = objective.iterate(point, errors[-1])
-            iterate = replace(
-                iterate, floor=iterate.floor + DRIFT * objective.magnitude(point) ** 0.5
-            )
+            iterate, reach = objective.iterate(point, errors[-1]), objective.reach(point)
+            # A step that a bound cuts short is small in a flat metric, however much it gains.
+            pull = _l1_change(objective, region, model.origin, minimum.coef)
+            gain = -np.sum(model.gradient * step) - pull
+            far = bool(gain > max(tol, 1e-8) * reach**2 + 1e-10 * abs(pull))
             # The model's minimum is the better point, and the one whose zeros are exact.
-            yield point, replace(iterate, coef=minimum.coef.reshape(1, -1))
-            tilt = minimum.subgradient.reshape(1, -1)
-            following = line_search(objective, point, step.reshape(1, -1), tilt)
+            coef, floor = minimum.coef.reshape(1, -1), iterate.floor + DRIFT * reach
+            iterate = replace(iterate, coef=coef, floor=floor, provisional=far)
+            yield point, iterate
+            tilt = minimum.subgradient
+            if far and gain > 100 * errors[-1] ** 2:
+                tilt = step * (pull / np.sum(step**2))
+            following = line_search(objective, point, step.reshape(1, -1), tilt.reshape(1, -1))
             if following is None:
                 if not ladder.climb() and point is start:
+                    yield point, iterate  # At a vertex, which shows that no row is still moving.
                     return
                 break
             step = (following.coef - point.coef).reshape(shape)
@@ -59,8 +89,10 @@ def proximal_newton(
                     step, following.gradient.reshape(shape) - model.gradient - penalty * step
                 )
             point = following
-            if behind(errors[-1], errors[0], len(errors), 2 * GRACE):
-                ladder.climb()
+            if behind(errors[-1], errors[0], len(errors), GRACE * (1 if minimum.cut_off else 2)):
+                stalls = stalls + 1 if minimum.cut_off and errors[-1] > 0.9 * errors[0] else 0
+                if not ladder.climb() and stalls > 2:
+                    return
                 errors = []
                 break
             if fresh or isinstance(metric, Implicit) or moved(point, weights, iterate):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._design import Array
 from ...constraints import Box, L1Ball, L2Ball, Simplex
+from .weighted import into_l1_ball, into_l2_ball, onto_sum
 
 _KEEP_SIGNS = (Box, L1Ball, L2Ball)  # with these, a set can follow a shrinkage towards zero
 
@@ -58,6 +59,17 @@ class Region:
         l1, positive = (0.0, False) if kind is Simplex else (l1, positive)  # they add nothing
         return cls(project, kind, np.atleast_2d(lower), np.atleast_2d(upper), radius, l1, positive)
 
+    @property
+    def ties_columns(self) -> bool:
+        """Whether the coefficient of an empty column may matter to the others, as in a sum."""
+        return self.kind in (Simplex, None)
+
+    @property
+    def confines(self) -> bool:
+        """Whether it is known to keep the coefficients finite."""
+        bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
+        return bool(self.l1 or self.kind is Simplex or self.radius < np.inf or bounded)
+
     def of_outputs(self, kept: Array) -> Self:
         """The region of these outputs' slopes, where the others' are as near zero as can be."""
 
@@ -71,13 +83,22 @@ class Region:
     def prox(self, coef: Array, steps: Array | float) -> Array:
         """The nearest point, after the L1 penalty has pulled for a step of this length.
 
-        `coef` includes intercepts, in any layout. Only a `Box` takes a step for each coefficient.
+        `coef` includes intercepts, in any layout. A set of ours takes a step for each coefficient.
         """
         out = np.sign(coef) * np.maximum(np.abs(coef) - self.l1 * steps, 0) if self.l1 else coef
         out = out.reshape(len(self.lower), -1).copy()
-        out[:, :-1] = self.project(np.maximum(out[:, :-1], 0) if self.positive else out[:, :-1])
+        slopes = np.maximum(out[:, :-1], 0) if self.positive else out[:, :-1]
+        if isinstance(steps, np.ndarray) and self.kind in (L1Ball, L2Ball, Simplex):
+            out[:, :-1] = self._weighted(slopes, steps.reshape(out.shape)[:, :-1])
+        else:
+            out[:, :-1] = self.project(slopes)
         out[:, -1] = coef.reshape(out.shape)[:, -1]
         return out.reshape(coef.shape)
+
+    def _weighted(self, slopes: Array, steps: Array) -> Array:
+        if self.kind is Simplex:
+            return np.array([onto_sum(*row, 1.0) for row in zip(slopes, steps, strict=True)])
+        return (into_l1_ball if self.kind is L1Ball else into_l2_ball)(slopes, steps, self.radius)
 
 
 def _checked(constraint: Any, shape: tuple[int, ...]) -> Callable[[Array], Array]:

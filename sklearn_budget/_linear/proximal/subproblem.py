@@ -1,11 +1,12 @@
 """The minimum of a quadratic model over a region, by the best method that the two allow."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
 from ..._design import Array
-from ...constraints import Box, L2Ball
+from ...constraints import L2Ball
 from . import active_set
 from .metric import Explicit, Minimum, Model
 from .region import Region
@@ -82,9 +83,9 @@ def _splitting(model: Model, metric: Explicit, region: Region, previous: Minimum
         # Balance the two halves: whichever has moved more gets the longer step.
         dual = np.linalg.norm(last.subgradient - start.subgradient)
         primal = np.linalg.norm((last.coef - start.coef) * is_slope) * stiffness
-        stiffness *= np.clip(dual / max(primal, 1e-300), 1e-4, 1e4) ** 0.5
+        stiffness *= max(dual / max(primal, 1e-4 * dual, 1e-300), 1e-4) ** 0.5
         start, taken, window = last, taken + window, window + 10
-    return best
+    return replace(best, cut_off=True)
 
 
 class _Anderson:
@@ -113,7 +114,7 @@ def _accelerated_gradient(model: Model, region: Region, previous: Minimum | None
     """For a metric too large to factor. A step is a pass; momentum restarts when it hurts."""
     metric, origin = model.metric, model.origin
     scales = metric.diagonal
-    if region.kind is not Box:  # any other projection is right only if the slopes' steps are equal
+    if region.kind is None:  # its projection is right only if the slopes' steps are equal
         scales = np.where(metric.is_slope, scales[:, metric.is_slope].max(), scales)
     least = np.maximum(metric.penalty, _LEAST_UNSEEN * metric.diagonal)
     stiffness = ((previous.stiffness if previous else None) or 2.0) / 2
@@ -133,10 +134,12 @@ def _accelerated_gradient(model: Model, region: Region, previous: Minimum | None
         doubt = np.sum((new_gradient + subgradient) ** 2 / least) ** 0.5
         found = Minimum(new, subgradient, doubt, stiffness)
         length = abs(np.sum((new - origin) * (new_gradient - model.gradient))) ** 0.5
-        if doubt <= max(3 * length, model.goal / 4):  # the doubt is a loose bound
-            break
+        # The doubt is a loose bound, but the line search must be able to take the whole step.
+        downhill = np.sum((new_gradient + subgradient) * (new - origin)) <= length**2 / 4
+        if doubt <= max(3 * length * downhill, model.goal / 4):
+            return found
         age = 0 if np.sum(move * (new - coef) / steps) < 0 else age + 1
         momentum = age / (age + 3)
         ahead, coef = new + momentum * (new - coef), new
         gradient_ahead, gradient = new_gradient + momentum * (new_gradient - gradient), new_gradient
-    return found
+    return replace(found, cut_off=True)
