@@ -156,7 +156,9 @@ def newton_cg(
             if not ladder.climb() and following is None:
                 return
         point = following or point
-        if weights is not None and moved(point, weights, iterate):
+        # Far from the minimum, a stale preconditioner serves until it has repaid its cost.
+        due = iterate.relative_error < _NEAR or spent - built >= ladder.rung.passes
+        if weights is not None and due and moved(point, weights, iterate):
             weights = None
 
 

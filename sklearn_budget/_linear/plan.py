@@ -18,6 +18,7 @@ _OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 # Hessians that a logistic fit sketches, typically.
 _SKETCHES_PER_FIT = 4
 _SMALLEST_SKETCH = 64
+_BLOCK_PASSES = 8  # to build a diagonal with its exact block
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
 _LARGEST_METRIC = 4096
 
@@ -132,7 +133,8 @@ class _Costs:
     def diagonal(self) -> Rung:
         """With an exact block that is cheaper to solve with than a pass is."""
         head = int(min(self.one_pass() / self.outputs / 8, 1e6) ** 0.5)
-        return Rung("diagonal", head, by_class=self.outputs > 1)
+        passes = _BLOCK_PASSES if self.design.is_sparse else 1
+        return Rung("diagonal", head, by_class=self.outputs > 1, passes=passes)
 
     def factors(self, request: Request, draws: float, *, sample: bool, insist: bool) -> list[Rung]:
         """Ever larger sketches, then the exact Hessian: all of them that fit in memory.
