@@ -6,10 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_array, check_random_state
-
-from ._inputs import gathered
+from sklearn.utils import check_random_state
 
 
 def check_number(
@@ -56,29 +53,6 @@ def check_option(name: str, value: object, options: Collection[str]) -> str:
     if isinstance(value, str) and value in options:
         return value
     raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
-
-
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[Any]:
-    """A weight for each row, as a new array."""
-    if sample_weight is None or isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(
-        gathered(sample_weight),
-        ensure_2d=False,
-        dtype=np.float64,
-        copy=True,
-        input_name="sample_weight",
-    )
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight must have one number for each row of X, so shape ({n_rows},); "
-            f"got {weights.shape}."
-        )
-    if weights.min() < 0:
-        raise ValueError(f"Negative values in sample_weight are not allowed; got {weights.min()}.")
-    if not weights.any():
-        raise ValueError("sample_weight must have at least one weight that is not zero.")
-    return weights
 
 
 def check_generator(random_state: Any) -> np.random.Generator:

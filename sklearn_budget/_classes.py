@@ -8,10 +8,13 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
 
 from ._checks import check_number
 from ._design import Array
-from ._inputs import follows_input, scored
+from ._outputs import follows_input, scored
+
+NEVER = -800.0  # Beside scores near 0, this one has a probability of exactly 0.
 
 
 def check_class_weight(class_weight: object) -> None:
@@ -20,6 +23,13 @@ def check_class_weight(class_weight: object) -> None:
             check_number(f"class_weight[{label!r}]", weight, at_least=0)
     elif class_weight is not None and str(class_weight) != "balanced":
         raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+
+
+def encoded(y: Array) -> tuple[Array, Array]:
+    """The classes in order, and each row's number among them, in few bytes."""
+    check_classification_targets(y)
+    classes = np.unique(y)
+    return classes, classes.searchsorted(y).astype(np.min_scalar_type(-len(classes)))
 
 
 def class_factors(class_weight: object, classes: Array, labels: Array, weights: Array) -> Array:
@@ -54,6 +64,9 @@ class ScoringClassifier(ClassifierMixin):
         """A column for each class, or for two classes a single one."""
         raise NotImplementedError
 
+    def _probabilities(self, X: Any) -> Array:
+        return softmax(class_scores(self._scores(X)), axis=1)
+
     @follows_input
     def decision_function(self, X: Any) -> Array:
         """The score of each class, or for two classes the log-odds of the second.
@@ -86,7 +99,7 @@ class ScoringClassifier(ClassifierMixin):
             Members of `classes_`.
         """
         # From the probabilities, so that the two agree even where scores differ only by rounding.
-        best = softmax(class_scores(self._scores(X)), axis=1).argmax(axis=1)
+        best = self._probabilities(X).argmax(axis=1)
         return self.classes_[best]
 
     @follows_input
@@ -103,7 +116,7 @@ class ScoringClassifier(ClassifierMixin):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.ascontiguousarray(softmax(class_scores(self._scores(X)), axis=1))
+        return np.ascontiguousarray(self._probabilities(X))
 
     @follows_input
     def predict_log_proba(self, X: Any) -> Array:

@@ -259,18 +259,6 @@ class SRHT(_Oblivious):
         return out
 
 
-def _sample_rows(importance: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """About `size` rows, drawn in proportion to `importance`, which is overwritten, and their
-    unbiasing factors."""
-    chance = np.maximum(importance, 1e-300, out=importance)
-    for _ in range(2):  # What the certain rows cannot use goes to the others.
-        chance /= chance.sum() / size
-        np.minimum(chance, 1, out=chance)
-    chance[np.argmax(chance)] = 1  # Never an empty sample.
-    rows = np.flatnonzero(rng.random(len(chance)) < chance)
-    return rows, chance[rows] ** -0.5
-
-
 class Uniform(_Sketch):
     """A sample of the rows, each as likely as any other.
 
@@ -323,7 +311,7 @@ class Leverage(_Sketch):
             probes = probes / np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-300)) @ vectors.T
         scores = weights * np.square(design.forward(probes * scale)).sum(axis=1)
         scores += weights * scores.sum() / (4 * weights.sum() or 1)  # in case an estimate is low
-        return Picking(*_sample_rows(scores, size, rng), dtype)
+        return Picking.drawn(scores, size, rng, dtype)
 
     def _tail(self, rows_for_one: float) -> float:
         return 1.5

@@ -33,6 +33,14 @@ def test_verbose_shows_a_bar_that_ends_full_and_the_default_is_silent(model, cap
     assert f"{type(model).__name__} 100%" in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+def test_all_splits_share_one_bar(capsys):
+    SketchedRidgeCV(cv=3, verbose=1).fit(X, y)
+    shown = capsys.readouterr().err
+    assert "SketchedRidgeCV 100%" in shown
+    assert shown.count("\n") == 1
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_bar_of_a_fit_that_misses_tol_does_not_fill(capsys):
     NewtonSketchLogistic(max_iter=1, verbose=1).fit(X, y > 140)

@@ -16,7 +16,7 @@ from .sharded import ShardedDesign
 from .shards import Partial, Shards, as_scipy, check_steady, is_dask, row_blocks
 from .sparse import sparse_shift, without_duplicates
 from .storage import DeviceMatrix, Elsewhere, by_row, on_disk, over_tiles, spans, take
-from .threads import map_ranges, serial_blas
+from .threads import callers_limits, map_ranges, serial_blas
 from .tiled import TiledDesign
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "TiledDesign",
     "as_scipy",
     "by_row",
+    "callers_limits",
     "cast",
     "check_steady",
     "gram_of",
@@ -78,7 +79,7 @@ def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
 
 
 def linear_predictor(X: Any, coef: Array, intercept: Array | float) -> Array:
-    """``X coefᵀ + intercept`` in double precision, without converting all of X to it."""
+    """``X coefᵀ + intercept`` in double precision, without converting all of a large X to it."""
     if X.dtype == np.float64 and not isinstance(X, Elsewhere):
         return X @ coef.T + intercept
     design = _wrap(X.tocsr() if issparse(X) else X, np.zeros(X.shape[1]), 1.0, compiled=False)

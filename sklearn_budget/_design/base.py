@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.linalg import qr
 from .rowwise import Array, Rowwise
 from .threads import serial_blas
 
-_SERIAL_WORK = 1e8  # multiplications in a Gram matrix
+_SERIAL_WORK = 1e8  # multiplications in a Gram matrix; from `benchmarks.shapes`
 # Rows from which a typical value of each column is taken.
 _TYPICAL_ROWS = 101
 
@@ -82,6 +83,13 @@ class Design(ABC):
     @abstractmethod
     def outer(self) -> Array:
         """``(X − shift)(X − shift)ᵀ``."""
+
+    @cached_property
+    def kept_outer(self) -> Array:
+        """The same, read-only, for Newton's method on wide X, which needs it at every step."""
+        outer = self.outer()
+        outer.flags.writeable = False
+        return outer
 
     def cheap_gram(self, weights: Array, columns: Array) -> tuple[Array, Array]:
         """The first of these columns, as many as have a Gram matrix for the cost of a few passes,

@@ -14,7 +14,7 @@ from .sparse import SparseDesign
 from .threads import map_ranges
 
 # With more outputs a pass is a matrix product, at which BLAS is better: first on tiles that stay
-# in the cache, which long rows repay sooner, and then on taller ones.
+# in the cache, which long rows repay sooner, and then on taller ones. See `benchmarks.linear`.
 _MOST_FUSED_OUTPUTS, _MOST_FOR_LONG_ROWS, _MOST_TILED_OUTPUTS = 16, 5, 64
 _LONG_ROW = 200
 # Up to this many outputs, a fused pass that is half wasted is still faster than shifting tiles.
@@ -64,20 +64,21 @@ class CompiledDenseDesign(DenseDesign):
         self._matrix = (_frozen(X if self._by_rows else X.T), shift)
 
     def forward(self, coef: Array) -> Array:
-        if not 0 < len(coef) <= _MOST_FOR_ONE_PRODUCT:
+        if len(coef) > _MOST_FOR_ONE_PRODUCT:
             return super().forward(coef)
         out, ones = np.empty((self.n_rows, len(coef))), np.ones(self.n_rows)
         self.sweep(coef, Rowwise(_OnlyFused(Fused.PREDICTOR), np.empty((0, 0)), ones, out))
         return out
 
     def backward(self, values: Array) -> Array:
-        if not 0 < values.shape[1] <= _MOST_FOR_ONE_PRODUCT:
+        if values.shape[1] > _MOST_FOR_ONE_PRODUCT:
             return super().backward(values)
         loss, targets = _OnlyFused(Fused.SQUARED_ERROR), np.negative(values, dtype=np.float64)
         rowwise = Rowwise(loss, targets, np.ones(self.n_rows), np.empty((0, 0)))
         return self.sweep(np.zeros((values.shape[1], self.n_columns)), rowwise)[1]
 
-    def _moments(self, weights: Array, values: Array, start: int, stop: int) -> Array:
+    def _moments(self, weights: Array, values: Array | None, start: int, stop: int) -> Array:
+        values = weights if values is None else values
         sums = np.zeros((3, self.n_columns - 1))
         self._kernels.moments(*self._matrix, _frozen(weights), _frozen(values), start, stop, sums)
         return sums
@@ -135,7 +136,8 @@ class CompiledSparseDesign(SparseDesign):
         self._matrix = (_unsigned(X.indptr), _unsigned(X.indices), _frozen(X.data), shift)
         self._any_shift = bool(shift.any())
 
-    def _moments(self, weights: Array, values: Array, start: int, stop: int) -> Array:
+    def _moments(self, weights: Array, values: Array | None, start: int, stop: int) -> Array:
+        values = weights if values is None else values
         sums = np.zeros((self.n_columns - 1, 3))
         kernels.csr_moments(*self._matrix, _frozen(weights), _frozen(values), start, stop, sums)
         return sums.T

@@ -1,6 +1,6 @@
 """A design over a numpy array."""
 
-from functools import cached_property, reduce
+from functools import reduce
 from operator import iadd
 from typing import Any
 
@@ -14,6 +14,8 @@ from .rowwise import Array
 from .storage import spans
 from .threads import map_ranges
 from .tiled import TILE_ENTRIES, TiledDesign
+
+_OUTER_COLUMNS = 384  # of a tile: as many as BLAS takes at once
 
 
 def dense_shift(X: Any, weights: Array) -> Array:
@@ -64,13 +66,8 @@ class DenseDesign(TiledDesign):
         return self._sum_over_rows(task, self.n_columns**2)
 
     def outer(self) -> Array:
-        return self._outer
-
-    @cached_property
-    def _outer(self) -> Array:
-        """Each step of Newton's method on wide data asks for it, and it is smaller than X."""
         lower = np.zeros((self.n_rows, self.n_rows), order="F")
-        for columns in spans(0, self.n_columns - 1, 384):
+        for columns in spans(0, self.n_columns - 1, _OUTER_COLUMNS):
             tile = np.subtract(self.X[:, columns], self.shift[columns], order="C")
             lower = blas.dsyrk(1.0, tile.T, 1.0, lower, trans=1, lower=1, overwrite_c=1)
         total = lower + lower.T

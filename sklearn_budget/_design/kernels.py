@@ -69,7 +69,7 @@ def _respond(
     for r in range(count):
         i = rows[r]
         weight = weights[i]
-        if weight == 0:  # or a loss that overflows would turn the sum into NaN
+        if weight == 0 and curvature.size:  # or a loss that overflows would turn the sum into NaN
             for c in range(k):
                 z[c, r] = 0.0
         if code == _SQUARED_ERROR:

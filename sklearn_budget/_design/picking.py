@@ -1,7 +1,7 @@
 """A sketch that picks rows. Unlike a sum over all rows, it needs only those rows' scales."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +17,19 @@ class Picking:
     rows: Array
     factors: Array
     dtype: DTypeLike
+
+    @classmethod
+    def drawn(
+        cls, importance: Array, size: int, rng: np.random.Generator, dtype: DTypeLike
+    ) -> Self:
+        """About `size` rows, in proportion to `importance`, which is overwritten."""
+        chance = np.maximum(importance, 1e-300, out=importance)
+        for _ in range(2):  # What the certain rows cannot use goes to the others.
+            chance /= chance.sum() / size
+            np.minimum(chance, 1, out=chance)
+        chance[np.argmax(chance)] = 1  # Never an empty sample.
+        rows = np.flatnonzero(rng.random(len(chance)) < chance)
+        return cls(rows, chance[rows] ** -0.5, dtype)
 
     def __call__(self, block: Any, start: int, scale: Array) -> Array:
         """The sketch of a block's design. The rows that lie outside it are zero."""

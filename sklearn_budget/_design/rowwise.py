@@ -37,7 +37,8 @@ class RowLoss(Protocol):
 class Rowwise:
     """A loss and its arrays: float64, C-ordered, with a row for each row of X.
 
-    A pass writes the loss's unweighted curvature into `curvature`, if the loss has one.
+    A pass writes the loss's unweighted curvature into `curvature`, if the loss has one. A row
+    without weight then counts as if its predictors were 0.
     """
 
     loss: RowLoss

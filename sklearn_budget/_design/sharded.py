@@ -13,6 +13,7 @@ from .local import local_design
 from .picking import Picking
 from .rowwise import Array, RowLoss, Rowwise
 from .shards import Partial, Shards
+from .sparse import cheap_columns
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ class ShardedDesign(Design):
 
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
         return self._total("gram", weights, dtype=dtype)
+
+    def cheap_gram(self, weights: Array, columns: Array) -> tuple[Array, Array]:
+        if not (self.is_sparse and len(kept := cheap_columns(self.X, columns))):
+            return super().cheap_gram(weights, columns)
+        return kept, self.columns(kept).gram(weights, np.float64)[:-1, :-1]
 
     def moments(self, weights: Array, values: Array | None = None) -> Array:
         return self._total("moments", weights, *([] if values is None else [values]))

@@ -142,7 +142,7 @@ class Shards(Elsewhere):
         self.block_rows, self._groups = max(lengths), self._grouped()
 
     def _task(self, function: Callable[..., Any], *inputs: Any) -> Any:
-        name = f"sklearn_budget-{getattr(function, '__name__', 'vector').strip('_')}-{uuid4().hex}"
+        name = f"sklearn_budget-{function.__name__.strip('_')}-{uuid4().hex}"
         return self._dask.delayed(function, name=name, traverse=False)(*inputs, dask_key_name=name)
 
     def _persist(self, tasks: list[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from .tiled import TILE_ENTRIES, TiledDesign
 
 # Left unshifted, a column this many times its range from zero loses four digits of a Gram matrix.
 _FAR_FROM_ZERO = 100
-# Where more than one entry in this many is stored, BLAS makes a tile's Gram matrix sooner.
+# Where over one entry in this many is stored, BLAS makes a small tile's Gram matrix sooner.
 _DENSE_ENOUGH = 20
 
 
@@ -69,6 +69,14 @@ def sparse_shift(X: Any, weights: Array) -> Array:
     return shift
 
 
+def cheap_columns(X: Any, columns: Array) -> Array:
+    """The first of these, put in order, as many as have a Gram matrix for a few passes' cost."""
+    # A row costs the square of its entries in these columns, and a pass costs its entries.
+    sample = X[:: X.shape[0] // 256 + 1]
+    density = np.bincount(sample.indices, minlength=X.shape[1])[columns] / sample.shape[0]
+    return np.sort(columns[np.cumsum(density) ** 2 <= 32 * X.size / X.shape[0]])
+
+
 class SparseDesign(TiledDesign):
     """A CSR matrix without duplicate entries, through scipy."""
 
@@ -93,10 +101,7 @@ class SparseDesign(TiledDesign):
         return self._gram(weights, np.arange(self.n_columns - 1))
 
     def cheap_gram(self, weights: Array, columns: Array) -> tuple[Array, Array]:
-        # A row costs the square of its entries in these columns, and a pass costs its entries.
-        sample = self.X[:: self.n_rows // 256 + 1]
-        density = np.bincount(sample.indices, minlength=self.n_columns)[columns] / sample.shape[0]
-        kept = np.sort(columns[np.cumsum(density) ** 2 <= 32 * self.entries / self.n_rows])
+        kept = cheap_columns(self.X, columns)
         return kept, self._gram(weights, kept)[:-1, :-1]
 
     def _gram(self, weights: Array, columns: Array) -> Array:

@@ -66,6 +66,13 @@ def thread_cap() -> int:
         return _process.cap_before_limit if _process.serial_users else _current_cap()
 
 
+def callers_limits(libraries: ThreadpoolController) -> list[dict[str, Any]]:
+    """threadpoolctl's account of these libraries, as if no thread were in `serial_blas`."""
+    with _process.lock:
+        before = {"num_threads": _process.cap_before_limit} if _process.serial_users else {}
+        return [pool | before if pool["user_api"] == "blas" else pool for pool in libraries.info()]
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on the calling thread.

@@ -19,7 +19,7 @@ from .threads import map_ranges
 # A tile of this many doubles stays in a core's own cache between its two products.
 TILE_ENTRIES = 2**16
 # X of up to this many tiles is shifted once and kept, which is faster than cutting it each time.
-_KEPT_TILES = 16
+_KEPT_TILES = 16  # from `benchmarks.shapes`
 # With fewer entries than this, a thread costs more to wake than it saves.
 _THREAD_ENTRIES = 2**18
 # A sketch reads rows in no order, so a file is sketched in blocks that the system can cache.
@@ -131,19 +131,20 @@ class TiledDesign(Design):
         return np.column_stack([product.T, self.constant * values.sum(axis=0)])
 
     def moments(self, weights: Array, values: Array | None = None) -> Array:
-        third = weights if values is None else values
-        sums = self._sum_over_rows(partial(self._moments, weights, third), self.n_columns)
-        totals = self.constant * np.array([weights.sum()] * 2 + [third.sum()])
+        sums = self._sum_over_rows(partial(self._moments, weights, values), self.n_columns)
+        totals = self.constant * np.array(
+            [weights.sum()] * 2 + [0 if values is None else values.sum()]
+        )
         return np.column_stack([sums, totals])[: 2 if values is None else 3]
 
-    def _moments(self, weights: Array, values: Array, start: int, stop: int) -> Array:
+    def _moments(self, weights: Array, values: Array | None, start: int, stop: int) -> Array:
         sums = np.zeros((3, self.n_columns - 1))
         # Data that is not finite is reported by the caller, from these sums.
         with np.errstate(invalid="ignore", over="ignore"):
             for rows, tile in self._tiles(start, stop):
                 sums[0] += tile.T @ weights[rows]
                 sums[1] += self._squared(tile).T @ weights[rows]
-                if values is not weights:
+                if values is not None:
                     sums[2] += tile.T @ values[rows]
         return sums
 

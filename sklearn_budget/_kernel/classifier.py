@@ -6,15 +6,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.utils.multiclass import check_classification_targets
 
-from .._checks import check_weights
-from .._classes import ScoringClassifier, check_class_weight, class_factors, class_scores
+from .._classes import (
+    NEVER,
+    ScoringClassifier,
+    check_class_weight,
+    class_factors,
+    class_scores,
+    encoded,
+)
 from .._design import Array
+from .._inputs import check_weights
 from .base import KernelBoost
 from .objectives import CLASSIFICATION
-
-_NEVER = 800.0  # a score this far below another has a probability of exactly 0
 
 
 class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
@@ -178,8 +182,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         self._check_parameters()
         check_class_weight(self.class_weight)
         X, y = self._check_data(X, y)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
+        classes, labels = encoded(y)
         weights = check_weights(sample_weight, len(y))
         factors = class_factors(self.class_weight, classes, labels, weights)
         present = np.bincount(labels, weights * factors) > 0
@@ -192,7 +195,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         if self._present.all():
             return outputs
         known = class_scores(outputs)
-        scores = np.repeat(known.min(axis=1, keepdims=True) - _NEVER, len(self._present), axis=1)
+        scores = np.repeat(known.min(axis=1, keepdims=True) + NEVER, len(self._present), axis=1)
         scores[:, self._present] = known
         return scores
 

@@ -1,9 +1,11 @@
 """The factor F of K ≈ FFᵀ, whose rows are made when they are needed and not kept."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._design import Array, Shards
-from .kernels import OF_DISTANCE, Kernel
+from .kernels import OF_DISTANCE, Block, Kernel
 from .pivots import Pivots, not_semidefinite
 from .sample import Sample
 from .sharded import ShardedTiles
@@ -37,8 +39,11 @@ class Factor:
         """For a few rows, which are fetched."""
         if not self.rank:
             return np.empty((len(places), 0))
-        points = self.sample.X[self.sample.rows[places]]
-        return self.kernel.against(self.landmarks, self.dtype)(points)
+        return self._block(self.sample.X[self.sample.rows[places]])
+
+    @cached_property
+    def _block(self) -> Block:
+        return self.kernel.against(self.landmarks, self.dtype)
 
     def moments(self, weights: Array, Y: Array) -> tuple[Array, Array]:
         """The weighted second moments of the columns ``[F, 1, Y]``, and each row's ``‖F‖²``."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from .. import _losses
 from .._design import Array
+from .._secants import corrected
 from .objectives import Objective
 from .sample import Split
 from .spectrum import Spectrum
@@ -141,11 +142,4 @@ class Flow:
     def _inverse_hessian(self, gradient: Array, metric: Array, h: float) -> Array:
         pairs = [(s, y + s / h) for s, y in self._pairs]
         pairs = [(s, y) for s, y in pairs if np.sum(s * y) > 0]
-        q, shares = gradient.copy(), []
-        for s, y in reversed(pairs):
-            shares.append(np.sum(s * q) / np.sum(s * y))
-            q -= shares[-1] * y
-        q /= metric
-        for (s, y), share in zip(pairs, reversed(shares), strict=True):
-            q += (share - np.sum(y * q) / np.sum(s * y)) * s
-        return q
+        return corrected(lambda vector: vector / metric, pairs, gradient)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
-from .._checks import check_weights
 from .._design import Array
-from .._inputs import Regressor, follows_input
+from .._inputs import check_weights
+from .._outputs import Regressor, follows_input
 from .base import KernelBoost
 from .objectives import REGRESSION
 

@@ -1,1 +1,1 @@
-"""Ridge and logistic regression, solved exactly by way of sketches."""
+"""Linear models, solved exactly by way of sketches."""

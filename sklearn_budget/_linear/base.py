@@ -1,6 +1,6 @@
 """What the linear estimators share: checking their settings and data, and predicting."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._stored import Stored
 from ..sketches import _BY_NAME, _Sketch
 from .curvature import Curvature
 from .driver import Stopping
+from .occupied import Occupied
 from .plan import Request
 from .solution import Solution
 
@@ -69,7 +70,7 @@ class LinearModel(Stored, BaseEstimator):
         }
 
     def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
-        # X's values are checked by `_design`, in a pass that it has to make anyway.
+        # X's values are checked with its moments, in a pass that has to be made anyway.
         return check_training(self, X, y, finite=False, **options)
 
     def _design(self, X: Any, weights: Array) -> Curvature:
@@ -84,11 +85,24 @@ class LinearModel(Stored, BaseEstimator):
 
         return Curvature(make_design(X, weights, intercept=self.fit_intercept), weights, refuse)
 
-    def _start(self, shape: tuple[int, int]) -> tuple[Array, Array] | None:
-        """The last fit's slopes and intercept, if a warm start is asked for and they fit."""
-        if self.warm_start and hasattr(self, "coef_") and np.atleast_2d(self.coef_).shape == shape:
-            return np.atleast_2d(self.coef_), np.broadcast_to(self.intercept_, shape[0])
-        return None
+    def _solve(
+        self,
+        X: Any,
+        weights: Array,
+        outputs: int,
+        solve: Callable[..., Solution],
+        *,
+        constrained: bool,
+    ) -> Solution:
+        """``solve(rows, start=...)``, from the last fit if a warm start is asked for and fits."""
+        part, start = Occupied(X, every_column=constrained), None
+        shape = np.atleast_2d(getattr(self, "coef_", ())).shape
+        if self.warm_start and shape == (outputs, X.shape[1]):
+            start = (
+                part.narrowed(np.atleast_2d(self.coef_)),
+                np.broadcast_to(self.intercept_, outputs),
+            )
+        return part.widened(solve(self._design(part.X, weights), start=start))
 
     def _store(self, solution: Solution) -> None:
         self.coef_ = solution.slopes

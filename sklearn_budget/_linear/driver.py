@@ -56,8 +56,8 @@ class Outcome:
     def n_iter(self) -> int:
         return max(len(self.history) - 1, 1)
 
-    def warn_unless_converged(self, solver: str, *, unbounded: bool = False) -> None:
-        """`unbounded` says that nothing keeps the coefficients from growing for ever."""
+    def warn_unless_converged(self, solver: str, endless: str = "") -> None:
+        """`endless` is the case, if there is one, in which the coefficients would grow for ever."""
         if self.converged:
             return
         error, stopping = self.history[-1], self.stopping
@@ -67,11 +67,8 @@ class Outcome:
             cause = (
                 "Rounding error or the conditioning allows no better; raise tol, or the penalty."
             )
-        if unbounded:
-            cause += (
-                " Without a penalty there may be no finite solution, as when classes are separable"
-                " or a category has only counts of 0."
-            )
+        if endless:
+            cause += f" Without a penalty there is no finite solution if {endless}."
         state = f"its estimated relative error is {error:.1e}, above tol={stopping.tol:g}"
         if error <= stopping.tol:
             state = "the predictions for some rows are still moving"

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from .._design import Array, Design, Picking, gram_of, triangular_root
-from ..sketches import _sample_rows, _Sketch
+from ..sketches import _Sketch
 from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature
 from .factors import Cholesky, Precision, Preconditioner, Spectral, dots, truncated_root
 from .wide import ByClass, Diagonal, FewRows, RowSpace, Woodbury
@@ -23,11 +23,13 @@ LARGEST_FACTOR = 16_384
 # Up to this many columns, the square factor is used even with fewer rows: it scales the columns.
 _ALWAYS_SQUARE = 200
 # The most entries of sparse data that an SVD may hold densely.
-_SVD_ENTRIES = 20_000_000
+_DENSIFIED_ENTRIES = 20_000_000
 # Operations in a QR decomposition of all rows that make it worth avoiding.
 _SLOW_QR = 1e9
 # One random mixture of the flat directions all but leaves out a given one, now and then.
 _FLAT_PROBES = 6
+# A sample that is out by this share of a column's sum of squares has missed rows that matter.
+_MISJUDGED = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Rung:
 
     `size` is the rows of a sample or a sketch, or the columns in a diagonal's exact block.
     `passes` is what it costs to build, in passes over X. `dimension` is the effective one, if that
-    has been found to be low.
+    has been found to be low. A sample `on_trial` is dropped if it misjudges a column's size.
     """
 
     kind: Literal["diagonal", "sample", "sketch", "exact"]
@@ -45,6 +47,7 @@ class Rung:
     by_class: bool = False
     passes: float = 0.0
     dimension: float = np.inf
+    on_trial: bool = False
 
 
 def solved_by_rows(design: Design) -> bool:
@@ -104,7 +107,7 @@ class Ladder:
         # A square factor would magnify rounding error outside the rows' span by 1 / strength.
         faint = penalty.least_norm and penalty.strength and design.n_columns > design.n_rows
         if isinstance(curvature, Curvature) and (faint or solved_by_rows(design)):
-            if design.is_sparse and design.n_rows * design.n_columns > _SVD_ENTRIES:
+            if design.is_sparse and design.n_rows * design.n_columns > _DENSIFIED_ENTRIES:
                 # The rows are too many to hold densely, so there is no SVD to fall back on.
                 return Woodbury(curvature, penalty, stiffen=not penalty.least_norm)
             with suppress(LinAlgError):
@@ -176,11 +179,20 @@ class Ladder:
 
     def _root(self, curvature: AnyCurvature, penalty: Penalty, dtype: Precision) -> Array:
         self.sketch_size = self.rung.size
-        return curvature.sketched_root(self._draw(curvature, penalty, dtype), self._rng)
+        root = curvature.sketched_root(self._draw(curvature, penalty, dtype), self._rng)
+        if self.rung.on_trial:
+            with np.errstate(over="ignore"):
+                seen = np.einsum("ij,ij->j", root, root) + penalty.diagonal
+            whole = self._moments[1] + penalty.diagonal
+            if not np.all(np.abs(seen - whole) <= _MISJUDGED * whole):
+                raise LinAlgError("A few rows span too much of a column for a sample.")
+        return root
 
     def _margin(self, design: Design, order: int) -> float:
         # The first two terms are a Gaussian sketch's distortion; a sample's tail is heavier.
         size, sketch = self.rung.size, self.rung.sketch
+        if self.rung.on_trial:  # It is some of the rows, scaled up by this much.
+            return max(design.n_rows / size, 1) ** 0.5
         return 1 + (order / size) ** 0.5 + (sketch._tail(design.n_rows / size) if sketch else 1.5)
 
     def _draw(self, curvature: AnyCurvature, penalty: Penalty, dtype: Precision) -> Compress:
@@ -194,8 +206,8 @@ class Ladder:
             squares = self._moments[1, :-1] + penalty.diagonal[: design.n_columns - 1]
             self._leverage = design.row_norms(1 / np.maximum(squares, 1e-300))
             self._leverage += self._leverage.mean() / 4
-        drawn = _sample_rows(curvature.weights * self._leverage, rung.size, self._rng)
-        return partial(design.sketch, Picking(*drawn, dtype))
+        drawn = Picking.drawn(curvature.weights * self._leverage, rung.size, self._rng, dtype)
+        return partial(design.sketch, drawn)
 
     def _check_flat(self, factor: Preconditioner, curvature: AnyCurvature) -> None:
         """Refuse a factor that lost a direction of the data: no solver would ever move along it."""

@@ -15,7 +15,7 @@ from .driver import Iterate, Stopping, run
 from .factors import EPSILON, Preconditioner, dots, effective_dimension
 from .ladder import Ladder
 from .objective import LeastSquares
-from .plan import Request, for_region, plan_ridge
+from .plan import Request, for_region, plan_ridge, sample_first
 from .proximal.newton import proximal_newton
 from .proximal.region import Region
 from .solution import Solution, to_shifted
@@ -135,7 +135,7 @@ class Targets:
         return coef * self.unit[:, None]
 
 
-def low_dimension(curvature: Curvature, alpha: float, rng: np.random.Generator) -> float:
+def _low_dimension(curvature: Curvature, alpha: float, rng: np.random.Generator) -> float:
     """The effective dimension, if a small sample of the rows shows that it is low."""
     design = curvature.design
     size = min(design.n_columns // 4, design.n_rows // 32, 1024)
@@ -160,30 +160,23 @@ def solve_ridge(
     rng: np.random.Generator,
 ) -> Solution:
     """Minimise ``Σ weight·(y − Xw − b)² + alpha·‖w‖²`` for each column of y and its alpha."""
-    targets = Targets.of(y, curvature, rescale=region is None)
+    if region is not None:
+        return _within(region, curvature, y, alphas, start, request, stopping, rng)
+    targets = Targets.of(y, curvature)
     moment = curvature.free_product(targets.values)
     design, moments = curvature.design, curvature.moments
-    coef = targets.start(design, start)
+    coef, n_iter = targets.start(design, start), np.empty(y.shape[1], dtype=np.int32)
     groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
-    adapt = region is None and request.solver != "direct" and request.sketch_size is None
+    adapt = request.solver != "direct" and request.sketch_size is None
     plan = plan_ridge(
         design,
         max(map(len, groups)),
         request,
         unpenalised=not alphas.all(),
-        dimension=low_dimension(curvature, alphas.min(), rng) if adapt else np.inf,
+        dimension=_low_dimension(curvature, alphas.min(), rng) if adapt else np.inf,
     )
-    plan = plan if region is None else for_region(plan, design)
-    ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
-    n_iter = np.empty(len(coef), dtype=np.int32)
-    if region is not None:
-        penalty = Penalty.build(alphas.min(), moments, least_norm=False, tied=region.ties_columns)
-        objective = LeastSquares(curvature, targets.values, penalty, alphas, targets.floor)
-        first = objective.at(region.prox(coef, 0.0).reshape(1, -1))
-        steps = proximal_newton(objective, first, ladder, stopping.tol, region=region, fresh=False)
-        outcome = run((iterate for _, iterate in steps), stopping)
-        outcome.warn_unless_converged(plan.solver)
-        coef, n_iter[:], groups = outcome.coef.reshape(coef.shape), outcome.n_iter, []
+    rungs = plan.rungs if request.sketch else sample_first(plan.rungs)
+    ladder = Ladder(rungs, rng, moments, single=plan.single_precision)
     method = heavy_ball if plan.solver == "ihs" else conjugate_gradient
     for group in groups:
         penalty = Penalty.build(alphas[group[0]], moments, least_norm=True)
@@ -194,6 +187,32 @@ def solve_ridge(
             outcome = run(iterates(problem, ladder, coef[group], method), stopping)
         outcome.warn_unless_converged(plan.solver)
         coef[group], n_iter[group] = outcome.coef, outcome.n_iter
-    return Solution.of(
-        design, targets.restored(coef), n_iter, plan.solver, ladder.sketch_size, outcome.history
-    )
+    how = plan.solver, ladder.sketch_size, outcome.history
+    return Solution.of(design, targets.restored(coef), n_iter, *how)
+
+
+def _within(
+    region: Region,
+    curvature: Curvature,
+    y: Array,
+    alphas: Array,
+    start: tuple[Array, Array] | None,
+    request: Request,
+    stopping: Stopping,
+    rng: np.random.Generator,
+) -> Solution:
+    """The same over a set, which may tie the targets together, and is in the units of y."""
+    design, moments = curvature.design, curvature.moments
+    targets = Targets.of(y, curvature, rescale=False)
+    plan = plan_ridge(design, y.shape[1], request, unpenalised=not alphas.all())
+    ladder = Ladder(for_region(plan, design).rungs, rng, moments, single=plan.single_precision)
+    penalty = Penalty.build(alphas.min(), moments, least_norm=False, tied=region.ties_columns)
+    with design.threads():
+        objective = LeastSquares(curvature, targets.values, penalty, alphas, targets.floor)
+        first = objective.at(region.prox(targets.start(design, start), 0.0).reshape(1, -1))
+        steps = proximal_newton(objective, first, ladder, stopping.tol, region=region, fresh=False)
+        outcome = run((iterate for _, iterate in steps), stopping)
+    outcome.warn_unless_converged(plan.solver)
+    coef = targets.restored(outcome.coef.reshape(y.shape[1], -1))
+    how = plan.solver, ladder.sketch_size, outcome.history
+    return Solution.of(design, coef, np.full(len(coef), outcome.n_iter, np.int32), *how)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._classes import NEVER
 from .._design import Array
 from .._losses import LOGISTIC, SOFTMAX
 from .curvature import Curvature, contrasts
@@ -12,9 +13,6 @@ from .plan import Request
 from .proximal.region import Region
 from .separation import partly_separated, separated
 from .solution import Solution, to_shifted
-
-# The other classes' scores sum to zero, so this intercept gives a probability of exactly zero.
-_NEVER = -800.0
 
 
 def solve_logistic(
@@ -65,7 +63,7 @@ def solve_logistic(
             "solution, and the size of the coefficients is arbitrary. Use a finite C."
         )
     else:
-        outcome.warn_unless_converged(descent.name, unbounded=descent.unbounded)
+        outcome.warn_unless_converged(descent.name, "classes are separable" * descent.unbounded)
     coef[outputs] = objective.by_output(outcome.coef)
     n_iter = np.array([outcome.n_iter], dtype=np.int32)
     solution = Solution.of(
@@ -73,5 +71,5 @@ def solve_logistic(
     )
     if not binary:
         solution.intercept[outputs] -= solution.intercept[outputs].mean()
-    solution.intercept[~outputs] = _NEVER
+    solution.intercept[~outputs] = NEVER
     return solution

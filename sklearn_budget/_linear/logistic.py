@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.multiclass import check_classification_targets
 
-from .._checks import check_integer, check_number, check_weights
-from .._classes import ScoringClassifier, check_class_weight, class_factors
+from .._checks import check_integer, check_number
+from .._classes import ScoringClassifier, check_class_weight, class_factors, encoded
 from .._design import Array
+from .._inputs import check_weights
 from .base import LinearModel
+from .curvature import Curvature
 from .likelihood import solve_logistic
 from .newton import SOLVERS
-from .occupied import Occupied
 from .proximal.region import Region
+from .solution import Solution
 
 
 class NewtonSketchLogistic(ScoringClassifier, LinearModel):
@@ -150,17 +150,18 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         alpha = 1 / check_number("C", self.C, above=0, infinite=True)
         self._check_own_parameters()
         X, y = self._check_data(X, y)
-        check_classification_targets(y)
-        classes = np.unique(y)
-        labels = classes.searchsorted(y).astype(np.min_scalar_type(-len(classes)))
+        classes, labels = encoded(y)
         weights = check_weights(sample_weight, len(labels))
         weights *= class_factors(self.class_weight, classes, labels, weights)
         k = 1 if len(classes) == 2 else len(classes)
-        part = Occupied(X, constrained=self.constraint is not None)
-        region = Region.build(self.constraint, (k, part.X.shape[1]), l1=alpha * self.l1_ratio)
-        settings |= {"region": region, "start": part.narrowed(self._start((k, X.shape[1])))}
-        problem = (self._design(part.X, weights), labels, len(classes), alpha * (1 - self.l1_ratio))
-        self._store(part.widened(solve_logistic(*problem, **settings)))
+
+        def solve(rows: Curvature, start: tuple[Array, Array] | None) -> Solution:
+            shape, l1 = (k, rows.design.n_columns - 1), alpha * self.l1_ratio
+            region = Region.build(self.constraint, shape, l1=l1)
+            problem = rows, labels, len(classes), alpha * (1 - self.l1_ratio)
+            return solve_logistic(*problem, start=start, region=region, **settings)
+
+        self._store(self._solve(X, weights, k, solve, constrained=self.constraint is not None))
         self.classes_ = classes
         return self
 

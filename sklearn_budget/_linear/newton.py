@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from .._design import Array
+from .._secants import corrected
 from .cg import behind, conjugate_gradient
 from .curvature import hessian_product
 from .driver import Iterate
-from .factors import Preconditioner, dots
+from .factors import dots
 from .ladder import Ladder
 from .line_search import line_search
 from .objective import Objective, Point
@@ -40,17 +41,17 @@ def moved(point: Point, weights: Array, latest: Iterate) -> bool:
 def newton_sketch(
     objective: Objective, point: Point, ladder: Ladder, tol: float
 ) -> Iterator[tuple[Point, Iterate]]:
-    """Newton's method with the Hessian built afresh at each step, from a sketch or exactly."""
+    """Newton's method with a fresh sketch at each step, or with the exact Hessian."""
     errors: list[Array] = []
-    current = False
+    reusable = False
     while True:
-        if not current:
+        if not reusable:
             hessian, built = ladder.build(point.curvature, objective.penalty), point
         step = hessian.solve(point.gradient)
         errors.append(hessian.error(point.gradient, step))
         iterate = objective.iterate(point, errors[-1])
         if hessian.exact and iterate.relative_error < 1e-5:
-            # This near the minimum a Newton step needs no check, and doubles the digits.
+            # This near the minimum a Newton step needs no check, and adds digits.
             iterate = replace(iterate, coef=point.coef - step)
         yield point, iterate
         # The inverse of a sketched Hessian is too large on average, by this much.
@@ -62,22 +63,8 @@ def newton_sketch(
                 return
         point = following or point
         # So short a step leaves an exact Hessian all but exact.
-        current = hessian.exact and iterate.relative_error < _NEAR and built is not point
-        current = current and bool(errors) and not objective.sliding(built, point)
-
-
-def _quasi_newton(
-    seed: Preconditioner, pairs: deque[tuple[Array, Array]], gradient: Array
-) -> Array:
-    """L-BFGS's two loops: the seed's inverse, corrected by past steps and changes of gradient."""
-    amounts = []
-    for step, change in reversed(pairs):
-        amounts.append(dots(step, gradient) / dots(step, change))
-        gradient = gradient - amounts[-1] * change
-    solved = seed.solve(gradient)
-    for step, change in pairs:
-        solved = solved + (amounts.pop() - dots(change, solved) / dots(step, change)) * step
-    return solved
+        short = bool(errors) and iterate.relative_error < _NEAR
+        reusable = hessian.exact and short and not objective.sliding(built, point)
 
 
 def sketch_lbfgs(
@@ -90,7 +77,7 @@ def sketch_lbfgs(
         pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
         errors: list[Array] = []
         while True:
-            solved = _quasi_newton(seed, pairs, point.gradient)
+            solved = corrected(seed.solve, pairs, point.gradient)
             errors.append(seed.error(point.gradient, solved))
             iterate, before = objective.iterate(point, errors[-1]), objective.passes
             yield point, iterate

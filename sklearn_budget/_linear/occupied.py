@@ -16,11 +16,11 @@ _WIDE = 2**16
 
 
 class Occupied:
-    """`X` shares the given values, and has indices of its own. A constraint needs every column."""
+    """`X` shares the given values, and has indices of its own."""
 
-    def __init__(self, X: Any, *, constrained: bool) -> None:
+    def __init__(self, X: Any, *, every_column: bool) -> None:
         self.X, self._used = X, np.empty(0, dtype=bool)
-        if constrained or not sparse.issparse(X) or X.shape[1] < _WIDE:
+        if every_column or not sparse.issparse(X) or X.shape[1] < _WIDE:
             return
         used = np.zeros(X.shape[1], dtype=bool)
         used[X.indices] = True
@@ -29,10 +29,8 @@ class Occupied:
             self.X = sparse.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], count))
             self._used = used
 
-    def narrowed(self, start: tuple[Array, Array] | None) -> tuple[Array, Array] | None:
-        if start is None or not len(self._used):
-            return start
-        return start[0][:, self._used], start[1]
+    def narrowed(self, slopes: Array) -> Array:
+        return slopes[:, self._used] if len(self._used) else slopes
 
     def widened(self, solution: Solution) -> Solution:
         if not len(self._used):

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 from .._design import Design
-from ..sketches import SparseSign, _Sketch
+from ..sketches import SparseSign, Uniform, _Sketch
 from .ladder import LARGEST_FACTOR, Rung, solved_by_rows
 
 # Work that is not worth an iterative method's overheads.
@@ -18,7 +18,7 @@ _OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 # Hessians that a logistic fit sketches, typically.
 _SKETCHES_PER_FIT = 4
 _SMALLEST_SKETCH = 64
-_BLOCK_PASSES = 8  # to build a diagonal with its exact block
+_BLOCK_PASSES = 8  # to build a diagonal with its exact block, in `benchmarks.linear`
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
 _LARGEST_METRIC = 4096
 
@@ -203,6 +203,13 @@ def plan_ridge(
     if not rungs or (not insist and (design.is_sparse or rungs[0].kind == "exact")):
         rungs.insert(0, replace(costs.diagonal(), by_class=False))
     return Plan(solver, rungs, costs.single_precision)
+
+
+def sample_first(rungs: list[Rung]) -> list[Rung]:
+    """On most dense data, a plain sample steers as well as a sketch that has to read every row."""
+    if rungs[0].kind != "sketch":
+        return rungs
+    return [replace(rungs[0], sketch=Uniform(), on_trial=True), *rungs]
 
 
 def plan_newton(design: Design, outputs: int, request: Request, *, unpenalised: bool) -> Plan:

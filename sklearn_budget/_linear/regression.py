@@ -1,6 +1,7 @@
 """Regression over arrays with any smooth convex loss of a linear predictor."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -21,7 +22,7 @@ _LEAST_CURVATURE = 1e-6
 _NARROWING = 4  # of Huber's delta, from one stage to the next
 _CHECKED_ROWS = 200
 _BEYOND_BEND = 0.3
-_STAGE = Stopping(tol=1e-2, max_iter=3)
+_STAGE_TOL, _STAGE_STEPS = 1e-2, 3
 
 
 def _row_loss(loss: losses.Loss, least_curvature: float) -> _losses.Loss:
@@ -115,10 +116,12 @@ def solve_regression(
         )
         if type(loss) not in _FUSED:
             slope = stage.derivatives(np.full(len(y), level), y)[1]
-            objective.scatter = weights @ slope**2 * _LEAST_CURVATURE / least
-        outcome = descent.run(objective, coef, stopping if stage is loss else _STAGE)
+            objective.scatter = weights @ slope**2 * _LEAST_CURVATURE / least or np.inf
+        early = replace(stopping, tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")
+        outcome = descent.run(objective, coef, stopping if stage is loss else early)
         coef, n_iter = outcome.coef, n_iter + outcome.n_iter
-    outcome.warn_unless_converged(descent.name, unbounded=descent.unbounded)
+    endless = descent.unbounded and type(loss) is losses.Poisson
+    outcome.warn_unless_converged(descent.name, "a category has only counts of 0" * endless)
     return Solution.of(
         design,
         outcome.coef,

@@ -9,13 +9,13 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 from sklearn.utils import Tags, check_array
 
-from .._checks import check_number, check_option, check_weights
+from .._checks import check_number, check_option
 from .._design import Array
-from .._inputs import follows_input, scored
+from .._inputs import check_weights
+from .._outputs import follows_input, scored
 from ..losses import _BY_NAME, Gamma, Loss, Poisson
 from .base import LinearModel
 from .newton import SOLVERS
-from .occupied import Occupied
 from .proximal.region import Region
 from .regression import check_derivatives, solve_regression
 
@@ -149,10 +149,10 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         loss.check_target(targets)
         check_derivatives(loss, targets)
         settings["region"] = Region.build(self.constraint, (X.shape[1],))
-        part = Occupied(X, constrained=self.constraint is not None)
-        settings["start"] = part.narrowed(self._start((1, X.shape[1])))
-        problem = (self._design(part.X, weights), loss, targets, alpha * weights.sum())
-        solution = part.widened(solve_regression(*problem, **settings))
+        solve = partial(
+            solve_regression, loss=loss, y=targets, alpha=alpha * weights.sum(), **settings
+        )
+        solution = self._solve(X, weights, 1, solve, constrained=self.constraint is not None)
         self._store(solution)
         self.coef_, self.intercept_ = solution.slopes[0], float(solution.intercept[0])
         self.n_iter_, self._loss = int(solution.n_iter[0]), loss

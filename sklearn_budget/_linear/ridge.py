@@ -1,5 +1,6 @@
 """The ridge estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_flag
 from .compress import check_sketch_size
-from .occupied import Occupied
 from .proximal.region import Region
 from .ridge_base import RidgeModel, check_alphas
 
@@ -148,9 +148,8 @@ class SketchedRidge(RidgeModel):
         check_sketch_size(
             settings["request"], d, penalised=bool(alphas.all()) or region is not None
         )
-        part = Occupied(X, constrained=region is not None)
-        settings |= {"region": region, "start": part.narrowed(self._start((n_targets, d)))}
         alphas = np.broadcast_to(alphas, n_targets)
-        solution = self._solve_ridge(self._design(part.X, weights), targets, alphas, settings)
-        self._store_ridge(part.widened(solution), y.ndim)
+        solve = partial(self._solve_ridge, y=targets, alphas=alphas, region=region, **settings)
+        solution = self._solve(X, weights, n_targets, solve, constrained=region is not None)
+        self._store_ridge(solution, y.ndim)
         return self

@@ -8,9 +8,10 @@ from scipy.sparse import issparse
 from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
-from .._checks import check_number, check_weights
+from .._checks import check_number
 from .._design import Array
-from .._inputs import Regressor, follows_input
+from .._inputs import check_weights
+from .._outputs import Regressor, follows_input
 from .base import LinearModel
 from .compress import compress
 from .curvature import Curvature
@@ -44,12 +45,10 @@ class RidgeModel(MultiOutputMixin, Regressor, LinearModel):
         given = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         return X, given, check_weights(sample_weight, len(given))
 
-    def _solve_ridge(
-        self, rows: Curvature, targets: Array, alphas: Array, settings: dict[str, Any]
-    ) -> Solution:
+    def _solve_ridge(self, rows: Curvature, y: Array, alphas: Array, **settings: Any) -> Solution:
         if settings["request"].solver != "sketch_and_solve":
-            return solve_ridge(rows, targets, alphas, **settings)
-        small = compress(rows, targets, settings)
+            return solve_ridge(rows, y, alphas, **settings)
+        small = compress(rows, y, settings)
         return small.restored(solve_ridge(small.curvature, small.y, alphas, **small.settings))
 
     def _store_ridge(self, solution: Solution, y_dimensions: int) -> None:

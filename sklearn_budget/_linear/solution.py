@@ -36,3 +36,9 @@ class Solution:
         slopes = coef[:, :-1].copy()
         intercept = design.constant * coef[:, -1] - np.einsum("kd,d", slopes, design.shift)
         return cls(slopes, intercept, n_iter, solver, sketch_size, np.array(history))
+
+
+def predictions(design: Design, solutions: list[Solution]) -> Array:
+    """From one pass, laid out as (row, target, solution)."""
+    coef = np.vstack([to_shifted(design, one.slopes, one.intercept) for one in solutions])
+    return design.forward(coef).reshape(design.n_rows, len(solutions), -1).swapaxes(1, 2)

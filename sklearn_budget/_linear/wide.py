@@ -18,7 +18,9 @@ _LEAST_CURVATURE = 1e-8
 _WOODBURY_RANGE = 1e10
 # An inverse for a penalty up to this many times the true one still makes a good preconditioner.
 _MOST_STIFFENING = 1e6
-_STANDS_OUT = 4
+_KEPT_ROWS = 8192  # whose products are kept for the next step: 0.5 GB
+# Columns are all alike unless the heaviest has this many times the weight of a block's lightest.
+_STANDS_OUT = 4  # from `benchmarks.shapes`
 
 
 class _Centred(Preconditioner):
@@ -117,7 +119,9 @@ class Woodbury(_Centred):
         self.margin = (self._strength / penalty.strength) ** 0.5
         self._root = np.sqrt(curvature.weights)
         self._ones = self._root * self._inverse_total**0.5
-        kernel = self._design.outer() * self._root * self._root[:, None]
+        small = self._design.n_rows <= _KEPT_ROWS
+        kernel = (self._design.kept_outer if small else self._design.outer()) * self._root
+        kernel *= self._root[:, None]
         kernel = self._centre_rows(self._centre_rows(kernel).T)
         self._factor = Cholesky(kernel, np.full(len(kernel), self._strength), np.float64)
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from .._design import serial_blas
 from .journal import Journal, Past
 from .ledger import FINAL, Fit, Ledger, Record
 from .models import Held, Models
 from .planning.problem import Problem
 from .running.executors import Executor
 from .running.job import Result, ScorerError, Task
-from .running.threads import single_threaded
 
 Planner = Callable[[Ledger, Sequence[Fit], float], list[Fit]]
 
@@ -87,7 +87,7 @@ class Driver:
                 self._collect()
                 continue
             running = [fit for fit, _ in self._running.values()]
-            with single_threaded():
+            with serial_blas():  # or planning would take cores from the fits
                 queue.extend(planner(self.ledger, running, max(self.left, 0.0)))
             stale_at = executor.now() + SHELF_LIFE * self._problem.budget
             n_lost, n_records = self.ledger.n_lost, len(self.ledger)

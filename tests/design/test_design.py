@@ -68,12 +68,12 @@ def values(rng):
     return X
 
 
-@pytest.fixture(params=["numpy", "compiled"])
+@pytest.fixture(params=["numpy", "kept whole", "compiled"])
 def path(request, monkeypatch):
     """Small tiles and threads for any size, so that every seam between rows is crossed."""
     monkeypatch.setattr(_design, "COMPILED_ENTRIES", 1 if request.param == "compiled" else 10**9)
     monkeypatch.setattr(_design.tiled, "_THREAD_ENTRIES", 1)
-    monkeypatch.setattr(_design.tiled, "_KEPT_TILES", 0)
+    monkeypatch.setattr(_design.tiled, "_KEPT_TILES", 10**6 * (request.param == "kept whole"))
     for module in (_design.tiled, _design.sparse):
         monkeypatch.setattr(module, "TILE_ENTRIES", 2**10)
     return request.param
@@ -99,6 +99,7 @@ def test_products_and_sums_match_the_full_matrix(pair, weights, rng):
     assert_allclose(design.moments(weights), [weights @ A, weights @ A**2])
     values = by_row[:, 0].copy()
     assert_allclose(design.moments(weights, values)[2], values @ A, atol=1e-11)
+    assert_allclose(design.moments(weights, weights)[2], weights @ A)
     assert_allclose(design.row_norms(coef[0, :-1]), A[:, :-1] ** 2 @ coef[0, :-1], atol=1e-12)
     assert_allclose(design.outer(), A[:, :-1] @ A[:, :-1].T)
 

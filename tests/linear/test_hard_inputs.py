@@ -10,7 +10,14 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
-from sklearn_budget import NewtonSketchLogistic, NewtonSketchRegressor, SketchedRidge, _design
+from sklearn_budget import (
+    NewtonSketchLogistic,
+    NewtonSketchRegressor,
+    SketchedRidge,
+    SketchedRidgeCV,
+    _design,
+    sketched_ridge_path,
+)
 from sklearn_budget._linear import least_squares, newton
 from tests.linear.reference import logistic_probabilities, relative_error, ridge_predictions
 
@@ -228,3 +235,15 @@ def test_hashed_columns_give_the_model_of_the_occupied_ones(model, rng):
         coef = model.set_params(warm_start=warm_start).fit(wide, y).coef_
         assert np.abs(coef[..., places] - expected).max() < 1e-5
         assert np.count_nonzero(coef) == np.count_nonzero(coef[..., places])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+@pytest.mark.parametrize("cv", [None, 3])
+def test_hashed_columns_give_the_path_of_the_occupied_ones(cv, rng):
+    narrow, y = sparse.random_array((200, 30), density=0.3, format="csr", rng=rng), rng.random(200)
+    wide = sparse.csr_array((narrow.data, narrow.indices * 1000, narrow.indptr), (200, 2**17))
+    expected, found = (SketchedRidgeCV(cv=cv).fit(X, y) for X in (narrow, wide))
+    assert_allclose(found.scores_, expected.scores_)
+    assert_allclose(found.predict(wide), expected.predict(narrow))
+    coefs = [sketched_ridge_path(X, y, [1, 10])[0] for X in (narrow, wide)]
+    assert_allclose(coefs[1][:, :30_000:1000], coefs[0])

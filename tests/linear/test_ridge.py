@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn_budget import SketchedRidge
 from sklearn_budget._linear.least_squares import EXACT_SOLVERS as SOLVERS
 from sklearn_budget.sketches import _BY_NAME as SKETCHES
+from sklearn_budget.sketches import SparseSign
 from tests.linear.reference import conditioned, one_hot, relative_error, ridge_predictions
 
 every_solver = pytest.mark.parametrize("solver", ["auto", *SOLVERS])
@@ -144,6 +145,21 @@ def test_a_nearly_duplicate_pair_does_not_fool_the_diagonal_preconditioner(rng):
     X = sparse.hstack([X, np.column_stack([base, base + 1e-2 * y])], format="csr")
     model = SketchedRidge(0.1, solver="pcg").fit(X, y)
     assert relative_error(model.predict(X), ridge_predictions(X, y, 0.1)) < 1e-6
+
+
+@pytest.mark.parametrize("rare", ["none", "levels", "differences"])
+def test_a_plain_sample_is_used_only_while_it_does_as_well_as_a_sketch(rng, monkeypatch, rare):
+    sketched, apply = [], SparseSign._apply
+    monkeypatch.setattr(SparseSign, "_apply", lambda *a, **k: sketched.append(1) or apply(*a, **k))
+    X, y = rng.standard_normal((20_000, 60)), rng.standard_normal(20_000)
+    if rare != "none":
+        X[:, 30:] = (
+            np.eye(20_000, 30) * np.geomspace(1, 30, 30) + (rare == "differences") * X[:, :30]
+        )
+    model = SketchedRidge(1e-3, solver="pcg", sketch_size=2000, random_state=0).fit(X, y)
+    assert relative_error(model.predict(X), ridge_predictions(X, y, 1e-3)) < 1e-6
+    assert bool(sketched) == (rare != "none")
+    assert model.n_iter_[0] < (30 if rare == "differences" else 12)
 
 
 def test_a_warm_start_from_the_solution_takes_one_iteration(data):

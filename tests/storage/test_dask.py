@@ -43,6 +43,17 @@ def test_blocks_may_be_sparse(name):
     assert_fits_as_in_memory(name, moved, lambda lazy: lazy.compute(), rows)
 
 
+def test_sparse_blocks_take_as_few_passes_as_sparse_x_in_memory():
+    rng = np.random.default_rng(0)
+    common = sparse.random_array((3000, 1), density=0.5, rng=rng)
+    rare = sparse.random_array((3000, 5000), density=0.001, rng=rng)
+    twins = [common * (1 + 0.01 * k * rng.standard_normal((3000, 1))) for k in range(30)]
+    rows, y = sparse.hstack([*twins, rare], format="csr"), rng.standard_normal(3000)
+    here = SketchedRidge(solver="pcg").fit(rows, y)
+    blocks = da.from_array(rows, (1500, -1), asarray=False)
+    assert SketchedRidge(solver="pcg").fit(blocks, y).n_iter_[0] <= here.n_iter_[0] + 2
+
+
 def test_a_filtered_frame_keeps_its_names_and_text_labels():
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(n=np.arange(300), flag=X[:, 2] > 5)
     frame["label"] = np.where(Y > 4.5, "high", "low")
@@ -65,6 +76,11 @@ def test_predict_is_lazy_and_is_not_changed_by_a_later_fit():
     assert (lazy.shape, reads) == ((300,), [])
     model.fit(X, -Y)
     assert_allclose(lazy.compute(), expected)
+
+
+def test_a_target_equal_to_the_weights_is_not_mistaken_for_them():
+    model = SketchedRidge(fit_intercept=False)
+    assert_allclose(model.fit(ragged(X), np.ones(300)).coef_, model.fit(X, np.ones(300)).coef_)
 
 
 def test_fewer_rows_than_columns():

@@ -6,22 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._design import Array
-from ..compress import check_sketch_size, compress
-from ..curvature import Curvature
+from ..compress import check_sketch_size
+from ..occupied import Occupied
 from ..ridge import SketchedRidge
 from ..ridge_base import check_alphas
-from ..solution import Solution
-from .solve import Path
-
-
-def solve_path(
-    rows: Curvature, y: Array, alphas: Array, settings: dict[str, Any]
-) -> list[Solution]:
-    if settings["request"].solver != "sketch_and_solve":
-        return Path(rows, y, alphas, exact=False, **settings).solutions(alphas)
-    small = compress(rows, y, settings)
-    path = solve_path(small.curvature, small.y, alphas, small.settings)
-    return [small.restored(one) for one in path]
+from .solve import solve_path
 
 
 def sketched_ridge_path(
@@ -82,6 +71,8 @@ def sketched_ridge_path(
     settings, strengths = model._ridge_settings(), check_alphas("alphas", alphas)
     X, y, weights = model._check_problem(X, y, sample_weight)
     check_sketch_size(settings["request"], X.shape[1], penalised=bool(strengths.all()))
-    path = solve_path(model._design(X, weights), y.reshape(len(y), -1), strengths, settings)
+    part = Occupied(X, every_column=False)
+    narrow = solve_path(model._design(part.X, weights), y.reshape(len(y), -1), strengths, settings)
+    path = [part.widened(solution) for solution in narrow]
     coefs, intercepts = np.array([s.slopes for s in path]), np.array([s.intercept for s in path])
     return (coefs[:, 0], intercepts[:, 0]) if y.ndim == 1 else (coefs, intercepts)

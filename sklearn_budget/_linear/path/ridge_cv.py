@@ -1,36 +1,27 @@
 """The ridge estimator that chooses its own penalty."""
 
-import inspect
 import warnings
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from ..._checks import check_flag, check_option
 from ..._design import Array, Elsewhere
 from ..._inputs import gathered
+from ..._progress import Bar
 from ...exceptions import GridEdgeWarning
 from ..compress import check_sketch_size
 from ..curvature import Curvature
+from ..occupied import Occupied
 from ..ridge import SketchedRidge
 from ..ridge_base import RidgeModel, check_alphas
-from ..solution import to_shifted
-from .function import solve_path
-from .solve import Path
-
-
-class _Predicted(RegressorMixin, BaseEstimator):
-    """Lets a scorer judge predictions that are already made."""
-
-    def fit(self, X: Array, y: Array) -> Self:
-        return self
-
-    def predict(self, X: Array) -> Array:
-        return X
+from ..solution import Solution, predictions
+from .judge import Judge
+from .solve import Path, solve_path
 
 
 class SketchedRidgeCV(RidgeModel):
@@ -143,45 +134,26 @@ class SketchedRidgeCV(RidgeModel):
         """
         settings, alphas = self._ridge_settings(), check_alphas("alphas", self.alphas)
         splitting = self._check_own_parameters(alphas, groups)
+        judge = Judge(self.scoring, self.alpha_per_target)
         X, y, weights = self._check_problem(X, y, sample_weight)
         check_sketch_size(settings["request"], X.shape[1], penalised=bool(alphas.all()))
         if not splitting and np.count_nonzero(weights) < 2:
             raise ValueError("Leaving a row out needs 2 rows with weight or more; got 1 sample.")
-        rows, targets = self._design(X, weights), y.reshape(len(y), -1)
-        given = None if sample_weight is None else weights
+        part = Occupied(X, every_column=splitting and judge.reads_models)
+        rows, given = self._design(part.X, weights), None if sample_weight is None else weights
         if splitting:
-            splits = check_cv(self.cv).split(
-                y if isinstance(X, Elsewhere) else X, y, gathered(groups)
-            )
-            scores = [self._on_split(rows, y, given, alphas, split, settings) for split in splits]
-            if not scores:
-                raise ValueError(f"cv gave no splits; got {self.cv!r}.")
-            chosen = np.broadcast_to(
-                self._choose(alphas, np.mean(scores, axis=0)), targets.shape[1]
-            )
-            solution = self._solve_ridge(rows, targets, chosen, settings | {"start": None})
-            self._store_ridge(solution, y.ndim)
-            return self
-        path = Path(rows, targets, alphas, exact=self.cv is None, **settings)
-        residuals = path.residuals(generalised=self.cv is not None)
-        distinct, which = np.unique(
-            self._choose(alphas, self._left_out(residuals, y, given)), return_inverse=True
-        )
-        solutions = path.solutions(distinct)
-        whole = solutions[0]
-        for target, place in enumerate(which if len(distinct) > 1 else ()):
-            whole.slopes[target] = solutions[place].slopes[target]
-            whole.intercept[target] = solutions[place].intercept[target]
-        self._store_ridge(whole, y.ndim)
+            divided = y if isinstance(X, Elsewhere) else X
+            splits = check_cv(self.cv).split(divided, y, gathered(groups))
+            solution = self._by_splits(rows, y, given, alphas, splits, judge, settings)
+        else:
+            solution = self._by_leaving_out(rows, y, given, alphas, judge, settings)
+        self._store_ridge(part.widened(solution), y.ndim)
         return self
 
     def _check_own_parameters(self, alphas: Array, groups: ArrayLike | None) -> bool:
         """Return whether there are splits."""
         check_flag("store_cv_results", self.store_cv_results)
         check_flag("alpha_per_target", self.alpha_per_target)
-        check_scoring(_Predicted(), self.scoring)
-        if isinstance(self.scoring, list | tuple | set | dict):
-            raise ValueError(f"scoring must be one metric; got {self.scoring!r}.")
         if self.gcv_mode is not None:
             check_option("gcv_mode, unless None,", self.gcv_mode, ("auto", "svd", "eigen"))
         if isinstance(self.cv, str):
@@ -199,72 +171,66 @@ class SketchedRidgeCV(RidgeModel):
                 raise ValueError(f"{what} needs a cv that gives splits; got cv={self.cv!r}.")
         return False
 
-    def _scores(self, predictions: Array, y: Array, weights: Array | None) -> Array:
-        """Of predictions as (row, target, alpha). A row for each target that chooses alone."""
-        scorer, extra = check_scoring(_Predicted(), self.scoring), self._weighing(weights)
-        columns = y.reshape(len(y), -1)
-        parts = range(columns.shape[1]) if self.alpha_per_target or y.ndim == 1 else [slice(None)]
-        return np.array(
-            [
-                [scorer(_Predicted(), one[:, part], columns[:, part], **extra) for part in parts]
-                for one in predictions.transpose(2, 0, 1)
-            ]
-        ).T
-
-    def _weighing(self, weights: Array | None) -> dict[str, Array]:
-        if weights is None:
-            return {}
-        if (
-            callable(self.scoring)
-            and "sample_weight" not in inspect.signature(self.scoring).parameters
-        ):
-            warnings.warn("scoring takes no sample_weight, so its scores ignore it.", stacklevel=4)
-            return {}
-        return {"sample_weight": weights}
-
-    def _left_out(self, residuals: Array, y: Array, weights: Array | None) -> Array:
-        if self.scoring is None:
-            results = np.square(residuals, out=residuals)
-            results *= 1 if weights is None else weights[:, None, None]
-            scores = -results.mean(axis=0)
-            scores = scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
-        else:
-            results = np.subtract(y.reshape(len(y), -1, 1), residuals, out=residuals)
-            scores = self._scores(results, y, weights)
-        if hasattr(self, "cv_results_"):
-            del self.cv_results_
-        if self.store_cv_results:
-            self.cv_results_ = results[:, 0] if y.ndim == 1 else results
-        return scores
-
-    def _on_split(
+    def _by_leaving_out(
         self,
         rows: Curvature,
         y: Array,
         weights: Array | None,
         alphas: Array,
-        split: tuple[Array, Array],
+        judge: Judge,
         settings: dict[str, Any],
-    ) -> Array:
-        train, test = (np.arange(len(y))[side] for side in split)
-        kept = rows.weights * np.bincount(train, minlength=len(y))
-        if not kept.any():
-            raise ValueError("A split of cv has no training row with weight.")
-        path = solve_path(rows.reweighted(kept), y.reshape(len(y), -1), alphas, settings)
-        design, weights = rows.design, None if weights is None else weights[test]
-        if inspect.isfunction(self.scoring) and not self.alpha_per_target:  # it may read the model
-            X, scores = design.X[test], []
-            for alpha, solution in zip(alphas, path, strict=True):
-                model = SketchedRidge(alpha, fit_intercept=self.fit_intercept)
-                model._store_ridge(solution, y.ndim)
-                scores.append(self.scoring(model, X, y[test], **self._weighing(weights)))
-            return np.array([scores])
-        predictions = design.forward(
-            np.vstack([to_shifted(design, s.slopes, s.intercept) for s in path])
-        )[test]
-        return self._scores(
-            predictions.reshape(len(test), len(path), -1).swapaxes(1, 2), y[test], weights
-        )
+    ) -> Solution:
+        path = Path(rows, y.reshape(len(y), -1), alphas, exact=self.cv is None, **settings)
+        results = path.residuals(generalised=self.cv is not None)
+        chosen = self._choose(alphas, judge.of_residuals(results, y, weights))
+        if hasattr(self, "cv_results_"):
+            del self.cv_results_
+        if self.store_cv_results:
+            self.cv_results_ = results[:, 0] if y.ndim == 1 else results
+        distinct, which = np.unique(chosen, return_inverse=True)
+        whole, *_ = solutions = path.solutions(distinct)
+        for target, place in enumerate(which if len(distinct) > 1 else ()):
+            whole.slopes[target] = solutions[place].slopes[target]
+            whole.intercept[target] = solutions[place].intercept[target]
+        return whole
+
+    def _by_splits(
+        self,
+        rows: Curvature,
+        y: Array,
+        weights: Array | None,
+        alphas: Array,
+        splits: Iterable[tuple[Array, Array]],
+        judge: Judge,
+        settings: dict[str, Any],
+    ) -> Solution:
+        stopping, targets, scores = settings["stopping"], y.reshape(len(y), -1), []
+        quiet = settings | {"stopping": replace(stopping, verbose=0)}
+        with Bar.of(stopping.name, stopping.verbose) as bar:
+            for split in splits:
+                train, test = (np.arange(len(y))[side] for side in split)
+                kept = rows.weights * np.bincount(train, minlength=len(y))
+                if not kept.any():
+                    raise ValueError("A split of cv has no training row with weight.")
+                path = solve_path(rows.reweighted(kept), targets, alphas, quiet)
+                held = y[test], None if weights is None else weights[test]
+                if judge.reads_models:
+                    models = (self._model(*pair, y.ndim) for pair in zip(alphas, path, strict=True))
+                    scores.append(judge.of_models(models, rows.design.X[test], *held))
+                else:
+                    scores.append(judge.of_predictions(predictions(rows.design, path)[test], *held))
+                bar.approach(1, 0.25, f"split {len(scores)}")
+            if not scores:
+                raise ValueError(f"cv gave no splits; got {self.cv!r}.")
+            chosen = np.broadcast_to(self._choose(alphas, np.mean(scores, 0)), targets.shape[1])
+            solution = self._solve_ridge(rows, targets, chosen, start=None, **quiet)
+            bar.show(1, f"{len(scores)} splits")
+        return solution
+
+    def _model(self, alpha: float, solution: Solution, y_dimensions: int) -> SketchedRidge:
+        model = SketchedRidge(alpha, fit_intercept=self.fit_intercept)
+        model._store_ridge(solution, y_dimensions)
+        return model
 
     def _choose(self, alphas: Array, scores: Array) -> Array:
         if np.isnan(scores).all(axis=1).any():
@@ -281,6 +247,6 @@ class SketchedRidgeCV(RidgeModel):
                     f"The best alpha, {edge:g}, is at the edge of the grid: it is the {name} of "
                     "alphas. One beyond it may do better.",
                     GridEdgeWarning,
-                    stacklevel=3,
+                    stacklevel=4,
                 )
         return best

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..._design import Array, spans
 from ..._progress import Bar
+from ..compress import compress
 from ..curvature import Curvature
 from ..driver import Outcome, Stopping, run
 from ..ladder import LARGEST_FACTOR, Ladder, Rung
 from ..least_squares import Targets, iterates, solve_ridge
 from ..plan import Request, plan_ridge
-from ..solution import Solution, to_shifted
+from ..solution import Solution, predictions, to_shifted
 from .dual import Dual
 from .pencil import Pencil, Pencils
 
@@ -90,7 +91,8 @@ class Path:
         problem = self._targets.problem(self._curvature, penalty, columns)
         problem = replace(problem, moment=self._moment[columns])
         start = np.zeros_like(penalty.diagonal)
-        outcome = run(iterates(problem, pencils, start), self._settings["stopping"])
+        with self._design.threads():
+            outcome = run(iterates(problem, pencils, start), self._settings["stopping"])
         outcome.warn_unless_converged(self._solver)
         return outcome
 
@@ -140,9 +142,8 @@ class Path:
         return self._design.visit(pencil.directions, errors, coordinates.shape[1:], *vectors)
 
     def _generalised(self) -> Array:
-        solutions, n = self.solutions(self._alphas), np.count_nonzero(self._curvature.weights)
-        coef = np.vstack([to_shifted(self._design, s.slopes, s.intercept) for s in solutions])
-        out = self._design.forward(coef).reshape(len(self._y), len(solutions), -1).swapaxes(1, 2)
+        n = np.count_nonzero(self._curvature.weights)
+        out = predictions(self._design, self.solutions(self._alphas))
         np.subtract(self._y[:, :, None], out, out=out)
         out /= np.maximum(1 - self._freedom() / n, 1e-15)
         return out
@@ -174,3 +175,13 @@ def _extrapolated(found: dict[float, Solution], alpha: float) -> tuple[Array, Ar
     shares = [np.prod([b / (b - a) for b in logs if b != a]) for a in logs]
     slopes, intercepts = zip(*((found[a].slopes, found[a].intercept) for a in known), strict=True)
     return np.tensordot(shares, slopes, 1), np.tensordot(shares, intercepts, 1)
+
+
+def solve_path(
+    rows: Curvature, y: Array, alphas: Array, settings: dict[str, Any]
+) -> list[Solution]:
+    if settings["request"].solver != "sketch_and_solve":
+        return Path(rows, y, alphas, exact=False, **settings).solutions(alphas)
+    small = compress(rows, y, settings)
+    path = solve_path(small.curvature, small.y, alphas, small.settings)
+    return [small.restored(one) for one in path]

@@ -80,7 +80,8 @@ def proximal_newton(
             following = line_search(objective, point, step.reshape(1, -1), tilt.reshape(1, -1))
             if following is None:
                 if not ladder.climb() and point is start:
-                    yield point, iterate  # At a vertex, which shows that no row is still moving.
+                    if np.abs(step).max() <= 1e-12 * np.abs(point.coef).max():
+                        yield point, iterate  # At a vertex, so no row is still moving.
                     return
                 break
             step = (following.coef - point.coef).reshape(shape)

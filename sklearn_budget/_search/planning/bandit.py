@@ -13,7 +13,7 @@ from .costs import Costs
 from .estimation import unit_gap
 from .problem import Problem
 from .sizing import affordable_rows, next_rows
-from .slices import TEST_ROWS, UniformPolicy
+from .slices import TEST_ROWS, UniformPolicy, at_risk
 
 
 class BanditPolicy(UniformPolicy):
@@ -81,7 +81,7 @@ class BanditPolicy(UniformPolicy):
         if not rows:
             return []
         fit = problem.fit(candidate, self._split, rows, TEST_ROWS)
-        limit = max(allowance, spare / (5 + 2 * ledger.n_lost))
+        limit = max(allowance, at_risk(spare, ledger))
         estimating = problem.penalty is None
         return [replace(fit, limit=limit, reserve=self._reserve, keep=True, train_score=estimating)]
 

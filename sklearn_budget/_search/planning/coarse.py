@@ -12,7 +12,7 @@ from .cover import smallest_cover
 from .estimation import estimated_penalty
 from .problem import Problem
 from .sizing import affordable_rows
-from .slices import TEST_ROWS, Slices, UniformPolicy
+from .slices import TEST_ROWS, Slices, UniformPolicy, at_risk
 
 PILOT_SHARE = 0.1  # of the budget, for timing a few classes and estimating their penalties
 
@@ -121,7 +121,7 @@ class FastRatePolicy(CoarsePolicy):
         return [
             replace(
                 problem.fit(candidate, split, n, TEST_ROWS),
-                limit=max(self._slice, left / (5 + 2 * ledger.n_lost)),
+                limit=max(self._slice, at_risk(left, ledger)),
                 reserve=self._reserve,
                 keep=n == self._own_rows[candidate],
                 train_score=problem.penalty is None,

@@ -75,7 +75,7 @@ class Curves:
         return self.surface.noise_scale * self._variance(sizes, np.where(tests > 0, tests, sizes))
 
     def _most_telling(self) -> list[Record]:
-        """All scores, or else the best and the latest on the most rows; the smaller fits first."""
+        """All scores, or else the best and an even spread of the rest; the smaller fits first."""
         records = self._scored
         if len(records) > MAX_SCORES:
             best = sorted(records, key=lambda r: r.outcome.score)[-MAX_SCORES // 2 :]

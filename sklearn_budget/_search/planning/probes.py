@@ -16,7 +16,7 @@ from .sizing import next_rows
 
 CONTENDERS = 32
 SMALLEST = 16
-TEST_ROWS = 600  # at least
+_LEAST_TEST_ROWS = 600
 
 # Chosen on the even data sets of benchmarks/replay.py and on simulated grids.
 WORTH = 1.2  # a probe's gain counts so many times, since looking one probe ahead understates it
@@ -38,7 +38,7 @@ LIMIT_PARTS = 8  # nor before it has had one of so many parts of what is left
 
 def probe(problem: Problem, candidate: int, split: int, rows: int, test_ratio: float = 1) -> Fit:
     whole = rows >= problem.train_sizes[split]
-    n_test = problem.test_sizes[split] if whole else max(int(test_ratio * rows), TEST_ROWS)
+    n_test = problem.test_sizes[split] if whole else max(int(test_ratio * rows), _LEAST_TEST_ROWS)
     return problem.fit(candidate, split, rows, n_test)
 
 

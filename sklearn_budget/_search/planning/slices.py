@@ -14,6 +14,11 @@ from .sizing import next_rows
 TEST_ROWS = 2000  # on the wall clock, every class is scored on the same so many rows
 
 
+def at_risk(left: float, ledger: Ledger) -> float:
+    """How much of what is left one fit may overrun into: less, the more fits have been lost."""
+    return left / (5 + 2 * ledger.n_lost)
+
+
 class UniformPolicy:
     """Every class gets the same slice, and the best score wins."""
 
@@ -62,7 +67,7 @@ class Slices:
             allowance = self._size - (ledger.standing(member).spent - before)
             if fit := self._next_fit(ledger, member, min(allowance, spare)):
                 # The slice is a plan; only a fit that is far over it is cut off.
-                limit = max(2 * allowance, spare / (5 + 2 * ledger.n_lost))
+                limit = max(2 * allowance, at_risk(spare, ledger))
                 fits.append(replace(fit, limit=limit, reserve=reserve))
             else:
                 closed.append(member)

@@ -1,0 +1,84 @@
+"""Predictions and scores for X wherever it is kept, given back in the same kind."""
+
+import copy
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar
+from typing import cast as retype
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from ._design import (
+    Array,
+    as_scipy,
+    check_steady,
+    is_dask,
+    like,
+    row_blocks,
+)
+from ._extras import require
+from ._inputs import dispatched, gathered, one_row
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _on_block(model: Any, name: str, nothing: Array, block: Any) -> Array:
+    return getattr(model, name)(as_scipy(block)) if block.shape[0] else nothing
+
+
+def _lazily(model: Any, name: str, X: Any) -> Any:
+    dask, arrays = require("dask", "dask"), require("dask.array", "dask")
+    nothing = getattr(model, name)(one_row(X))[:0]
+    # A copy, so that a later fit does not change what is yet to be computed.
+    task = dask.delayed(partial(_on_block, copy.copy(model), name, nothing), name=name, pure=False)
+    blocks = row_blocks(X)
+    lengths = X.chunks[0] if hasattr(X, "chunks") and not hasattr(X, "columns") else None
+    return arrays.concatenate(
+        [
+            arrays.from_delayed(task(block), (length, *nothing.shape[1:]), meta=nothing)
+            for block, length in zip(blocks, lengths or [np.nan] * len(blocks), strict=True)
+        ]
+    )
+
+
+def follows_input(method: Method) -> Method:
+    """Make a predicting method lazy for dask, and leave its numbers on the device of X."""
+
+    @wraps(method)
+    def wrapper(self: Any, X: Any) -> Any:
+        if is_dask(X):
+            return _lazily(self, method.__name__, X)
+        found = method(self, X)
+        return like(found, X) if dispatched(X) and found.dtype.kind in "biuf" else found
+
+    return retype(Method, wrapper)
+
+
+def scored(metric: Callable[..., float], model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    if is_dask(X):
+        check_steady(X)
+    predicted = gathered(model.predict(X))
+    return float(metric(gathered(y), predicted, sample_weight=gathered(sample_weight)))
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the variance explained, R².
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to predict for.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        score : float
+            1 for a perfect fit, and 0 for the best constant.
+        """
+        return scored(r2_score, self, X, y, sample_weight)
