@@ -45,6 +45,8 @@ class Preconditioner(ABC):
     exact = False
     #: Rows that span the directions that P takes to be flat, if there are any.
     flat: Array | None = None
+    #: A simpler one that gives better steps, where a sketch's correlations are only its noise.
+    plainer: "Preconditioner | None" = None
 
     @abstractmethod
     def solve(self, gradient: Array) -> Array:

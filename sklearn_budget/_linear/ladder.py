@@ -16,7 +16,7 @@ from .._design import Array, Design, Picking, gram_of, triangular_root
 from ..sketches import _Sketch
 from .curvature import AnyCurvature, Compress, Curvature, Penalty, SoftmaxCurvature
 from .factors import Cholesky, Precision, Preconditioner, Spectral, dots, truncated_root
-from .wide import ByClass, Diagonal, FewRows, RowSpace, Woodbury
+from .wide import ByClass, Diagonal, FewRows, RowSpace, Uncorrelated, Woodbury
 
 # The order of the largest square factor: 2 GB in double precision.
 LARGEST_FACTOR = 16_384
@@ -152,9 +152,15 @@ class Ladder:
         for dtype in tuple(self._precisions):
             root = self._root(curvature, penalty, dtype)
             try:
-                return Cholesky(gram_of(root), penalty.diagonal, dtype)
+                square = Cholesky(gram := gram_of(root), penalty.diagonal, dtype)
             except LinAlgError:
                 self._precisions = [np.float64]
+                continue
+            if self.rung.kind == "sample" and curvature.blocks == 1 and len(root) > 2 * len(gram):
+                plain = Uncorrelated(gram, penalty)
+                if plain.explains(square, len(gram) / len(root), self._rng):
+                    square.plainer = plain
+            return square
         factor = Spectral(triangular_root([root]), penalty)
         self._check_flat(factor, curvature)
         return factor

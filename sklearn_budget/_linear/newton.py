@@ -72,15 +72,18 @@ def sketch_lbfgs(
 ) -> Iterator[tuple[Point, Iterate]]:
     """L-BFGS from a sketched Hessian, which is sketched again once the curvature has moved."""
     setbacks = wasted = 0
+    pairs: deque[tuple[Array, Array]] = deque()
     while True:
         seed, weights = ladder.build(point.curvature, objective.penalty), point.curvature.weights
-        pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        earlier, pairs = list(pairs)[-1:], deque(maxlen=_MEMORY)
         errors: list[Array] = []
         while True:
             solved = corrected(seed.solve, pairs, point.gradient)
             errors.append(seed.error(point.gradient, solved))
             iterate, before = objective.iterate(point, errors[-1]), objective.passes
             yield point, iterate
+            if seed.plainer is not None and not setbacks:
+                solved = corrected(seed.plainer.solve, [*earlier, *pairs], point.gradient)
             following = line_search(objective, point, -solved)
             wasted += objective.passes - before - 1
             if following is None:

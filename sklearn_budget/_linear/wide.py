@@ -26,10 +26,10 @@ _STANDS_OUT = 4  # from `benchmarks.shapes`
 class _Centred(Preconditioner):
     """Eliminates the intercept exactly, which leaves the slopes of centred columns."""
 
-    def __init__(self, curvature: Curvature) -> None:
-        (*_, total), squares = curvature.moments
+    def __init__(self, moments: Array) -> None:
+        total, squares = moments[0, -1], moments[1]
         self._inverse_total = 1 / total if total else 0.0
-        self._mean = curvature.moments[0, :-1] * self._inverse_total
+        self._mean = moments[0, :-1] * self._inverse_total
         # The floor is the rounding error of the subtraction.
         self._spread = np.maximum(squares[:-1] - total * self._mean**2, 1e-14 * squares[:-1])
 
@@ -49,6 +49,24 @@ class _Centred(Preconditioner):
         return out
 
 
+class Uncorrelated(_Centred):
+    """A sketched Hessian without its correlations. It may steer, but cannot judge the error."""
+
+    def __init__(self, gram: Array, penalty: Penalty) -> None:
+        super().__init__(np.array([gram[-1], gram.diagonal()], dtype=np.float64))
+        self._diagonal = self._spread + penalty.diagonal[:-1]
+
+    def _solve_slopes(self, gradient: Array) -> Array:
+        return gradient / self._diagonal
+
+    def explains(self, factor: Preconditioner, crowding: float, rng: np.random.Generator) -> bool:
+        """Whether the sketch's factor differs from this by little more than its own noise."""
+        probes, scale = rng.standard_normal((4, len(self._diagonal))), np.sqrt(self._diagonal)
+        solved = factor.solve(np.pad(probes * scale, ((0, 0), (0, 1))))[:, :-1] * scale
+        noise = 1 - 2 / (1 - crowding) + 1 / (1 - crowding) ** 3  # by Marchenko and Pastur's law
+        return bool(np.mean((solved - probes) ** 2) < 1.5 * noise)
+
+
 class Diagonal(_Centred):
     """Jacobi's preconditioner, with an exact block for the `head` heaviest columns.
 
@@ -57,7 +75,7 @@ class Diagonal(_Centred):
     """
 
     def __init__(self, curvature: Curvature, penalty: Penalty, head: int) -> None:
-        super().__init__(curvature)
+        super().__init__(curvature.moments)
         diagonal = np.maximum(self._spread + penalty.diagonal[:-1], np.finfo(float).tiny ** 0.5)
         self._inverse_least = 1 / np.maximum(penalty.diagonal[:-1], _LEAST_CURVATURE * diagonal)
         order = np.argpartition(-self._spread, min(head, len(diagonal) - 1))
@@ -110,7 +128,7 @@ class Woodbury(_Centred):
     """
 
     def __init__(self, curvature: Curvature, penalty: Penalty, *, stiffen: bool = False) -> None:
-        super().__init__(curvature)
+        super().__init__(curvature.moments)
         weakest = self._spread.sum() / _WOODBURY_RANGE
         if not weakest < penalty.strength * (_MOST_STIFFENING if stiffen else 1):
             raise LinAlgError("The penalty is too weak for Woodbury's formula.")
@@ -138,7 +156,7 @@ class FewRows(_Centred):
     """The inverse for a sketch that has fewer rows than columns, solved in its rows."""
 
     def __init__(self, root: Array, curvature: Curvature, penalty: Penalty) -> None:
-        super().__init__(curvature)
+        super().__init__(curvature.moments)
         centred = DenseDesign(self._centre(root), np.zeros(root.shape[1] - 1), 0.0)
         self._inverse = Woodbury(Curvature(centred, np.ones(len(root))), penalty)
 
@@ -152,7 +170,7 @@ class RowSpace(_Centred):
     exact = True
 
     def __init__(self, curvature: Curvature, penalty: Penalty) -> None:
-        super().__init__(curvature)
+        super().__init__(curvature.moments)
         design = curvature.design
         rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(curvature.weights))
         values, vectors, rank = thin_svd(self._centre(rows))

@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 
 from benchmarks import method, synthetic
 from sklearn_budget import NewtonSketchLogistic, SketchedRidge
+from sklearn_budget._linear.wide import Uncorrelated
 from tests.linear.reference import labels_from, relative_error
 
 
@@ -39,3 +40,15 @@ def test_single_precision_is_predicted_without_a_copy(X):
     single = X.astype(np.float32)
     model = SketchedRidge().fit(single[:100], X[:100, 0])
     assert method.peak_bytes(lambda: model.predict(single)) < single.nbytes / 10
+
+
+@pytest.mark.parametrize("twins", [False, True])
+def test_plain_steps_save_passes_only_on_uncorrelated_columns(rng, passes, monkeypatch, twins):
+    X = rng.standard_normal((30_000, 200))
+    y = X @ rng.standard_normal(200) / 14 + rng.logistic(size=len(X)) > 0
+    X[:, 1] = X[:, 1] * (1e-2 if twins else 1) + twins * X[:, 0]
+    model = NewtonSketchLogistic(solver="sketch_lbfgs", sketch_size=2000, random_state=0)
+    found, fewer = model.fit(X, y).decision_function(X), len(passes)
+    monkeypatch.setattr(Uncorrelated, "explains", lambda *_: False)
+    assert relative_error(found, model.fit(X, y).decision_function(X)) < 3e-6
+    assert (fewer < len(passes) - fewer - 1) == (not twins)
