@@ -156,7 +156,9 @@ class Ladder:
             except LinAlgError:
                 self._precisions = [np.float64]
                 continue
-            if self.rung.kind == "sample" and curvature.blocks == 1 and len(root) > 2 * len(gram):
+            # X's own chance correlations are real, so the sample must be much smaller than X.
+            noisy = 2 * len(gram) < len(root) < curvature.design.n_rows / 4
+            if self.rung.kind == "sample" and curvature.blocks == 1 and noisy:
                 plain = Uncorrelated(gram, penalty)
                 if plain.explains(square, len(gram) / len(root), self._rng):
                     square.plainer = plain
