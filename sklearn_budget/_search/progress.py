@@ -9,7 +9,7 @@ from .ledger import Ledger
 class Progress(Bar):
     def __init__(self, budget: float, *, timed: bool, shown: bool) -> None:
         unit = "s" if timed else "cost units"
-        layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total:g} " + unit + "{postfix}"
+        layout = "{percentage:3.0f}%|{bar}| {n:.1f}/" + f"{budget:g} {unit}" + "{postfix}"
         super().__init__(layout, shown=shown, total=budget)
         self._n_seen, self._best = 0, -math.inf
 
