@@ -132,10 +132,8 @@ class TiledDesign(Design):
 
     def moments(self, weights: Array, values: Array | None = None) -> Array:
         sums = self._sum_over_rows(partial(self._moments, weights, values), self.n_columns)
-        totals = self.constant * np.array(
-            [weights.sum()] * 2 + [0 if values is None else values.sum()]
-        )
-        return np.column_stack([sums, totals])[: 2 if values is None else 3]
+        totals = [weights.sum()] * 2 + ([] if values is None else [values.sum()])
+        return np.column_stack([sums[: len(totals)], self.constant * np.array(totals)])
 
     def _moments(self, weights: Array, values: Array | None, start: int, stop: int) -> Array:
         sums = np.zeros((3, self.n_columns - 1))

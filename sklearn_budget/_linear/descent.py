@@ -43,10 +43,10 @@ class Descent:
 
     def _first(self, objective: Objective, warm: Array | None) -> Point:
         """The better of the baseline and the warm start, once they are feasible."""
-        points, region = [objective.baseline], self._region
+        baseline, region = objective.baseline, self._region
+        points = [baseline] if region is None else []
         coefs = [] if warm is None else [objective.flatten(warm)]
         if region is not None:
-            baseline = points.pop()
             coefs = [region.prox(coef, 0.0) for coef in (baseline.coef, *coefs)]
             if not np.array_equal(coefs[0], baseline.coef):
                 coefs.append(feasible_step(objective, coefs[0], self.ladder, region))

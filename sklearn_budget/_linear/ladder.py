@@ -151,8 +151,9 @@ class Ladder:
     def _square(self, curvature: AnyCurvature, penalty: Penalty) -> Preconditioner:
         for dtype in tuple(self._precisions):
             root = self._root(curvature, penalty, dtype)
+            gram = gram_of(root)
             try:
-                square = Cholesky(gram := gram_of(root), penalty.diagonal, dtype)
+                square = Cholesky(gram, penalty.diagonal, dtype)
             except LinAlgError:
                 self._precisions = [np.float64]
                 continue

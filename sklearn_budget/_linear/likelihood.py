@@ -43,9 +43,10 @@ def solve_logistic(
     if design.constant:
         baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals[fitted])
     loss, data = (LOGISTIC, (2 * numbers - 1)[labels]) if binary else (SOFTMAX, numbers[labels])
-    penalty = descent.penalty
     basis = contrasts(k) if k > 1 and region is None else None
-    objective = Classification(design, loss, data[:, None], weights, penalty, baseline, basis)
+    objective = Classification(
+        design, loss, data[:, None], weights, descent.penalty, baseline, basis
+    )
     separable = False
 
     def has_no_minimum(point: Point, close: bool) -> bool:
@@ -63,7 +64,8 @@ def solve_logistic(
             "solution, and the size of the coefficients is arbitrary. Use a finite C."
         )
     else:
-        outcome.warn_unless_converged(descent.name, "classes are separable" * descent.unbounded)
+        endless = "classes are separable" if descent.unbounded else ""
+        outcome.warn_unless_converged(descent.name, endless)
     coef[outputs] = objective.by_output(outcome.coef)
     n_iter = np.array([outcome.n_iter], dtype=np.int32)
     solution = Solution.of(

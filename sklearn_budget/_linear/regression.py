@@ -102,26 +102,27 @@ def solve_regression(
     design, weights = rows.design, rows.weights
     baseline = np.zeros((1, design.n_columns))
     baseline[0, -1] = level = _best_constant(loss, y, weights) if design.constant else 0.0
-    data, least = y[:, None].copy(), 0.0
+    data, bend = y[:, None].copy(), 0.0
     if type(loss) in _FUSED:
         data = np.column_stack([y, np.log(np.where(y > 0, y, 1))])
     else:
         curvature = np.average(loss.derivatives(np.full(len(y), level), y)[2], weights=weights)
-        least = _LEAST_CURVATURE * (curvature or 1 / len(y))
+        bend = curvature or 1 / len(y)
     coef, n_iter = None if start is None else to_shifted(design, *start), 0
+    early = replace(stopping, tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")
     for stage in _stages(loss, y - level):
         descent = Descent(design, rows.moments, 1, alpha, region, request, rng)
-        objective = Regression(
-            design, _row_loss(stage, least), data, weights, descent.penalty, baseline
-        )
+        row_loss = _row_loss(stage, _LEAST_CURVATURE * bend)
+        objective = Regression(design, row_loss, data, weights, descent.penalty, baseline)
         if type(loss) not in _FUSED:
             slope = stage.derivatives(np.full(len(y), level), y)[1]
-            objective.scatter = weights @ slope**2 * _LEAST_CURVATURE / least or np.inf
-        early = replace(stopping, tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")
+            objective.scatter = weights @ slope**2 / bend or np.inf
         outcome = descent.run(objective, coef, stopping if stage is loss else early)
         coef, n_iter = outcome.coef, n_iter + outcome.n_iter
     endless = descent.unbounded and type(loss) is losses.Poisson
-    outcome.warn_unless_converged(descent.name, "a category has only counts of 0" * endless)
+    outcome.warn_unless_converged(
+        descent.name, "a category has only counts of 0" if endless else ""
+    )
     return Solution.of(
         design,
         outcome.coef,

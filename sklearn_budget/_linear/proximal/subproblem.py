@@ -136,7 +136,7 @@ def _accelerated_gradient(model: Model, region: Region, previous: Minimum | None
         length = abs(np.sum((new - origin) * (new_gradient - model.gradient))) ** 0.5
         # The doubt is a loose bound, but the line search must be able to take the whole step.
         downhill = np.sum((new_gradient + subgradient) * (new - origin)) <= length**2 / 4
-        if doubt <= max(3 * length * downhill, model.goal / 4):
+        if doubt <= model.goal / 4 or (downhill and doubt <= 3 * length):
             return found
         age = 0 if np.sum(move * (new - coef) / steps) < 0 else age + 1
         momentum = age / (age + 3)
