@@ -14,9 +14,9 @@ import pandas as pd
 from joblib import Memory, Parallel, delayed
 from sklearn.dummy import DummyClassifier
 
-from sklearn_budget._search.candidates import grid_candidates
 from sklearn_budget._search.planning.costs import most_rows
 from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.space import grid_space
 
 from .datasets import DATA
 from .simulation import simulate
@@ -78,11 +78,11 @@ def regrets(curves: list[Curve], share: float, policies: list[str]) -> dict[str,
     budget = share * sum(map(Curve.time, curves, largest))
     n_rows = max(largest)
 
-    def cost(learner: int, n: int) -> float:
-        return curves[learner].time(n)
+    def cost(params: dict[str, str], n: int) -> float:
+        return curves[int(params["constant"])].time(n)
 
     def given(allowance: float) -> list[tuple[Curve, int]]:
-        rows = (most_rows(cost, k, SMALLEST, n_rows, allowance) for k in range(len(curves)))
+        rows = (most_rows(curve.time, SMALLEST, n_rows, allowance) for curve in curves)
         return [(curve, n) for curve, n in zip(curves, rows, strict=True) if n]
 
     def hindsight(allowance: float) -> float:
@@ -90,7 +90,7 @@ def regrets(curves: list[Curve], share: float, policies: list[str]) -> dict[str,
 
     def played(strategy: str, declared: bool) -> float:
         problem = Problem(
-            grid_candidates(DummyClassifier(), {"constant": list(map(str, range(len(curves))))}),
+            grid_space(DummyClassifier(), {"constant": list(map(str, range(len(curves))))}),
             budget,
             n_rows,
             train_sizes=[n_rows],
@@ -98,14 +98,13 @@ def regrets(curves: list[Curve], share: float, policies: list[str]) -> dict[str,
             split_order=[0],
             min_rows=SMALLEST,
             min_test_rows=5000,
-            cost=cost if declared else None,
         )
 
         def world(fit):
             curve = curves[fit.candidate]
             return curve.at(curve.valid, fit.n_samples), curve.time(fit.n_samples), 0.0
 
-        model = simulate(problem, strategy, world).model
+        model = simulate(problem, strategy, world, cost if declared else None).model
         if model is None:
             return min(curve.test[0] for curve in curves)
         return curves[model.candidate].at(curves[model.candidate].test, model.n_samples)

@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sklearn_budget._search.conduct import Search
-from sklearn_budget._search.driver import Driver
-from sklearn_budget._search.ledger import FINAL, Fit, Ledger, Outcome
-from sklearn_budget._search.planning.problem import Problem
-from sklearn_budget._search.planning.timing import costs_of
+from sklearn_budget._search.budget import Account, Clock
+from sklearn_budget._search.loop import search
+from sklearn_budget._search.models import Models
+from sklearn_budget._search.planning.planner import Planner
+from sklearn_budget._search.planning.problem import PerCandidate, Problem
 from sklearn_budget._search.running.job import Result
+from sklearn_budget._search.running.runner import Runner
+from sklearn_budget._search.trials import FINAL, History, Outcome, Trial
 from sklearn_budget.strategies import _resolve
 
 # A fit's score, seconds to fit and seconds to score. A NaN score is a failure.
-World = Callable[[Fit], tuple[float, float, float]]
+World = Callable[[Trial], tuple[float, float, float]]
 
 
 class SimulatedExecutor:
     """Slots on a clock that moves only when a fit ends. A worker takes `cold` seconds to start."""
 
-    def __init__(self, world: World, slots: int, cold: float, gap: Callable[[Fit], float]) -> None:
+    def __init__(
+        self, world: World, slots: int, cold: float, gap: Callable[[Trial], float]
+    ) -> None:
         self._gap = gap
         self._world, self._cold, self._time = world, cold, 0.0
         self._ready_at = [cold] * slots
@@ -31,21 +35,28 @@ class SimulatedExecutor:
     def has_room(self) -> bool:
         return any(ready <= self._time for ready in self._ready_at)
 
-    def start(self, key: int, task: tuple[Fit, float], deadline: float) -> None:
-        fit, keep_from = task
+    def start(self, key: int, task: tuple[Trial, float], deadline: float) -> None:
+        trial, keep_from = task
         self._ready_at.remove(min(self._ready_at))
-        score, fit_time, score_time = self._world(fit)
+        score, fit_time, score_time = self._world(trial)
         status = "failed" if math.isnan(score) else "scored"
-        if fit.split == FINAL and status == "scored":
+        if trial.split == FINAL and status == "scored":
             status, score, score_time = "fitted", math.nan, 0.0
         error = "It failed." if status == "failed" else ""
         outcome = Outcome(
-            status, score, score + self._gap(fit), {"score": score}, {}, fit_time, score_time, error
+            status,
+            score,
+            score + self._gap(trial),
+            {"score": score},
+            {},
+            fit_time,
+            score_time,
+            error,
         )
         kept = status == "fitted" or score >= keep_from
         end, result = (
             self._time + fit_time + score_time,
-            Result(outcome, (lambda: fit) if kept else None),
+            Result(outcome, (lambda: trial) if kept else None),
         )
         self._running[key] = (
             (end, result) if end <= deadline else (deadline, Result(Outcome("timeout")))
@@ -64,8 +75,8 @@ class SimulatedExecutor:
 
 @dataclass(frozen=True)
 class Simulated:
-    model: Fit | None  # the fit whose model would be returned
-    ledger: Ledger
+    model: Trial | None  # the trial whose model would be returned
+    history: History
     spent: float
 
 
@@ -73,20 +84,25 @@ def simulate(
     problem: Problem,
     strategy: object,
     world: World,
+    cost: PerCandidate | None = None,
     cold: float = 0.0,
-    gap: Callable[[Fit], float] | None = None,
+    gap: Callable[[Trial], float] | None = None,
 ) -> Simulated:
-    """`gap` is how far a fit's training score lies above its score: by default, its penalty."""
-    costs = costs_of(problem)
-    policy = _resolve(strategy)._policy(problem, costs)
-    penalty = problem.penalty or (lambda candidate, n: math.sqrt((candidate + 1) / n))
-    gap = gap or (lambda fit: penalty(fit.candidate, fit.n_samples))
-    executor = SimulatedExecutor(world, problem.slots, cold, gap)
-    driver = Driver(problem, executor, lambda fit, keep_from: (fit, keep_from))
-    search = Search(problem, policy, costs, driver)
-    search.compare()
-    if search.preference and problem.refit:
-        search.fit_winner()
-        search.use_the_rest()
-    held = search.settle()
-    return Simulated(held and held.load(), driver.ledger, driver.spent)
+    """With no `cost`, times are learned. `strategy` may also be a function that gives an allocator.
+
+    `gap` is how far a trial's training score lies above its score: by default, its penalty.
+    """
+
+    def penalty(trial: Trial) -> float:
+        if problem.penalty is None:
+            return math.sqrt((trial.candidate + 1) / trial.n_samples)
+        return problem.penalty(trial.params, trial.n_samples)
+
+    executor = SimulatedExecutor(world, problem.slots, cold, gap or penalty)
+    budget = Clock(problem.budget, executor.now) if cost is None else Account(problem.budget, cost)
+    problem = replace(problem, grace=budget.grace)
+    costs, models = budget.costs(problem), Models(problem.space)
+    allocator = (strategy if callable(strategy) else _resolve(strategy)._allocator)(problem, costs)
+    runner = Runner(problem.history(), models, budget, executor, lambda *task: task)
+    result = search(Planner(problem, allocator, costs, models), runner, budget)
+    return Simulated(result.model and result.model.trial, result.history, budget.spent)

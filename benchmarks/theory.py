@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from sklearn_budget._search.candidates import grid_candidates
-from sklearn_budget._search.ledger import Fit
 from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.space import grid_space
+from sklearn_budget._search.trials import Trial
 
 from .simulation import simulate
 
@@ -53,30 +53,31 @@ def excess_risk(name: str, n_classes: int, budget: float, decay: float, seed: in
         return data.oracle(budget)
     strategy, _, estimated = name.partition(",")
 
-    def penalty(candidate: int, n: int) -> float:
-        size = (candidate + 1) / n
+    def penalty(params: dict[str, int], n: int) -> float:
+        size = params["n_components"] / n
         return size * math.log(n) if strategy == "fast_rate" else 2 * math.sqrt(size)
 
-    def world(fit: Fit) -> tuple[float, float, float]:
+    def world(fit: Trial) -> tuple[float, float, float]:
         training, risk = data.fit(fit.candidate + 1, fit.n_samples)
         if estimated:  # held-out error, on many rows
             return -1 - risk, 0.0, 0.0
-        return -training - penalty(fit.candidate, fit.n_samples), 0.0, 0.0
+        return -training - penalty(fit.params, fit.n_samples), 0.0, 0.0
 
-    def gap(fit: Fit) -> float:
+    def gap(fit: Trial) -> float:
         return -data.fit(fit.candidate + 1, fit.n_samples)[0] - world(fit)[0]
 
     problem = Problem(
-        grid_candidates(PCA(), {"n_components": range(1, n_classes + 1)}),
+        grid_space(PCA(), {"n_components": range(1, n_classes + 1)}),
         budget,
         N_ROWS,
         train_sizes=[N_ROWS],
         test_sizes=[N_ROWS if estimated else 0],
         split_order=[0],
-        cost=lambda candidate, n: (candidate + 1) * n,
         penalty=None if estimated else penalty,
     )
-    model = simulate(problem, strategy, world, gap=gap).model
+    model = simulate(
+        problem, strategy, world, lambda params, n: params["n_components"] * n, gap=gap
+    ).model
     return data.fit(model.candidate + 1, model.n_samples)[1]
 
 

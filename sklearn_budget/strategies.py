@@ -7,25 +7,25 @@ import math
 from dataclasses import dataclass
 
 from ._checks import check_number, check_option
-from ._search.planning.auto import AutoPolicy
-from ._search.planning.bandit import BanditPolicy
-from ._search.planning.coarse import CoarsePolicy, FastRatePolicy
+from ._search.planning.auto import AutoAllocator
+from ._search.planning.bandit import BanditAllocator
+from ._search.planning.coarse import CoarseAllocator, FastRateAllocator
 from ._search.planning.costs import Costs
-from ._search.planning.problem import Policy, Problem
-from ._search.planning.slices import UniformPolicy
+from ._search.planning.problem import Allocator, Problem
+from ._search.planning.uniform import UniformAllocator
 from ._stored import Stored
 
 __all__ = ["Bandit", "Coarse", "FastRate", "Uniform"]
 
 
 class _Strategy(Stored):
-    def _policy(self, problem: Problem, costs: Costs) -> Policy:
+    def _allocator(self, problem: Problem, costs: Costs) -> Allocator:
         raise NotImplementedError
 
 
 class _Auto(_Strategy):
-    def _policy(self, problem: Problem, costs: Costs) -> Policy:
-        return AutoPolicy(problem, costs)
+    def _allocator(self, problem: Problem, costs: Costs) -> Allocator:
+        return AutoAllocator(problem, costs)
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Uniform(_Strategy):
     Uniform()
     """
 
-    def _policy(self, problem: Problem, costs: Costs) -> Policy:
-        return UniformPolicy(problem, costs)
+    def _allocator(self, problem: Problem, costs: Costs) -> Allocator:
+        return UniformAllocator(problem, costs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,8 +75,8 @@ class Coarse(_Strategy):
         check_number("ratio", self.ratio, above=1)
         check_number("loss_bound", self.loss_bound, above=0, infinite=True)
 
-    def _policy(self, problem: Problem, costs: Costs) -> Policy:
-        return CoarsePolicy(problem, costs, ratio=self.ratio, loss_bound=self.loss_bound)
+    def _allocator(self, problem: Problem, costs: Costs) -> Allocator:
+        return CoarseAllocator(problem, costs, ratio=self.ratio, loss_bound=self.loss_bound)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,8 +106,8 @@ class FastRate(Coarse):
         super().__post_init__()
         check_number("weight", self.weight, at_least=0)
 
-    def _policy(self, problem: Problem, costs: Costs) -> Policy:
-        return FastRatePolicy(
+    def _allocator(self, problem: Problem, costs: Costs) -> Allocator:
+        return FastRateAllocator(
             problem, costs, ratio=self.ratio, loss_bound=self.loss_bound, weight=self.weight
         )
 
@@ -142,8 +142,8 @@ class Bandit(_Strategy):
         if self.spread is not None:
             check_number("spread", self.spread, above=0)
 
-    def _policy(self, problem: Problem, costs: Costs) -> Policy:
-        return BanditPolicy(problem, costs, opening=self.opening, spread=self.spread)
+    def _allocator(self, problem: Problem, costs: Costs) -> Allocator:
+        return BanditAllocator(problem, costs, opening=self.opening, spread=self.spread)
 
 
 _NAMED: dict[str, _Strategy] = {

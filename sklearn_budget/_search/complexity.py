@@ -1,7 +1,7 @@
 """Which parameters give nested model classes, and in what order their values go."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from numbers import Real
 from typing import Any
 
@@ -25,6 +25,7 @@ KNOWN = {
     **dict.fromkeys(["min_child_samples", "min_child_weight", "min_split_gain"], -1),
     **dict.fromkeys(["min_df", "min_frequency", "n_neighbors", "bandwidth"], -1),
 }
+ROUNDS = ("n_estimators", "max_iter", "iterations")  # a fit's time is about proportional to these
 
 
 def check_complexity(complexity: object, names: Container[str]) -> dict[str, int]:
@@ -54,27 +55,8 @@ def known_direction(name: str, estimator_params: Container[str]) -> int:
     return KNOWN.get(last, 0)
 
 
-def positions(name: str, values: Sequence[Any], *, declared: bool) -> np.ndarray:
-    """Spread values evenly over [0, 1] by size. One with no size, such as "scale", gets NaN.
-
-    Values of a `declared` parameter that have no sizes at all are taken in the order listed.
-    """
-    sizes = np.array([_size(name.rpartition("__")[2], value, declared) for value in values])
-    if declared and not np.isfinite(sizes).any():
-        sizes = np.arange(len(values), dtype=float)
-    distinct = np.unique(sizes[~np.isnan(sizes)])
-    ranks = np.searchsorted(distinct, sizes) / max(len(distinct) - 1, 1)
-    return np.where(np.isnan(sizes), np.nan, ranks)
-
-
-def log_range(name: str, values: Sequence[Any]) -> float:
-    """The log of the largest size over the least, among those that are positive and finite."""
-    sizes = [_size(name.rpartition("__")[2], value, declared=True) for value in values]
-    logs = [math.log(size) for size in sizes if 0 < size < math.inf]
-    return max(logs) - min(logs) if logs else 0.0
-
-
-def _size(name: str, value: Any, declared: bool) -> float:
+def size_of(name: str, value: Any, declared: bool) -> float:
+    """A number by which to order the value, or NaN for one that has none, such as "scale"."""
     if value is None:
         is_limit = name.startswith("max_") or name == "n_components"
         return math.inf if is_limit or (declared and KNOWN.get(name) != -1) else math.nan

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .base import BudgetedSearch
-from .candidates import Candidates, grid_candidates
+from .budget import Budget
+from .space import Space, grid_space
 
 
 class CoarseGridSearchCV(BudgetedSearch):
@@ -133,8 +134,8 @@ class CoarseGridSearchCV(BudgetedSearch):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _candidates(self, seed: int, is_late: Callable[[], bool]) -> Candidates:
-        return grid_candidates(self.estimator, self.param_grid, self.complexity)
+    def _space(self, seed: int, budget: Budget) -> Space:
+        return grid_space(self.estimator, self.param_grid, self.complexity)
 
-    def _space(self) -> Any:
+    def _given_space(self) -> Any:
         return self.param_grid

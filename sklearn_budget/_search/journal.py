@@ -1,4 +1,4 @@
-"""A checkpoint on disk: one search's finished fits and best models. See docs/checkpoints.md."""
+"""A checkpoint on disk: one search's finished trials and best models. See docs/checkpoints.md."""
 
 import contextlib
 import json
@@ -7,40 +7,31 @@ import pickle
 import sys
 import zlib
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .ledger import Fit, Outcome, Record
+import numpy as np
+
 from .models import Held
 from .running.pickling import StoragePickler
+from .space import Space
+from .trials import Outcome, Trial
 
-FORMAT = 1
+FORMAT = 2
+
+Entry = dict[str, Any]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ending:
     """How a search that ran to its end came out."""
 
     budget: float
     spent: float
-    preference: list[int]
-    n_records: int = 0
-
-
-@dataclass
-class Past:
-    records: list[Record] = field(default_factory=list)
-    models: dict[int, Held] = field(default_factory=dict)  # by position in `records`
-    ending: Ending | None = None  # the latest
-
-    def rewind_for(self, budget: float) -> Ending | None:
-        """The ending, if this budget goes no further. The fits of a larger one are then dropped."""
-        if self.ending is None or budget > max(self.ending.budget, self.ending.spent):
-            return None
-        del self.records[self.ending.n_records :]
-        return self.ending
+    preference: list[int]  # rows of `cv_results_`, the winner first
+    n_trials: int = 0
 
 
 class Journal:
@@ -48,6 +39,8 @@ class Journal:
 
     After a failed write it writes no more, so what is on disk is always a prefix of the search.
     """
+
+    space: Space  # set by the caller, once it has drawn the candidates with the journal's seed
 
     def __init__(self, folder: Path, seed: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -67,24 +60,59 @@ class Journal:
             self.close()
             raise
         self.seed: int = header["seed"]
-        self.past, self._names = Past(), dict[int, str]()
+        self.format: int = header["format"]
+        self.entries: list[Entry] = []  # of trials
+        self.ending: Ending | None = None  # the latest
         for entry in entries:
-            self._recall(entry)
+            if "preference" in entry:
+                self.ending = Ending(**entry, n_trials=len(self.entries))
+            else:
+                self.entries.append(entry)
+        self._names: dict[int, str] = {}  # of the trials' models, by `id`
         # An ended run keeps its models until the next one ends, since it may be asked for again.
-        n_ended = self.past.ending.n_records if self.past.ending else 0
-        self._ended = {
-            self._names[id(m.record)] for k, m in self.past.models.items() if k < n_ended
-        }
+        ended = self.entries[: self.ending.n_trials if self.ending else 0]
+        self._ended = {entry["model"] for entry in ended if "model" in entry}
 
-    def add(self, record: Record, held: Collection[Held], spare_time: float) -> None:
-        """Write a record, with its model if that is held, and drop those that no longer are."""
-        entry = asdict(record)
-        model = next((model for model in held if model.record is record), None)
+    def rewind_for(self, budget: float) -> Ending | None:
+        """The ending, if this budget goes no further. A larger one's trials are then ignored."""
+        if self.ending is None or budget > max(self.ending.budget, self.ending.spent):
+            return None
+        del self.entries[self.ending.n_trials :]
+        return self.ending
+
+    def trial(self, entry: Entry) -> Trial:
+        """Fields that format 1 lacks take their defaults."""
+        fit, outcome = dict(entry["fit"]), Outcome(**entry["outcome"])
+        if "recipe" in entry and self.space.support is not None:
+            (fit["candidate"],) = self.space.add([self.space.support.params(entry["recipe"])])
+        if outcome.predictions is not None:
+            outcome = replace(outcome, predictions=np.array(outcome.predictions))
+        params = self.space.params[fit["candidate"]]
+        return Trial(
+            **fit, params=params, start=entry["start"], cost=entry["cost"], outcome=outcome
+        )
+
+    def load(self, entry: Entry) -> tuple[Trial, Held | None]:
+        """The trial, and its model if that is still on disk."""
+        trial, path = self.trial(entry), self._folder / Path(entry.get("model", "none")).name
+        if not path.exists() or path.stat().st_size != entry["model_bytes"]:
+            return trial, None
+        self._names[id(trial)] = path.name
+        return trial, Held(trial, partial(_load, path), 0.0)
+
+    def add(self, trial: Trial, held: Collection[Held], spare_time: float) -> None:
+        """Write a trial, with its model if that is held, and drop those that no longer are."""
+        fit = asdict(replace(trial, params={}))
+        del fit["params"]  # the candidate's number, or its recipe, stands for them
+        entry: Entry = {"fit": fit} | {name: fit.pop(name) for name in ("outcome", "start", "cost")}
+        if trial.candidate >= self.space.n_listed and self.space.support is not None:
+            entry["recipe"] = self.space.support.recipe(trial.params)
+        model = next((model for model in held if model.trial is trial), None)
         # The model is read, written, and read again to be returned.
         if model is not None and 3 * model.load_time > spare_time:
             self.error = self.error or "too little time was left to store a model"
         if model is not None and not self.error:
-            entry["model"] = self._names[id(record)] = f"model-{self._file.tell()}.pickle"
+            entry["model"] = self._names[id(trial)] = f"model-{self._file.tell()}.pickle"
             with self._writing(), (self._folder / entry["model"]).open("wb") as file:
                 StoragePickler(file).dump(model.load())
                 entry["model_bytes"] = file.tell()
@@ -121,29 +149,14 @@ class Journal:
         self._file.seek(length)
         return entries
 
-    def _recall(self, entry: dict[str, Any]) -> None:
-        past = self.past
-        if "preference" in entry:
-            past.ending = Ending(**entry, n_records=len(past.records))
-            return
-        record = Record(
-            Fit(**entry["fit"]), Outcome(**entry["outcome"]), entry["start"], entry["cost"]
-        )
-        if "model" in entry:
-            path = self._folder / Path(entry["model"]).name
-            if path.exists() and path.stat().st_size == entry["model_bytes"]:
-                past.models[len(past.records)] = Held(record, partial(_load, path), 0.0)
-                self._names[id(record)] = path.name
-        past.records.append(record)
-
     def _append(self, entry: dict[str, Any]) -> None:
-        line = _framed(json.dumps(entry, default=float).encode())
+        line = _framed(json.dumps(entry, default=lambda value: value.tolist()).encode())
         with self._writing():
             while line and not self.error:
                 line = line[self._file.write(line) :]
 
     def _prune(self, held: Collection[Held]) -> None:
-        wanted = {self._names.get(id(model.record)) for model in held} | self._ended
+        wanted = {self._names.get(id(model.trial)) for model in held} | self._ended
         with self._writing():
             for path in self._folder.glob("model-*.pickle"):
                 if path.name not in wanted:

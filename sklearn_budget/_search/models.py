@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from .ledger import FINAL, Fit, Record
+from .space import Space
+from .trials import FINAL, Trial
 
 BEST_HELD = 2
 MOST_ASKED = 64  # each holds an open file
@@ -15,7 +14,7 @@ MOST_ASKED = 64  # each holds an open file
 
 @dataclass(frozen=True)
 class Held:
-    record: Record
+    trial: Trial
     load: Callable[[], Any]
     load_time: float
 
@@ -23,37 +22,41 @@ class Held:
 class Models:
     """At most one model for a candidate: the best few by score, and the latest asked for."""
 
-    def __init__(self, complexity: np.ndarray) -> None:
-        self._complexity = complexity
+    def __init__(self, space: Space) -> None:
+        self._space = space
         self.held: dict[int, Held] = {}
         self._asked: list[int] = []
 
     def rows(self, candidate: int) -> int:
-        return self.held[candidate].record.fit.n_samples if candidate in self.held else 0
+        return self.held[candidate].trial.n_samples if candidate in self.held else 0
 
-    def keep_from(self, fit: Fit) -> float:
-        """The least score for which this fit's model is wanted."""
-        if fit.candidate in self.held and fit.split != FINAL:
+    def keep_from(self, trial: Trial) -> float:
+        """The least score for which this trial's model is wanted."""
+        if trial.candidate in self.held and trial.split != FINAL:
             # Another fold adds nothing, though its size may differ by a row.
-            return -math.inf if fit.n_samples > self.rows(fit.candidate) + 1 else math.inf
+            return -math.inf if trial.n_samples > self.rows(trial.candidate) + 1 else math.inf
         best = self._best()
-        if fit.keep or len(best) < BEST_HELD:
+        if trial.keep or not best:
             return -math.inf
-        return self.held[best[-1]].record.outcome.score
+        rival = self.held[best[-1]].trial
+        if trial.split != rival.split:
+            return math.inf
+        comparable = len(best) == BEST_HELD and trial.n_test_samples <= rival.n_test_samples
+        return rival.outcome.score if comparable else -math.inf
 
     def add(self, model: Held) -> None:
-        fit = model.record.fit
-        self.held[fit.candidate] = model
-        if fit.keep:
-            self._asked = [fit.candidate, *(c for c in self._asked if c != fit.candidate)][
-                :MOST_ASKED
-            ]
+        candidate = model.trial.candidate
+        self.held[candidate] = model
+        if model.trial.keep:
+            self._asked = list(dict.fromkeys([candidate, *self._asked]))[:MOST_ASKED]
         self.held = {candidate: self.held[candidate] for candidate in self._best() + self._asked}
 
     def _best(self) -> list[int]:
-        ranked = sorted(
-            (-record.outcome.score, -record.fit.n_samples, self._complexity[candidate], candidate)
-            for candidate, model in self.held.items()
-            if (record := model.record).fit.split != FINAL
-        )
-        return [candidate for *_, candidate in ranked[:BEST_HELD]]
+        def key(candidate: int) -> tuple[float, ...]:
+            trial = self.held[candidate].trial
+            merit = -trial.n_test_samples, -trial.outcome.score, -trial.n_samples
+            return *merit, self._space.complexity[candidate], candidate
+
+        return sorted((c for c in self.held if self.held[c].trial.split != FINAL), key=key)[
+            :BEST_HELD
+        ]

@@ -1,28 +1,26 @@
 """A bar of the budget spent, with the best score so far."""
 
-import math
-
 from .._progress import Bar
-from .ledger import Ledger
+from .budget import Budget
+from .planning.forecast import comparable
+from .trials import History
 
 
 class Progress(Bar):
-    def __init__(self, budget: float, *, timed: bool, shown: bool) -> None:
-        unit = "s" if timed else "cost units"
-        layout = "{percentage:3.0f}%|{bar}| {n:.1f}/" + f"{budget:g} {unit}" + "{postfix}"
-        super().__init__(layout, shown=shown, total=budget)
-        self._n_seen, self._best = 0, -math.inf
+    def __init__(self, budget: Budget, *, shown: bool) -> None:
+        layout = (
+            "{percentage:3.0f}%|{bar}| {n:.1f}/" + f"{budget.total:g} {budget.unit}" + "{postfix}"
+        )
+        super().__init__(layout, shown=shown, total=budget.total)
+        self._budget = budget
 
     def close(self) -> None:
         if hasattr(self._bar, "container"):  # A notebook would paint an early end as a failure.
             self._bar.total = self._bar.n
         super().close()
 
-    def tick(self, spent: float, ledger: Ledger) -> None:
-        if self._bar is None:
-            return
-        news, self._n_seen = ledger.records[self._n_seen :], len(ledger)
-        scores = (record.outcome.score for record in news if record.outcome.status == "scored")
-        self._best = max([self._best, *scores])
-        best = f", best score {self._best:.4g}" if self._best > -math.inf else ""
-        self.show(spent, f"{len(ledger)} fits{best}")
+    def tick(self, history: History) -> None:
+        if self._bar is not None:
+            scores = [trial.outcome.score for trial in comparable(history)]
+            best = f", best score {max(scores):.4g}" if scores else ""
+            self.show(self._budget.spent, f"{len(history)} fits{best}")

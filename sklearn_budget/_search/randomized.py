@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterSampler
 
-from .._checks import check_integer
+from .._checks import check_integer, check_option
 from ..exceptions import BudgetTooSmallError
 from .base import BudgetedSearch
-from .candidates import MAX_CANDIDATES, Candidates, listed_candidates
+from .budget import Budget
+from .space import MAX_CANDIDATES, Space, listed_space
+from .support import Support
 
 
 class CoarseRandomSearchCV(BudgetedSearch):
@@ -29,6 +31,10 @@ class CoarseRandomSearchCV(BudgetedSearch):
     n_iter : int, default=1000
         How many candidates are drawn, at most 1,000,000. The budget decides how many are fitted.
         With an integer `random_state` they are the ones that `RandomizedSearchCV` draws.
+    proposals : {"auto", "random"}, default="auto"
+        With "auto", a search whose budget cannot cover the draws also tries the estimator's own
+        values, and values near the best so far, all inside the distributions. Their rows follow
+        the draws in `cv_results_`. With "random", it tries the draws alone.
 
     Examples
     --------
@@ -50,6 +56,7 @@ class CoarseRandomSearchCV(BudgetedSearch):
         param_distributions: Mapping[str, Any] | Sequence[Mapping[str, Any]],
         *,
         n_iter: int = 1000,
+        proposals: str = "auto",
         budget: float | timedelta = 60.0,
         strategy: Any = "auto",
         complexity: Mapping[str, str] | None = None,
@@ -70,6 +77,7 @@ class CoarseRandomSearchCV(BudgetedSearch):
         self.estimator = estimator
         self.param_distributions = param_distributions
         self.n_iter = n_iter
+        self.proposals = proposals
         self.budget = budget
         self.strategy = strategy
         self.complexity = complexity
@@ -87,7 +95,7 @@ class CoarseRandomSearchCV(BudgetedSearch):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _candidates(self, seed: int, is_late: Callable[[], bool]) -> Candidates:
+    def _space(self, seed: int, budget: Budget) -> Space:
         n_iter = check_integer("n_iter", self.n_iter, at_least=1)
         if n_iter > MAX_CANDIDATES:
             raise ValueError(f"n_iter must be at most {MAX_CANDIDATES:,}; got {n_iter:,}.")
@@ -98,17 +106,21 @@ class CoarseRandomSearchCV(BudgetedSearch):
             warnings.filterwarnings("ignore", "The total space of parameters")
             for candidate in _draws(self.param_distributions, n_iter, int(state)):
                 params.append(candidate)
-                if is_late() and len(params) < n_iter:
+                if budget.seconds_left < 0 and len(params) < n_iter:
                     raise BudgetTooSmallError(
                         f"The budget ran out after {len(params):,} of n_iter={n_iter:,} candidates "
                         "were drawn. Lower n_iter, or raise budget."
                     )
         if not params:
             raise ValueError("param_distributions is an empty list, so there is nothing to search.")
-        return listed_candidates(self.estimator, params, self.complexity)
+        space = listed_space(self.estimator, params, self.complexity)
+        if check_option("proposals", self.proposals, ("auto", "random")) == "auto":
+            space.support = Support(self.param_distributions, space.axes)
+        return space
 
-    def _space(self) -> Any:
-        return self.param_distributions, self.n_iter
+    def _given_space(self) -> Any:
+        given = self.param_distributions, self.n_iter
+        return given if self.proposals == "auto" else (*given, self.proposals)
 
 
 def _draws(space: Any, n_iter: int, seed: int) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .ledger import FINAL
+from .trials import FINAL
 
 
 def report(search: Any, n_rows: int, largest_side: int) -> str:

@@ -1,36 +1,42 @@
-"""`cv_results_` and `history_`, from the ledger."""
+"""`cv_results_` and `history_`, from the history."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .candidates import ABSENT, Axis, Candidates
-from .ledger import Ledger, Record
+from .axis import ABSENT, Axis
+from .space import Space
+from .trials import History, Trial
 
 
-def history(ledger: Ledger) -> dict[str, np.ndarray]:
-    records = sorted(ledger, key=lambda record: record.start)
-    columns = {
-        name: np.array([getattr(record.fit, name) for record in records], dtype=int)
-        for name in ("candidate", "n_samples", "n_test_samples", "split")
+def result_rows(space: Space, history: History) -> dict[int, int]:
+    """The row of `cv_results_` for each tried candidate. Proposals follow the listed ones."""
+    proposals = [candidate for candidate in history.summaries if candidate >= space.n_listed]
+    return {c: c for c in history.summaries} | {
+        c: space.n_listed + k for k, c in enumerate(proposals)
     }
+
+
+def history_columns(space: Space, history: History) -> dict[str, np.ndarray]:
+    trials, rows = sorted(history, key=lambda trial: trial.start), result_rows(space, history)
+    columns = {"candidate": np.array([rows[trial.candidate] for trial in trials], dtype=int)}
+    for name in ("n_samples", "n_test_samples", "split", "start", "cost"):
+        columns[name] = np.array([getattr(trial, name) for trial in trials])
     return columns | {
-        "start": np.array([record.start for record in records]),
-        "cost": np.array([record.cost for record in records]),
-        "score": np.array([record.outcome.score for record in records]),
-        "status": np.array([record.outcome.status for record in records], dtype=object),
+        "score": np.array([trial.outcome.score for trial in trials]),
+        "status": np.array([trial.outcome.status for trial in trials], dtype=object),
     }
 
 
-def metric_names(records: Iterable[Record]) -> list[str]:
-    return next((list(r.outcome.test_scores) for r in records if r.outcome.test_scores), ["score"])
+def metric_names(trials: Iterable[Trial]) -> list[str]:
+    return next((list(t.outcome.test_scores) for t in trials if t.outcome.test_scores), ["score"])
 
 
 def cv_results(
-    candidates: Candidates,
-    ledger: Ledger,
-    preference: Sequence[int],
+    space: Space,
+    history: History,
+    ranking: Sequence[int],
     *,
     n_splits: int,
     steering: str | None,
@@ -38,17 +44,19 @@ def cv_results(
     train_scores: bool,
 ) -> dict[str, Any]:
     """A row for each candidate, with its scores on the most rows that it was given."""
-    count, standings = len(candidates), ledger.standings
-    tried = np.array([c for c, standing in standings.items() if standing.top], dtype=int)
-    records = [(row, r) for row, c in enumerate(tried.tolist()) for r in standings[c].top.values()]
-    cells = [row for row, _ in records], [record.fit.split for _, record in records]
+    summaries, row_of = history.summaries, result_rows(space, history)
+    candidates = [*range(space.n_listed), *(c for c in row_of if c >= space.n_listed)]
+    count = len(candidates)
+    tried = np.array([c for c, summary in summaries.items() if summary.top], dtype=int)
+    trials = [(row, t) for row, c in enumerate(tried.tolist()) for t in summaries[c].top.values()]
+    cells = [row for row, _ in trials], [trial.split for _, trial in trials]
     ran = np.zeros((len(tried), n_splits), dtype=bool)
     ran[cells] = True
     results: dict[str, Any] = {}
 
     def spread(values: np.ndarray) -> np.ndarray:
         column = np.full(count, np.nan)
-        column[tried] = values
+        column[[row_of[c] for c in tried.tolist()]] = values
         return column
 
     def store(name: str, values: list[float], *, by_split: bool) -> None:
@@ -60,28 +68,34 @@ def cv_results(
             results[f"mean_{name}"] = spread(table.mean(axis=1, where=ran))
             results[f"std_{name}"] = spread(table.std(axis=1, where=ran))
 
-    outcomes = [record.outcome for _, record in records]
+    outcomes = [trial.outcome for _, trial in trials]
     store("fit_time", [outcome.fit_time for outcome in outcomes], by_split=False)
     store("score_time", [outcome.score_time for outcome in outcomes], by_split=False)
-    results |= {f"param_{axis.name}": _masked(axis) for axis in candidates.axes}
-    results["params"] = candidates.params
-    metrics = metric_names(ledger)
+    results |= {f"param_{axis.name}": _masked(axis)[candidates] for axis in space.axes}
+    results["params"] = [space.params[candidate] for candidate in candidates]
+    metrics = metric_names(history)
     for metric in metrics:
         scores = [outcome.test_scores.get(metric, error_score) for outcome in outcomes]
         store(f"test_{metric}", scores, by_split=True)
         steers = metric == (steering if steering in metrics else metrics[0])
-        order = preference if steers else _by_rows(ledger, results[f"mean_test_{metric}"])
+        order = (
+            ranking
+            if steers
+            else _by_rows(
+                history, {c: results[f"mean_test_{metric}"][row] for c, row in row_of.items()}
+            )
+        )
         ranks = np.full(count, len(order) + 1, dtype=np.int32)
-        ranks[list(order)] = np.arange(1, len(order) + 1)
+        ranks[[row_of[c] for c in order]] = np.arange(1, len(order) + 1)
         results[f"rank_test_{metric}"] = ranks
         if train_scores:
             scores = [outcome.train_scores.get(metric, error_score) for outcome in outcomes]
             store(f"train_{metric}", scores, by_split=True)
     results["n_samples"] = np.zeros(count, dtype=int)
     results["status"] = np.full(count, "skipped", dtype=object)
-    for candidate, standing in standings.items():
-        results["n_samples"][candidate] = standing.n_samples
-        results["status"][candidate] = standing.status
+    for candidate, summary in summaries.items():
+        results["n_samples"][row_of[candidate]] = summary.n_samples
+        results["status"][row_of[candidate]] = summary.status
     return results
 
 
@@ -92,11 +106,11 @@ def select_rows(results: Mapping[str, Any], rows: list[int]) -> dict[str, Any]:
     }
 
 
-def _by_rows(ledger: Ledger, means: np.ndarray) -> list[int]:
+def _by_rows(history: History, means: dict[int, float]) -> list[int]:
     """Scores on different rows do not compare, so those on more rows and splits come first."""
     return sorted(
-        (c for c in ledger.standings if not np.isnan(means[c])),
-        key=lambda c: (-ledger.standings[c].n_samples, -len(ledger.standings[c].top), -means[c], c),
+        (c for c in history.summaries if not np.isnan(means[c])),
+        key=lambda c: (-history[c].n_samples, -len(history[c].top), -means[c], c),
     )
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .ledger import FINAL
-from .strata import level_codes
+from .strata import level_codes, numbered, other_level_codes
+from .trials import FINAL
 
 LEADING_ROWS = 3  # so many rows of each class come before any other row
+RARE_ROWS = 10  # and so many come early, since resamplers and inner splits need several
+LARGE_GROUP = 0.02  # of the rows: a group with more, and more than 32, is thinned like any rows
 LEVEL_SPACING = 10  # rows brought forward for their level make at most a tenth of a sample
 
 
@@ -18,7 +20,7 @@ class Samples:
 
     All rows share one random, stratified priority. Each side then brings forward the first rows
     of its classes and, on a training side, of its columns' levels. Nothing is computed until a
-    side is thinned.
+    side is thinned. Given `groups`, the rows of each come together.
     """
 
     def __init__(
@@ -28,12 +30,23 @@ class Samples:
         splits: Iterable[tuple[Any, Any]],
         classes: np.ndarray | None,
         seed: int,
+        groups: Any = None,
+        numbers_are_levels: bool = False,
     ) -> None:
+        self._groups, self._numbers_are_levels, self._rare_rows = (
+            groups,
+            numbers_are_levels,
+            RARE_ROWS,
+        )
         self._X, self._classes, self.seed = X, classes, seed
         self._all = np.arange(n_rows, dtype=np.min_scalar_type(-max(n_rows, 2**31 - 1)))
         # Indexing turns masks and negative numbers into plain row numbers.
         self.splits = [(self._all[train], self._all[test]) for train, test in splits]
         self._orders: dict[tuple[int, bool], np.ndarray] = {}
+
+    def use_format_1(self) -> None:
+        """Draw the samples that a checkpoint of format 1 means, since it stores only sizes."""
+        self._groups, self._numbers_are_levels, self._rare_rows = None, False, LEADING_ROWS
 
     @property
     def n_rows(self) -> int:
@@ -59,6 +72,14 @@ class Samples:
         """Rows to score on."""
         return self._sample(split, n_samples, training=False)
 
+    def whole_groups(self, split: int, n_samples: int, training: bool) -> int:
+        """The largest size up to `n_samples` whose sample cuts no group in two, if there is one."""
+        side = self._side(split, training)
+        if self._groups is None or n_samples >= len(side):
+            return n_samples
+        units = self._units[side[self._ordered(split, training)[: n_samples + 1]]]
+        return int(np.argmax(units == units[-1])) or n_samples
+
     def columns_missing_levels(self, split: int, n_samples: int) -> list[str]:
         """The columns with a level that the training side has and this sample of it lacks."""
         side, rows = self._side(split, training=True), self.train(split, n_samples)
@@ -77,13 +98,26 @@ class Samples:
         side = self._side(split, training)
         if n_samples >= len(side):
             return side
+        return side[np.sort(self._ordered(split, training)[:n_samples])]
+
+    def _ordered(self, split: int, training: bool) -> np.ndarray:
         if (split, training) not in self._orders:
-            self._orders[split, training] = self._order(side, training)
-        return side[np.sort(self._orders[split, training][:n_samples])]
+            self._orders[split, training] = self._order(self._side(split, training), training)
+        return self._orders[split, training]
 
     @cached_property
     def _levels(self) -> dict[str, np.ndarray]:
-        return level_codes(self._X)
+        return level_codes(self._X) | (
+            other_level_codes(self._X) if self._numbers_are_levels else {}
+        )
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        """For each row, the first row of its group, or itself if that group is large."""
+        codes = numbered(np.ravel(self._groups))
+        first = np.unique(codes, return_index=True)[1]
+        large = np.bincount(codes) > max(LARGE_GROUP * self.n_rows, 32)
+        return np.where(large[codes], self._all, first[codes])
 
     @cached_property
     def _priority(self) -> np.ndarray:
@@ -101,7 +135,8 @@ class Samples:
 
     def _order(self, side: np.ndarray, training: bool) -> np.ndarray:
         """Positions within `side`, in the order in which samples take them."""
-        order = np.argsort(self._priority[side]).astype(side.dtype)
+        units = side if self._groups is None else self._units[side]
+        order = np.argsort(self._priority[units]).astype(side.dtype)
         rows = side[order]
         place = np.arange(len(side), dtype=float)
         if training:
@@ -115,10 +150,15 @@ class Samples:
                     brought += len(late)
         if self._classes is not None:
             classes = self._classes[rows] + 1
-            for turn in range(LEADING_ROWS):
+            for turn in range(self._rare_rows if training else LEADING_ROWS):
                 first = _firsts(classes)
                 first = first[classes[first] > 0]
-                place[first], classes[first] = turn - LEADING_ROWS, 0
+                slot = (turn - LEADING_ROWS) * (LEVEL_SPACING if turn > LEADING_ROWS else 1)
+                place[first], classes[first] = np.minimum(place[first], slot), 0
+        if self._groups is not None:  # a group comes as early as any of its rows would
+            earliest = np.full(self.n_rows, np.inf)
+            np.minimum.at(earliest, units[order], place)
+            return order[np.lexsort((units[order], earliest[units[order]]))]
         return order[np.argsort(place, kind="stable")]
 
 

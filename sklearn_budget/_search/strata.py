@@ -20,7 +20,7 @@ def class_codes(y: Any) -> np.ndarray | None:
     codes = np.zeros(len(labels), dtype=np.int32)
     rarest, offset = np.full(len(labels), np.inf), 0
     for column in np.atleast_2d(labels.T):
-        own = _numbered(column)
+        own = numbered(column)
         counts = np.bincount(own)
         rarer = counts[own] < rarest
         codes[rarer], rarest[rarer] = own[rarer] + offset, counts[own[rarer]]
@@ -28,7 +28,7 @@ def class_codes(y: Any) -> np.ndarray | None:
     return codes
 
 
-def _numbered(column: np.ndarray) -> np.ndarray:
+def numbered(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return np.unique(column).searchsorted(column)
     values = column.tolist()  # hashing strings is many times quicker than sorting them
@@ -48,6 +48,31 @@ def level_codes(X: Any) -> dict[str, np.ndarray]:
             if str(column.dtype.base_type()) in ("String", "Categorical", "Enum", "Boolean")
         }
     return {}
+
+
+def other_level_codes(X: Any) -> dict[str, np.ndarray]:
+    """The same for the columns that may be levels: whole numbers, and an array's strings."""
+    if hasattr(X, "select_dtypes"):
+        columns = {
+            str(n): c.to_numpy(float, na_value=np.nan) for n, c in X.select_dtypes("number").items()
+        }
+    elif hasattr(X, "get_columns"):
+        columns = {c.name: c.to_numpy() for c in X.get_columns() if c.dtype.is_numeric()}
+    elif isinstance(X, np.ndarray) and X.ndim == 2:
+        columns = {f"x{k}": column for k, column in enumerate(X.T)}
+    else:
+        return {}
+    return {
+        name: numbered(column)
+        for name, column in columns.items()
+        if not _has_fractions(column[:1000])
+    }
+
+
+def _has_fractions(column: np.ndarray) -> bool:
+    if column.dtype.kind == "O":
+        return any(isinstance(value, float) and value % 1 != 0 for value in column)
+    return column.dtype.kind == "f" and bool((column > np.floor(column)).any())
 
 
 def _pandas(column: Any) -> np.ndarray:

@@ -5,7 +5,6 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
-
 from sklearn_budget._search.candidates import grid_candidates
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-
-from benchmarks.simulation import SimulatedExecutor, simulate
-from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.conduct import Search
 from sklearn_budget._search.driver import Driver
 from sklearn_budget._search.ledger import FINAL, Fit
+
+from benchmarks.simulation import SimulatedExecutor, simulate
+from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.planning.problem import by_merit
 from sklearn_budget._search.planning.timing import costs_of
 from tests.search.toys import Toy, numbered, problem_of

@@ -10,9 +10,9 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.svm import SVC
+from sklearn_budget._search.ledger import FINAL
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.ledger import FINAL
 from sklearn_budget._search.samples import Samples
 from sklearn_budget._search.strata import class_codes
 from sklearn_budget.exceptions import PartialRefitWarning

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn_budget._search.ledger import FINAL, Ledger, Outcome, Record
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.ledger import FINAL, Ledger, Outcome, Record
 from sklearn_budget._search.planning.cover import cover
 from sklearn_budget._search.planning.timing import TimedCosts
 from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty

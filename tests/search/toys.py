@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-
 from sklearn_budget._search.candidates import grid_candidates
+
 from sklearn_budget._search.planning.problem import Problem
 
 

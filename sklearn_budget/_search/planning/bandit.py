@@ -3,20 +3,19 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from ..ledger import FINAL, Fit, Ledger, Record
+from ..trials import FINAL, History, Trial
 from .costs import Costs
 from .estimation import unit_gap
 from .problem import Problem
-from .sizing import affordable_rows, next_rows
-from .slices import TEST_ROWS, UniformPolicy, at_risk
+from .sizing import next_rows, time_limit
+from .uniform import TEST_ROWS, UniformAllocator
 
 
-class BanditPolicy(UniformPolicy):
+class BanditAllocator(UniformAllocator):
     """Plays the class whose optimistic score, had it the whole budget, is the highest.
 
     A fit starts from nothing, so each play of a class gets twice the time of its last.
@@ -26,88 +25,80 @@ class BanditPolicy(UniformPolicy):
         self, problem: Problem, costs: Costs, *, opening: float, spread: float | None
     ) -> None:
         super().__init__(problem, costs)
-        self._spread, self._split = spread, problem.split_order[0]
-        self._side = problem.train_sizes[self._split]
+        self._spread, self._side = spread, problem.side(problem.split_order[0])
         total = (problem.budget - self._reserve) * problem.slots
-        self._quantum = opening * total / len(problem.candidates)
+        self._quantum = opening * total / len(problem.space)
         self._unaffordable: set[int] = set()
         self._decided: int | None = None
 
-    def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
+    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         spare = left - self._reserve
-        self._costs.update(ledger)
-        away = {fit.candidate for fit in running} | self._unaffordable
-        for candidate in self._problem.candidates.by_complexity.tolist():
-            standing = ledger.standing(candidate)
-            if candidate not in away and not standing.scored_rows and not standing.is_out:
-                if fits := self._play(ledger, candidate, spare):
-                    return fits
+        away = {trial.candidate for trial in running} | self._unaffordable
+        for candidate in self._problem.space.by_complexity.tolist():
+            summary = history[candidate]
+            if candidate not in away and not summary.scored_rows and not summary.is_out:
+                if trials := self._play(history, candidate, spare):
+                    return trials
                 self._unaffordable.add(candidate)
-        indices = self._indices(ledger)
+        indices = self._indices(history)
         for candidate in sorted(indices, key=lambda c: -indices[c]):
             if candidate in away:
                 continue
-            fits = self._play(ledger, candidate, spare)
+            trials = self._play(history, candidate, spare)
             # A class that cannot grow would stay on top, and take every quantum that is left.
-            self._decided = candidate if not fits and not running else None
-            return fits
+            self._decided = candidate if not trials and not running else None
+            return trials
         return []
 
-    def preference(self, ledger: Ledger, left: float) -> list[int]:
-        ranking = super().preference(ledger, left)
-        quanta = {candidate: ledger.standings[candidate].spent for candidate in ranking}
+    def ranking(self, history: History, left: float) -> list[int]:
+        ranking = super().ranking(history, left)
+        quanta = {candidate: history[candidate].spent for candidate in ranking}
         if self._decided in quanta:
             quanta[self._decided] += max(left - self._reserve, 0)
-            if ledger.standings[self._decided].whole:
+            if history[self._decided].whole:
                 quanta[self._decided] = math.inf
-        return sorted(ranking, key=lambda c: (ledger.standings[c].status != "scored", -quanta[c]))
+        return sorted(ranking, key=lambda c: (history[c].status != "scored", -quanta[c]))
 
-    def _play(self, ledger: Ledger, candidate: int, spare: float) -> list[Fit]:
-        problem, standing = self._problem, ledger.standing(candidate)
-        allowance, rows = max(self._quantum, standing.spent), 0
+    def _play(self, history: History, candidate: int, spare: float) -> list[Trial]:
+        problem, costs, summary = self._problem, self._costs, history[candidate]
+        split, allowance, rows = history.splits[0], max(self._quantum, summary.spent), 0
         # Where fixed costs dominate, it takes several quanta to buy more rows.
-        while rows < min(1.4 * standing.n_samples + 1, self._side) and allowance < 2 * spare:
-            rows = next_rows(
-                problem,
-                self._costs,
-                ledger,
-                candidate,
-                done=standing.n_samples,
-                high=self._side,
-                allowance=min(allowance, spare),
-                final=False,
-            )
+        while rows < min(1.4 * summary.n_samples + 1, self._side) and allowance < 2 * spare:
+            done, most = summary.n_samples, min(allowance, spare)
+            rows = next_rows(problem, costs, history, candidate, split, done=done, allowance=most)
             allowance *= 2
         if not rows:
             return []
-        fit = problem.fit(candidate, self._split, rows, TEST_ROWS)
-        limit = max(allowance, at_risk(spare, ledger))
-        estimating = problem.penalty is None
-        return [replace(fit, limit=limit, reserve=self._reserve, keep=True, train_score=estimating)]
+        trial = problem.trial(
+            *(candidate, split, rows, costs.test_rows(TEST_ROWS)),
+            limit=time_limit(history, allowance / 2, spare),
+            reserve=self._reserve,
+            keep=True,
+            train_score=problem.penalty is None,
+        )
+        return [trial]
 
-    def _indices(self, ledger: Ledger) -> dict[int, float]:
+    def _indices(self, history: History) -> dict[int, float]:
         problem, plays = self._problem, defaultdict(list)
-        for record in ledger:
-            standing = ledger.standings[record.fit.candidate]
-            usable = standing.status == "scored" and not standing.lost
-            if usable and record.outcome.status == "scored" and record.fit.split != FINAL:
-                plays[record.fit.candidate].append(record)
+        for trial in history:
+            summary = history[trial.candidate]
+            usable = summary.status == "scored" and not summary.lost
+            if usable and trial.outcome.status == "scored" and trial.split != FINAL:
+                plays[trial.candidate].append(trial)
         if not plays:
             return {}
         spread = self._spread or _spread(list(plays.values()))
-        roots = math.sqrt(math.log(len(problem.candidates))) + math.sqrt(math.log(len(ledger)))
-        best_rows = affordable_rows(
-            problem, self._costs, np.array(list(plays)), self._side, problem.budget
-        )
+        roots = math.sqrt(math.log(len(problem.space))) + math.sqrt(math.log(len(history)))
+        best_rows = self._costs.expected_rows(list(plays), self._side, problem.budget)
         indices = {}
         for (candidate, (*_, last)), most in zip(plays.items(), best_rows.tolist(), strict=True):
-            n = last.fit.n_samples
+            n = last.n_samples
             if problem.penalty is None:
                 # The training score already exceeds the held-out one by the estimated penalty.
                 gap = max(np.nan_to_num(unit_gap(last)), 0)
                 optimism = last.outcome.score + gap / math.sqrt(n) - gap / math.sqrt(max(most, n))
             else:
-                now, at_best = (problem.penalty(candidate, rows) for rows in (n, max(most, n)))
+                now, at_best = (problem.penalty(last.params, rows) for rows in (n, max(most, n)))
                 optimism = last.outcome.train_score + now - at_best
             # A class that has seen every row has no more to show.
             exhausted = n >= self._side
@@ -117,19 +108,19 @@ class BanditPolicy(UniformPolicy):
         return indices
 
 
-def _spread(plays: list[list[Record]]) -> float:
+def _spread(plays: list[list[Trial]]) -> float:
     """The deviation of one row's loss, from how scores move as samples grow."""
 
-    def score(record: Record) -> float:
-        outcome = record.outcome
-        return outcome.score if record.fit.n_test_samples else outcome.train_score
+    def score(trial: Trial) -> float:
+        outcome = trial.outcome
+        return outcome.score if trial.n_test_samples else outcome.train_score
 
     moves = [
-        abs(score(b) - score(a)) / math.sqrt(1 / a.fit.n_samples - 1 / b.fit.n_samples)
-        for records in plays
-        for a, b in pairwise(records)
-        if b.fit.n_samples > a.fit.n_samples
+        abs(score(b) - score(a)) / math.sqrt(1 / a.n_samples - 1 / b.n_samples)
+        for trials in plays
+        for a, b in pairwise(trials)
+        if b.n_samples > a.n_samples
     ]
     if moves:
         return 1.5 * float(np.median(moves))
-    return float(np.std([score(records[-1]) for records in plays]))
+    return float(np.std([score(trials[-1]) for trials in plays]))

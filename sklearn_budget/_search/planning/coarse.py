@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..ledger import Fit, Ledger
+from ..trials import History, Trial
 from .costs import Costs
 from .cover import smallest_cover
 from .estimation import estimated_penalty
 from .problem import Problem
-from .sizing import affordable_rows
-from .slices import TEST_ROWS, Slices, UniformPolicy, at_risk
+from .sizing import time_limit
+from .uniform import TEST_ROWS, Slices, UniformAllocator
 
 PILOT_SHARE = 0.1  # of the budget, for timing a few classes and estimating their penalties
 
 
-class CoarsePolicy(UniformPolicy):
+class CoarseAllocator(UniformAllocator):
     """Only the classes of the grid get a slice, so that each slice is large."""
 
     def __init__(self, problem: Problem, costs: Costs, *, ratio: float, loss_bound: float) -> None:
@@ -27,23 +27,23 @@ class CoarsePolicy(UniformPolicy):
         self._grid: np.ndarray | None = None
         self._slice = 0.0
 
-    def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
+    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         if self._grid is None:
-            if (fits := self._pilot_fits(ledger, running, left)) or running:
-                return fits
-            self._draw_grid(ledger, left - self._reserve)
-        return self._spend(ledger, running, left)
+            if (trials := self._pilot_trials(history, running, left)) or running:
+                return trials
+            self._draw_grid(history, left - self._reserve)
+        return self._spend(history, running, left)
 
-    def _spend(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
+    def _spend(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         if self._slices is None:
             assert self._grid is not None
-            self._slices = Slices(self._problem, self._costs, ledger, self._grid, self._slice)
-        return super().next_fits(ledger, running, left)
+            self._slices = Slices(self._problem, self._costs, history, self._grid, self._slice)
+        return super().next(history, running, left)
 
-    def _pilot_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
-        problem, order = self._problem, self._problem.candidates.by_complexity
+    def _pilot_trials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+        problem, order = self._problem, self._problem.space.by_complexity
         estimating = problem.penalty is None
-        if not problem.timed and not estimating:
+        if self._costs.reach == math.inf and not estimating:  # there is nothing to learn
             return []
         if self._pilot is None:
             # Grids are spaced evenly or geometrically in the dimension, so take some of each.
@@ -52,14 +52,15 @@ class CoarsePolicy(UniformPolicy):
                 ranks = np.append(ranks, np.geomspace(1, len(order), 6))
             members = order[np.unique(ranks.round().astype(int)) - 1]
             size = self._slice_of(PILOT_SHARE * left, len(members))
-            self._pilot = Slices(problem, self._costs, ledger, members, size)
-        fits = self._pilot.next_fits(ledger, running, left, left / 2)
-        return [replace(fit, train_score=estimating) for fit in fits]
+            self._pilot = Slices(problem, self._costs, history, members, size)
+        trials = self._pilot.next(history, running, left, left / 2)
+        return [replace(trial, train_score=estimating) for trial in trials]
 
-    def _draw_grid(self, ledger: Ledger, total: float) -> None:
+    def _draw_grid(self, history: History, total: float) -> None:
         problem = self._problem
-        self._costs.update(ledger)
-        self._penalty = problem.penalty or estimated_penalty(problem.candidates, ledger)
+        self._penalty = estimated_penalty(problem.space, history)
+        if (penalty := problem.penalty) is not None:
+            self._penalty = lambda candidate, rows: penalty(problem.space.params[candidate], rows)
 
         def penalties(classes: np.ndarray, size: int) -> np.ndarray:
             """γᵢ(nᵢ(T/s)) for each class, and infinity for one that cannot be fitted at all."""
@@ -68,16 +69,17 @@ class CoarsePolicy(UniformPolicy):
             return np.array([self._penalty(c, n) if n else math.inf for c, n in pairs])
 
         self._grid, self._size = smallest_cover(
-            problem.candidates, penalties, self._ratio, self._loss_bound
+            problem.space, penalties, self._ratio, self._loss_bound
         )
         self._slice = self._slice_of(total, self._size)
 
     def _rows(self, classes: np.ndarray, allowance: float) -> np.ndarray:
-        side = self._problem.train_sizes[self._problem.split_order[0]]
-        return affordable_rows(self._problem, self._costs, classes, side, allowance)
+        split = self._problem.split_order[0]
+        rows = self._costs.expected_rows(classes, self._problem.side(split), allowance)
+        return np.array([self._problem.whole_groups(split, n, True) for n in rows.tolist()])
 
 
-class FastRatePolicy(CoarsePolicy):
+class FastRateAllocator(CoarseAllocator):
     """The largest class wins that beats each smaller one refitted on its own rows."""
 
     def __init__(
@@ -87,14 +89,14 @@ class FastRatePolicy(CoarsePolicy):
         self._weight = weight
         self._own_rows: dict[int, int] | None = None
 
-    def preference(self, ledger: Ledger, left: float) -> list[int]:
-        ranking = super().preference(ledger, left)
-        fits = self._training_scores(ledger)
-        rows = {i: n for i, n in (self._own_rows or {}).items() if (i, n) in fits}
+    def ranking(self, history: History, left: float) -> list[int]:
+        ranking = super().ranking(history, left)
+        scores = self._training_scores(history)
+        rows = {i: n for i, n in (self._own_rows or {}).items() if (i, n) in scores}
 
         def passes(i: int) -> bool:
             def merit(j: int) -> float:
-                return fits.get((j, rows[i]), math.inf) - self._weight * self._penalty(j, rows[j])
+                return scores.get((j, rows[i]), math.inf) - self._weight * self._penalty(j, rows[j])
 
             # A comparison that was never made is lost.
             return all(merit(i) >= merit(j) for j in rows if self._holds(i, j))
@@ -103,41 +105,41 @@ class FastRatePolicy(CoarsePolicy):
         largest = [i for i in passing if not any(self._holds(k, i) for k in passing)]
         return list(dict.fromkeys(largest + passing + ranking))
 
-    def _spend(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
-        problem, split = self._problem, self._problem.split_order[0]
+    def _spend(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+        problem, split = self._problem, history.splits[0]
         if self._own_rows is None:
             assert self._grid is not None
-            grid = self._grid[np.argsort(problem.candidates.complexity[self._grid], kind="stable")]
+            grid = self._grid[np.argsort(problem.space.complexity[self._grid], kind="stable")]
             rows = self._rows(grid, self._slice / self._size)
             self._own_rows = {c: n for c, n in zip(grid.tolist(), rows.tolist(), strict=True) if n}
-        asked = {(fit.candidate, fit.n_samples) for fit in running}
+        asked = {(trial.candidate, trial.n_samples) for trial in running}
         asked |= {
-            (record.fit.candidate, record.fit.n_samples)
-            for record in ledger
-            if record.fit.train_score or problem.penalty is not None
+            (trial.candidate, trial.n_samples)
+            for trial in history
+            if trial.train_score or problem.penalty is not None
         }
         pairs = [(i, n) for i, n in self._own_rows.items()]
         pairs += [(j, n) for i, n in pairs for j in self._own_rows if self._holds(i, j)]
         return [
-            replace(
-                problem.fit(candidate, split, n, TEST_ROWS),
-                limit=max(self._slice, at_risk(left, ledger)),
+            problem.trial(
+                *(candidate, split, n, self._costs.test_rows(TEST_ROWS)),
+                limit=time_limit(history, self._slice / 2, left),
                 reserve=self._reserve,
                 keep=n == self._own_rows[candidate],
                 train_score=problem.penalty is None,
             )
             for candidate, n in dict.fromkeys(pairs)
-            if (candidate, n) not in asked and not ledger.standing(candidate).lost
+            if (candidate, n) not in asked and not history[candidate].lost
         ]
 
     def _holds(self, larger: int, smaller: int) -> bool:
-        space = self._problem.candidates
+        space = self._problem.space
         alike = larger != smaller and space.chains[larger] == space.chains[smaller]
         return bool(alike and (space.levels[larger] >= space.levels[smaller]).all())
 
-    def _training_scores(self, ledger: Ledger) -> dict[tuple[int, int], float]:
+    def _training_scores(self, history: History) -> dict[tuple[int, int], float]:
         return {
-            (record.fit.candidate, record.fit.n_samples): record.outcome.train_score
-            for record in ledger
-            if record.outcome.status == "scored" and math.isfinite(record.outcome.train_score)
+            (trial.candidate, trial.n_samples): trial.outcome.train_score
+            for trial in history
+            if trial.outcome.status == "scored" and math.isfinite(trial.outcome.train_score)
         }

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..candidates import Candidates
+from ..space import Space
 
 
 def smallest_cover(
-    candidates: Candidates,
+    space: Space,
     penalties: Callable[[np.ndarray, int], np.ndarray],
     ratio: float,
     loss_bound: float,
@@ -17,7 +17,7 @@ def smallest_cover(
 
     `penalties(classes, s)` is γᵢ(nᵢ(T/s)) for each class.
     """
-    everyone = np.arange(len(candidates))
+    everyone = np.arange(len(space))
     at_best = penalties(everyone, 1)
     classes = everyone[np.isfinite(at_best) & (at_best <= loss_bound)]
     if not classes.size and np.isfinite(at_best).any():
@@ -25,7 +25,7 @@ def smallest_cover(
             f"loss_bound={loss_bound:g} leaves out every class: the least penalty is "
             f"{at_best.min():g}, even with the whole budget."
         )
-    levels, chains = candidates.levels[classes], candidates.chains[classes]
+    levels, chains = space.levels[classes], space.chains[classes]
     # No grid has fewer members than there are chains, unless some cannot afford their slice.
     size = max(len(np.unique(chains)), 1)
     while len(grid := cover(levels, chains, penalties(classes, size), ratio, size)) > size:

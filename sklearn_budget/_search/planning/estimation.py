@@ -5,30 +5,30 @@ The estimate is the gap between a small fit's training and held-out scores, take
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
-from ..candidates import Candidates
-from ..ledger import Ledger, Record
-from .problem import PerCandidate
+from ..space import Space
+from ..trials import History, Trial
 
 RANGE = 64  # no class is taken to have a penalty below the largest over this
 
 
-def unit_gap(record: Record) -> float:
+def unit_gap(trial: Trial) -> float:
     """The penalty that this fit suggests for a single row; NaN if it suggests none."""
-    return (record.outcome.train_score - record.outcome.score) * math.sqrt(record.fit.n_samples)
+    return (trial.outcome.train_score - trial.outcome.score) * math.sqrt(trial.n_samples)
 
 
-def estimated_penalty(candidates: Candidates, ledger: Ledger) -> PerCandidate:
+def estimated_penalty(space: Space, history: History) -> Callable[[int, int], float]:
     """A penalty for every candidate, which never falls as the class grows."""
-    latest = {r.fit.candidate: unit_gap(r) for r in ledger if math.isfinite(unit_gap(r))}
+    latest = {r.candidate: unit_gap(r) for r in history if math.isfinite(unit_gap(r))}
     largest = max(latest.values(), default=0.0)
-    gaps = np.ones(len(candidates))
+    gaps = np.ones(len(space))
     if largest > 0:
         # In logs on both sides, a power of the dimension is a straight line between any two fits.
-        place = np.log(candidates.complexity + 1 / len(candidates))
+        place = np.log(space.complexity + 1 / len(space))
         logs = np.log(np.maximum(list(latest.values()), largest / RANGE))
         curve = IsotonicRegression(out_of_bounds="clip").fit(place[list(latest)], logs)
         gaps = np.exp(curve.predict(place))

@@ -1,68 +1,88 @@
-"""Getting a first score, and giving more rows to candidates that fail on few."""
+"""The first trials of `auto`: the user's own values, on more and more rows.
 
-import itertools
+They time the estimator, and so settle on how many rows the candidates are compared.
+"""
+
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from ..ledger import Fit, Ledger
+from ..trials import History, Trial
 from .costs import Costs
-from .probes import SMALLEST, probe, time_limit
 from .problem import Problem
-from .sizing import FIRST_ROWS
+from .sizing import FIRST_ROWS, time_limit
 
-FIRST_SHARE = 0.02  # of the budget, at most, for the first fit if costs are declared
-RETRY_SHARE = 0.15  # of what is left, at most, for one more try
-
-
-def first_fit(
-    problem: Problem, costs: Costs, ledger: Ledger, running: Sequence[Fit], split: int, left: float
-) -> list[Fit]:
-    """A small fit of an untried candidate: at first a middling one of the simpler half."""
-    tried = ledger.standings.keys() | {fit.candidate for fit in running}
-    order = problem.candidates.by_complexity
-    modest = order[: (len(order) + 1) // 2]
-    first = modest[problem.candidates.remoteness[modest].argmin()]
-    line = itertools.chain([first], problem.candidates.shuffled)
-    candidate = next((int(c) for c in line if c not in tried), None)
-    if candidate is None:
-        return []
-    sizes = problem.sizes[
-        : max(np.searchsorted(problem.sizes, max(1.5 * FIRST_ROWS, 4 * problem.min_rows)), 1)
-    ]
-    sizes = sizes[sizes >= min(SMALLEST, sizes[-1])]
-    if not problem.timed:
-        if costs.expected(np.array([candidate]), sizes[:1], final=False) > FIRST_SHARE * left:
-            untried = np.setdiff1d(order, list(tried))
-            candidate = int(untried[costs.expected(untried, sizes[:1], final=False).argmin()])
-        cheap = costs.expected(np.array([candidate]), sizes, final=False)[0] <= FIRST_SHARE * left
-        sizes = sizes[: max(np.count_nonzero(cheap), 1)]
-    # With no other candidate to turn to, there is no point in cutting this one off.
-    limit = math.inf if len(tried) + 1 >= len(order) else max(left / 3, min(left, 1.0))
-    return [replace(probe(problem, candidate, split, sizes[-1]), limit=limit)]
+WHOLE_SHARE = 0.1  # of the budget: if a whole split takes no more, samples do not pay
+LOOK_SHARE = 0.04  # of the budget, for the first look at a candidate on a sample
+ALL_LOOKS = 0.2  # of the budget, for a first look at each of the unrelated kinds of candidate
+LEAST_TEST_ROWS = 1000
+SCORING_SHARE = 0.5
 
 
-def retry(
-    problem: Problem, costs: Costs, ledger: Ledger, running: Sequence[Fit], split: int, left: float
-) -> list[Fit]:
-    """A larger fit of a candidate that has only ever failed, if one is affordable."""
-    busy = {fit.candidate for fit in running}
-    for candidate, standing in ledger.standings.items():
-        settled = (
-            standing.scored_rows or standing.lost or (standing.whole and split in standing.top)
+class Opening:
+    def __init__(self, problem: Problem, costs: Costs) -> None:
+        self._problem, self._costs = problem, costs
+        n_kinds = len(np.unique(problem.space.kinds[problem.space.shuffled[:300]], axis=0))
+        self.look = problem.budget * min(LOOK_SHARE, ALL_LOOKS / n_kinds)
+        self.anchor = problem.space.start  # the user's own values, unless they fail
+        self.is_over = False
+
+    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+        space, split = self._problem.space, history.splits[0]
+        anchor = history[self.anchor]
+        if anchor.is_out and (split in anchor.top or not anchor.top):
+            others = space.shuffled[~np.isin(space.shuffled, list(history.summaries))]
+            if history.has_scored(split) or not others.size:
+                self.is_over = True
+                return []
+            self.anchor = int(others[0])
+        if running:
+            return []
+        trials = self._next_size(history, left)
+        self.is_over = not trials
+        return trials
+
+    def _next_size(self, history: History, left: float) -> list[Trial]:
+        problem, costs, anchor, split = self._problem, self._costs, self.anchor, history.splits[0]
+        last, sizes = history[anchor].top.get(split), problem.sizes
+        sizes = np.append(sizes[:-1][sizes[:-1] < problem.side(split)], problem.side(split))
+        if history[anchor].lost or (last and history.is_whole(last)):
+            return []
+        bounds, expected = costs.bound(anchor, sizes), costs.expected(anchor, sizes)
+        whole = WHOLE_SHARE * problem.budget
+        if last is not None and last.outcome.status == "failed":  # perhaps for want of rows
+            rows = sizes[min(np.searchsorted(sizes, 3 * last.n_samples), len(sizes) - 1)]
+        elif last is None and costs.reach < math.inf and not history.most_rows:
+            rows = sizes[
+                min(np.searchsorted(sizes, max(FIRST_ROWS, 2 * problem.min_rows)), len(sizes) - 1)
+            ]
+        else:
+            allowance = whole if expected[-1] <= whole else self.look
+            # A fixed cost is paid on any number of rows, so the fewest would be a false economy.
+            allowance = max(allowance, 1.3 * expected[0])
+            wanted = (expected <= allowance) & (bounds <= min(3 * allowance, left / 2))
+            rows = sizes[max(np.cumprod(wanted).sum() - 1, 0)]
+            if last is not None and rows <= last.n_samples:
+                return []
+        bound = float(costs.bound(anchor, rows))
+        # With no other candidate to turn to, there is no point in cutting this one off.
+        alone = (
+            len(history.summaries.keys() | {anchor}) >= len(problem.space) and not history.n_scored
         )
-        if settled or candidate in busy:
-            continue
-        larger = problem.sizes[
-            problem.sizes >= max(3 * standing.n_samples, ledger.fewest_useful_rows())
+        limit = math.inf if alone else max(time_limit(history, bound, left), left / 3, min(left, 1))
+        return [
+            problem.trial(anchor, split, rows, self._test_rows(history, last, rows), limit=limit)
         ]
-        rows = larger[0] if larger.size and not standing.whole else problem.n_rows
-        fit = probe(problem, candidate, split, rows)
-        cost = costs.expected(np.array([candidate]), np.array([fit.n_samples]), final=False).item()
-        if ledger.n_scored and cost <= RETRY_SHARE * left:
-            return [replace(fit, limit=time_limit(ledger, fit, cost, left), reserve=left / 2)]
-        if not ledger.n_scored and (problem.timed or cost <= left):
-            return [replace(fit, limit=left / 2)]
-    return []
+
+    def _test_rows(self, history: History, last: Trial | None, rows: int) -> float:
+        """As many validation rows as can be scored in a fair share of a trial's time."""
+        if last is None or last.outcome.status != "scored":
+            earlier = (t.n_test_samples for t in history if t.outcome.status == "scored")
+            return self._costs.test_rows(max([LEAST_TEST_ROWS, *earlier]))
+        whole = rows >= self._problem.side(last.split)
+        allowance = SCORING_SHARE * (WHOLE_SHARE * self._problem.budget if whole else self.look)
+        # A kernel machine or a nearest-neighbour model predicts more slowly for having more rows.
+        growth = math.sqrt(rows / last.n_samples)
+        more = allowance / max(last.outcome.score_time * growth, 1e-9)
+        return self._costs.test_rows(last.n_test_samples * max(more, 1))

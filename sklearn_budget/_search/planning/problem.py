@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..candidates import Candidates
-from ..ledger import Fit, Ledger
+from ..space import Space
+from ..trials import FINAL, History, Trial
 
-PerCandidate = Callable[[int, int], float]  # of a candidate and a number of rows
+PerCandidate = Callable[[dict[str, Any], int], float]  # of parameters and a number of rows
 
 
 @dataclass(frozen=True)
 class Problem:
-    candidates: Candidates
+    space: Space
     budget: float
     n_rows: int
     train_sizes: Sequence[int]
@@ -23,71 +23,63 @@ class Problem:
     split_order: Sequence[int]
     min_rows: int = 2  # the smallest sample that holds every class
     min_test_rows: int = 0  # the smallest validation sample that shows the rarer classes
-    slots: int = 1  # how many fits spend the same stretch of the budget
+    slots: int = 1  # how many trials spend the same stretch of the budget
+    grace: float = 0.0  # how far past the budget a final fit may run
     refit: bool = True
     needs_all_rows: bool = False  # only a candidate that can afford them may win
-    cost: PerCandidate | None = None  # None on the wall clock
     penalty: PerCandidate | None = None  # None for the held-out criterion
-
-    @property
-    def timed(self) -> bool:
-        return self.cost is None
+    # From a split, a size and whether it is for training, to a size that cuts no group in two.
+    whole_groups: Callable[[int, int, bool], int] = lambda split, n_samples, training: n_samples
 
     @property
     def has_final_fit(self) -> bool:
         return self.refit and (self.penalty is None or self.needs_all_rows)
 
-    @property
-    def overtime(self) -> float:
-        """How long past its budget the search may take to return."""
-        return 0.05 * self.budget + 0.5 if self.timed else 0.0
-
-    @property
-    def grace(self) -> float:
-        """The part of the overtime that a late final fit may have. The rest is for returning it."""
-        return 0.6 * self.overtime
-
-    @property
-    def cushion(self) -> float:
-        """Kept back beside a final fit's own time, for planning it and for delays."""
-        return 0.1 * self.overtime
-
     @cached_property
     def sizes(self) -> np.ndarray:
-        """Rising sample sizes at which costs and scores are tabulated: halvings, then all rows."""
+        """Rising sample sizes at which candidates are compared: halvings of the training side."""
         side = self.train_sizes[self.split_order[0]]
         halvings = np.ceil(side / 2.0 ** np.arange(side.bit_length())).astype(int)
-        return np.union1d(halvings[halvings >= self.min_rows], [side, max(side, self.n_rows)])
+        return np.union1d(halvings[halvings >= max(self.min_rows, 16)], [side])
 
-    def fit(self, candidate: int, split: int, n_samples: int, n_test_samples: int) -> Fit:
-        """A scored fit, cut to the split's sizes. Scoring is thinned only if it costs time."""
-        n_test = self.test_sizes[split]
-        if self.timed:
-            n_test = min(n_test, max(n_test_samples, self.min_test_rows))
-        return Fit(int(candidate), split, int(min(n_samples, self.train_sizes[split])), int(n_test))
+    def side(self, split: int) -> int:
+        return self.n_rows if split == FINAL else self.train_sizes[split]
+
+    def history(self) -> History:
+        return History(self.train_sizes, self.split_order, self.space.n_listed)
+
+    def trial(
+        self, candidate: int, split: int, rows: float, test_rows: float = np.inf, **options: Any
+    ) -> Trial:
+        """A trial, cut to the split's sizes."""
+        n_samples, n_test = self.whole_groups(split, int(min(rows, self.side(split))), True), 0
+        if split != FINAL:
+            n_test = int(min(max(test_rows, self.min_test_rows), self.test_sizes[split]))
+            n_test = self.whole_groups(split, n_test, False)
+        params = self.space.params[candidate]
+        return Trial(int(candidate), params, split, n_samples, n_test, **options)
 
 
-class Policy(Protocol):
+class Allocator(Protocol):
     """A strategy at work on one problem."""
 
-    def next_fits(self, ledger: Ledger, running: Sequence[Fit], left: float) -> list[Fit]:
-        """Fits to make, in order. None, with none running, ends the comparison."""
+    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+        """Trials to make, in order. None, with none running, ends the comparison."""
 
-    def preference(self, ledger: Ledger, left: float) -> list[int]:
+    def ranking(self, history: History, left: float) -> list[int]:
         """The candidates that have a score, the best first, with `left` for a final fit."""
 
 
-def by_merit(problem: Problem, ledger: Ledger, merit: dict[int, float]) -> list[int]:
+def by_merit(problem: Problem, history: History, merit: dict[int, float]) -> list[int]:
     """Sort candidates by merit. A tie goes to more rows, the simpler, then the grid's order."""
 
     def key(candidate: int) -> tuple[bool, float, int, float, int]:
-        standing = ledger.standings[candidate]
         return (
-            standing.status != "scored",
+            history[candidate].status != "scored",
             # Means of the same scores in another order must tie.
             -float(f"{merit[candidate]:.14g}"),
-            -standing.n_samples,
-            problem.candidates.complexity[candidate],
+            -history[candidate].n_samples,
+            problem.space.complexity[candidate],
             candidate,
         )
 

@@ -1,61 +1,84 @@
-"""Comparing candidates on whole splits, for when one such fit is a small part of the budget."""
+"""Paired comparisons between candidates that were scored on whole splits."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..ledger import Ledger
+from ..trials import History
+
+ROW_NOISE = 0.6  # times a score over the root of its rows: the noise of a paired difference
+LUCK = 0.5  # times the most noise that is expected among so many challengers
+CONTEST = 1.5
 
 
 class Race:
-    """Each candidate's mean over all splits, estimated from those that it has run.
+    """The incumbent, and each runner's mean gain over it on the splits that both have run.
 
-    Splits differ in difficulty, so each is taken relative to how the same candidates did on the
-    first. What remains is noise, which shrinks to nothing as a candidate completes its splits.
+    The first runner is the incumbent until another's gain is more than luck would give. The more
+    runners there are, the more of the best score on the first split is luck.
     """
 
-    def __init__(self, ledger: Ledger, splits: Sequence[int]) -> None:
-        runners = {c: s.scores for c, s in ledger.standings.items() if s.whole and s.scores}
-        differences = defaultdict(list)
-        for scores in runners.values():
-            if splits[0] in scores:
-                for split, score in scores.items():
-                    differences[split].append(score - scores[splits[0]])
-        ease = {split: float(np.median(values)) for split, values in differences.items()}
-        residuals = [
-            abs(value - ease[split])
-            for split, values in differences.items()
-            if split != splits[0] and len(values) > 1
-            for value in values
-        ]
-        self.candidates = np.array(list(runners), dtype=int)
-        self.means = np.array(
+    def __init__(self, history: History, runners: Sequence[int]) -> None:
+        self._history, self.runners = history, np.array(runners)
+        self._scores = np.array(
             [
-                math.fsum(score - ease.get(split, 0) for split, score in scores.items())
-                / len(scores)
-                for scores in runners.values()
+                [own.get(s, np.nan) for s in history.splits]
+                for own in (history[c].scores for c in runners)
             ]
         )
-        self.counts = np.array([len(scores) for scores in runners.values()])
-        noise = float(np.mean(residuals)) if residuals else 0.0
-        self.errors = noise * np.sqrt(np.maximum(1 / self.counts - 1 / len(splits), 0))
+        luck, held = LUCK * math.sqrt(2 * math.log(len(runners))), [0]
+        while True:
+            self._compare_with(held[-1])
+            self.assured = self._gains - luck * self._noise / np.maximum(self._counts, 1)
+            self.assured[held[-1]] = 0
+            best = int(self.assured.argmax())
+            if self.assured[best] <= 0 or best in held:
+                break
+            held.append(best)
+        self.incumbent = int(self.runners[held[-1]])
 
-    def assured(self) -> dict[int, float]:
-        """A cautious estimate for each runner, so that one lucky split does not win."""
-        return dict(zip(self.candidates.tolist(), self.means - self.errors, strict=True))
+    def next_splits(self, contested_only: bool) -> list[tuple[int, int]]:
+        """Candidates and splits to run, first for the rival most likely to beat the incumbent."""
+        history, n_splits = self._history, len(self._history.splits)
+        doubt = self._noise * np.sqrt(1 / np.maximum(self._counts, 1) - 1 / n_splits)
+        hopes = self._gains + CONTEST * doubt
+        wanted = []
+        for runner in np.argsort(-hopes, kind="stable")[:50]:
+            pair = self.incumbent, int(self.runners[runner])
+            if pair[0] != pair[1] and (hopes[runner] > 0 or not contested_only):
+                missing = [s for s in history.splits if any(s not in history[c].top for c in pair)]
+                wanted += [(c, s) for s in missing[:1] for c in pair if s not in history[c].top]
+        return list(dict.fromkeys(wanted))
 
-    def hopeful(self) -> list[int]:
-        """The runners, the one that might yet be best first."""
-        order = np.argsort(-(self.means + 1.5 * self.errors), kind="stable")
-        return self.candidates[order].tolist()
+    def _compare_with(self, runner: int) -> None:
+        differences = self._scores - self._scores[runner]
+        self._counts = np.isfinite(differences).sum(axis=1)
+        gains = np.nansum(differences, axis=1) / np.maximum(self._counts, 1)
+        self._gains = np.where(self._counts > 0, gains, -np.inf)
+        # How a pair's difference varies over splits measures the noise, with a prior for one more.
+        repeated = (self._counts > 1) & (np.arange(len(gains)) != runner)
+        trial = next(iter(self._history[self.runners[runner]].top.values()))
+        prior = (
+            ROW_NOISE
+            * abs(np.nanmean(self._scores[runner]))
+            / math.sqrt(trial.n_test_samples or trial.n_samples)
+        )
+        spreads = np.nanstd(differences[repeated], axis=1, ddof=1)
+        self._noise = float(np.median([prior, *spreads]))
 
 
-def paired_scores(ledger: Ledger, splits: Sequence[int]) -> dict[int, float]:
-    """Mean scores that compare, although candidates ran different splits."""
-    scores = ledger.mean_scores()
-    if all(map(ledger.is_complete, scores)):
-        return scores
-    race = Race(ledger, splits)
-    return scores | dict(zip(race.candidates.tolist(), race.means.tolist(), strict=True))
+def paired_scores(history: History) -> dict[int, float]:
+    """Mean scores that compare, although candidates ran different splits.
+
+    Each split is taken relative to how the same candidates did on the first.
+    """
+    means, first = history.mean_scores(), history.splits[0]
+    if all(map(history.is_complete, means)):
+        return means
+    scores = {candidate: history[candidate].scores for candidate in means}
+    ease = {}
+    for split in history.splits:
+        both = [own[split] - own[first] for own in scores.values() if {split, first} <= own.keys()]
+        ease[split] = float(np.median(both or [0]))
+    return {c: math.fsum(own[s] - ease[s] for s in own) / len(own) for c, own in scores.items()}

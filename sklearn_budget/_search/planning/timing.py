@@ -1,139 +1,162 @@
-"""A model of how long fits take, from those timed so far."""
+"""A fit's time as a distribution, learned from the fits timed so far."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
-from ..ledger import FINAL, Ledger, Record
-from .costs import REACH, Costs, DeclaredCosts, interpolate
+from ..complexity import ROUNDS
+from ..trials import FINAL, History, Trial
+from .gaussian import MOST_POINTS, GaussianProcess, Prior
 from .problem import Problem
-from .surface import Observations, Prior, Surface, Tuner
 
-MAX_TIMINGS = 150
-
-
-def costs_of(problem: Problem) -> Costs:
-    return TimedCosts(problem) if problem.cost is None else DeclaredCosts(problem.cost)
+QUANTILE = 0.9  # of a fit's time, which is planned for: the search's one safety margin
+JITTER = 0.07  # between the logs of two timings of the same fit
+LEVEL, SLOPE, DRIFT, LENGTH, NUGGET, RICH = 1.1, 0.16, 0.016, 1.2, 0.02, 0.5
 
 
-def _typical_log_time(sizes: np.ndarray) -> np.ndarray:
-    """A fixed cost, then a little more than linear growth: a + b·n^p."""
-    return math.log(0.01) + np.log1p((sizes / 500) ** 1.1)
-
-
-def _drifting_slope(
-    level: float, slope: float, drift: float, a: np.ndarray, b: np.ndarray
-) -> np.ndarray:
+def _curves(level: float, slope: float, drift: float, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Covariance of a curve in log n whose slope wanders, so that its latest slope carries on."""
-    s, t = np.log(a), np.log(b)
-    low, high = np.maximum(np.minimum(s, t) - 3, 0), np.maximum(np.maximum(s, t) - 3, 0)
-    return level**2 + slope**2 * (s - 5) * (t - 5) + drift * low**2 * (3 * high - low) / 6
+    s, t = np.maximum(np.log(a) - 3, 0), np.maximum(np.log(b) - 3, 0)
+    low, high = np.minimum(s, t), np.maximum(s, t)
+    return level**2 + slope**2 * (s - 2) * (t - 2) + drift * low**2 * (3 * high - low) / 6
 
 
-_PRIOR = Prior(
-    shared=lambda a, b: _drifting_slope(3.0, 0.3, 0.04, a, b),
-    own=lambda a, b: _drifting_slope(1.1, 0.16, 0.016, a, b),
-    length=1.2,
-    nugget=0.02,
-    confidence=8,
-)
+class LearnedCosts:
+    """A Gaussian process on log time, whose spread is set by its own past errors.
 
+    Beyond its reach, time is expected to grow at least linearly, and may grow quadratically.
+    """
 
-class TimedCosts:
-    """A Gaussian process on log time. Past its reach it assumes at least linear growth."""
+    reach = 3.0
 
     def __init__(self, problem: Problem) -> None:
-        self._tuner = Tuner(problem.candidates, _PRIOR, tune_noise=False)
-        self._surface: Surface | None = None
-        self._n_records, self._reach = 0, 64.0
+        self._problem, self._history, self._n_trials = problem, problem.history(), 0
+        prior = Prior(
+            shared=lambda a, b: _curves(3.0, 0.3, 0.04, a, b),
+            own=lambda a, b: _curves(LEVEL, SLOPE, DRIFT, a, b),
+            length=LENGTH,
+            nugget=NUGGET,
+        )
+        self._process = GaussianProcess(problem.space, prior)
         most = max(problem.n_rows, *problem.train_sizes, 4)
-        self._log_grid = np.linspace(0, math.log(most), 2 * most.bit_length())
-        self._timings: dict[tuple[int, int], Record] = {}
-        self._lost_rows = np.full(len(problem.candidates), math.inf)
-        self._lost_cost = np.zeros(len(problem.candidates))
-
-    def update(self, ledger: Ledger) -> None:
-        news, self._n_records = ledger.records[self._n_records :], len(ledger)
-        for record in news:
-            fit, standing = record.fit, ledger.standings[record.fit.candidate]
-            self._reach = max(self._reach, REACH * standing.timed_rows)
-            lost = standing.lost
-            self._lost_rows[fit.candidate] = lost.fit.n_samples if lost else math.inf
-            self._lost_cost[fit.candidate] = 3 * lost.cost if lost else 0
-            if record.outcome.status != "failed":
-                # Noise only ever adds time, so the quickest of repeated fits is the truest.
-                earlier = self._timings.pop((fit.candidate, fit.n_samples), record)
-                self._timings[fit.candidate, fit.n_samples] = min(earlier, record, key=_total)
-        if news and self._timings:
-            self._refit()
-
-    def expected(self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool) -> np.ndarray:
-        place = np.interp(np.log(sizes), self._log_grid, np.arange(len(self._log_grid)))
-        return np.maximum(
-            np.exp(interpolate(self._log_table(candidates, final), place[None])),
-            self._floor(candidates[:, None], sizes),
+        self._log_sizes = np.linspace(0, math.log(most), 2 * most.bit_length())
+        self._timings: dict[tuple[int, int], Trial] = {}
+        axes = problem.space.varying
+        self._slopes = np.array(
+            [a.log_range if a.name.endswith(ROUNDS) else RICH * abs(a.direction) for a in axes]
         )
 
-    def bound(
-        self, candidates: np.ndarray, sizes: np.ndarray, *, final: bool, caution: float = 1.0
+    def update(self, history: History) -> None:
+        news, self._history, self._n_trials = (
+            history.trials[self._n_trials :],
+            history,
+            len(history),
+        )
+        for trial in news:
+            if trial.outcome.status != "failed":
+                # Noise only ever adds time, so the quickest of repeated fits is the truest.
+                earlier = self._timings.pop((trial.candidate, trial.n_samples), trial)
+                self._timings[trial.candidate, trial.n_samples] = min(earlier, trial, key=_seconds)
+        if news and self._timings:
+            self._fit()
+
+    def expected(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:
+        each, sizes = np.broadcast_arrays(np.asarray(candidates, dtype=int), rows)
+        distinct, row = np.unique(each, return_inverse=True)
+        table, grid = self._log_table(distinct, final), self._log_sizes
+        place = np.interp(np.log(np.maximum(sizes, 1)), grid, np.arange(len(grid)))
+        below = np.minimum(place.astype(int), len(grid) - 2)
+        low, high = table[row, below], table[row, below + 1]
+        return np.exp(low + (place - below) * (high - low))
+
+    def bound(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:
+        return self._bound(candidates, rows, final, self._history.most_rows)
+
+    def expected_rows(
+        self, candidates: ArrayLike, high: int, allowance: float, final: bool = False
     ) -> np.ndarray:
-        trusted = np.minimum(sizes, self._reach)
-        distinct, row = np.unique(candidates, return_inverse=True)
-        place = np.interp(np.log(trusted), self._log_grid, np.arange(len(self._log_grid)))
-        logs = interpolate(self._log_table(distinct, final)[row], place[:, None])[:, 0]
-        deviation = 2.0 if self._surface is None else self._surface.deviation(candidates, trusted)
-        bound = np.exp(logs + caution * (deviation + 0.05)) * np.square(sizes / trusted)
-        return np.maximum(bound, self._floor(candidates, sizes))
+        logs = self._log_table(np.ravel(candidates), final)
+        return self._rows_within(logs, high, allowance)
+
+    def safe_rows(self, candidate: int, high: int, allowance: float, final: bool = False) -> int:
+        timed_rows = self._history[candidate].fitted_rows
+        bounds = self._bound(candidate, np.exp(self._log_sizes), final, timed_rows)
+        return int(self._rows_within(np.log(bounds)[None], high, allowance)[0])
+
+    def test_rows(self, wanted: float) -> float:
+        return wanted
+
+    def _bound(
+        self, candidates: ArrayLike, rows: ArrayLike, final: bool, timed_rows: int
+    ) -> np.ndarray:
+        each, sizes = np.broadcast_arrays(np.asarray(candidates, dtype=int), np.maximum(rows, 1))
+        trusted, spread = np.minimum(sizes, max(self.reach * timed_rows, 64)), 2.0
+        if self._timings:
+            doubt = self._process.deviation((each.ravel(), trusted.ravel())).reshape(each.shape)
+            spread = np.sqrt(doubt**2 + self._process.noise_scale * JITTER**2)
+        margin = np.exp(ndtri(QUANTILE) * spread)
+        bound = self.expected(each, trusted, final) * margin * np.square(sizes / trusted)
+        return np.maximum(bound, self.expected(each, sizes, final))
+
+    def _rows_within(self, logs: np.ndarray, high: int, allowance: float) -> np.ndarray:
+        limit, grid = math.log(max(allowance, 1e-300)), self._log_sizes
+        logs = np.maximum.accumulate(logs, axis=1)
+        below = np.clip((logs <= limit).sum(axis=1) - 1, 0, len(grid) - 2)
+        low, top = (logs[np.arange(len(logs)), below + step] for step in (0, 1))
+        share = np.clip((limit - low) / np.maximum(top - low, 1e-12), 0, 1)
+        rows = np.minimum(np.exp(grid[below] + share * grid[1]).round().astype(int), high)
+        return np.where((low <= limit) & (rows >= min(self._problem.min_rows, high)), rows, 0)
+
+    def _typical(self, candidates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """A fixed cost, then about linear growth; more for more rounds, or for a richer class."""
+        places = self._problem.space.coordinates
+        richness = (places[candidates] - places[self._problem.space.start]) @ self._slopes
+        return math.log(0.01) + np.log1p((sizes / 500) ** 1.1) + richness
 
     def _log_table(self, candidates: np.ndarray, final: bool) -> np.ndarray:
-        grid = np.exp(self._log_grid)
-        logs = np.tile(_typical_log_time(grid), (len(candidates), 1))
-        if self._surface is not None:
-            weights = self._final_weights if final else self._surface.weights
-            logs += self._surface.mean(candidates, grid, weights)
-        # Beyond the reach, each step of the table rises at least linearly.
-        least = np.diff(np.maximum(self._log_grid - math.log(self._reach), 0))
+        sizes = np.exp(self._log_sizes)
+        logs = self._typical(candidates[:, None], sizes)
+        if self._timings:
+            weights = self._final_weights if final else self._process.weights
+            logs = logs + self._process.table(candidates, sizes, weights)
+        reach = math.log(max(self.reach * self._history.most_rows, 64))
+        least = np.diff(np.maximum(self._log_sizes - reach, 0))
         logs[:, 1:] = np.where(least > 0, np.maximum(np.diff(logs), least), np.diff(logs))
-        return np.cumsum(logs, axis=1)
+        logs = np.cumsum(logs, axis=1)
+        # A fit that was cut off would have taken longer, and so would any larger one.
+        for row, candidate in enumerate(candidates.tolist() if self._history.n_lost else []):
+            if lost := self._history[candidate].lost:
+                larger = self._log_sizes + self._log_sizes[1] >= math.log(lost.n_samples)
+                logs[row, larger] = np.maximum(logs[row, larger], math.log(_seconds(lost)))
+        return logs
 
-    def _floor(self, candidates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """A fit that was cut off would have taken longer, and so would any larger one."""
-        return (sizes >= self._lost_rows[candidates]) * self._lost_cost[candidates]
-
-    def _refit(self) -> None:
-        records = sorted(self._timings.values(), key=lambda r: r.fit.n_samples)[-MAX_TIMINGS:]
-        candidates = np.array([record.fit.candidate for record in records])
-        sizes = np.array([record.fit.n_samples for record in records], dtype=float)
-        totals = np.array([_total(record) for record in records])
-        scoring = np.array([record.outcome.score_time for record in records])
-        unscored = np.array(
-            [r.fit.split == FINAL or r.outcome.status == "timeout" for r in records]
-        )
-        fitting = np.maximum(totals - scoring, 1e-6)
+    def _fit(self) -> None:
+        trials = sorted(self._timings.values(), key=lambda trial: trial.n_samples)[-MOST_POINTS:]
+        seen = tuple(np.array([(trial.candidate, trial.n_samples) for trial in trials]).T)
+        totals = np.array([_seconds(trial) for trial in trials])
+        fitting = np.maximum(totals - [trial.outcome.score_time for trial in trials], 1e-6)
+        unscored = np.array([t.split == FINAL or t.outcome.status == "timeout" for t in trials])
         for index in np.flatnonzero(unscored):
             # Assume that scoring would have taken the share that it took in the latest fit.
-            alike = np.flatnonzero(~unscored & (candidates == candidates[index]))
-            if alike.size:
-                totals[index] *= totals[alike[-1]] / fitting[alike[-1]]
-        doubt = np.array([_doubt(record) for record in records])
-        typical = _typical_log_time(sizes)
-        seen = Observations(candidates, sizes, np.log(totals) - typical, np.diag(doubt**2))
-        surface = self._tuner.surface(seen, len(self._timings))
+            alike = np.flatnonzero(~unscored & (seen[0] == seen[0][index]))
+            totals[index] *= totals[alike[-1]] / fitting[alike[-1]] if alike.size else 1
+        doubt, typical = np.array([_doubt(trial) for trial in trials]), self._typical(*seen)
+        self._process.fit(seen, np.log(totals) - typical, doubt**2, len(self._timings))
         # A one-off delay, such as a compiler or a busy machine, must not bend the curve.
         # On the most rows yet, though, it may be the curve.
-        if (delayed := (surface.surprises() > 3) & (sizes < sizes.max())).any():
-            seen = replace(seen, noise=np.diag(np.where(delayed, doubt + 0.7, doubt) ** 2))
-            surface = self._tuner.surface(seen, len(self._timings))
-        self._surface, self._final_weights = surface, surface.weights_for(np.log(fitting) - typical)
+        if (delayed := (self._process.surprises() > 3) & (seen[1] < seen[1].max())).any():
+            self._process.fit(seen, np.log(totals) - typical, doubt**2 + delayed, 0)
+        self._final_weights = self._process.solve(np.log(fitting) - typical)
 
 
-def _total(record: Record) -> float:
-    return max(record.cost, 1e-5) * (2 if record.outcome.status == "timeout" else 1)
+def _seconds(trial: Trial) -> float:
+    return max(trial.cost, 1e-5) * (2 if trial.outcome.status == "timeout" else 1)
 
 
-def _doubt(record: Record) -> float:
+def _doubt(trial: Trial) -> float:
     """How far the log of a timing may be from what the same fit would take again."""
-    if record.outcome.status == "timeout" or record.outcome.warming:
+    if trial.outcome.status == "timeout" or trial.outcome.warming:
         return 1.5
-    return 0.05 + min(0.002 / _total(record), 0.3)
+    return JITTER + min(0.002 / _seconds(trial), 0.3)  # passing messages takes a millisecond or two

@@ -1,7 +1,7 @@
 """What a worker process does, and the messages that it exchanges with its parent.
 
-The parent sends `OPEN` and a parcel, then any number of tasks, then `CLOSE`. Each but the last
-gets one `Reply`, followed by a parcel if a model comes back.
+The parent sends `OPEN` and shared data, then any number of tasks, then `CLOSE`. Each but the last
+gets one `Reply`, followed by shared data if a model comes back.
 """
 
 import copy
@@ -20,10 +20,10 @@ from typing import Any
 from joblib import parallel_config
 from sklearn import config_context
 
-from ..ledger import Outcome
+from ..trials import Outcome
 from .job import Job, Result, failure, run
-from .parcel import Parcel
 from .pickling import INSTALLED, dumps
+from .shared import SharedData
 
 OPEN, CLOSE = b"open", b"close"
 IDLE_SECONDS = 300.0
@@ -62,20 +62,26 @@ def serve(connection: Connection, lifeline: Connection) -> None:
 
 def _serve_job(connection: Connection, seen: set[str]) -> None:
     try:
-        setting: Setting = Parcel.receive(connection).unpack(shared=True)
+        data = SharedData.receive(connection)
+        setting: Setting = data.unpack(shared=True)
     except Exception as exception:
         _reply(connection, Result(failure(exception, 0.0), exception=exception), seen)
         return
     os.environ.clear()
     os.environ.update(setting.environment)
     _reply(connection, Result(Outcome("fitted")), seen)
+    spoilt = False  # by a fit that was given the data itself, and may have written to it
     # As in joblib's own workers, an estimator's n_jobs means threads.
     with config_context(**setting.config), parallel_config("threading", nesting_level=1):
         while (message := connection.recv_bytes()) != CLOSE:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.filters[:] = setting.filters  # type: ignore[index]
                 try:
-                    result = run(setting.job, pickle.loads(message))
+                    task = pickle.loads(message)
+                    if spoilt:
+                        setting = data.unpack(shared=True)
+                    spoilt = task.train is None
+                    result = run(replace(setting.job, disposable=True), task)
                 except Exception as exception:  # a value of the grid could not be loaded
                     result = Result(failure(exception, 0.0), exception=exception)
             result.warnings = [(item.category, str(item.message)) for item in caught]
@@ -84,10 +90,10 @@ def _serve_job(connection: Connection, seen: set[str]) -> None:
 
 
 def _reply(connection: Connection, result: Result, seen: set[str]) -> None:
-    began, parcel = time.perf_counter(), None
+    began, data = time.perf_counter(), None
     if result.model is not None:
         try:
-            parcel = Parcel.pack(result.model(), reply=True)
+            data = SharedData.pack(result.model(), reply=True)
         except Exception as exception:
             exception.add_note("The fitted model could not be sent back from its worker process.")
             result = Result(failure(exception, result.outcome.fit_time), exception=exception)
@@ -96,11 +102,11 @@ def _reply(connection: Connection, result: Result, seen: set[str]) -> None:
         copy.copy(result.exception), dumps(result.exception, reply=True)
     except Exception:  # it could not be rebuilt, and its text is in the outcome
         result.exception = None
-    reply = Reply(result, parcel is not None, _new_sources(seen))
+    reply = Reply(result, data is not None, _new_sources(seen))
     sys.stdout.flush()
     connection.send_bytes(dumps(reply, reply=True))
-    if parcel is not None:
-        parcel.send(connection, os.getppid())
+    if data is not None:
+        data.send(connection, os.getppid())
 
 
 def _new_sources(seen: set[str]) -> list[str]:

@@ -17,17 +17,17 @@ from joblib.parallel import LokyBackend, get_active_backend
 from sklearn import get_config
 
 from ..._checks import check_integer
-from ..ledger import Outcome
+from ..trials import Outcome
 from .child import Setting
 from .job import Finished, Job, Result, Task, cannot_send, run_noting_warnings
-from .parcel import Parcel
+from .shared import SharedData
 from .threads import thread_caps
 from .unstoppable import BackendExecutor, ClusterExecutor
 from .workers import Worker
 
 
 class Executor(Protocol):
-    """Times are seconds since the search began."""
+    """Times are seconds, on the clock that `now` reads."""
 
     def now(self) -> float: ...
 
@@ -44,14 +44,6 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Stop what is still running."""
-
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self._began = time.perf_counter()
-
-    def __call__(self) -> float:
-        return time.perf_counter() - self._began
 
 
 def count_slots(n_jobs: object, pre_dispatch: object) -> int:
@@ -75,14 +67,14 @@ def count_slots(n_jobs: object, pre_dispatch: object) -> int:
     return max(min(slots, int(math.prod(factors))), 1)
 
 
-def choose_executor(now: Callable[[], float], slots: int, *, timed: bool) -> Executor:
+def choose_executor(slots: int, seconds: float) -> Executor:
     """Use processes that can be killed, unless the user chose otherwise or none are needed."""
-    backend, _ = get_active_backend()
+    now, (backend, _) = time.perf_counter, get_active_backend()
     # Inside one of joblib's workers the backend looks like a choice that nobody made.
     chosen = not isinstance(backend, LokyBackend) and not backend.nesting_level
     if chosen and hasattr(backend, "client"):  # dask's
         return ClusterExecutor(now, slots, backend.client)
-    if not timed and slots == 1:
+    if seconds == math.inf and slots == 1:
         return InlineExecutor(now)
     if chosen:
         return BackendExecutor(now, slots, backend)
@@ -133,7 +125,7 @@ class ProcessExecutor:
         self._caps = thread_caps(slots, inner_threads)
         # They start here, and import while the caller prepares the job.
         self._slots = [_Slot(Worker.acquire(self._caps)) for _ in range(slots)]
-        self._setting: Parcel | None = None
+        self._setting: SharedData | None = None
 
     def open(self, job: Job, deadline: float) -> None:
         def check() -> None:
@@ -142,7 +134,7 @@ class ProcessExecutor:
 
         setting = Setting(job, get_config(), list(warnings.filters), os.environ | self._caps)
         try:
-            self._setting = Parcel.pack(setting, reply=False, check=check)
+            self._setting = SharedData.pack(setting, reply=False, check=check)
         except TimeoutError:
             return
         except (pickle.PicklingError, TypeError, AttributeError) as error:

@@ -1,5 +1,6 @@
 """One fit and its scoring, wherever it runs."""
 
+import contextlib
 import copy
 import math
 import sys
@@ -12,10 +13,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from ..ledger import Outcome
+from ..trials import Outcome
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Job:
     needs_metric: bool  # whether the first of several would be an arbitrary choice
     error_score: float  # for one of several metrics that fails
     pairwise: bool
+    disposable: bool = False  # whether the data is loaded afresh after a fit on all of it
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,13 @@ class Task:
     penalty: float | None = None  # if there is one, `test` is `train`
     train_score: bool = False
     keep_from: float = math.inf  # the model is wanted if it scores at least this
+    baseline: bool = False
+    predict: str | None = None
 
 
 @dataclass
 class Result:
-    """An outcome, with what the ledger does not keep."""
+    """An outcome, with what a trial does not keep."""
 
     outcome: Outcome
     model: Callable[[], Any] | None = None  # returns the fitted estimator
@@ -71,11 +77,12 @@ def run(job: Job, task: Task) -> Result:
     try:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
         data = _take(job, task.train, task.train)
-        model.fit(*data, **_copy_callbacks(_thin(job.fit_params, job.X, task.train)))
+        model.fit(*data, **_thin(job, job.fit_params, task.train))
         fitted = time.perf_counter()
         del data
         test_scores, train_scores = dict[str, float](), dict[str, float]()
         score, train_score, error = math.nan, math.nan, ""
+        baseline, predictions = math.nan, None
         if task.test is not None:
             test_scores, errors = _score(job, model, task.test, task.train)
             metric = _steering_metric(job, test_scores)
@@ -89,6 +96,10 @@ def run(job: Job, task: Task) -> Result:
             error = errors.get(metric) or next(iter(errors.values()), "")
             if not error and not math.isfinite(score):
                 error = f"The score is {'NaN' if math.isnan(score) else score}."
+            if task.baseline:
+                baseline = _constant_score(job, model, task, metric)
+            if task.predict is not None:
+                predictions = getattr(model, task.predict)(_take(job, task.test, task.train)[0])
     except Exception as exception:
         now = time.perf_counter()
         return Result(failure(exception, (fitted or now) - began), exception=exception)
@@ -102,6 +113,8 @@ def run(job: Job, task: Task) -> Result:
         score_time=time.perf_counter() - fitted,
         error=error,
         warming=len(sys.modules) > n_modules,
+        baseline=baseline,
+        predictions=predictions,
     )
     wanted = task.test is None or (outcome.status == "scored" and score >= task.keep_from)
     return Result(outcome, (lambda: model) if wanted else None)
@@ -141,36 +154,63 @@ def count_rows(value: Any) -> int | None:
 
 
 def _take(job: Job, rows: np.ndarray | None, train: np.ndarray | None) -> tuple[Any, ...]:
-    X, y = job.X, job.y
-    if rows is not None:
-        X, y = _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)
+    X = _own_rows(job, job.X, rows)
     if job.pairwise and train is not None:
         X = _safe_indexing(X, train, axis=1)
-    return (X,) if y is None else (X, y)
+    return (X,) if job.y is None else (X, _own_rows(job, job.y, rows))
 
 
-def _thin(params: dict[str, Any], X: Any, rows: np.ndarray | None) -> dict[str, Any]:
-    return {
-        name: _safe_indexing(value, rows)
-        if rows is not None and count_rows(value) == count_rows(X)
-        else value
-        for name, value in params.items()
-    }
+def _own_rows(job: Job, data: Any, rows: np.ndarray | None) -> Any:
+    """The rows, as a copy that an estimator may overwrite: no later fit will see it."""
+    if rows is None:
+        return data if job.disposable else copy.deepcopy(data)
+    taken = _safe_indexing(data, rows)
+    # Indexing a list of arrays or dicts copies the list, but not its items.
+    holds_objects = isinstance(taken, list) or getattr(taken, "dtype", None) == np.dtype(object)
+    if holds_objects and isinstance(next(iter(taken), None), np.ndarray | list | dict):
+        return taken.map(copy.deepcopy) if hasattr(taken, "iloc") else copy.deepcopy(taken)
+    return taken
 
 
-def _copy_callbacks(params: dict[str, Any]) -> dict[str, Any]:
-    """Callbacks such as early stopping keep state, which must not pass from fit to fit."""
-    return {
-        name: copy.deepcopy(value) if "callback" in name else value
-        for name, value in params.items()
-    }
+def _thin(job: Job, params: dict[str, Any], rows: np.ndarray | None) -> dict[str, Any]:
+    """Callbacks keep state, and arrays such as an `eval_set` can be changed, so both are copied."""
+
+    def own(name: str, value: Any) -> Any:
+        if count_rows(value) == count_rows(job.X):
+            return _own_rows(job, value, rows)
+        return copy.deepcopy(value) if "callback" in name or _holds_arrays(value) else value
+
+    return {name: own(name, value) for name, value in params.items()}
+
+
+def _holds_arrays(value: Any) -> bool:
+    return (
+        any(map(_holds_arrays, value))
+        if isinstance(value, list | tuple)
+        else hasattr(value, "shape")
+    )
+
+
+def _constant_score(job: Job, model: Any, task: Task, metric: str) -> float:
+    """What predicting the mean, or the classes' shares, scores; NaN if the scorer cannot say."""
+    last = model
+    while isinstance(last, Pipeline):
+        last = last[-1]
+    constant = DummyClassifier() if is_classifier(model) else DummyRegressor()
+    if getattr(type(last), "score", None) not in (ClassifierMixin.score, RegressorMixin.score):
+        constant.score = None  # its own `score` would be another metric than the model's
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+        constant.fit(task.train, _own_rows(job, job.y, task.train))
+        scores, errors = _score(job, constant, task.test, task.train)
+        return math.nan if metric in errors else scores[metric]
+    return math.nan
 
 
 def _score(
     job: Job, model: Any, rows: np.ndarray | None, train: np.ndarray | None
 ) -> tuple[dict[str, float], dict[str, str]]:
     """Return the scores by metric, and the errors of those among several that failed."""
-    scores = job.scorer(model, *_take(job, rows, train), **_thin(job.score_params, job.X, rows))
+    scores = job.scorer(model, *_take(job, rows, train), **_thin(job, job.score_params, rows))
     if not isinstance(scores, dict):
         return {"score": _number(scores)}, {}
     errors = {name: text for name, text in scores.items() if isinstance(text, str)}

@@ -13,7 +13,7 @@ from sklearn import config_context, get_config
 
 from ..._extras import require
 from ..._graphs import Sealed, allow_large_graphs
-from ..ledger import Outcome
+from ..trials import Outcome
 from .job import Finished, Job, Result, Task, cannot_send, failure, run, run_noting_warnings
 
 _NO_TASK = -1

@@ -13,8 +13,8 @@ from joblib.externals.loky.backend import get_context
 
 from . import child
 from .job import Result, Task
-from .parcel import Parcel
 from .pickling import dumps
+from .shared import SharedData
 
 _idle: list["Worker"] = []
 _alive: "weakref.WeakSet[Worker]" = weakref.WeakSet()
@@ -52,7 +52,7 @@ class Worker:
                     return worker
         return cls(thread_caps)
 
-    def open(self, setting: Parcel) -> None:
+    def open(self, setting: SharedData) -> None:
         """Hand over a job. The worker replies when it is ready for tasks."""
         with contextlib.suppress(ConnectionError):  # `receive` reports a death
             self.connection.send_bytes(child.OPEN)
@@ -67,7 +67,7 @@ class Worker:
         try:
             reply: child.Reply = pickle.loads(self.connection.recv_bytes())
             if reply.has_model:
-                reply.result.model = Parcel.receive(self.connection).unpack
+                reply.result.model = SharedData.receive(self.connection).unpack
         except (EOFError, ConnectionError):
             return None
         self._sources.update(reply.sources)

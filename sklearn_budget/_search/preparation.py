@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -15,40 +14,41 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
 
 from .._checks import check_flag, check_integer, check_number, check_option
-from .candidates import Candidates
-from .ledger import FINAL, Fit
+from .budget import Account, Budget, Clock
+from .messages import plain
 from .planning.problem import PerCandidate, Problem
 from .running.job import Job, Task, count_rows
 from .samples import Samples
 from .scoring import route, several_scorers
+from .space import Space
 from .strata import class_codes
+from .trials import FINAL, Trial
 
 MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
 
 
-@dataclass(frozen=True)
-class Framing:
-    problem: Problem
-    samples: Samples
-    job: Job
-    train_scores: bool
+def make_task(
+    problem: Problem, samples: Samples, train_scores: bool, trial: Trial, keep_from: float
+) -> Task:
+    if trial.split == FINAL and trial.n_samples == problem.n_rows:
+        return Task(trial.params, None, None)
+    train = samples.train(trial.split, trial.n_samples)
+    if trial.split == FINAL:
+        return Task(trial.params, train, None)
+    if problem.penalty is not None:
+        charge = problem.penalty(trial.params, trial.n_samples)
+        return Task(trial.params, train, train, charge, keep_from=keep_from)
+    test, train_score = (
+        samples.test(trial.split, trial.n_test_samples),
+        train_scores or trial.train_score,
+    )
+    return Task(
+        trial.params, train, test, None, train_score, keep_from, trial.baseline, trial.predict
+    )
 
-    def task(self, fit: Fit, keep_from: float) -> Task:
-        params, penalty = self.problem.candidates.params[fit.candidate], self.problem.penalty
-        if fit.split == FINAL and fit.n_samples == self.problem.n_rows:
-            return Task(params, None, None)
-        train = self.samples.train(fit.split, fit.n_samples)
-        if fit.split == FINAL:
-            return Task(params, train, None)
-        if penalty is not None:
-            charge = penalty(fit.candidate, fit.n_samples)
-            return Task(params, train, train, charge, keep_from=keep_from)
-        test = self.samples.test(fit.split, fit.n_test_samples)
-        return Task(params, train, test, None, self.train_scores or fit.train_score, keep_from)
 
-
-def check_settings(search: Any) -> float:
-    """Check what can be checked without the data, and return the budget as a number."""
+def check_settings(search: Any) -> Budget:
+    """Check what can be checked without the data, and start the budget."""
     if not hasattr(search.estimator, "fit"):
         raise ValueError(f"estimator must have a fit method; got {search.estimator!r}.")
     for name in ("cost", "penalty"):
@@ -78,10 +78,13 @@ def check_settings(search: Any) -> float:
         if search.cost is not None:
             raise ValueError("With a cost function, budget is in its units and not a timedelta.")
         budget = budget.total_seconds()
-    return check_number("budget", budget, above=0)
+    total, cost = check_number("budget", budget, above=0), _checked("cost", search.cost)
+    return Clock(total) if cost is None else Account(total, cost)
 
 
-def gather(search: Any, X: Any, y: Any, params: Any, seed: int) -> tuple[Job, Samples]:
+def gather(
+    search: Any, space: Space, X: Any, y: Any, params: Any, seed: int
+) -> tuple[Job, Samples]:
     estimator = clone(search.estimator)
     tags = get_tags(estimator)
     if y is None and tags.target_tags.required:
@@ -102,7 +105,10 @@ def gather(search: Any, X: Any, y: Any, params: Any, seed: int) -> tuple[Job, Sa
     else:
         splits = [(slice(None), slice(0))]
     classes = class_codes(y) if is_classifier(estimator) else None
-    samples = Samples(X, n_rows, splits, classes, seed)
+    groups = next(
+        (g for g in (routed.split.get("groups"), params.get("qid")) if g is not None), None
+    )
+    samples = Samples(X, n_rows, splits, classes, seed, groups, _encodes_levels(space))
     if not samples.splits or not all(len(train) for train, _ in samples.splits):
         raise ValueError(f"There are no rows to train on: X has {n_rows}, and cv is {search.cv!r}.")
 
@@ -123,13 +129,16 @@ def gather(search: Any, X: Any, y: Any, params: Any, seed: int) -> tuple[Job, Sa
 
 
 def pose(
-    search: Any, candidates: Candidates, samples: Samples, budget: float, slots: int
+    search: Any, space: Space, samples: Samples, budget: Budget, fresh: float, slots: int
 ) -> Problem:
-    n_rows = samples.n_rows
+    """`fresh` is the part of the budget that no earlier, finished search has spent."""
+    n_rows, penalty = samples.n_rows, _checked("penalty", search.penalty)
+    for function in filter(None, (_checked("cost", search.cost), penalty)):
+        function(space.params[0], 16)  # so that nonsense is met before any fit
     minority = n_rows - samples.class_sizes.max()
     return Problem(
-        candidates,
-        budget,
+        space,
+        fresh,
         n_rows,
         train_sizes=[len(train) for train, _ in samples.splits],
         test_sizes=[len(test) for _, test in samples.splits],
@@ -139,11 +148,12 @@ def pose(
             math.ceil(MINORITY_ROWS * n_rows / minority) if minority else 0,
             5 * len(samples.class_sizes),
         ),
-        slots=slots if search.cost is None else 1,
+        slots=1 if budget.in_order else slots,
+        grace=budget.grace,
         refit=bool(search.refit),
         needs_all_rows=bool(search.refit) and search.refit_rows == "all",
-        cost=_checked("cost", search.cost, candidates),
-        penalty=_checked("penalty", search.penalty, candidates),
+        penalty=penalty,
+        whole_groups=samples.whole_groups,
     )
 
 
@@ -153,18 +163,21 @@ def _indexable(value: Any, n_rows: int) -> Any:
     return indexable(value)[0] if count_rows(value) == n_rows else value
 
 
-def _checked(
-    name: str, function: Callable[[dict[str, Any], int], float] | None, candidates: Candidates
-) -> PerCandidate | None:
+def _encodes_levels(space: Space) -> bool:
+    """Whether the estimator, or a step that the search may swap in, treats numbers as levels."""
+    steps = (value for axis in space.axes for value in axis.values if hasattr(value, "get_params"))
+    names = [*space.own_values, *(name for step in steps for name in step.get_params())]
+    return any(name.endswith(("handle_unknown", "min_categories")) for name in names)
+
+
+def _checked(name: str, function: Callable[..., Any] | None) -> PerCandidate | None:
     if function is None:
         return None
 
-    def checked(candidate: int, n_samples: int) -> float:
-        params = candidates.params[candidate]
+    def checked(params: dict[str, Any], n_samples: int) -> float:
         value = function(dict(params), int(n_samples))
         if type(value) in (float, int) and 0 <= value < math.inf:
             return value
-        return check_number(f"{name}({params}, {n_samples})", value, at_least=0)
+        return check_number(f"{name}({plain(params)}, {n_samples})", value, at_least=0)
 
-    checked(0, 16)  # so that nonsense is met before any worker starts
     return checked

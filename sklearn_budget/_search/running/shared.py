@@ -19,7 +19,7 @@ _CHUNK = 1 << 24
 _FOOTER = struct.Struct("<q")
 
 
-class Parcel:
+class SharedData:
     """A pickle, followed by its arrays' memory, followed by where each part lies."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -29,10 +29,12 @@ class Parcel:
         self._file.close()
 
     @classmethod
-    def pack(cls, value: Any, *, reply: bool, check: Callable[[], None] = lambda: None) -> "Parcel":
+    def pack(
+        cls, value: Any, *, reply: bool, check: Callable[[], None] = lambda: None
+    ) -> "SharedData":
         """Write `value`, calling `check` often so that it can stop a write that takes too long."""
-        parcel = cls(tempfile.TemporaryFile(dir=os.environ.get("JOBLIB_TEMP_FOLDER")))  # noqa: SIM115
-        file = parcel._file
+        data = cls(tempfile.TemporaryFile(dir=os.environ.get("JOBLIB_TEMP_FOLDER")))  # noqa: SIM115
+        file = data._file
         writer = _CheckedWriter(file, check)
         buffers: list[pickle.PickleBuffer] = []
         Pickler(writer, reply=reply, buffer_callback=buffers.append).dump(value)
@@ -42,7 +44,7 @@ class Parcel:
             spans.append((file.tell(), writer.write(buffer.raw())))
         file.write(_FOOTER.pack(file.write(pickle.dumps(spans))))
         file.flush()
-        return parcel
+        return data
 
     def unpack(self, *, shared: bool = False) -> Any:
         """Read the value. If `shared`, its arrays map the file, copying only pages they change."""
@@ -61,7 +63,7 @@ class Parcel:
         reduction.send_handle(connection, handle, pid)
 
     @classmethod
-    def receive(cls, connection: Connection) -> "Parcel":
+    def receive(cls, connection: Connection) -> "SharedData":
         handle = reduction.recv_handle(connection)
         if sys.platform == "win32":
             import msvcrt

@@ -1,0 +1,41 @@
+"""The search loop, and its result."""
+
+from dataclasses import dataclass
+
+from .._design import serial_blas
+from .budget import Budget
+from .models import Held
+from .planning.planner import Planner
+from .running.runner import Runner
+from .trials import History, Trial
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    history: History
+    ranking: list[int]  # the candidates that have a score, the winner first
+    model: Held | None  # the winner's
+
+
+def search(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
+    history = runner.history
+
+    def next_trials() -> list[Trial]:
+        with serial_blas():  # or planning would take cores from the fits
+            return planner.next(history, runner.running, budget.left, budget.admits)
+
+    history += runner.run([])  # which waits for a worker
+    while (trials := next_trials()) or runner.running:
+        history += runner.run(trials)
+    return result_so_far(planner, runner, budget)
+
+
+def result_so_far(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
+    """The winner is the best candidate whose model is at hand, and can be loaded in time."""
+    ranking, held = planner.ranking(runner.history), runner.models.held
+    if not planner.problem.refit or not held:
+        return SearchResult(runner.history, ranking, None)
+    spare = budget.seconds_left + budget.overtime
+    order = [candidate for candidate in [*ranking, *held] if candidate in held]
+    winner = min(order, key=lambda candidate: max(held[candidate].load_time, spare))
+    return SearchResult(runner.history, list(dict.fromkeys([winner, *ranking])), held[winner])

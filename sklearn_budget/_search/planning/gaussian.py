@@ -1,0 +1,135 @@
+"""Gaussian-process regression over candidates and sample sizes, for both scores and times.
+
+The value at a candidate and a size is a curve that all share plus the candidate's own curve, and
+own curves are alike for candidates that are near each other. What counts as near may
+drift: on more rows, a richer class behaves as a simpler one did on fewer.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+
+from ..space import Space
+
+SizeKernel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # broadcasts over numbers of rows
+Points = tuple[np.ndarray, np.ndarray]  # candidates, and the rows of each
+
+MOST_POINTS = 150  # the cost of planning grows with the cube of this
+
+
+@dataclass(frozen=True)
+class Prior:
+    shared: SizeKernel
+    own: SizeKernel
+    length: float  # typical distance along a parameter, out of 1, over which curves differ
+    nugget: float  # the share of an own curve's variance that no neighbour explains
+    drift: float = 0.0  # how far nested parameters move when the rows grow by a factor of e
+
+
+class GaussianProcess:
+    """Each parameter's length, and the level of noise, are tuned as observations come in."""
+
+    def __init__(self, space: Space, prior: Prior) -> None:
+        self._space, self._prior = space, prior
+        self._logs = np.zeros(len(space.varying) + 1)  # of the factors on the lengths and the noise
+        self._due = 6
+
+    def fit(self, seen: Points, values: np.ndarray, noise: np.ndarray, count: int) -> None:
+        """`noise` is each value's variance. They were chosen from `count` observations."""
+        self._seen, self._values, self._noise = seen, values, noise
+        if count >= self._due:
+            self._due = math.ceil(1.3 * count)
+            self._tune()
+        self._factorise()
+        self.weights = self.solve(values)
+
+    @property
+    def noise_scale(self) -> float:
+        return self.amplitude * math.exp(2 * self._logs[-1])
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """The weights that other values, observed at the same points, would have."""
+        return cho_solve((self._factor, True), values, check_finite=False)
+
+    def mean(self, points: Points) -> np.ndarray:
+        return self._kernel(points, self._seen) @ self.weights
+
+    def table(self, candidates: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Means, with a row for each candidate and a column for each size. It ignores drift."""
+        rows = self._seen[1][:, None]
+        alike = self._likeness((candidates, np.ones(len(candidates))), self._seen)
+        own = weights[:, None] * self._prior.own(rows, sizes)
+        return alike @ own + weights @ self._prior.shared(rows, sizes)
+
+    def deviation(self, points: Points) -> np.ndarray:
+        variance = self._prior.own(points[1], points[1]) + self._prior.shared(points[1], points[1])
+        explained = np.square(self._whiten(points)).sum(axis=0)
+        return np.sqrt(self.amplitude * np.maximum(variance - explained, 1e-12))
+
+    def covariance(self, points: Points) -> np.ndarray:
+        white = self._whiten(points)
+        return self.amplitude * (self._kernel(points, points) - white.T @ white)
+
+    def surprises(self) -> np.ndarray:
+        """How far each observation lies above what the others predict, in deviations."""
+        return self.weights / np.sqrt(
+            np.diag(self.solve(np.eye(len(self.weights)))) * self.amplitude
+        )
+
+    def _factorise(self) -> float:
+        """Return minus twice the log posterior of the settings, up to a constant."""
+        noise = math.exp(2 * self._logs[-1]) * self._noise + 1e-8
+        covariance = self._kernel(self._seen, self._seen) + np.diag(noise)
+        self._factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+        # Each of these is the error in predicting one observation from those before it.
+        errors = solve_triangular(self._factor, self._values, lower=True, check_finite=False)
+        count = len(errors) + 4  # the prior's amplitude counts as four observations
+        self.amplitude = (errors @ errors + 4) / count
+        misfit = count * math.log(self.amplitude) + 2 * np.log(np.diag(self._factor)).sum()
+        return misfit + 2 * self._logs @ self._logs
+
+    def _tune(self) -> None:
+        """One round of coordinate search."""
+        best = self._factorise()
+        for axis in range(len(self._logs)):
+            for step in (0.4, -0.4):
+                self._logs[axis] += step
+                if (value := self._factorise()) < best:
+                    best = value
+                    break
+                self._logs[axis] -= step
+
+    def _whiten(self, points: Points) -> np.ndarray:
+        cross = self._kernel(self._seen, points)
+        return solve_triangular(self._factor, cross, lower=True, check_finite=False)
+
+    def _kernel(self, left: Points, right: Points) -> np.ndarray:
+        (a, row_of), (b, column_of) = (np.unique(p[1], return_inverse=True) for p in (left, right))
+        own, shared = (
+            k(a[:, None], b)[row_of][:, column_of] for k in (self._prior.own, self._prior.shared)
+        )
+        return self._likeness(left, right) * own + shared
+
+    def _likeness(self, left: Points, right: Points) -> np.ndarray:
+        space, prior = self._space, self._prior
+        lengths = prior.length * np.exp(self._logs[:-1])
+        a, b = (
+            (space.coordinates[c] - prior.drift * np.outer(np.log(n), space.nested)) / lengths
+            for c, n in (left, right)
+        )
+        squares = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
+        for one, other, length in zip(
+            space.kinds[left[0]].T, space.kinds[right[0]].T, lengths, strict=True
+        ):
+            if one.any() or other.any():
+                squares += (one[:, None] != other) / length**2
+        near = matern(np.sqrt(np.maximum(squares, 0)))
+        return (1 - prior.nugget) * near + prior.nugget * (left[0][:, None] == right[0])
+
+
+def matern(distance: np.ndarray) -> np.ndarray:
+    scaled = math.sqrt(3) * np.abs(distance)
+    return (1 + scaled) * np.exp(-scaled)

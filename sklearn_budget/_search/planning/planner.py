@@ -1,0 +1,154 @@
+"""A search's plan from start to end: compare the candidates, choose one, and make its final fit."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..models import Models
+from ..trials import FINAL, History, Trial
+from .costs import Costs
+from .problem import Allocator, Problem, by_merit
+from .sizing import next_rows
+
+FINALISTS = 3  # the fewest among which a callable `refit` should get to choose
+
+Chooser = Callable[[History, list[int]], int]  # from the finalists' trials and ranking
+
+
+class Planner:
+    """If the final fit ends early, the comparison goes on, and a new winner gets its own."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        allocator: Allocator,
+        costs: Costs,
+        models: Models,
+        choose: Chooser | None = None,
+    ) -> None:
+        self.problem, self._allocator, self._costs = problem, allocator, costs
+        self._models, self._choose = models, choose
+        self._ranking: list[int] = []  # as of the end of the latest comparison
+        self._comparing, self._may_resume = True, choose is None
+        self._n_compared = 0  # the history's length then
+        self.out_of_reach: float | None = None  # the least cost of all rows, if needed and too high
+
+    def adopt(self, ranking: list[int], history: History) -> None:
+        """Take the outcome of the same search, which has already run to its end."""
+        self._ranking, self._n_compared = ranking, len(history)
+        self._comparing = self._may_resume = False
+
+    def next(
+        self,
+        history: History,
+        running: Sequence[Trial],
+        left: float,
+        admits: Callable[[Trial], bool],
+    ) -> list[Trial]:
+        self._costs.update(history)
+        if not self._comparing:
+            if running or self._final_was_lost(history):
+                return []
+            if trials := list(filter(admits, self._final_fit(history, left))):
+                return trials
+            if not self._may_resume:
+                return []
+        trials = self._allocator.next(history, running, left) if left > 0 else []
+        if trials := list(filter(admits, self._sparing_all_rows(history, trials, left))):
+            self._comparing = True
+        if trials or running or not self._comparing:
+            return trials
+        self._rank(history, left)
+        return list(filter(admits, self._final_fit(history, left)))
+
+    def ranking(self, history: History) -> list[int]:
+        """The candidates that have a score, in the order in which their models are wanted."""
+        ranking, rows = self._ranking, self._models.rows
+        if self._comparing or self._final_was_lost(history):
+            self._costs.update(history)
+            ranking = self._allocator.ranking(history, 0.0)
+        if not self.problem.has_final_fit or not (self._may_resume or self._comparing):
+            return ranking
+        # A new winner whose final fit fell short does not displace an earlier winner's model.
+        kept = [c for c in ranking if rows(c) >= history.final_rows > 0][:1]
+        return list(dict.fromkeys(kept + ranking))
+
+    def _rank(self, history: History, left: float) -> None:
+        problem = self.problem
+        ranking = self._allocator.ranking(history, max(left, 0.0))
+        self._comparing, self._n_compared = False, len(history)
+        needed = problem.n_rows if problem.needs_all_rows else history.final_rows
+        barred = set()
+        if needed and ranking:
+            costs = self._costs.expected(ranking, needed, final=True)
+            dear = itertools.compress(ranking, costs > left + problem.grace)
+            barred = {candidate for candidate in dear if self._models.rows(candidate) < needed}
+            if problem.needs_all_rows and len(barred) == len(ranking):
+                self.out_of_reach, self._may_resume = float(costs.min()), False
+        self._ranking = sorted(ranking, key=barred.__contains__)
+        if self._choose is not None and ranking and self.out_of_reach is None:
+            finalists = _finalists(problem, history, barred)
+            choice = self._choose(finalists, by_merit(problem, finalists, finalists.mean_scores()))
+            self._ranking = list(dict.fromkeys([choice, *self._ranking]))
+
+    def _final_was_lost(self, history: History) -> bool:
+        finals = (trial for trial in history.trials[self._n_compared :] if trial.split == FINAL)
+        return any(trial.outcome.status != "fitted" for trial in finals)
+
+    def _final_fit(self, history: History, left: float) -> list[Trial]:
+        """The winner on more rows. With a penalty, its model is the one already fitted."""
+        problem, costs = self.problem, self._costs
+        if not problem.refit or not self._ranking or self.out_of_reach is not None:
+            return []
+        winner = self._ranking[0]
+        done = self._models.rows(winner)
+        if done >= problem.n_rows or (done and not problem.has_final_fit):
+            return []
+        rows = next_rows(
+            problem, costs, history, winner, FINAL, done=done, allowance=left, grace=problem.grace
+        )
+        # A cautious fit on most of the rows gains little over a model that has them already,
+        # and is of no use where all are needed. So all are tried if they are expected to fit.
+        step, full = costs.expected(winner, [rows, problem.n_rows], final=True)
+        wanted = problem.needs_all_rows or 2 * done >= problem.n_rows
+        if wanted and full <= left + problem.grace and (not rows or 2 * step + full > left):
+            rows = problem.n_rows
+        return [problem.trial(winner, FINAL, rows, keep=True)] if rows else []
+
+    def _sparing_all_rows(self, history: History, trials: list[Trial], left: float) -> list[Trial]:
+        """The trials, except those that risk the fit on all rows, where one is needed."""
+        problem = self.problem
+        at_risk = problem.needs_all_rows and history.final_rows < problem.n_rows
+        if not (at_risk and trials and (scored := list(history.mean_scores()))):
+            return trials
+        cheapest = scored[self._costs.expected(scored, problem.n_rows, final=True).argmin()]
+        bound = self._costs.bound(cheapest, problem.n_rows, final=True)
+        if bound > left:  # only further timings can show that any is affordable
+            return trials
+        costs = self._costs.expected(*np.array([(t.candidate, t.n_samples) for t in trials]).T)
+        return list(itertools.compress(trials, np.cumsum(costs) / problem.slots <= left - bound))
+
+
+def _finalists(problem: Problem, history: History, barred: set[int]) -> History:
+    """The trials of the candidates that were scored on the same rows, and on as many as can be.
+
+    If every candidate ran every whole split, that is all but the barred, failures included.
+    """
+    trials = [trial for trial in history if trial.candidate not in barred]
+    if all(map(history.is_complete, range(problem.space.n_listed))):
+        return history.subset(trials)
+    scored = [trial for trial in trials if trial.outcome.status == "scored"]
+    entrants = defaultdict(set)
+    for trial in scored:
+        entrants[trial.split, trial.n_samples, trial.n_test_samples].add(trial.candidate)
+    enough = min(FINALISTS, max(map(len, entrants.values())))
+    rungs = sorted(entrants, key=lambda rung: (-rung[1], -len(entrants[rung])))
+    first = next(rung for rung in rungs if len(entrants[rung]) >= enough)
+    shared, finalists = {first}, entrants[first]
+    for rung in rungs if first[1] >= problem.side(first[0]) else []:
+        if rung[1] >= problem.side(rung[0]) and len(finalists & entrants[rung]) >= enough:
+            shared, finalists = shared | {rung}, finalists & entrants[rung]
+    theirs = (trial for trial in scored if trial.candidate in finalists)
+    return history.subset(t for t in theirs if (t.split, t.n_samples, t.n_test_samples) in shared)

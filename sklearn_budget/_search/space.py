@@ -1,0 +1,167 @@
+"""The candidates of a search, to which more can be added, and where each lies among the others."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from .axis import ABSENT, Axis
+from .complexity import check_complexity, known_direction
+
+if TYPE_CHECKING:
+    from .support import Support
+
+MAX_CANDIDATES = 1_000_000
+
+
+class Space:
+    """Tables have a row for each candidate, and a column for each parameter that varies.
+
+    The first `n_listed` candidates are the user's grid or draws. Any others are proposals, which
+    a space with a `support` takes.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        params: list[dict[str, Any]],
+        axes: list[Axis],
+        known: set[str],
+        complexity: object,
+    ) -> None:
+        self.params, self.n_listed, self.axes = params, len(params), axes
+        self.own_values: dict[str, Any] = estimator.get_params()
+        self.support: Support | None = None
+        declared = check_complexity(complexity, [axis.name for axis in axes])
+        for axis in axes:
+            direction = declared.get(axis.name) or known_direction(axis.name, known)
+            axis.order(direction, declared=axis.name in declared)
+        self.varying = [axis for axis in axes if np.ptp(axis.codes) > 0]
+        self.nested = np.array([axis.direction != 0 for axis in self.varying], dtype=bool)
+        self._tabulate()
+
+    def __len__(self) -> int:
+        return len(self.params)
+
+    def add(self, proposals: Iterable[dict[str, Any]]) -> list[int]:
+        """Return each proposal's candidate, which is a new one unless the space has it."""
+        candidates = []
+        for params in proposals:
+            codes = [a.code(params[a.name]) if a.name in params else ABSENT for a in self.axes]
+            same = np.ones(len(self), dtype=bool)
+            for axis, code in zip(self.axes, codes, strict=True):
+                same &= axis.codes == code
+            candidates.append(int(same.argmax()) if same.any() else len(self))
+            if not same.any():
+                self.params.append(params)
+                for axis, code in zip(self.axes, codes, strict=True):
+                    axis.codes = np.append(axis.codes, code)
+        self._tabulate()
+        return candidates
+
+    @cached_property
+    def start(self) -> int:
+        """The listed candidate nearest to the estimator's own values; of equals, the simplest."""
+        gaps = (axis.gaps(self.own_values.get(axis.name))[: self.n_listed] for axis in self.varying)
+        distance = sum(gaps, np.zeros(self.n_listed))
+        return int(self.by_complexity[distance[self.by_complexity].round(12).argmin()])
+
+    @cached_property
+    def by_complexity(self) -> np.ndarray:
+        return np.argsort(self.complexity[: self.n_listed], kind="stable")
+
+    @cached_property
+    def shuffled(self) -> np.ndarray:
+        """The listed candidates, in a fixed order whose first few are a fair sample."""
+        return np.random.default_rng(0).permutation(self.n_listed)
+
+    @cached_property
+    def chains(self) -> np.ndarray:
+        """A label for each listed candidate: only those with the same label can be nested."""
+        labels = np.zeros(self.n_listed, dtype=int)
+        for axis, kinds in zip(self.varying, self.kinds[: self.n_listed].T, strict=True):
+            codes = kinds if axis.direction else axis.codes[: self.n_listed] + 2
+            labels = np.unique(labels * (len(axis.values) + 2) + codes, return_inverse=True)[1]
+        return labels
+
+    def distances(self, candidate: int, others: np.ndarray) -> np.ndarray:
+        """Squared, with 1 for each parameter whose two values have no order."""
+        squares = np.square(self.coordinates[others] - self.coordinates[candidate])
+        return (squares + (self.kinds[others] != self.kinds[candidate])).sum(axis=1)
+
+    def _tabulate(self) -> None:
+        places = np.array([axis.places() for axis in self.varying]).reshape(-1, 2, len(self))
+        ranks, coordinates = places[:, 0].T, places[:, 1].T
+        codes = np.array([axis.codes for axis in self.varying]).reshape(-1, len(self)).T
+        self.kinds = np.where(np.isnan(ranks), codes + 2, 0)  # 0 for a value that has a size
+        self.coordinates = np.nan_to_num(coordinates, nan=0.5)
+        # One class holds another if none of its levels is lower.
+        levels = np.nan_to_num(ranks[:, self.nested])
+        self.levels = levels if levels.size else np.zeros((len(self), 1))
+        self.complexity = self.levels.mean(axis=1)  # from 0 for the simplest to 1 for the richest
+
+
+def grid_space(estimator: Any, param_grid: Any, complexity: object = None) -> Space:
+    """List a grid in `ParameterGrid`'s order, after checking its size and names."""
+    grids = [dict(sorted(grid.items())) for grid in ParameterGrid(param_grid).param_grid]
+    sizes = [math.prod(map(len, grid.values())) for grid in grids]
+    if not grids:
+        raise ValueError("param_grid is an empty list, so there is nothing to search.")
+    if sum(sizes) > MAX_CANDIDATES:
+        raise ValueError(
+            f"param_grid has {sum(sizes):,} candidates, and at most {MAX_CANDIDATES:,} can be "
+            "listed. CoarseRandomSearchCV takes the same lists, and draws from them."
+        )
+    known = {name for grid in grids for name in _settable_names(estimator, grid)}
+
+    params: list[dict[str, Any]] = []
+    axes: dict[str, Axis] = {}
+    for grid, size in zip(grids, sizes, strict=True):
+        rows, repeat = slice(len(params), len(params) + size), size
+        for name, values in grid.items():
+            axis = axes.get(name) or axes.setdefault(name, Axis(name, sum(sizes)))
+            repeat //= len(values)
+            codes = np.repeat([axis.code(value) for value in values], repeat)
+            axis.codes[rows] = np.tile(codes, size // len(codes))
+        params += [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
+    return Space(estimator, params, list(axes.values()), known, complexity)
+
+
+def listed_space(estimator: Any, params: list[dict[str, Any]], complexity: object = None) -> Space:
+    """Place candidates that were drawn at random."""
+    axes: dict[str, Axis] = {}
+    known: set[str] = set()
+    shapes = set()
+    for row, candidate in enumerate(params):
+        for name, value in candidate.items():
+            axis = axes.get(name) or axes.setdefault(name, Axis(name, len(params)))
+            axis.codes[row] = axis.code(value)
+        shape = tuple((name, hasattr(v, "get_params") and id(v)) for name, v in candidate.items())
+        if shape not in shapes:
+            shapes.add(shape)
+            known |= _settable_names(estimator, {name: [v] for name, v in candidate.items()})
+    return Space(estimator, params, list(axes.values()), known, complexity)
+
+
+def _settable_names(estimator: Any, grid: Mapping[str, Sequence[Any]]) -> set[str]:
+    """Set the grid's parameters on a copy, which raises on an unknown name; return all names.
+
+    Which names exist depends on the steps that the grid swaps in, so each of those is tried.
+    """
+    first = {name: values[0] for name, values in grid.items()}
+    swaps = [
+        {name: value}
+        for name, values in grid.items()
+        if any(other.startswith(f"{name}__") for other in grid)
+        for value in values[1:]
+    ]
+    return {
+        name
+        for swap in [{}, *swaps]
+        for name in clone(estimator).set_params(**clone(first | swap, safe=False)).get_params()
+    }
