@@ -56,12 +56,21 @@ class _Display(ABC):
 class BudgetDisplay(_Display):
     """Score against time, with each fit of a search as a bar whose colour gives its rows.
 
+    A line follows the incumbent, the best candidate so far, and ends at the winner's score. Its
+    distance from that score is the incumbent's from the winner on the same validation rows, so an
+    easier split does not lift it. Fits that were scored on other rows are bars only.
+
     Parameters
     ----------
     history : dict of ndarray
         A search's `history_`.
     unit : str, default="seconds"
         What the time is measured in.
+    best_index : int, default=None
+        The search's `best_index_`. By default, the candidate of the last final fit. Without a
+        winner there is no line.
+    best_score : float, default=None
+        The search's `best_score_`. By default, the winner's mean over its splits.
 
     Examples
     --------
@@ -75,14 +84,60 @@ class BudgetDisplay(_Display):
     'cost units'
     """
 
-    def __init__(self, history: dict[str, Array], *, unit: str = "seconds") -> None:
+    def __init__(
+        self,
+        history: dict[str, Array],
+        *,
+        unit: str = "seconds",
+        best_index: int | None = None,
+        best_score: float | None = None,
+    ) -> None:
         self.history, self.unit = history, unit
+        self.best_index, self.best_score = best_index, best_score
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Draw a fitted `CoarseGridSearchCV` or `CoarseRandomSearchCV`."""
         search = _fitted(estimator, "history_", "CoarseGridSearchCV or CoarseRandomSearchCV")
-        return cls(search.history_, unit="cost units" if search.cost else "seconds").plot(ax)
+        return cls(
+            search.history_,
+            unit="cost units" if search.cost else "seconds",
+            best_index=getattr(search, "best_index_", None),
+            best_score=getattr(search, "best_score_", None),
+        ).plot(ax)
+
+    def _incumbent_path(self) -> list[tuple[float, float]]:
+        """The time and the incumbent's score after each fit on the winner's validation rows."""
+        history, winner = self.history, self.best_index
+        if winner is None:
+            winner = [None, *history["candidate"][history["status"] == "fitted"]][-1]
+        ends, scored = history["start"] + history["cost"], history["status"] == "scored"
+        split, n_test, score = history["split"], history["n_test_samples"], history["score"]
+        own = np.flatnonzero(scored & (history["candidate"] == winner))
+        largest = {split[k]: k for k in own[np.argsort(history["n_samples"][own], kind="stable")]}
+        if not largest:
+            return []
+        level = self.best_score
+        if level is None or not np.isfinite(level):
+            level = score[list(largest.values())].mean()
+
+        leads: dict[int, dict[int, float]] = {}  # each candidate's lead over the winner, by split
+        path, incumbent = [], None
+        for k in np.flatnonzero(scored)[np.argsort(ends[scored], kind="stable")]:
+            mark, candidate = largest.get(split[k]), history["candidate"][k]
+            if mark is None or n_test[k] != n_test[mark]:
+                continue
+            leads.setdefault(candidate, {})[split[k]] = score[k] - score[mark]
+            incumbent = candidate if incumbent is None else incumbent
+            # A rival takes over only if it has run all of the incumbent's splits, and leads there.
+            splits = leads[incumbent].keys()
+            rivals = leads if candidate == incumbent else (incumbent, candidate)
+            totals = {
+                c: sum(leads[c][s] for s in splits) for c in rivals if leads[c].keys() >= splits
+            }
+            incumbent = max(totals, key=totals.__getitem__)
+            path.append((ends[k], level + np.mean(list(leads[incumbent].values()))))
+        return [*path, (ends[scored].max(), level), (ends.max(), level)]
 
     def _draw(self, ax: Any) -> None:
         start, score, status = (self.history[key] for key in ("start", "score", "status"))
@@ -91,9 +146,8 @@ class BudgetDisplay(_Display):
         bars = ax.hlines(score[scored], start[scored], end[scored], lw=5, array=rows, norm="log")
         bars.set_capstyle("projecting")  # so that the shortest fit still shows
         ax.figure.colorbar(bars, ax=ax, label="training rows")
-        order = np.flatnonzero(scored)[np.argsort(end[scored])]
-        best = np.maximum.accumulate(score[order])
-        ax.step(end[order], best, "k", where="post", lw=0.8, label="best single score")
+        if path := self._incumbent_path():
+            ax.step(*np.transpose(path), "k", where="post", lw=0.8, label="best candidate so far")
         for name, colour, chosen in (
             ("final fit", "tab:green", status == "fitted"),
             ("failed or cut off", "tab:red", ~scored & (status != "fitted")),

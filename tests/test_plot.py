@@ -1,4 +1,6 @@
+import pickle
 import sys
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -35,7 +37,8 @@ def drawn_and_closed():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 def test_each_scored_fit_is_a_bar_from_its_start_to_its_end():
     grid, cost = {"alpha": [-1, 0.1, 1]}, lambda params, n: n
-    search = CoarseGridSearchCV(SketchedRidge(), grid, budget=10_000, cost=cost).fit(X, y)
+    search = CoarseGridSearchCV(SketchedRidge(), grid, budget=10_000, cost=cost, random_state=0)
+    search.fit(X, y)
     ax, history = BudgetDisplay.from_estimator(search).ax_, search.history_
     start, cost, score = (
         history[k][history["status"] == "scored"] for k in ("start", "cost", "score")
@@ -43,6 +46,58 @@ def test_each_scored_fit_is_a_bar_from_its_start_to_its_end():
     bars = np.reshape(ax.collections[0].get_segments(), (-1, 4))
     assert_allclose(bars, np.column_stack([start, score, start + cost, score]))
     assert {"final fit", "failed or cut off"} < {t.get_text() for t in ax.get_legend().get_texts()}
+
+
+def incumbent_path(fits, **winner):
+    """From fits of (candidate, split, rows, validation rows, score), which take a second each."""
+    names = "candidate", "split", "n_samples", "n_test_samples", "score"
+    history = dict(zip(names, map(np.array, zip(*fits, strict=True)), strict=True))
+    history |= {"start": np.arange(len(fits)), "cost": np.ones(len(fits))}
+    history["status"] = np.where(history["split"] < 0, "fitted", "scored")
+    (line,) = BudgetDisplay(history, **winner).plot().ax_.lines
+    return dict(line.get_xydata().tolist())
+
+
+def test_an_easier_split_does_not_lift_the_incumbents_path():
+    fits = [(c, s, 80, 20, [0.5, 0.7, 0.6][c] + 0.1 * s) for s in range(3) for c in range(3)]
+    path = incumbent_path([*fits, (1, -1, 100, 0, np.nan)])
+    assert path == pytest.approx({1: 0.6} | dict.fromkeys(range(2, 11), 0.8))
+
+
+def test_sums_over_other_validation_rows_are_left_off_the_path():
+    fits = [
+        (0, 0, 10, 5, -5.0),
+        (0, 0, 40, 20, -20.0),
+        (1, 0, 40, 20, -16.0),
+        (1, 0, 80, 20, -12.0),
+    ]
+    assert incumbent_path(fits, best_index=1) == {2: -20, 3: -16, 4: -12}
+
+
+def test_a_lead_on_one_split_does_not_displace_an_incumbent_with_two():
+    fits = [(0, 0, 80, 20, 0.5), (0, 1, 80, 20, 0.7), (1, 0, 80, 20, 0.9), (1, 1, 80, 20, 0.1)]
+    assert incumbent_path(fits, best_index=0) == pytest.approx(dict.fromkeys([1, 2, 3, 4], 0.6))
+
+
+def test_the_path_steps_down_to_a_winner_that_scored_less_than_a_rival():
+    fits = [(0, 0, 80, 20, 0.5), (1, 0, 80, 20, 0.9), (1, 1, 80, 20, 0.9), (0, -1, 100, 0, np.nan)]
+    assert incumbent_path(fits) == pytest.approx({1: 0.5, 2: 0.9, 3: 0.5, 4: 0.5})
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
+@pytest.mark.parametrize("strategy", ["auto", "uniform", "bandit"])
+@pytest.mark.parametrize("budget", [1500, 10_000])
+def test_the_path_ends_at_the_winners_score(strategy, budget):
+    settings = {"strategy": strategy, "budget": budget, "cost": lambda params, n: n}
+    search = CoarseGridSearchCV(Ridge(), {"alpha": [0.01, 1, 100]}, random_state=0, **settings)
+    (line,) = BudgetDisplay.from_estimator(search.fit(X, y)).ax_.lines
+    assert line.get_xydata()[-1] == pytest.approx([search.budget_used_, search.best_score_])
+
+
+@pytest.mark.parametrize("name", ["coarse_grid_search", "coarse_random_search"])
+def test_a_search_from_the_first_release_is_drawn(name):
+    search = pickle.loads((Path(__file__).parent / "fixtures" / f"{name}_v1.pkl").read_bytes())
+    assert BudgetDisplay.from_estimator(search).ax_.lines[0].get_ydata()[-1] == search.best_score_
 
 
 def test_the_critical_radius_rule_stops_at_the_level_of_the_radius():

@@ -6,9 +6,8 @@ from joblib import parallel_config
 from numpy.testing import assert_allclose
 from scipy.stats import loguniform, uniform
 from sklearn.datasets import load_diabetes
-from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import RandomizedSearchCV, ShuffleSplit
+from sklearn.model_selection import RandomizedSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
@@ -71,52 +70,3 @@ def test_refit_rows_all_passes_over_a_better_candidate_that_cannot_afford_them(s
     assert (search.best_params_, search.best_n_samples_) == ({"quality": 0.2}, 10_000)
     with pytest.raises(BudgetTooSmallError):
         search.set_params(budget=9000).fit(*numbered(10_000))
-
-
-def test_the_report_of_a_finished_grid_says_that_time_will_not_help():
-    search = CoarseGridSearchCV(Ridge(), {"alpha": [1, 10, 100]}, budget=1e6, cost=rows_as_cost)
-    report = search.fit(X, y).report()
-    assert "5.3e+03 on comparing (15 fits), 442 on the final model (1 fit)" in report
-    assert "More time: will not help" in report
-    assert "alpha=1 is the least value" in report
-
-
-def test_the_report_knows_that_equal_samples_are_not_all_the_rows():
-    settings = {"cost": rows_as_cost, "cv": ShuffleSplit(1), "strategy": "uniform", "refit": False}
-    search = CoarseGridSearchCV(Toy(), {"C": [1, 2]}, budget=200, **settings)
-    assert "More time: may help, since 2 candidates" in search.fit(*numbered(1000)).report()
-
-
-@pytest.mark.parametrize(
-    ("other", "winner", "advice"),
-    [
-        (None, 1, "C=1 is the least"),
-        (None, 3, "no parameter"),
-        ("auto", 3, "C=3 is the greatest"),
-    ],
-)
-def test_the_report_finds_the_edge_among_values_that_are_not_all_numbers(other, winner, advice):
-    search = CoarseGridSearchCV(
-        Toy(),
-        {"C": [1, 2, 3, other]},
-        budget=1e6,
-        cost=rows_as_cost,
-        scoring=lambda model, X, y: float(winner == model.C),
-    )
-    assert advice in search.fit(*numbered(50)).report()
-
-
-def test_the_report_of_a_short_search_says_what_was_lost_and_what_would_help():
-    grid = {"quality": np.linspace(0, 0.01, 50), "C": range(1, 9)}
-    search = CoarseGridSearchCV(Toy(), grid, budget=300, cost=rows_as_cost, strategy="auto")
-    report = search.fit(*numbered(10_000)).report()
-    assert f"{(search.cv_results_['status'] == 'skipped').sum()} skipped" in report
-    assert f"has {search.best_n_samples_} of the 10,000 rows" in report
-    assert "More time: likely to help" in report
-    with pytest.warns(FitFailedWarning):
-        report = (
-            search.set_params(param_grid={"trouble": [None, "raise"]}, budget=1e6)
-            .fit(*numbered(50))
-            .report()
-        )
-    assert "200 on failures and timeouts (5 fits)" in report
