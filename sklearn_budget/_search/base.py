@@ -3,34 +3,31 @@
 import contextlib
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
-from ..exceptions import PartialRefitWarning
 from ..strategies import _resolve
 from . import messages, results
 from .budget import Budget
 from .delegation import Delegating
 from .fingerprint import fingerprint
-from .journal import Ending, Journal
+from .journal import Journal
 from .loop import SearchResult, result_so_far, search
 from .models import Models
 from .planning.planner import Planner
-from .preparation import check_settings, gather, make_task, pose
+from .preparation import Setup, check_settings, gather, pose
 from .progress import Progress
 from .report import report
 from .running.executors import choose_executor, count_slots
-from .running.job import Job
 from .running.runner import Runner
-from .samples import Samples
 from .scoring import several_scorers
 from .space import Space
 from .trials import History
@@ -54,7 +51,6 @@ class BudgetedSearch(Delegating):
     checkpoint: Any
     random_state: Any
     verbose: int
-    budget_used_: float
 
     def _space(self, seed: int, budget: Budget) -> Space:
         raise NotImplementedError
@@ -84,87 +80,25 @@ class BudgetedSearch(Delegating):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with contextlib.ExitStack() as stack:
             executor = stack.enter_context(closing(choose_executor(slots, budget.seconds_left)))
-            space = self._space(seed, budget)
-            job, samples = gather(self, space, X, y, params, seed)
-            journal, finished, fresh = None, None, budget.total
+            setup, journal = gather(self, self._space(seed, budget), X, y, params, seed), None
             if self.checkpoint is not None:
-                folder = Path(self.checkpoint, self._fingerprint(job, samples))
+                folder = Path(self.checkpoint, self._fingerprint(setup))
                 journal = stack.enter_context(closing(Journal(folder, seed)))
-                journal.space = space = (
-                    space if journal.seed == seed else self._space(journal.seed, budget)
-                )
-                samples.seed = journal.seed
-                if journal.format == 1:
-                    samples.use_format_1()
-                if not (finished := journal.rewind_for(budget.total)) and journal.ending:
-                    fresh -= journal.ending.spent
-            problem = pose(self, space, samples, budget, fresh, slots)
-            costs, models, history = budget.costs(problem), Models(space), problem.history()
-            choose = (
-                partial(self._let_user_choose, space, job, samples)
-                if callable(self.refit)
-                else None
-            )
+                self._take_up(journal, setup, budget)
+            problem = pose(self, setup, budget, slots)
+            costs, models = budget.costs(problem), Models(setup.space)
+            choose = partial(self._let_user_choose, setup) if callable(self.refit) else None
             planner = Planner(problem, strategy._allocator(problem, costs), costs, models, choose)
             runner = Runner(
-                *(history, models, budget, executor),
-                partial(make_task, problem, samples, self.return_train_score),
+                *(problem.history(), models, budget, executor, setup.task),
                 raise_errors=self.error_score == "raise",
                 journal=journal,
                 on_tick=stack.enter_context(Progress(budget, shown=self.verbose > 0)).tick,
             )
-            history += runner.resume(recharge=not finished)
-            mended = bool(finished and self.refit and finished.preference[0] not in models.held)
-            if finished:
-                planner.adopt(finished.preference, history)
-            try:
-                if mended or not finished:
-                    executor.open(job, executor.now() + budget.seconds_left)
-                    result = search(planner, runner, budget)
-                else:
-                    result = result_so_far(planner, runner, budget)
-            except KeyboardInterrupt:
-                executor.close()
-                result = result_so_far(planner, runner, budget)
-                if result.ranking and (result.model or not self.refit):
-                    self._set_attributes(result, space, job, samples, budget.spent)
-                raise
-            sunk = (
-                0.0 if journal is None else budget.spent
-            )  # what a larger budget would count as spent
-            if planner.out_of_reach is not None:
-                raise messages.all_rows_too_dear(problem, planner.out_of_reach, budget.left, sunk)
-            if not result.ranking and any(trial.outcome.status == "failed" for trial in history):
-                if self.error_score == "raise" and runner.first_exception is not None:
-                    raise runner.first_exception
-                raise messages.nothing_scored(history, samples, runner.first_exception)
-            if not result.ranking or (self.refit and result.model is None):
-                raise messages.too_small(problem, costs, history)
-            self._set_attributes(result, space, job, samples, budget.spent)
-            self.budget_used_ = budget.spent + (finished.spent if finished else 0)
-            if finished and not mended:
-                self.budget_used_ = finished.spent
-            elif journal is not None:
-                rows = results.result_rows(space, history)
-                given, ranking = (
-                    finished.budget if finished else budget.total,
-                    [rows[c] for c in result.ranking],
-                )
-                journal.end(Ending(given, self.budget_used_, ranking), models.held.values())
+            result = self._search(setup, planner, runner)
 
-        for category, text in runner.warnings:
+        for category, text in messages.due_warnings(result, planner, runner, setup.samples):
             _warn(text, category)
-        if failures := messages.failures(history, samples):
-            _warn(failures, FitFailedWarning)
-        if result.model is not None and (trial := result.model.trial).n_samples < problem.n_rows:
-            _warn(
-                messages.partial_refit(problem, costs, history, samples, trial, sunk),
-                PartialRefitWarning,
-            )
-        if mended:
-            _warn("The checkpoint had lost its winning model, so it was fitted again.", UserWarning)
-        if journal is not None and journal.error:
-            _warn(f"The checkpoint holds only part of this search: {journal.error}.", UserWarning)
         return self
 
     def report(self) -> str:
@@ -179,54 +113,66 @@ class BudgetedSearch(Delegating):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say where `fit` and `score` send their metadata."""
-        to_score = MethodMapping().add(caller="fit", callee="score")
-        return (
-            MetadataRouter(owner=self)
-            .add(
-                estimator=self.estimator,
-                method_mapping=MethodMapping().add(caller="fit", callee="fit"),
-            )
-            .add(
-                scorer=check_scoring(self.estimator, self.scoring),
-                method_mapping=to_score.add(caller="score", callee="score"),
-            )
-            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        to_fit, to_score, to_split = (
+            MethodMapping().add(caller="fit", callee=name) for name in ("fit", "score", "split")
         )
+        to_score.add(caller="score", callee="score")
+        router = MetadataRouter(owner=self).add(estimator=self.estimator, method_mapping=to_fit)
+        router.add(scorer=check_scoring(self.estimator, self.scoring), method_mapping=to_score)
+        return router.add(splitter=self.cv, method_mapping=to_split)
 
-    def _fingerprint(self, job: Job, samples: Samples) -> str:
+    def _fingerprint(self, setup: Setup) -> str:
         """Of all that decides the results, except the budget. Stored journals depend on it."""
         settings = {name: getattr(self, name) for name in _FINGERPRINTED}
-        settings["seed"] = (
-            int(self.random_state) if isinstance(self.random_state, Integral) else None
-        )
-        return fingerprint(
-            (job.estimator, self._given_space(), settings),
-            (
-                job.X,
-                job.y,
-                *(sorted(p.items()) for p in (job.fit_params, job.score_params)),
-                samples.splits,
-            ),
-        )
+        job, state = setup.job, self.random_state
+        settings["seed"] = int(state) if isinstance(state, Integral) else None
+        params = (sorted(given.items()) for given in (job.fit_params, job.score_params))
+        data = job.X, job.y, *params, setup.samples.splits
+        return fingerprint((job.estimator, self._given_space(), settings), data)
 
-    def _tabulate(
-        self, space: Space, job: Job, samples: Samples, history: History, ranking: list[int]
-    ) -> dict[str, Any]:
-        return results.cv_results(
-            *(space, history, ranking),
-            n_splits=len(samples.splits),
-            steering=job.metric,
-            error_score=job.error_score,
-            train_scores=self.return_train_score,
-        )
+    def _take_up(self, journal: Journal, setup: Setup, budget: Budget) -> None:
+        """Go back to the checkpoint's candidates and samples, and to what it had spent."""
+        if journal.seed != setup.samples.seed:
+            setup.space, setup.samples.seed = self._space(journal.seed, budget), journal.seed
+        if journal.format == 1:
+            setup.samples.use_format_1()
+        journal.resume(setup.space, budget)
 
-    def _let_user_choose(
-        self, space: Space, job: Job, samples: Samples, finalists: History, ranking: list[int]
-    ) -> int:
+    def _search(self, setup: Setup, planner: Planner, runner: Runner) -> SearchResult:
+        """Run what the checkpoint does not already hold, and set the fitted attributes."""
+        history, journal, models = runner.history, runner.journal, runner.models
+        budget, executor = runner.budget, runner.executor
+        history += runner.resume()
+        if journal is not None and (ending := journal.finished) is not None:
+            planner.adopt(ending.preference, history)
+            if not self.refit or models.rows(ending.preference[0]):
+                result = replace(result_so_far(planner, runner, budget), spent=ending.spent)
+                self._set_attributes(result, setup)
+                return result
+            text = "The checkpoint had lost its winning model, so it was fitted again."
+            runner.warnings[UserWarning, text] = None
+        try:
+            executor.open(setup.job, executor.now() + budget.seconds_left)
+            result = search(planner, runner, budget)
+        except KeyboardInterrupt:
+            executor.close()
+            result = result_so_far(planner, runner, budget)
+            if result.ranking and (result.model or not self.refit):
+                self._set_attributes(result, setup)
+            raise
+        messages.require_winner(result, planner, runner, setup.samples)
+        self._set_attributes(result, setup)
+        self.budget_used_ = budget.spent  # which now includes loading the model
+        if journal is not None:
+            rows = results.result_rows(setup.space, history)
+            journal.end(self.budget_used_, [rows[c] for c in result.ranking], models.held.values())
+        return result
+
+    def _let_user_choose(self, setup: Setup, finalists: History, ranking: list[int]) -> int:
         """Show a callable `refit` the finalists' rows, and return the candidate that it picks."""
-        rows = results.result_rows(space, finalists)
+        rows = results.result_rows(setup.space, finalists)
         shown = sorted(rows, key=rows.__getitem__)
-        table = self._tabulate(space, job, samples, finalists, ranking)
+        table = results.cv_results(setup, finalists, ranking)
         index = self.refit(results.select_rows(table, [rows[candidate] for candidate in shown]))
         if not isinstance(index, Integral):
             raise TypeError(f"refit must return an integer; got {index!r}.")
@@ -234,26 +180,22 @@ class BudgetedSearch(Delegating):
             raise IndexError(f"refit returned {index}, out of range for {len(shown)} finalists.")
         return shown[int(index)]
 
-    def _set_attributes(
-        self, result: SearchResult, space: Space, job: Job, samples: Samples, spent: float
-    ) -> None:
+    def _set_attributes(self, result: SearchResult, setup: Setup) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        history = result.history
+        history, space, samples = result.history, setup.space, setup.samples
         if result.model is not None:
             trial, self.best_estimator_ = result.model.trial, result.model.load()
             self.best_rows_ = samples.train(trial.split, trial.n_samples).astype(int)
             self.best_n_samples_, self._n_rows_given = trial.n_samples, samples.n_rows
             self.refit_time_ = trial.outcome.fit_time
-        self.cv_results_ = self._tabulate(space, job, samples, history, result.ranking)
-        self.history_, self.budget_used_ = results.history_columns(space, history), spent
-        self.n_splits_, self._largest_side = (
-            len(samples.splits),
-            max(len(t) for t, _ in samples.splits),
-        )
+        self.cv_results_ = results.cv_results(setup, history, result.ranking)
+        self.history_, self.budget_used_ = results.history_columns(space, history), result.spent
+        self.n_splits_ = len(samples.splits)
+        self._largest_side = max(len(train) for train, _ in samples.splits)
         metrics = results.metric_names(history)
         self.multimetric_ = metrics != ["score"]
-        self.scorer_ = several_scorers(self.estimator, self.scoring) or job.scorer
+        self.scorer_ = several_scorers(self.estimator, self.scoring) or setup.job.scorer
         if self.refit or not self.multimetric_:
             self.best_index_ = results.result_rows(space, history)[result.ranking[0]]
             self.best_params_ = self.cv_results_["params"][self.best_index_]

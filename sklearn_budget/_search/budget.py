@@ -5,21 +5,23 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
 
 from .planning.costs import Costs, DeclaredCosts
 from .planning.problem import PerCandidate, Problem
 from .planning.timing import LearnedCosts
 from .trials import Outcome, Trial
 
+LENIENCY = 0.2  # seconds by which any trial may be late: to stop it would cost a worker
+
 
 class Budget(ABC):
     unit: str
     in_order: bool  # whether plans run whole, one by one, so that no timing affects the result
-    overtime = 0.0  # how long past its budget the search may take to return
 
     def __init__(self, total: float) -> None:
         self.total = total
+        self.fresh = total  # the part that no earlier, finished search has spent
+        self._charged = 0.0
 
     @property
     @abstractmethod
@@ -31,7 +33,12 @@ class Budget(ABC):
 
     @property
     def seconds_left(self) -> float:
-        return math.inf
+        return math.inf if self.in_order else self.left
+
+    @property
+    def overtime(self) -> float:
+        """How long past its budget the search may take to return."""
+        return 0.0 if self.in_order else 0.05 * self.fresh + 0.5
 
     @property
     def grace(self) -> float:
@@ -53,13 +60,13 @@ class Budget(ABC):
     def end(self, trial: Trial, outcome: Outcome) -> Trial:
         """The trial with its outcome and its cost."""
 
-    @abstractmethod
     def recall(self, trial: Trial) -> None:
         """Charge for a trial that an earlier process made."""
+        self._charged = max(self._charged, trial.start + trial.cost)
 
-    @abstractmethod
-    def resume_at(self, spent: float) -> None:
-        """Count what the same search spent under a smaller budget."""
+    def resume_at(self, spent: float, total: float) -> None:
+        """Go on from what the same search had spent when it ended, up to a new total."""
+        self._charged, self.total, self.fresh = spent, total, total - spent
 
 
 class Clock(Budget):
@@ -67,35 +74,24 @@ class Clock(Budget):
 
     def __init__(self, total: float, now: Callable[[], float] = time.perf_counter) -> None:
         super().__init__(total)
-        self._now, self._began, self._earlier = now, now(), 0.0
-        self.overtime = 0.05 * total + 0.5
+        self._now, self._began = now, now()
 
     @property
     def spent(self) -> float:
-        return self._earlier + self._now() - self._began
-
-    @property
-    def seconds_left(self) -> float:
-        return self.left
+        return self._charged + self._now() - self._began
 
     def costs(self, problem: Problem) -> Costs:
         return LearnedCosts(problem)
 
     def admits(self, trial: Trial) -> bool:
-        return self.begin(trial) > 0
+        return self.left - trial.reserve + trial.is_last * self.grace > 0
 
     def begin(self, trial: Trial) -> float:
-        last = trial.keep and not trial.reserve  # a model that is a little late beats none
-        return min(trial.limit, self.left - trial.reserve + last * self.grace)
+        late = self.grace if trial.is_last else LENIENCY  # a model that is a little late beats none
+        return min(trial.limit + LENIENCY, self.left - trial.reserve + late)
 
     def end(self, trial: Trial, outcome: Outcome) -> Trial:
         return replace(trial, outcome=outcome, cost=self.spent - trial.start)
-
-    def recall(self, trial: Trial) -> None:
-        self._earlier = max(self._earlier, trial.start + trial.cost)
-
-    def resume_at(self, spent: float) -> None:
-        self._earlier, self.overtime = spent, 0.05 * (self.total - spent) + 0.5
 
 
 class Account(Budget):
@@ -105,11 +101,13 @@ class Account(Budget):
 
     def __init__(self, total: float, cost: PerCandidate) -> None:
         super().__init__(total)
-        self._cost, self._charged = cost, Fraction(0)  # exact, so that rounding does not add up
+        self._cost = cost
 
     @property
     def spent(self) -> float:
-        return min(float(self._charged), self.total)
+        """A sum of costs that passes the total only by rounding is the total."""
+        rounded = math.isclose(self._charged, self.total, rel_tol=1e-12)
+        return min(self._charged, self.total) if rounded else self._charged
 
     def costs(self, problem: Problem) -> Costs:
         return DeclaredCosts(problem, self._cost)
@@ -118,15 +116,9 @@ class Account(Budget):
         return self._cost(trial.params, trial.n_samples) <= self.left
 
     def begin(self, trial: Trial) -> float:
-        self._charged += Fraction(self._cost(trial.params, trial.n_samples))
+        self._charged += self._cost(trial.params, trial.n_samples)
         return math.inf
 
     def end(self, trial: Trial, outcome: Outcome) -> Trial:
         cost = self._cost(trial.params, trial.n_samples)
         return replace(trial, outcome=replace(outcome, fit_time=cost, score_time=0.0), cost=cost)
-
-    def recall(self, trial: Trial) -> None:
-        self._charged += Fraction(trial.cost)
-
-    def resume_at(self, spent: float) -> None:
-        self._charged = Fraction(spent)

@@ -1,7 +1,6 @@
 """What a fitted search answers by asking its best estimator."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,21 @@ from .._stored import Stored
 from .scoring import routing_enabled
 
 
-def _best_has(name: str) -> Callable[["Delegating"], bool]:
-    def check(search: "Delegating") -> bool:
+def _delegated(name: str) -> Any:
+    """A method that calls the best estimator's, and exists only where that one does."""
+
+    def exists(search: "Delegating") -> bool:
         search._require_refit(name)
         getattr(getattr(search, "best_estimator_", search.estimator), name)
         return True
 
-    return check
+    def method(self: "Delegating", X: Any) -> Any:
+        call = getattr(self._best(), name)
+        return call(X if name == "inverse_transform" else self._known_columns(X))
+
+    method.__name__, method.__qualname__ = name, f"Delegating.{name}"
+    method.__doc__ = f"Call `{name}` on the best estimator."
+    return available_if(exists)(method)
 
 
 class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
@@ -33,40 +40,13 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
     best_rows_: np.ndarray
     _n_rows_given: int
 
-    @available_if(_best_has("predict"))
-    def predict(self, X: Any) -> Any:
-        """Call `predict` on the best estimator."""
-        return self._ask("predict", X)
-
-    @available_if(_best_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """Call `predict_proba` on the best estimator."""
-        return self._ask("predict_proba", X)
-
-    @available_if(_best_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Any:
-        """Call `predict_log_proba` on the best estimator."""
-        return self._ask("predict_log_proba", X)
-
-    @available_if(_best_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
-        """Call `decision_function` on the best estimator."""
-        return self._ask("decision_function", X)
-
-    @available_if(_best_has("score_samples"))
-    def score_samples(self, X: Any) -> Any:
-        """Call `score_samples` on the best estimator."""
-        return self._ask("score_samples", X)
-
-    @available_if(_best_has("transform"))
-    def transform(self, X: Any) -> Any:
-        """Call `transform` on the best estimator."""
-        return self._ask("transform", X)
-
-    @available_if(_best_has("inverse_transform"))
-    def inverse_transform(self, X: Any) -> Any:
-        """Call `inverse_transform` on the best estimator."""
-        return self._best().inverse_transform(X)
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    predict_log_proba = _delegated("predict_log_proba")
+    decision_function = _delegated("decision_function")
+    score_samples = _delegated("score_samples")
+    transform = _delegated("transform")
+    inverse_transform = _delegated("inverse_transform")
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator with the search's own metric, without any penalty.
@@ -126,9 +106,6 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
     def _best(self) -> Any:
         check_is_fitted(self)
         return self.best_estimator_
-
-    def _ask(self, method: str, X: Any) -> Any:
-        return getattr(self._best(), method)(self._known_columns(X))
 
     def _known_columns(self, X: Any) -> Any:
         """Of a precomputed kernel, the columns of the rows on which the winner was trained."""

@@ -19,26 +19,18 @@ _CONFIGURED = ("_sklearn_output_config", "_metadata_request")
 
 
 def fingerprint(settings: Any, data: Any) -> str:
-    digest = _Digest()
-    _SettingsPickler(digest).dump(settings)
-    _DataPickler(digest).dump(data)
-    return digest.hexdigest()
-
-
-class _Digest:
-    def __init__(self) -> None:
-        self._hash = hashlib.sha256()
-        self.write = self._hash.update
-
-    def hexdigest(self) -> str:
-        return self._hash.hexdigest()[:32]
+    digest = hashlib.sha256()
+    stream = types.SimpleNamespace(write=digest.update)
+    _SettingsPickler(stream).dump(settings)
+    _DataPickler(stream).dump(data)
+    return digest.hexdigest()[:32]
 
 
 class _DataPickler(pickle.Pickler):
     """Writes values, and leaves out how they happen to be stored or shared."""
 
-    def __init__(self, digest: _Digest) -> None:
-        super().__init__(digest, protocol=5)
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream, protocol=5)
         self.fast = True  # no references to earlier objects
         self._described: list[object] = []
 
@@ -91,7 +83,7 @@ class _DataPickler(pickle.Pickler):
         names = sorted(_names(obj.__code__) & obj.__globals__.keys()) if _is_users(obj) else []
         cells = [cell.cell_contents for cell in obj.__closure__ or ()]
         used = [obj.__globals__[name] for name in names]
-        for module in filter(_is_users_module, [*cells, *used]):
+        for module in filter(_is_users, filter(inspect.ismodule, [*cells, *used])):
             reached = sorted(_names(obj.__code__) & vars(module).keys())
             used.append([vars(module)[name] for name in reached])
         return obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, used
@@ -124,19 +116,12 @@ def _describe_settings(obj: Any) -> Any:
 
 
 def _is_users(obj: Any) -> bool:
-    return _is_users_name(obj.__module__ or "__main__")
-
-
-def _is_users_module(obj: Any) -> bool:
-    return isinstance(obj, types.ModuleType) and _is_users_name(obj.__name__)
-
-
-def _is_users_name(name: str) -> bool:
+    """Whether a module, class or function is the user's own, and not an installed one."""
+    name = obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__ or "__main__"
     file = getattr(sys.modules.get(name), "__file__", None) or ""
     ours = name.partition(".")[0] == "sklearn_budget"
-    return name == "__main__" or (
-        file.endswith(".py") and not file.startswith(INSTALLED) and not ours
-    )
+    loose = file.endswith(".py") and not file.startswith(INSTALLED)
+    return name == "__main__" or (loose and not ours)
 
 
 def _names(code: types.CodeType) -> set[str]:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .budget import Budget
 from .models import Held
 from .running.pickling import StoragePickler
 from .space import Space
@@ -31,7 +32,7 @@ class Ending:
     budget: float
     spent: float
     preference: list[int]  # rows of `cv_results_`, the winner first
-    n_trials: int = 0
+    n_trials: int
 
 
 class Journal:
@@ -39,8 +40,6 @@ class Journal:
 
     After a failed write it writes no more, so what is on disk is always a prefix of the search.
     """
-
-    space: Space  # set by the caller, once it has drawn the candidates with the journal's seed
 
     def __init__(self, folder: Path, seed: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -63,6 +62,7 @@ class Journal:
         self.format: int = header["format"]
         self.entries: list[Entry] = []  # of trials
         self.ending: Ending | None = None  # the latest
+        self.finished: Ending | None = None  # the same, unless the budget goes further
         for entry in entries:
             if "preference" in entry:
                 self.ending = Ending(**entry, n_trials=len(self.entries))
@@ -73,24 +73,28 @@ class Journal:
         ended = self.entries[: self.ending.n_trials if self.ending else 0]
         self._ended = {entry["model"] for entry in ended if "model" in entry}
 
-    def rewind_for(self, budget: float) -> Ending | None:
-        """The ending, if this budget goes no further. A larger one's trials are then ignored."""
-        if self.ending is None or budget > max(self.ending.budget, self.ending.spent):
-            return None
-        del self.entries[self.ending.n_trials :]
-        return self.ending
+    def resume(self, space: Space, budget: Budget) -> None:
+        """Take the candidates drawn with this journal's seed, and charge for an earlier run."""
+        self._space, self._given = space, budget.total
+        if (ending := self.ending) is None:
+            return
+        if budget.total > max(ending.budget, ending.spent):
+            budget.resume_at(ending.spent, budget.total)
+            return
+        self.finished, self._given = ending, ending.budget
+        del self.entries[ending.n_trials :]  # which a larger budget made
+        # The budget is there afresh, in case the winner must be fitted again.
+        budget.resume_at(ending.spent, ending.spent + budget.total)
 
     def trial(self, entry: Entry) -> Trial:
         """Fields that format 1 lacks take their defaults."""
         fit, outcome = dict(entry["fit"]), Outcome(**entry["outcome"])
-        if "recipe" in entry and self.space.support is not None:
-            (fit["candidate"],) = self.space.add([self.space.support.params(entry["recipe"])])
+        if "recipe" in entry and self._space.support is not None:
+            (fit["candidate"],) = self._space.add([self._space.support.params(entry["recipe"])])
         if outcome.predictions is not None:
             outcome = replace(outcome, predictions=np.array(outcome.predictions))
-        params = self.space.params[fit["candidate"]]
-        return Trial(
-            **fit, params=params, start=entry["start"], cost=entry["cost"], outcome=outcome
-        )
+        fit |= {"start": entry["start"], "cost": entry["cost"], "outcome": outcome}
+        return Trial(**fit, params=self._space.params[fit["candidate"]])
 
     def load(self, entry: Entry) -> tuple[Trial, Held | None]:
         """The trial, and its model if that is still on disk."""
@@ -105,8 +109,8 @@ class Journal:
         fit = asdict(replace(trial, params={}))
         del fit["params"]  # the candidate's number, or its recipe, stands for them
         entry: Entry = {"fit": fit} | {name: fit.pop(name) for name in ("outcome", "start", "cost")}
-        if trial.candidate >= self.space.n_listed and self.space.support is not None:
-            entry["recipe"] = self.space.support.recipe(trial.params)
+        if trial.candidate >= self._space.n_listed and self._space.support is not None:
+            entry["recipe"] = self._space.support.recipe(trial.params)
         model = next((model for model in held if model.trial is trial), None)
         # The model is read, written, and read again to be returned.
         if model is not None and 3 * model.load_time > spare_time:
@@ -123,10 +127,8 @@ class Journal:
         if model is not None and not self.error:
             self._prune(held)
 
-    def end(self, ending: Ending, held: Collection[Held]) -> None:
-        self._append(
-            {"budget": ending.budget, "spent": ending.spent, "preference": ending.preference}
-        )
+    def end(self, spent: float, preference: list[int], held: Collection[Held]) -> None:
+        self._append({"budget": self._given, "spent": spent, "preference": preference})
         if not self.error:
             self._ended.clear()
             self._prune(held)

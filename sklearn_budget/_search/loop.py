@@ -15,6 +15,7 @@ class SearchResult:
     history: History
     ranking: list[int]  # the candidates that have a score, the winner first
     model: Held | None  # the winner's
+    spent: float
 
 
 def search(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
@@ -27,6 +28,7 @@ def search(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
     history += runner.run([])  # which waits for a worker
     while (trials := next_trials()) or runner.running:
         history += runner.run(trials)
+    history += runner.recall()  # a smaller budget may not ask for all that a checkpoint holds
     return result_so_far(planner, runner, budget)
 
 
@@ -34,8 +36,9 @@ def result_so_far(planner: Planner, runner: Runner, budget: Budget) -> SearchRes
     """The winner is the best candidate whose model is at hand, and can be loaded in time."""
     ranking, held = planner.ranking(runner.history), runner.models.held
     if not planner.problem.refit or not held:
-        return SearchResult(runner.history, ranking, None)
+        return SearchResult(runner.history, ranking, None, budget.spent)
     spare = budget.seconds_left + budget.overtime
     order = [candidate for candidate in [*ranking, *held] if candidate in held]
     winner = min(order, key=lambda candidate: max(held[candidate].load_time, spare))
-    return SearchResult(runner.history, list(dict.fromkeys([winner, *ranking])), held[winner])
+    ranking = list(dict.fromkeys([winner, *ranking]))
+    return SearchResult(runner.history, ranking, held[winner], budget.spent)

@@ -2,12 +2,17 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
+from sklearn.exceptions import FitFailedWarning
 
-from ..exceptions import BudgetTooSmallError
+from ..exceptions import BudgetTooSmallError, PartialRefitWarning
+from .loop import SearchResult
 from .planning.costs import Costs
+from .planning.planner import Planner
 from .planning.problem import Problem
+from .running.runner import Runner
 from .samples import Samples
 from .trials import FINAL, History, Trial
 
@@ -16,8 +21,37 @@ class _WrongTypeError(ValueError, TypeError):
     """Every fit failed, the first with a `TypeError` that callers may expect to catch."""
 
 
-def nothing_scored(history: History, samples: Samples, cause: BaseException | None) -> ValueError:
-    """The error for a search whose fits failed."""
+def require_winner(
+    result: SearchResult, planner: Planner, runner: Runner, samples: Samples
+) -> None:
+    """Raise the error that says why a search has nothing to return, if so."""
+    problem, history, cause = planner.problem, result.history, runner.first_exception
+    if (least_cost := planner.out_of_reach) is not None:
+        raise BudgetTooSmallError(
+            f"With refit_rows='all', no candidate can be fitted on all {problem.n_rows:,} rows "
+            f"within the budget: the cheapest would take about {least_cost:.3g}, and "
+            f"{max(runner.budget.left, 0):.3g} was left after comparing them. Try "
+            f"budget={_enough(2.5 * least_cost, runner):g}, or refit_rows='affordable'."
+        )
+    if not result.ranking and any(trial.outcome.status == "failed" for trial in history):
+        raise cause if runner.raise_errors and cause else _nothing_scored(history, samples, cause)
+    if not result.ranking or (problem.refit and result.model is None):
+        raise _too_small(problem, planner.costs, history)
+
+
+def due_warnings(
+    result: SearchResult, planner: Planner, runner: Runner, samples: Samples
+) -> Iterator[tuple[type[Warning], str]]:
+    yield from runner.warnings
+    if failures := _failures(result.history, samples):
+        yield FitFailedWarning, failures
+    if result.model is not None and (trial := result.model.trial).n_samples < samples.n_rows:
+        yield PartialRefitWarning, _partial_refit(trial, planner.costs, runner, samples)
+    if runner.journal is not None and (error := runner.journal.error):
+        yield UserWarning, f"The checkpoint holds only part of this search: {error}."
+
+
+def _nothing_scored(history: History, samples: Samples, cause: BaseException | None) -> ValueError:
     failed = [trial for trial in history if trial.outcome.status == "failed"]
     # A failure on all the rows is the more telling: one on few may be for want of rows.
     first = next(filter(history.is_whole, failed), failed[0])
@@ -28,7 +62,7 @@ def nothing_scored(history: History, samples: Samples, cause: BaseException | No
     return _WrongTypeError(text) if isinstance(cause, TypeError) else ValueError(text)
 
 
-def too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSmallError:
+def _too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSmallError:
     if costs.reach == math.inf:  # the costs are known without trying
         rows, count = min(max(16, problem.min_rows), problem.n_rows), problem.space.n_listed
         cheapest = costs.expected(np.arange(count), rows).min()
@@ -51,32 +85,9 @@ def too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSmal
     )
 
 
-def all_rows_too_dear(
-    problem: Problem, least_cost: float, left: float, sunk: float
-) -> BudgetTooSmallError:
-    suggestion = _round_up(sunk + max(2.5 * least_cost, 1.5 * problem.budget))
-    return BudgetTooSmallError(
-        f"With refit_rows='all', no candidate can be fitted on all {problem.n_rows:,} rows within "
-        f"the budget: the cheapest would take about {least_cost:.3g}, and {max(left, 0):.3g} was "
-        f"left after comparing them. Try budget={suggestion:g}, or refit_rows='affordable'."
-    )
-
-
-def failures(history: History, samples: Samples) -> str | None:
-    """The text of the warning about failures and timeouts. Those that more rows cured are none."""
-    bad = [
-        trial
-        for trial in history
-        if trial.outcome.status == "timeout"
-        or (
-            trial.outcome.error
-            and (
-                trial.split == FINAL
-                or trial.split in history.dropped
-                or trial in history[trial.candidate].top.values()
-            )
-        )
-    ]
+def _failures(history: History, samples: Samples) -> str | None:
+    """The text of the warning about failures and timeouts."""
+    bad = [t for t in history if t.outcome.status == "timeout" or _stands(history, t)]
     if not bad:
         return None
     causes = [trial.outcome.error.partition("\n")[0] for trial in bad]
@@ -86,27 +97,22 @@ def failures(history: History, samples: Samples) -> str | None:
         f"Of {len(history)} fits, {len(bad) - n_late} failed and {n_late} ran out of time. See "
         "cv_results_['status'] and history_; error_score='raise' stops at a failure."
     ]
-    if history.dropped:
-        lines[0] += (
-            f" Splits {sorted(history.dropped)} failed for every candidate tried, and were dropped."
-        )
+    if dropped := sorted(history.dropped):
+        lines[0] += f" Splits {dropped} failed for every candidate tried, and were dropped."
     for cause, count in Counter(causes).most_common(5):
         lines.append(f"{count} like this: {_describe(samples, examples[cause])}")
     return "\n\n".join(lines)
 
 
-def partial_refit(
-    problem: Problem, costs: Costs, history: History, samples: Samples, trial: Trial, sunk: float
-) -> str:
-    costs.update(history)
-    full = float(costs.expected(trial.candidate, problem.n_rows, final=True))
-    suggestion = _round_up(sunk + max(2.2 * full, 1.5 * problem.budget))
-    advice = f"A budget of about {suggestion:g} is likely to cover them all."
-    finals = [r.outcome.status for r in history if r.split == FINAL]
+def _partial_refit(trial: Trial, costs: Costs, runner: Runner, samples: Samples) -> str:
+    costs.update(runner.history)
+    full = float(costs.expected(trial.candidate, samples.n_rows, final=True))
+    advice = f"A budget of about {_enough(2.2 * full, runner):g} is likely to cover them all."
+    finals = [t.outcome.status for t in runner.history if t.split == FINAL]
     if finals[-1:] == ["failed"]:
         advice = "The final fit on more of them failed, as the FitFailedWarning says."
     return (
-        f"best_estimator_ was trained on {trial.n_samples:,} of the {problem.n_rows:,} rows given "
+        f"best_estimator_ was trained on {trial.n_samples:,} of the {samples.n_rows:,} rows given "
         f"(best_rows_ says which). {advice}{_missing_levels(samples, trial)}"
     )
 
@@ -115,6 +121,12 @@ def plain(value: object) -> str:
     """As `repr`, but with 0.1 for `np.float64(0.1)`, at any depth."""
     with np.printoptions(legacy="1.25"):
         return repr(value)
+
+
+def _stands(history: History, trial: Trial) -> bool:
+    """Whether the trial had an error that no later trial, on more rows, put right."""
+    last = trial.split in (FINAL, *history.dropped)
+    return bool(trial.outcome.error) and (last or trial in history[trial.candidate].top.values())
 
 
 def _describe(samples: Samples, trial: Trial) -> str:
@@ -128,6 +140,12 @@ def _describe(samples: Samples, trial: Trial) -> str:
 def _missing_levels(samples: Samples, trial: Trial) -> str:
     columns = samples.columns_missing_levels(trial.split, trial.n_samples)
     return f" That sample lacks some levels of {', '.join(map(repr, columns))}." if columns else ""
+
+
+def _enough(needed: float, runner: Runner) -> float:
+    """A budget to suggest. With a checkpoint, it must also cover what has been spent."""
+    sunk = 0.0 if runner.journal is None else runner.budget.spent
+    return _round_up(sunk + max(needed, 1.5 * runner.budget.fresh))
 
 
 def _round_up(value: float) -> float:

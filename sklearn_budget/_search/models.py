@@ -45,18 +45,19 @@ class Models:
         return rival.outcome.score if comparable else -math.inf
 
     def add(self, model: Held) -> None:
-        candidate = model.trial.candidate
-        self.held[candidate] = model
+        self.held[model.trial.candidate] = model
         if model.trial.keep:
-            self._asked = list(dict.fromkeys([candidate, *self._asked]))[:MOST_ASKED]
-        self.held = {candidate: self.held[candidate] for candidate in self._best() + self._asked}
+            self.ask_for(model.trial.candidate)
+        self.held = {c: self.held[c] for c in self._best() + self._asked if c in self.held}
+
+    def ask_for(self, candidate: int) -> None:
+        """Hold on to the candidate's model whatever it scores."""
+        self._asked = list(dict.fromkeys([candidate, *self._asked]))[:MOST_ASKED]
 
     def _best(self) -> list[int]:
-        def key(candidate: int) -> tuple[float, ...]:
-            trial = self.held[candidate].trial
-            merit = -trial.n_test_samples, -trial.outcome.score, -trial.n_samples
-            return *merit, self._space.complexity[candidate], candidate
-
-        return sorted((c for c in self.held if self.held[c].trial.split != FINAL), key=key)[
-            :BEST_HELD
-        ]
+        ranked = sorted(
+            (-t.n_test_samples, -t.outcome.score, -t.n_samples, self._space.complexity[c], c)
+            for c, model in self.held.items()
+            if (t := model.trial).split != FINAL
+        )
+        return [candidate for *_, candidate in ranked[:BEST_HELD]]

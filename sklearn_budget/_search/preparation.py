@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -27,24 +28,30 @@ from .trials import FINAL, Trial
 MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
 
 
-def make_task(
-    problem: Problem, samples: Samples, train_scores: bool, trial: Trial, keep_from: float
-) -> Task:
-    if trial.split == FINAL and trial.n_samples == problem.n_rows:
-        return Task(trial.params, None, None)
-    train = samples.train(trial.split, trial.n_samples)
-    if trial.split == FINAL:
-        return Task(trial.params, train, None)
-    if problem.penalty is not None:
-        charge = problem.penalty(trial.params, trial.n_samples)
-        return Task(trial.params, train, train, charge, keep_from=keep_from)
-    test, train_score = (
-        samples.test(trial.split, trial.n_test_samples),
-        train_scores or trial.train_score,
-    )
-    return Task(
-        trial.params, train, test, None, train_score, keep_from, trial.baseline, trial.predict
-    )
+@dataclass
+class Setup:
+    """One search's candidates, what its fits share, and the rows that each is to get."""
+
+    space: Space
+    job: Job
+    samples: Samples
+    penalty: PerCandidate | None
+    train_scores: bool  # whether the user wants them of every fit
+
+    def task(self, trial: Trial, keep_from: float) -> Task:
+        if trial.split == FINAL and trial.n_samples == self.samples.n_rows:
+            return Task(trial.params, None, None)
+        train = self.samples.train(trial.split, trial.n_samples)
+        if trial.split == FINAL:
+            return Task(trial.params, train, None)
+        if self.penalty is not None:
+            charge = self.penalty(trial.params, trial.n_samples)
+            return Task(trial.params, train, train, charge, keep_from=keep_from)
+        test = self.samples.test(trial.split, trial.n_test_samples)
+        train_score = self.train_scores or trial.train_score
+        return Task(
+            trial.params, train, test, None, train_score, keep_from, trial.baseline, trial.predict
+        )
 
 
 def check_settings(search: Any) -> Budget:
@@ -82,9 +89,7 @@ def check_settings(search: Any) -> Budget:
     return Clock(total) if cost is None else Account(total, cost)
 
 
-def gather(
-    search: Any, space: Space, X: Any, y: Any, params: Any, seed: int
-) -> tuple[Job, Samples]:
+def gather(search: Any, space: Space, X: Any, y: Any, params: Any, seed: int) -> Setup:
     estimator = clone(search.estimator)
     tags = get_tags(estimator)
     if y is None and tags.target_tags.required:
@@ -97,62 +102,52 @@ def gather(
     if tags.input_tags.pairwise and getattr(X, "shape", ()) != (n_rows, n_rows):
         raise ValueError("A precomputed kernel or distance matrix X must be a square array.")
     scorer = check_scoring(estimator, search.scoring, raise_exc=search.error_score == "raise")
-    routed = route(search, several_scorers(estimator, search.scoring) or {"score": scorer}, params)
+    scorers = several_scorers(estimator, search.scoring) or {"score": scorer}
+    fit_params, score_params, split_params = route(search, scorers, params)
 
     if search.penalty is None:
         splitter = check_cv(search.cv, y, classifier=is_classifier(estimator))
-        splits = splitter.split(X, y, **routed.split)
+        splits = splitter.split(X, y, **split_params)
     else:
         splits = [(slice(None), slice(0))]
     classes = class_codes(y) if is_classifier(estimator) else None
-    groups = next(
-        (g for g in (routed.split.get("groups"), params.get("qid")) if g is not None), None
-    )
+    labels = [split_params.get("groups"), *(params[k] for k in params if k.endswith("qid"))]
+    groups = next((label for label in labels if count_rows(label) == n_rows), None)
     samples = Samples(X, n_rows, splits, classes, seed, groups, _encodes_levels(space))
     if not samples.splits or not all(len(train) for train, _ in samples.splits):
         raise ValueError(f"There are no rows to train on: X has {n_rows}, and cv is {search.cv!r}.")
 
+    penalty = _checked("penalty", search.penalty)
+    for function in filter(None, (_checked("cost", search.cost), penalty)):
+        function(space.params[0], 16)  # so that nonsense is met before any fit
     job = Job(
-        estimator,
-        X,
-        y,
-        routed.fit,
-        scorer,
-        routed.score,
+        *(estimator, X, y, fit_params, scorer, score_params),
         metric=search.refit if isinstance(search.refit, str) else None,
-        needs_metric=search.penalty is not None
-        or (not callable(search.refit) and bool(search.refit)),
+        needs_metric=penalty is not None or (bool(search.refit) and not callable(search.refit)),
         error_score=math.nan if search.error_score == "raise" else search.error_score,
         pairwise=tags.input_tags.pairwise,
     )
-    return job, samples
+    return Setup(space, job, samples, penalty, search.return_train_score)
 
 
-def pose(
-    search: Any, space: Space, samples: Samples, budget: Budget, fresh: float, slots: int
-) -> Problem:
-    """`fresh` is the part of the budget that no earlier, finished search has spent."""
-    n_rows, penalty = samples.n_rows, _checked("penalty", search.penalty)
-    for function in filter(None, (_checked("cost", search.cost), penalty)):
-        function(space.params[0], 16)  # so that nonsense is met before any fit
+def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
+    samples, n_rows = setup.samples, setup.samples.n_rows
     minority = n_rows - samples.class_sizes.max()
+    for_minority = math.ceil(MINORITY_ROWS * n_rows / minority) if minority else 0
     return Problem(
-        space,
-        fresh,
+        setup.space,
+        budget.fresh,
         n_rows,
         train_sizes=[len(train) for train, _ in samples.splits],
         test_sizes=[len(test) for _, test in samples.splits],
         split_order=samples.split_order(),
         min_rows=max(len(samples.class_sizes), 2),
-        min_test_rows=max(
-            math.ceil(MINORITY_ROWS * n_rows / minority) if minority else 0,
-            5 * len(samples.class_sizes),
-        ),
+        min_test_rows=max(for_minority, 5 * len(samples.class_sizes)),
         slots=1 if budget.in_order else slots,
         grace=budget.grace,
         refit=bool(search.refit),
         needs_all_rows=bool(search.refit) and search.refit_rows == "all",
-        penalty=penalty,
+        penalty=setup.penalty,
         whole_groups=samples.whole_groups,
     )
 

@@ -1,21 +1,21 @@
 """`cv_results_` and `history_`, from the history."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .axis import ABSENT, Axis
+from .preparation import Setup
 from .space import Space
 from .trials import History, Trial
 
 
 def result_rows(space: Space, history: History) -> dict[int, int]:
     """The row of `cv_results_` for each tried candidate. Proposals follow the listed ones."""
-    proposals = [candidate for candidate in history.summaries if candidate >= space.n_listed]
-    return {c: c for c in history.summaries} | {
-        c: space.n_listed + k for k, c in enumerate(proposals)
-    }
+    added = itertools.count(space.n_listed)
+    return {c: c if c < space.n_listed else next(added) for c in history.summaries}
 
 
 def history_columns(space: Space, history: History) -> dict[str, np.ndarray]:
@@ -33,22 +33,14 @@ def metric_names(trials: Iterable[Trial]) -> list[str]:
     return next((list(t.outcome.test_scores) for t in trials if t.outcome.test_scores), ["score"])
 
 
-def cv_results(
-    space: Space,
-    history: History,
-    ranking: Sequence[int],
-    *,
-    n_splits: int,
-    steering: str | None,
-    error_score: float,
-    train_scores: bool,
-) -> dict[str, Any]:
+def cv_results(setup: Setup, history: History, ranking: Sequence[int]) -> dict[str, Any]:
     """A row for each candidate, with its scores on the most rows that it was given."""
+    space, job, n_splits = setup.space, setup.job, len(setup.samples.splits)
     summaries, row_of = history.summaries, result_rows(space, history)
     candidates = [*range(space.n_listed), *(c for c in row_of if c >= space.n_listed)]
     count = len(candidates)
-    tried = np.array([c for c, summary in summaries.items() if summary.top], dtype=int)
-    trials = [(row, t) for row, c in enumerate(tried.tolist()) for t in summaries[c].top.values()]
+    tried = [c for c, summary in summaries.items() if summary.top]
+    trials = [(row, t) for row, c in enumerate(tried) for t in summaries[c].top.values()]
     cells = [row for row, _ in trials], [trial.split for _, trial in trials]
     ran = np.zeros((len(tried), n_splits), dtype=bool)
     ran[cells] = True
@@ -56,7 +48,7 @@ def cv_results(
 
     def spread(values: np.ndarray) -> np.ndarray:
         column = np.full(count, np.nan)
-        column[[row_of[c] for c in tried.tolist()]] = values
+        column[[row_of[c] for c in tried]] = values
         return column
 
     def store(name: str, values: list[float], *, by_split: bool) -> None:
@@ -75,21 +67,17 @@ def cv_results(
     results["params"] = [space.params[candidate] for candidate in candidates]
     metrics = metric_names(history)
     for metric in metrics:
-        scores = [outcome.test_scores.get(metric, error_score) for outcome in outcomes]
+        scores = [outcome.test_scores.get(metric, job.error_score) for outcome in outcomes]
         store(f"test_{metric}", scores, by_split=True)
-        steers = metric == (steering if steering in metrics else metrics[0])
-        order = (
-            ranking
-            if steers
-            else _by_rows(
-                history, {c: results[f"mean_test_{metric}"][row] for c, row in row_of.items()}
-            )
-        )
+        order = ranking
+        if metric != (job.metric if job.metric in metrics else metrics[0]):
+            means = results[f"mean_test_{metric}"]
+            order = _by_rows(history, {c: means[row] for c, row in row_of.items()})
         ranks = np.full(count, len(order) + 1, dtype=np.int32)
         ranks[[row_of[c] for c in order]] = np.arange(1, len(order) + 1)
         results[f"rank_test_{metric}"] = ranks
-        if train_scores:
-            scores = [outcome.train_scores.get(metric, error_score) for outcome in outcomes]
+        if setup.train_scores:
+            scores = [outcome.train_scores.get(metric, job.error_score) for outcome in outcomes]
             store(f"train_{metric}", scores, by_split=True)
     results["n_samples"] = np.zeros(count, dtype=int)
     results["status"] = np.full(count, "skipped", dtype=object)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .strata import level_codes, numbered, other_level_codes
+from .strata import level_codes, numbered
 from .trials import FINAL
 
 LEADING_ROWS = 3  # so many rows of each class come before any other row
 RARE_ROWS = 10  # and so many come early, since resamplers and inner splits need several
 LARGE_GROUP = 0.02  # of the rows: a group with more, and more than 32, is thinned like any rows
-LEVEL_SPACING = 10  # rows brought forward for their level make at most a tenth of a sample
+SPACING = 10  # rows brought forward for a level, or for a rare class, make a tenth of a sample
 
 
 class Samples:
@@ -33,11 +33,8 @@ class Samples:
         groups: Any = None,
         numbers_are_levels: bool = False,
     ) -> None:
-        self._groups, self._numbers_are_levels, self._rare_rows = (
-            groups,
-            numbers_are_levels,
-            RARE_ROWS,
-        )
+        self._groups, self._numbers_are_levels = groups, numbers_are_levels
+        self._rare_rows = RARE_ROWS
         self._X, self._classes, self.seed = X, classes, seed
         self._all = np.arange(n_rows, dtype=np.min_scalar_type(-max(n_rows, 2**31 - 1)))
         # Indexing turns masks and negative numbers into plain row numbers.
@@ -77,19 +74,14 @@ class Samples:
         side = self._side(split, training)
         if self._groups is None or n_samples >= len(side):
             return n_samples
-        units = self._units[side[self._ordered(split, training)[: n_samples + 1]]]
+        units = self._units[side[self._order(split, training)[: n_samples + 1]]]
         return int(np.argmax(units == units[-1])) or n_samples
 
     def columns_missing_levels(self, split: int, n_samples: int) -> list[str]:
         """The columns with a level that the training side has and this sample of it lacks."""
         side, rows = self._side(split, training=True), self.train(split, n_samples)
-        if len(rows) == len(side):
-            return []
-        return [
-            name
-            for name, codes in self._levels.items()
-            if _count_distinct(codes[rows]) < _count_distinct(codes[side])
-        ]
+        levels = self._levels if len(rows) < len(side) else {}
+        return [name for name, of in levels.items() if not np.isin(of[side], of[rows]).all()]
 
     def _side(self, split: int, training: bool) -> np.ndarray:
         return self._all if split == FINAL else self.splits[split][0 if training else 1]
@@ -98,18 +90,11 @@ class Samples:
         side = self._side(split, training)
         if n_samples >= len(side):
             return side
-        return side[np.sort(self._ordered(split, training)[:n_samples])]
-
-    def _ordered(self, split: int, training: bool) -> np.ndarray:
-        if (split, training) not in self._orders:
-            self._orders[split, training] = self._order(self._side(split, training), training)
-        return self._orders[split, training]
+        return side[np.sort(self._order(split, training)[:n_samples])]
 
     @cached_property
     def _levels(self) -> dict[str, np.ndarray]:
-        return level_codes(self._X) | (
-            other_level_codes(self._X) if self._numbers_are_levels else {}
-        )
+        return level_codes(self._X, numbers=self._numbers_are_levels)
 
     @cached_property
     def _units(self) -> np.ndarray:
@@ -133,28 +118,28 @@ class Samples:
         )
         return priority
 
-    def _order(self, side: np.ndarray, training: bool) -> np.ndarray:
-        """Positions within `side`, in the order in which samples take them."""
+    def _order(self, split: int, training: bool) -> np.ndarray:
+        """Positions within a side, in the order in which samples take them."""
+        if (split, training) not in self._orders:
+            self._orders[split, training] = self._arrange(self._side(split, training), training)
+        return self._orders[split, training]
+
+    def _arrange(self, side: np.ndarray, training: bool) -> np.ndarray:
         units = side if self._groups is None else self._units[side]
         order = np.argsort(self._priority[units]).astype(side.dtype)
-        rows = side[order]
-        place = np.arange(len(side), dtype=float)
+        rows, place = side[order], np.arange(len(side), dtype=float)
         if training:
             firsts = sorted((_firsts(codes[rows]) for codes in self._levels.values()), key=len)
-            brought = 0
-            for first in firsts:
-                if len(first) * LEVEL_SPACING < len(side):
-                    late = first[place[first] >= LEVEL_SPACING * brought]
-                    slots = LEVEL_SPACING * (brought + np.arange(len(late)))
-                    place[late] = np.minimum(place[late], slots)
-                    brought += len(late)
+            _bring_forward(place, [first for first in firsts if len(first) * SPACING < len(side)])
         if self._classes is not None:
-            classes = self._classes[rows] + 1
-            for turn in range(self._rare_rows if training else LEADING_ROWS):
+            classes, turns = self._classes[rows] + 1, []
+            for _ in range(self._rare_rows if training else LEADING_ROWS):
                 first = _firsts(classes)
-                first = first[classes[first] > 0]
-                slot = (turn - LEADING_ROWS) * (LEVEL_SPACING if turn > LEADING_ROWS else 1)
-                place[first], classes[first] = np.minimum(place[first], slot), 0
+                turns.append(first[classes[first] > 0])
+                classes[first] = 0
+            _bring_forward(place, turns[LEADING_ROWS:])
+            for turn, first in enumerate(turns[:LEADING_ROWS]):
+                place[first] = turn - LEADING_ROWS
         if self._groups is not None:  # a group comes as early as any of its rows would
             earliest = np.full(self.n_rows, np.inf)
             np.minimum.at(earliest, units[order], place)
@@ -162,12 +147,17 @@ class Samples:
         return order[np.argsort(place, kind="stable")]
 
 
+def _bring_forward(place: np.ndarray, batches: list[np.ndarray]) -> None:
+    """Give each batch's rows the next of every `SPACING`-th place, unless they come sooner."""
+    brought = 0
+    for batch in batches:
+        late = batch[place[batch] >= SPACING * brought]
+        place[late] = np.minimum(place[late], SPACING * (brought + np.arange(len(late))))
+        brought += len(late)
+
+
 def _firsts(codes: np.ndarray) -> np.ndarray:
     """Where each distinct code first occurs, in rising order."""
     first = np.full(codes.max() + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return np.sort(first[first < len(codes)])
-
-
-def _count_distinct(codes: np.ndarray) -> int:
-    return int(np.count_nonzero(np.bincount(codes)))

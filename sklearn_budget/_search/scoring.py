@@ -2,17 +2,11 @@
 
 import inspect
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import process_routing
-
-
-class Routed(NamedTuple):
-    fit: dict[str, Any]
-    score: dict[str, Any]
-    split: dict[str, Any]
 
 
 def several_scorers(estimator: Any, scoring: Any) -> dict[str, Any] | None:
@@ -27,13 +21,11 @@ def routing_enabled() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> Routed:
-    """Divide the parameters as `GridSearchCV` does."""
+def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> list[dict[str, Any]]:
+    """The parameters of the estimator, the scorer and the splitter, as `GridSearchCV` has them."""
     if routing_enabled():
         routed = process_routing(search, "fit", **params)
-        return Routed(
-            *map(dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split))
-        )
+        return list(map(dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split)))
     fit = {name: value for name, value in params.items() if name != "groups"}
     score = {}
     if params.get("sample_weight") is not None:
@@ -46,7 +38,7 @@ def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> Route
                     "with the weights but compared without them.",
                     stacklevel=4,
                 )
-    return Routed(fit, score, {"groups": params.get("groups")})
+    return [fit, score, {"groups": params.get("groups")}]
 
 
 def _takes_weights(scorer: Any) -> bool:

@@ -109,42 +109,36 @@ class Space:
 def grid_space(estimator: Any, param_grid: Any, complexity: object = None) -> Space:
     """List a grid in `ParameterGrid`'s order, after checking its size and names."""
     grids = [dict(sorted(grid.items())) for grid in ParameterGrid(param_grid).param_grid]
-    sizes = [math.prod(map(len, grid.values())) for grid in grids]
     if not grids:
         raise ValueError("param_grid is an empty list, so there is nothing to search.")
-    if sum(sizes) > MAX_CANDIDATES:
+    if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CANDIDATES:
         raise ValueError(
-            f"param_grid has {sum(sizes):,} candidates, and at most {MAX_CANDIDATES:,} can be "
+            f"param_grid has {count:,} candidates, and at most {MAX_CANDIDATES:,} can be "
             "listed. CoarseRandomSearchCV takes the same lists, and draws from them."
         )
-    known = {name for grid in grids for name in _settable_names(estimator, grid)}
-
-    params: list[dict[str, Any]] = []
-    axes: dict[str, Axis] = {}
-    for grid, size in zip(grids, sizes, strict=True):
-        rows, repeat = slice(len(params), len(params) + size), size
-        for name, values in grid.items():
-            axis = axes.get(name) or axes.setdefault(name, Axis(name, sum(sizes)))
-            repeat //= len(values)
-            codes = np.repeat([axis.code(value) for value in values], repeat)
-            axis.codes[rows] = np.tile(codes, size // len(codes))
-        params += [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
-    return Space(estimator, params, list(axes.values()), known, complexity)
+    return _space_of(estimator, grids, complexity)
 
 
 def listed_space(estimator: Any, params: list[dict[str, Any]], complexity: object = None) -> Space:
     """Place candidates that were drawn at random."""
-    axes: dict[str, Axis] = {}
-    known: set[str] = set()
-    shapes = set()
-    for row, candidate in enumerate(params):
-        for name, value in candidate.items():
-            axis = axes.get(name) or axes.setdefault(name, Axis(name, len(params)))
-            axis.codes[row] = axis.code(value)
-        shape = tuple((name, hasattr(v, "get_params") and id(v)) for name, v in candidate.items())
-        if shape not in shapes:
-            shapes.add(shape)
-            known |= _settable_names(estimator, {name: [v] for name, v in candidate.items()})
+    grids = [{name: [value] for name, value in candidate.items()} for candidate in params]
+    return _space_of(estimator, grids, complexity)
+
+
+def _space_of(estimator: Any, grids: list[dict[str, Any]], complexity: object) -> Space:
+    sizes = [math.prod(map(len, grid.values())) for grid in grids]
+    count, params, axes = sum(sizes), list[dict[str, Any]](), dict[str, Axis]()
+    shapes = {}  # one grid for each set of names and of steps swapped in
+    for grid, size in zip(grids, sizes, strict=True):
+        rows, repeat = slice(len(params), len(params) + size), size
+        for name, values in grid.items():
+            axis = axes.get(name) or axes.setdefault(name, Axis(name, count))
+            codes, repeat = np.array([axis.code(value) for value in values]), repeat // len(values)
+            axis.codes[rows].reshape(-1, len(values), repeat)[:] = codes[:, None]
+        params += [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
+        steps = (id(v) for values in grid.values() for v in values if hasattr(v, "get_params"))
+        shapes[*grid, *steps] = grid
+    known = {name for grid in shapes.values() for name in _settable_names(estimator, grid)}
     return Space(estimator, params, list(axes.values()), known, complexity)
 
 

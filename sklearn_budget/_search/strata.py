@@ -36,37 +36,27 @@ def numbered(column: np.ndarray) -> np.ndarray:
     return np.fromiter(map(number.__getitem__, values), dtype=np.int32, count=len(values))
 
 
-def level_codes(X: Any) -> dict[str, np.ndarray]:
-    """Number the levels of each string or categorical column of a pandas or polars frame."""
+def level_codes(X: Any, *, numbers: bool) -> dict[str, np.ndarray]:
+    """Number the levels of each string or categorical column of a pandas or polars frame.
+
+    With `numbers`, do the same for columns of whole numbers, and for the columns of an array.
+    """
+    levels, others = {}, {}
     if hasattr(X, "select_dtypes"):
         columns = X.select_dtypes(["object", "string", "category", "bool"]).items()
-        return {str(name): codes for name, column in columns if (codes := _pandas(column)).size}
-    if hasattr(X, "get_columns"):
-        return {
-            column.name: column.cast(str).rank("dense").fill_null(0).to_numpy().astype(np.int32)
-            for column in X.get_columns()
-            if str(column.dtype.base_type()) in ("String", "Categorical", "Enum", "Boolean")
-        }
-    return {}
-
-
-def other_level_codes(X: Any) -> dict[str, np.ndarray]:
-    """The same for the columns that may be levels: whole numbers, and an array's strings."""
-    if hasattr(X, "select_dtypes"):
-        columns = {
-            str(n): c.to_numpy(float, na_value=np.nan) for n, c in X.select_dtypes("number").items()
-        }
+        levels = {str(name): codes for name, column in columns if (codes := _pandas(column)).size}
+        for name, column in X.select_dtypes("number").items() if numbers else []:
+            others[str(name)] = column.to_numpy(float, na_value=np.nan)
     elif hasattr(X, "get_columns"):
-        columns = {c.name: c.to_numpy() for c in X.get_columns() if c.dtype.is_numeric()}
-    elif isinstance(X, np.ndarray) and X.ndim == 2:
-        columns = {f"x{k}": column for k, column in enumerate(X.T)}
-    else:
-        return {}
-    return {
-        name: numbered(column)
-        for name, column in columns.items()
-        if not _has_fractions(column[:1000])
-    }
+        for column in X.get_columns():
+            if str(column.dtype.base_type()) in ("String", "Categorical", "Enum", "Boolean"):
+                ranks = column.cast(str).rank("dense").fill_null(0)
+                levels[column.name] = ranks.to_numpy().astype(np.int32)
+            elif numbers and column.dtype.is_numeric():
+                others[column.name] = column.to_numpy()
+    elif numbers and isinstance(X, np.ndarray) and X.ndim == 2:
+        others = {f"x{k}": column for k, column in enumerate(X.T)}
+    return levels | {n: numbered(c) for n, c in others.items() if not _has_fractions(c[:1000])}
 
 
 def _has_fractions(column: np.ndarray) -> bool:

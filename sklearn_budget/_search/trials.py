@@ -54,6 +54,10 @@ class Trial:
     outcome: Outcome = field(default=Outcome("planned"), compare=False)
 
     @property
+    def is_last(self) -> bool:
+        return self.keep and not self.reserve
+
+    @property
     def is_lost(self) -> bool:
         return self.outcome.status == "timeout" or self.outcome.crashed
 
@@ -147,6 +151,14 @@ class History:
     def has_scored(self, split: int) -> bool:
         return split in self._proven
 
+    def accused(self) -> list[int]:
+        """Those that have failed only on a split that was put off, now that another one works."""
+        first, failed = self.splits[0], self._failures.get(self.splits[-1], ())
+        if len(failed) < WITNESSES or first not in self._proven:
+            return []
+        out = (c for c in sorted(failed) if self[c].whole and not self[c].lost)
+        return [candidate for candidate in out if first not in self[candidate].top]
+
     def forgive_timeouts(self) -> None:
         """With a new budget, a candidate that ran out of time may have another go."""
         for summary in self.summaries.values():
@@ -155,10 +167,8 @@ class History:
         self.n_lost = 0
 
     def _add(self, trial: Trial) -> None:
-        summary, status = (
-            self.summaries.setdefault(trial.candidate, Summary()),
-            trial.outcome.status,
-        )
+        summary = self.summaries.setdefault(trial.candidate, Summary())
+        status = trial.outcome.status
         summary.spent += trial.cost
         if status in ("scored", "fitted"):
             summary.latest, self.most_rows = len(self), max(self.most_rows, trial.n_samples)

@@ -24,20 +24,19 @@ class CoarseAllocator(UniformAllocator):
         super().__init__(problem, costs)
         self._ratio, self._loss_bound = ratio, loss_bound
         self._pilot: Slices | None = None
-        self._grid: np.ndarray | None = None
-        self._slice = 0.0
+        self._size = 0  # the number of slices, once the grid is drawn
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
-        if self._grid is None:
+        if not self._size:
             if (trials := self._pilot_trials(history, running, left)) or running:
                 return trials
-            self._draw_grid(history, left - self._reserve)
+            self._share_out(history, self._draw_grid(history, left - self._reserve))
         return self._spend(history, running, left)
 
+    def _share_out(self, history: History, grid: np.ndarray) -> None:
+        self._slices = Slices(self._problem, self._costs, history, grid, self._slice)
+
     def _spend(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
-        if self._slices is None:
-            assert self._grid is not None
-            self._slices = Slices(self._problem, self._costs, history, self._grid, self._slice)
         return super().next(history, running, left)
 
     def _pilot_trials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
@@ -56,7 +55,7 @@ class CoarseAllocator(UniformAllocator):
         trials = self._pilot.next(history, running, left, left / 2)
         return [replace(trial, train_score=estimating) for trial in trials]
 
-    def _draw_grid(self, history: History, total: float) -> None:
+    def _draw_grid(self, history: History, total: float) -> np.ndarray:
         problem = self._problem
         self._penalty = estimated_penalty(problem.space, history)
         if (penalty := problem.penalty) is not None:
@@ -68,10 +67,9 @@ class CoarseAllocator(UniformAllocator):
             pairs = zip(classes.tolist(), rows.tolist(), strict=True)
             return np.array([self._penalty(c, n) if n else math.inf for c, n in pairs])
 
-        self._grid, self._size = smallest_cover(
-            problem.space, penalties, self._ratio, self._loss_bound
-        )
+        grid, self._size = smallest_cover(problem.space, penalties, self._ratio, self._loss_bound)
         self._slice = self._slice_of(total, self._size)
+        return grid
 
     def _rows(self, classes: np.ndarray, allowance: float) -> np.ndarray:
         split = self._problem.split_order[0]
@@ -87,12 +85,12 @@ class FastRateAllocator(CoarseAllocator):
     ) -> None:
         super().__init__(problem, costs, ratio=ratio, loss_bound=loss_bound)
         self._weight = weight
-        self._own_rows: dict[int, int] | None = None
+        self._own_rows: dict[int, int] = {}
 
     def ranking(self, history: History, left: float) -> list[int]:
         ranking = super().ranking(history, left)
         scores = self._training_scores(history)
-        rows = {i: n for i, n in (self._own_rows or {}).items() if (i, n) in scores}
+        rows = {i: n for i, n in self._own_rows.items() if (i, n) in scores}
 
         def passes(i: int) -> bool:
             def merit(j: int) -> float:
@@ -105,20 +103,16 @@ class FastRateAllocator(CoarseAllocator):
         largest = [i for i in passing if not any(self._holds(k, i) for k in passing)]
         return list(dict.fromkeys(largest + passing + ranking))
 
+    def _share_out(self, history: History, grid: np.ndarray) -> None:
+        grid = grid[np.argsort(self._problem.space.complexity[grid], kind="stable")]
+        rows = self._rows(grid, self._slice / self._size)
+        self._own_rows = {c: n for c, n in zip(grid.tolist(), rows.tolist(), strict=True) if n}
+
     def _spend(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         problem, split = self._problem, history.splits[0]
-        if self._own_rows is None:
-            assert self._grid is not None
-            grid = self._grid[np.argsort(problem.space.complexity[self._grid], kind="stable")]
-            rows = self._rows(grid, self._slice / self._size)
-            self._own_rows = {c: n for c, n in zip(grid.tolist(), rows.tolist(), strict=True) if n}
         asked = {(trial.candidate, trial.n_samples) for trial in running}
-        asked |= {
-            (trial.candidate, trial.n_samples)
-            for trial in history
-            if trial.train_score or problem.penalty is not None
-        }
-        pairs = [(i, n) for i, n in self._own_rows.items()]
+        asked |= {(t.candidate, t.n_samples) for t in history if t.train_score or problem.penalty}
+        pairs = list(self._own_rows.items())
         pairs += [(j, n) for i, n in pairs for j in self._own_rows if self._holds(i, j)]
         return [
             problem.trial(

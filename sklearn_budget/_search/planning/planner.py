@@ -12,6 +12,7 @@ from .costs import Costs
 from .problem import Allocator, Problem, by_merit
 from .sizing import next_rows
 
+ALL_ROWS_MARGIN = 2.0  # on the clock, times the expected cost of a fit that must not be cut off
 FINALISTS = 3  # the fewest among which a callable `refit` should get to choose
 
 Chooser = Callable[[History, list[int]], int]  # from the finalists' trials and ranking
@@ -28,7 +29,7 @@ class Planner:
         models: Models,
         choose: Chooser | None = None,
     ) -> None:
-        self.problem, self._allocator, self._costs = problem, allocator, costs
+        self.problem, self._allocator, self.costs = problem, allocator, costs
         self._models, self._choose = models, choose
         self._ranking: list[int] = []  # as of the end of the latest comparison
         self._comparing, self._may_resume = True, choose is None
@@ -47,15 +48,16 @@ class Planner:
         left: float,
         admits: Callable[[Trial], bool],
     ) -> list[Trial]:
-        self._costs.update(history)
+        self.costs.update(history)
         if not self._comparing:
-            if running or self._final_was_lost(history):
+            if running or self._is_overtaken(history):
                 return []
             if trials := list(filter(admits, self._final_fit(history, left))):
                 return trials
             if not self._may_resume:
                 return []
-        trials = self._allocator.next(history, running, left) if left > 0 else []
+        trials = list(filter(admits, self._retrials(history, running, left)))
+        trials = trials or (self._allocator.next(history, running, left) if left > 0 else [])
         if trials := list(filter(admits, self._sparing_all_rows(history, trials, left))):
             self._comparing = True
         if trials or running or not self._comparing:
@@ -66,8 +68,8 @@ class Planner:
     def ranking(self, history: History) -> list[int]:
         """The candidates that have a score, in the order in which their models are wanted."""
         ranking, rows = self._ranking, self._models.rows
-        if self._comparing or self._final_was_lost(history):
-            self._costs.update(history)
+        if self._comparing or self._is_overtaken(history):
+            self.costs.update(history)
             ranking = self._allocator.ranking(history, 0.0)
         if not self.problem.has_final_fit or not (self._may_resume or self._comparing):
             return ranking
@@ -82,7 +84,7 @@ class Planner:
         needed = problem.n_rows if problem.needs_all_rows else history.final_rows
         barred = set()
         if needed and ranking:
-            costs = self._costs.expected(ranking, needed, final=True)
+            costs = self.costs.expected(ranking, needed, final=True)
             dear = itertools.compress(ranking, costs > left + problem.grace)
             barred = {candidate for candidate in dear if self._models.rows(candidate) < needed}
             if problem.needs_all_rows and len(barred) == len(ranking):
@@ -93,13 +95,13 @@ class Planner:
             choice = self._choose(finalists, by_merit(problem, finalists, finalists.mean_scores()))
             self._ranking = list(dict.fromkeys([choice, *self._ranking]))
 
-    def _final_was_lost(self, history: History) -> bool:
-        finals = (trial for trial in history.trials[self._n_compared :] if trial.split == FINAL)
-        return any(trial.outcome.status != "fitted" for trial in finals)
+    def _is_overtaken(self, history: History) -> bool:
+        """Whether anything but a successful final fit has happened since the ranking was made."""
+        return any(trial.outcome.status != "fitted" for trial in history.trials[self._n_compared :])
 
     def _final_fit(self, history: History, left: float) -> list[Trial]:
         """The winner on more rows. With a penalty, its model is the one already fitted."""
-        problem, costs = self.problem, self._costs
+        problem, costs = self.problem, self.costs
         if not problem.refit or not self._ranking or self.out_of_reach is not None:
             return []
         winner = self._ranking[0]
@@ -117,18 +119,28 @@ class Planner:
             rows = problem.n_rows
         return [problem.trial(winner, FINAL, rows, keep=True)] if rows else []
 
+    def _retrials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+        """Try those that failed on a suspect split on one that works, to see which is to blame."""
+        if running or not (accused := history.accused()):
+            return []
+        split, limit = history.splits[0], left / (2 * len(accused))
+        tests = max(trial.n_test_samples for trial in history if trial.split == split)
+        trials = (self.problem.trial(c, split, np.inf, tests, limit=limit) for c in accused)
+        return [t for t in trials if self.costs.expected(t.candidate, t.n_samples) <= limit]
+
     def _sparing_all_rows(self, history: History, trials: list[Trial], left: float) -> list[Trial]:
         """The trials, except those that risk the fit on all rows, where one is needed."""
         problem = self.problem
         at_risk = problem.needs_all_rows and history.final_rows < problem.n_rows
         if not (at_risk and trials and (scored := list(history.mean_scores()))):
             return trials
-        cheapest = scored[self._costs.expected(scored, problem.n_rows, final=True).argmin()]
-        bound = self._costs.bound(cheapest, problem.n_rows, final=True)
-        if bound > left:  # only further timings can show that any is affordable
+        cheapest = self.costs.expected(scored, problem.n_rows, final=True).min()
+        if cheapest > left:  # only further timings can show that any is affordable
             return trials
-        costs = self._costs.expected(*np.array([(t.candidate, t.n_samples) for t in trials]).T)
-        return list(itertools.compress(trials, np.cumsum(costs) / problem.slots <= left - bound))
+        if self.costs.reach < np.inf:
+            cheapest = max(cheapest, min(ALL_ROWS_MARGIN * cheapest, problem.budget / 2))
+        costs = self.costs.expected(*np.array([(t.candidate, t.n_samples) for t in trials]).T)
+        return list(itertools.compress(trials, np.cumsum(costs) / problem.slots <= left - cheapest))
 
 
 def _finalists(problem: Problem, history: History, barred: set[int]) -> History:

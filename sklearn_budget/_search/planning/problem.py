@@ -25,6 +25,7 @@ class Problem:
     min_test_rows: int = 0  # the smallest validation sample that shows the rarer classes
     slots: int = 1  # how many trials spend the same stretch of the budget
     grace: float = 0.0  # how far past the budget a final fit may run
+    restart: float = 2.0  # seconds that it takes to replace a worker whose trial was cut off
     refit: bool = True
     needs_all_rows: bool = False  # only a candidate that can afford them may win
     penalty: PerCandidate | None = None  # None for the held-out criterion
@@ -40,7 +41,17 @@ class Problem:
         """Rising sample sizes at which candidates are compared: halvings of the training side."""
         side = self.train_sizes[self.split_order[0]]
         halvings = np.ceil(side / 2.0 ** np.arange(side.bit_length())).astype(int)
-        return np.union1d(halvings[halvings >= max(self.min_rows, 16)], [side])
+        sizes = halvings[halvings >= max(self.min_rows, 16)].tolist()
+        return np.unique([self.whole_groups(self.split_order[0], n, True) for n in [*sizes, side]])
+
+    def sizes_on(self, split: int) -> np.ndarray:
+        """The same, ending with the whole of this split's training side."""
+        return np.append(self.sizes[:-1][self.sizes[:-1] < self.side(split)], self.side(split))
+
+    def size_from(self, rows: float, split: int) -> int:
+        """The first of those sizes that has so many rows, or else the last."""
+        sizes = self.sizes_on(split)
+        return int(sizes[min(int(np.searchsorted(sizes, rows)), len(sizes) - 1)])
 
     def side(self, split: int) -> int:
         return self.n_rows if split == FINAL else self.train_sizes[split]

@@ -52,7 +52,7 @@ class Slices:
     def next(
         self, history: History, running: Sequence[Trial], spare: float, reserve: float
     ) -> list[Trial]:
-        problem, costs, trials, closed = self._problem, self._costs, [], []
+        problem, costs, trials, closed = self._problem, self._costs, list[Trial](), []
         busy = {trial.candidate for trial in running}
         # Each timing improves the next prediction, so on the wall clock few are planned ahead.
         most = max(problem.slots, len(history) // 10) if costs.reach < math.inf else math.inf

@@ -65,7 +65,7 @@ def _serve_job(connection: Connection, seen: set[str]) -> None:
         data = SharedData.receive(connection)
         setting: Setting = data.unpack(shared=True)
     except Exception as exception:
-        _reply(connection, Result(failure(exception, 0.0), exception=exception), seen)
+        _reply(connection, failure(exception), seen)
         return
     os.environ.clear()
     os.environ.update(setting.environment)
@@ -83,7 +83,7 @@ def _serve_job(connection: Connection, seen: set[str]) -> None:
                     spoilt = task.train is None
                     result = run(replace(setting.job, disposable=True), task)
                 except Exception as exception:  # a value of the grid could not be loaded
-                    result = Result(failure(exception, 0.0), exception=exception)
+                    result = failure(exception)
             result.warnings = [(item.category, str(item.message)) for item in caught]
             _reply(connection, result, seen)
             del result
@@ -96,7 +96,7 @@ def _reply(connection: Connection, result: Result, seen: set[str]) -> None:
             data = SharedData.pack(result.model(), reply=True)
         except Exception as exception:
             exception.add_note("The fitted model could not be sent back from its worker process.")
-            result = Result(failure(exception, result.outcome.fit_time), exception=exception)
+            result = failure(exception, result.outcome.fit_time)
     result = replace(result, model=None, load_time=time.perf_counter() - began)
     try:
         copy.copy(result.exception), dumps(result.exception, reply=True)

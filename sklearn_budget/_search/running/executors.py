@@ -7,10 +7,9 @@ import pickle
 import re
 import time
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import wait
-from typing import Protocol
+from typing import Any, Protocol
 
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
@@ -19,10 +18,10 @@ from sklearn import get_config
 from ..._checks import check_integer
 from ..trials import Outcome
 from .child import Setting
-from .job import Finished, Job, Result, Task, cannot_send, run_noting_warnings
+from .job import Finished, Job, Result, Task, cannot_send
 from .shared import SharedData
 from .threads import thread_caps
-from .unstoppable import BackendExecutor, ClusterExecutor
+from .unstoppable import BackendExecutor, ClusterExecutor, InlineExecutor
 from .workers import Worker
 
 
@@ -55,10 +54,8 @@ def count_slots(n_jobs: object, pre_dispatch: object) -> int:
         return min(slots, check_integer("pre_dispatch", pre_dispatch, at_least=1))
     if pre_dispatch == "all":
         return slots
-    match = re.fullmatch(
-        r"(?:([\d.]+)\*)?(n_jobs|\d+)(?:\*([\d.]+))?", pre_dispatch.replace(" ", "")
-    )
-    if match is None:
+    pattern = r"(?:([\d.]+)\*)?(n_jobs|\d+)(?:\*([\d.]+))?"
+    if (match := re.fullmatch(pattern, pre_dispatch.replace(" ", ""))) is None:
         raise ValueError(
             "pre_dispatch must be an integer, 'all' or a multiple such as '2*n_jobs'; got "
             f"{pre_dispatch!r}."
@@ -69,44 +66,18 @@ def count_slots(n_jobs: object, pre_dispatch: object) -> int:
 
 def choose_executor(slots: int, seconds: float) -> Executor:
     """Use processes that can be killed, unless the user chose otherwise or none are needed."""
-    now, (backend, _) = time.perf_counter, get_active_backend()
+    backend, _ = get_active_backend()
     # Inside one of joblib's workers the backend looks like a choice that nobody made.
     chosen = not isinstance(backend, LokyBackend) and not backend.nesting_level
     if chosen and hasattr(backend, "client"):  # dask's
-        return ClusterExecutor(now, slots, backend.client)
+        return ClusterExecutor(slots, backend.client)
     if seconds == math.inf and slots == 1:
-        return InlineExecutor(now)
+        return InlineExecutor(slots)
     if chosen:
-        return BackendExecutor(now, slots, backend)
+        return BackendExecutor(slots, backend)
     if multiprocessing.current_process().daemon:  # which may have no children
-        return BackendExecutor(now, slots, "threading")
-    return ProcessExecutor(now, slots, getattr(backend, "inner_max_num_threads", None))
-
-
-class InlineExecutor:
-    """Runs each task in the caller, to its end."""
-
-    def __init__(self, now: Callable[[], float]) -> None:
-        self.now = now
-        self._next: tuple[int, Task] | None = None
-
-    def open(self, job: Job, deadline: float) -> None:
-        self._job = job
-
-    def has_room(self) -> bool:
-        return self._next is None
-
-    def start(self, key: int, task: Task, deadline: float) -> None:
-        self._next = key, task
-
-    def wait(self, until: float) -> Finished:
-        if self._next is None:
-            return []
-        (key, task), self._next = self._next, None
-        return [(key, run_noting_warnings(self._job, task))]
-
-    def close(self) -> None:
-        pass
+        return BackendExecutor(slots, "threading")
+    return ProcessExecutor(slots, getattr(backend, "inner_max_num_threads", None))
 
 
 @dataclass
@@ -120,21 +91,17 @@ class _Slot:
 class ProcessExecutor:
     """Runs each task in a process of its own, which is killed and replaced if the task is late."""
 
-    def __init__(self, now: Callable[[], float], slots: int, inner_threads: int | None) -> None:
-        self.now, self._n_slots = now, slots
+    def __init__(self, slots: int, inner_threads: int | None) -> None:
+        self.now, self._n_slots = time.perf_counter, slots
         self._caps = thread_caps(slots, inner_threads)
         # They start here, and import while the caller prepares the job.
         self._slots = [_Slot(Worker.acquire(self._caps)) for _ in range(slots)]
         self._setting: SharedData | None = None
 
     def open(self, job: Job, deadline: float) -> None:
-        def check() -> None:
-            if self.now() > deadline:
-                raise TimeoutError
-
         setting = Setting(job, get_config(), list(warnings.filters), os.environ | self._caps)
         try:
-            self._setting = SharedData.pack(setting, reply=False, check=check)
+            self._setting = SharedData.pack(setting, reply=False, deadline=deadline)
         except TimeoutError:
             return
         except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -154,18 +121,13 @@ class ProcessExecutor:
             raise cannot_send(str(error)) from error
 
     def wait(self, until: float) -> Finished:
-        assert self._setting is not None
-        for _ in range(self._n_slots - len(self._slots)):
+        while self._setting is not None and len(self._slots) < self._n_slots:
             self._slots.append(_Slot(Worker.acquire(self._caps)))
             self._slots[-1].worker.open(self._setting)
         active = [slot for slot in self._slots if not slot.ready or slot.key is not None]
         timeout = min([until, *(slot.deadline for slot in active)]) - self.now()
-        answered = wait([slot.worker.connection for slot in active], max(timeout, 0))
-        return [
-            done
-            for slot in active
-            for done in self._collect(slot, slot.worker.connection in answered)
-        ]
+        readable = wait([slot.worker.connection for slot in active], max(timeout, 0))
+        return [done for slot in active for done in self._collect(slot, readable)]
 
     def close(self) -> None:
         for slot in self._slots:
@@ -175,7 +137,8 @@ class ProcessExecutor:
                 slot.worker.kill()
         self._slots, self._setting = [], None
 
-    def _collect(self, slot: _Slot, answered: bool) -> Finished:
+    def _collect(self, slot: _Slot, readable: list[Any]) -> Finished:
+        answered = slot.worker.connection in readable
         if not answered and slot.deadline > self.now():
             return []
         result = slot.worker.receive() if answered else None

@@ -8,7 +8,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -72,59 +72,24 @@ class ScorerError(ValueError):
 
 def run(job: Job, task: Task) -> Result:
     """Fit one candidate and score it. An error of the estimator or scorer is an outcome."""
-    n_modules, began = len(sys.modules), time.perf_counter()
-    fitted = None
+    n_modules, began, fitted = len(sys.modules), time.perf_counter(), None
     try:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
-        data = _take(job, task.train, task.train)
-        model.fit(*data, **_thin(job, job.fit_params, task.train))
+        model.fit(*_take(job, task.train, task.train), **_thin(job, job.fit_params, task.train))
         fitted = time.perf_counter()
-        del data
-        test_scores, train_scores = dict[str, float](), dict[str, float]()
-        score, train_score, error = math.nan, math.nan, ""
-        baseline, predictions = math.nan, None
-        if task.test is not None:
-            test_scores, errors = _score(job, model, task.test, task.train)
-            metric = _steering_metric(job, test_scores)
-            if task.penalty is not None:
-                train_scores = dict(test_scores)
-                test_scores[metric] -= task.penalty
-            elif task.train_score:
-                train_scores = _score(job, model, task.train, task.train)[0]
-            score = math.nan if metric in errors else test_scores[metric]
-            train_score = train_scores.get(metric, math.nan)
-            error = errors.get(metric) or next(iter(errors.values()), "")
-            if not error and not math.isfinite(score):
-                error = f"The score is {'NaN' if math.isnan(score) else score}."
-            if task.baseline:
-                baseline = _constant_score(job, model, task, metric)
-            if task.predict is not None:
-                predictions = getattr(model, task.predict)(_take(job, task.test, task.train)[0])
+        outcome = Outcome("fitted") if task.test is None else _judge(job, model, task)
     except Exception as exception:
-        now = time.perf_counter()
-        return Result(failure(exception, (fitted or now) - began), exception=exception)
-    outcome = Outcome(
-        "fitted" if task.test is None else "scored" if math.isfinite(score) else "failed",
-        score,
-        train_score,
-        test_scores,
-        train_scores,
-        fit_time=fitted - began,
-        score_time=time.perf_counter() - fitted,
-        error=error,
-        warming=len(sys.modules) > n_modules,
-        baseline=baseline,
-        predictions=predictions,
-    )
-    wanted = task.test is None or (outcome.status == "scored" and score >= task.keep_from)
+        return failure(exception, (fitted or time.perf_counter()) - began)
+    scoring, warming = time.perf_counter() - fitted, len(sys.modules) > n_modules
+    outcome = replace(outcome, fit_time=fitted - began, score_time=scoring, warming=warming)
+    wanted = task.test is None or (outcome.status == "scored" and outcome.score >= task.keep_from)
     return Result(outcome, (lambda: model) if wanted else None)
 
 
 def run_noting_warnings(job: Job, task: Task) -> Result:
     with warnings.catch_warnings(record=True) as caught:
         result = run(job, task)
-    result.warnings = [(item.category, str(item.message)) for item in caught]
-    return result
+    return replace(result, warnings=[(item.category, str(item.message)) for item in caught])
 
 
 def cannot_send(cause: str) -> ValueError:
@@ -136,12 +101,13 @@ def cannot_send(cause: str) -> ValueError:
     )
 
 
-def failure(exception: BaseException, fit_time: float) -> Outcome:
-    """The outcome of a fit that raised. Its first line of error is the cause."""
+def failure(exception: BaseException, fit_time: float = 0.0) -> Result:
+    """The result of a fit that raised. Its first line of error is the cause."""
     cause = "".join(traceback.format_exception_only(exception)).strip()
     frames = "".join(traceback.format_tb(exception.__traceback__, limit=-4))
     error = f"{cause}\n\nRaised at:\n{frames}"
-    return Outcome("failed", fit_time=fit_time, error=error, raised=True)
+    outcome = Outcome("failed", fit_time=fit_time, error=error, raised=True)
+    return Result(outcome, exception=exception)
 
 
 def count_rows(value: Any) -> int | None:
@@ -151,6 +117,29 @@ def count_rows(value: Any) -> int | None:
     if shape := getattr(value, "shape", None):
         return shape[0]
     return len(value) if hasattr(value, "__len__") and not hasattr(value, "shape") else None
+
+
+def _judge(job: Job, model: Any, task: Task) -> Outcome:
+    """Score a fitted model, and take whatever else the task asks of it."""
+    test_scores, errors = _score(job, model, task.test, task.train)
+    metric, train_scores = _steering_metric(job, test_scores), {}
+    if task.penalty is not None:
+        train_scores = dict(test_scores)
+        test_scores[metric] -= task.penalty
+    elif task.train_score:
+        train_scores = _score(job, model, task.train, task.train)[0]
+    score = math.nan if metric in errors else test_scores[metric]
+    error = errors.get(metric) or next(iter(errors.values()), "")
+    if not error and not math.isfinite(score):
+        error = f"The score is {'NaN' if math.isnan(score) else score}."
+    predict = getattr(model, task.predict) if task.predict else None
+    return Outcome(
+        "scored" if math.isfinite(score) else "failed",
+        *(score, train_scores.get(metric, math.nan), test_scores, train_scores),
+        error=error,
+        baseline=_constant_score(job, model, task, metric) if task.baseline else math.nan,
+        predictions=predict and predict(_take(job, task.test, task.train)[0]),
+    )
 
 
 def _take(job: Job, rows: np.ndarray | None, train: np.ndarray | None) -> tuple[Any, ...]:
@@ -184,11 +173,9 @@ def _thin(job: Job, params: dict[str, Any], rows: np.ndarray | None) -> dict[str
 
 
 def _holds_arrays(value: Any) -> bool:
-    return (
-        any(map(_holds_arrays, value))
-        if isinstance(value, list | tuple)
-        else hasattr(value, "shape")
-    )
+    if isinstance(value, list | tuple | dict):
+        return any(map(_holds_arrays, value.values() if isinstance(value, dict) else value))
+    return hasattr(value, "shape")
 
 
 def _constant_score(job: Job, model: Any, task: Task, metric: str) -> float:
@@ -214,9 +201,8 @@ def _score(
     if not isinstance(scores, dict):
         return {"score": _number(scores)}, {}
     errors = {name: text for name, text in scores.items() if isinstance(text, str)}
-    return {
-        name: job.error_score if name in errors else _number(s) for name, s in scores.items()
-    }, errors
+    scores = scores | dict.fromkeys(errors, job.error_score)
+    return {name: _number(score) for name, score in scores.items()}, errors
 
 
 def _number(score: Any) -> float:

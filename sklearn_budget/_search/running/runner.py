@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..budget import Budget
-from ..journal import Entry, Journal
+from ..journal import Journal
 from ..models import Held, Models
 from ..trials import FINAL, History, Trial
 from .executors import Executor
@@ -31,46 +31,54 @@ class Runner:
         journal: Journal | None = None,
         on_tick: Callable[[History], None] = lambda history: None,
     ) -> None:
-        self.history, self.models, self._budget = history, models, budget
-        self._executor, self._make_task, self._journal = executor, make_task, journal
-        self._raise_errors, self._on_tick = raise_errors, on_tick
+        self.history, self.models, self.budget = history, models, budget
+        self.executor, self._make_task, self.journal = executor, make_task, journal
+        self.raise_errors, self._on_tick = raise_errors, on_tick
         self.warnings: dict[tuple[type[Warning], str], None] = {}
         self.first_exception: BaseException | None = None
         self._keys = itertools.count()
         self._running: dict[int, Trial] = {}
         self._early: dict[int, Result] = {}
-        self._stored: deque[Entry] = deque()
+        self._stored = deque(journal.entries if journal else [])
 
     @property
     def running(self) -> list[Trial]:
         return list(self._running.values())
 
-    def resume(self, *, recharge: bool) -> Iterator[Trial]:
+    def resume(self) -> Iterator[Trial]:
         """The checkpoint's trials. Those that the planner will ask for again are kept for `run`."""
-        if self._journal is None:
-            return
-        self._stored.extend(self._journal.entries)
-        if ending := self._journal.ending:
-            yield from self._recall(ending.n_trials)
-            self._budget.resume_at(ending.spent if recharge else 0.0)
+        if self.journal is not None and (ending := self.journal.ending):
+            self.models.ask_for(ending.preference[0])
+            yield from self.recall(ending.n_trials)
             self.history.forgive_timeouts()
-        if not self._budget.in_order:
-            yield from self._recall(len(self._stored))
+        if not self.budget.in_order:
+            yield from self.recall()
+
+    def recall(self, count: int | None = None) -> Iterator[Trial]:
+        """The checkpoint's next trials; by default, all that are not yet in the history."""
+        for _ in range(len(self._stored) if count is None else count):
+            assert self.journal is not None
+            trial, model = self.journal.load(self._stored.popleft())
+            self.budget.recall(trial)
+            if model is not None:
+                self.models.add(model)
+            yield trial
 
     def run(self, trials: list[Trial]) -> Iterator[Trial]:
         """Start the trials in turn, and yield those that finish, until there is room for more.
 
         Given none, it waits for a running trial to finish.
         """
-        queue, budget, executor = deque(trials), self._budget, self._executor
-        while queue and self._stored and self._journal is not None:
+        queue, budget, executor = deque(trials), self.budget, self.executor
+        while queue and self._stored and self.journal is not None:
             # Going over the same ground again, the planner ends as it would have without the
             # break. If it departs from the journal, the budget or the release has changed.
             if budget.admits(trial := queue.popleft()):
-                if trial != self._journal.trial(self._stored[0]):
-                    queue.clear()
-                    yield from self._recall(len(self._stored) - 1)
-                yield from self._recall(1)
+                if trial == self.journal.trial(self._stored[0]):
+                    yield from self.recall(1)
+                else:
+                    yield from self.recall()
+                    return
         stale_at = budget.seconds_left - SHELF_LIFE * budget.total
         n_lost, awaited = self.history.n_lost, 0 if trials else len(self._running)
         while True:
@@ -87,33 +95,24 @@ class Runner:
             if not budget.in_order and (budget.left < stale_at or self.history.n_lost > n_lost):
                 queue.clear()
 
-    def _recall(self, count: int) -> Iterator[Trial]:
-        assert self._journal is not None
-        for _ in range(count):
-            trial, model = self._journal.load(self._stored.popleft())
-            self._budget.recall(trial)
-            if model is not None:
-                self.models.add(model)
-            yield trial
-
     def _start(self, trial: Trial) -> None:
         task = self._make_task(trial, self.models.keep_from(trial))
         key, parent = next(self._keys), self.history[trial.candidate].latest
-        self._running[key] = replace(trial, parent=parent, start=self._budget.spent)
-        self._executor.start(key, task, self._executor.now() + self._budget.begin(trial))
+        self._running[key] = replace(trial, parent=parent, start=self.budget.spent)
+        self.executor.start(key, task, self.executor.now() + self.budget.begin(trial))
 
     def _collect(self) -> Iterator[Trial]:
-        patience = TICK if self._running else min(TICK, max(self._budget.seconds_left, 0.01))
-        self._early.update(self._executor.wait(self._executor.now() + patience))
+        patience = TICK if self._running else min(TICK, max(self.budget.seconds_left, 0.01))
+        self._early.update(self.executor.wait(self.executor.now() + patience))
         for key in list(self._running):
             if key in self._early:
                 yield from self._finish(self._running.pop(key), self._early.pop(key))
-            elif self._budget.in_order:
+            elif self.budget.in_order:
                 break
         self._on_tick(self.history)
 
     def _finish(self, trial: Trial, result: Result) -> Iterator[Trial]:
-        trial = self._budget.end(trial, result.outcome)
+        trial = self.budget.end(trial, result.outcome)
         if result.model is not None:
             self.models.add(Held(trial, result.model, result.load_time))
         yield trial
@@ -123,8 +122,8 @@ class Runner:
             raise ValueError(str(result.exception))
         # A failure on part of the rows may be for want of rows, which is not the user's error.
         conclusive = trial.split == FINAL or self.history.is_whole(trial)
-        if self._raise_errors and conclusive and trial.outcome.raised:
+        if self.raise_errors and conclusive and trial.outcome.raised:
             raise result.exception or RuntimeError(trial.outcome.error)
-        if self._journal is not None:
-            spare = self._budget.seconds_left + self._budget.overtime
-            self._journal.add(trial, self.models.held.values(), spare)
+        if self.journal is not None:
+            spare = self.budget.seconds_left + self.budget.overtime
+            self.journal.add(trial, self.models.held.values(), spare)

@@ -1,13 +1,14 @@
 """Objects handed between processes in files that have no name, and so cannot be left behind."""
 
 import io
+import math
 import mmap
 import os
 import pickle
 import struct
 import sys
 import tempfile
-from collections.abc import Callable
+import time
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
 from typing import IO, Any
@@ -29,13 +30,11 @@ class SharedData:
         self._file.close()
 
     @classmethod
-    def pack(
-        cls, value: Any, *, reply: bool, check: Callable[[], None] = lambda: None
-    ) -> "SharedData":
-        """Write `value`, calling `check` often so that it can stop a write that takes too long."""
+    def pack(cls, value: Any, *, reply: bool, deadline: float = math.inf) -> "SharedData":
+        """Write `value`, or raise `TimeoutError` once `time.perf_counter` passes the deadline."""
         data = cls(tempfile.TemporaryFile(dir=os.environ.get("JOBLIB_TEMP_FOLDER")))  # noqa: SIM115
         file = data._file
-        writer = _CheckedWriter(file, check)
+        writer = _TimedWriter(file, deadline)
         buffers: list[pickle.PickleBuffer] = []
         Pickler(writer, reply=reply, buffer_callback=buffers.append).dump(value)
         spans = [(0, file.tell())]
@@ -72,13 +71,14 @@ class SharedData:
         return cls(os.fdopen(handle, "rb"))
 
 
-class _CheckedWriter(io.RawIOBase):
-    def __init__(self, file: IO[bytes], check: Callable[[], None]) -> None:
-        self._file, self._check = file, check
+class _TimedWriter(io.RawIOBase):
+    def __init__(self, file: IO[bytes], deadline: float) -> None:
+        self._file, self._deadline = file, deadline
 
     def write(self, data: Any) -> int:
         view = memoryview(data)
         for start in range(0, len(view), _CHUNK):
-            self._check()
+            if time.perf_counter() > self._deadline:
+                raise TimeoutError
             self._file.write(view[start : start + _CHUNK])
         return len(view)

@@ -1,9 +1,10 @@
-"""Executors that cannot stop a late fit, and only stop waiting for it: joblib's and dask's."""
+"""Executors that cannot stop a late fit: the caller's own thread, joblib's and dask's."""
 
 import copy
 import math
 import queue
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,12 +21,18 @@ _NO_TASK = -1
 
 
 class _Waiting:
-    """Other threads put news of each task in `_done`."""
+    """Waits for news of each task in `_done`, until the task's deadline."""
 
-    def __init__(self, now: Callable[[], float], slots: int) -> None:
-        self.now, self._slots, self._config = now, slots, get_config()
+    def __init__(self, slots: int) -> None:
+        self.now, self._slots, self._config = time.perf_counter, slots, get_config()
         self._deadlines: dict[int, float] = {}
         self._done: queue.SimpleQueue[tuple[int, Result]] = queue.SimpleQueue()
+
+    def open(self, job: Job, deadline: float) -> None:
+        self._job = job
+
+    def close(self) -> None:
+        pass
 
     def has_room(self) -> bool:
         return len(self._deadlines) < self._slots
@@ -34,7 +41,7 @@ class _Waiting:
         try:
             result = obtain()
         except BaseException as exception:
-            result = Result(failure(exception, 0.0), exception=exception)
+            result = failure(exception)
         self._done.put((key, result))
 
     def wait(self, until: float) -> Finished:
@@ -51,35 +58,37 @@ class _Waiting:
         return [] if self._deadlines.pop(key, None) is None else [(key, result)]
 
 
+class InlineExecutor(_Waiting):
+    """Runs each task in the caller, to its end."""
+
+    def start(self, key: int, task: Task, deadline: float) -> None:
+        self._deadlines[key] = deadline
+        self._done.put((key, run_noting_warnings(self._job, task)))
+
+
 class BackendExecutor(_Waiting):
     """Runs tasks on a joblib backend."""
 
-    def __init__(self, now: Callable[[], float], slots: int, backend: Any) -> None:
-        super().__init__(now, slots)
+    def __init__(self, slots: int, backend: Any) -> None:
+        super().__init__(slots)
         self._backend = backend
-
-    def open(self, job: Job, deadline: float) -> None:
-        self._job = job
 
     def start(self, key: int, task: Task, deadline: float) -> None:
         self._deadlines[key] = deadline
         arguments = key, partial(self._call, task)
         threading.Thread(target=self._report, args=arguments, daemon=True).start()
 
-    def close(self) -> None:
-        pass
-
     def _call(self, task: Task) -> Result:
         # A backend serves one `Parallel` at a time.
         parallel = Parallel(n_jobs=self._slots, backend=copy.copy(self._backend))
-        return parallel([(_configured, (run, self._config, task, self._job), {})])[0]
+        return parallel([(_run_with, (self._config, task, self._job), {})])[0]
 
 
 class ClusterExecutor(_Waiting):
     """Sends the job to a dask cluster once. A late fit's thread counts as busy until it ends."""
 
-    def __init__(self, now: Callable[[], float], slots: int, client: Any) -> None:
-        super().__init__(now, slots)
+    def __init__(self, slots: int, client: Any) -> None:
+        super().__init__(slots)
         self._client, self._threads = client, max(sum(client.nthreads().values()), 1)
         self._job: Any = None
         self._futures: list[Any] = []
@@ -101,7 +110,7 @@ class ClusterExecutor(_Waiting):
 
     def start(self, key: int, task: Task, deadline: float) -> None:
         self._deadlines[key] = deadline
-        call = partial(_run_on_worker, self._config, task)
+        call = partial(_run_with, self._config, task, on_cluster=True)
         self._futures.append(self._client.submit(call, self._job, pure=False))
         self._futures[-1].add_done_callback(lambda future: self._report(key, future.result))
 
@@ -112,14 +121,8 @@ class ClusterExecutor(_Waiting):
         self._futures, self._job = [], None
 
 
-def _configured(
-    way: Callable[[Job, Task], Result], config: dict[str, Any], task: Task, job: Job
-) -> Result:
-    with config_context(**config):
-        return way(job, task)
-
-
-def _run_on_worker(config: dict[str, Any], task: Task, job: Job) -> Result:
+def _run_with(config: dict[str, Any], task: Task, job: Job, on_cluster: bool = False) -> Result:
     # Catching warnings changes the whole process, which is safe only where no other task runs.
-    alone = require("distributed", "dask").get_worker().state.nthreads == 1
-    return _configured(run_noting_warnings if alone else run, config, task, job)
+    alone = on_cluster and require("distributed", "dask").get_worker().state.nthreads == 1
+    with config_context(**config):
+        return run_noting_warnings(job, task) if alone else run(job, task)
