@@ -5,7 +5,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
-from sklearn_budget._search.candidates import grid_candidates
+
+from sklearn_budget._search.space import grid_space
 
 
 @pytest.mark.parametrize(
@@ -21,18 +22,18 @@ from sklearn_budget._search.candidates import grid_candidates
 def test_values_are_ordered_by_the_class_that_they_give(
     estimator, name, simplest_first, complexity
 ):
-    space = grid_candidates(estimator, {name: simplest_first[::-1]}, complexity)
+    space = grid_space(estimator, {name: simplest_first[::-1]}, complexity)
     assert [space.params[c][name] for c in space.by_complexity] == simplest_first
     assert len(set(space.chains)) == 1
 
 
 def test_values_with_no_size_are_unordered_unless_declared():
     grid = {"kernel": ["linear", "poly", "rbf"], "gamma": [0.1, 1, "scale"]}
-    assert len(set(grid_candidates(SVC(), grid).chains)) == 6
-    declared = grid_candidates(SVC(), {"kernel": grid["kernel"]}, {"kernel": "decreasing"})
+    assert len(set(grid_space(SVC(), grid).chains)) == 6
+    declared = grid_space(SVC(), {"kernel": grid["kernel"]}, {"kernel": "decreasing"})
     assert declared.by_complexity.tolist() == [2, 1, 0]
 
 
 def test_candidates_come_in_parameter_grids_order():
     grids = [{"gamma": [1, 2], "C": [3, 4, 5]}, {}, {"kernel": ["poly"], "degree": [2, 3]}]
-    assert grid_candidates(SVC(), grids).params == list(ParameterGrid(grids))
+    assert grid_space(SVC(), grids).params == list(ParameterGrid(grids))

@@ -6,6 +6,7 @@ import signal
 import threading
 import types
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,14 @@ from sklearn import config_context
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
+from sklearn.naive_bayes import CategoricalNB
 
-from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
+from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV, strategies
 from sklearn_budget._search import journal
 from sklearn_budget._search.fingerprint import fingerprint
 from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.test_deadline import eventually, python
-from tests.search.toys import Toy, numbered, rows_as_cost
+from tests.search.toys import Scripted, Toy, numbered, rows_as_cost
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
 
@@ -109,6 +111,27 @@ def test_an_interrupted_continuation_leaves_the_finished_search_whole(tmp_path):
     assert len(list(tmp_path.glob("broken/*/*"))) == len(list(tmp_path.glob("whole/*/*")))
 
 
+@pytest.mark.parametrize("budget", [1, 500, 9000])
+def test_an_interrupted_search_that_resumes_with_less_keeps_every_fit_and_counts_it(
+    tmp_path, budget
+):
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, budget=40_000, interrupt_at=6)
+    resumed = run(tmp_path, budget=budget)
+    assert len(resumed.history_["cost"]) == 5 + Tally.fits
+    assert resumed.budget_used_ == resumed.history_["cost"].sum()
+    assert_same(run(tmp_path, budget=budget), resumed)
+
+
+def test_a_search_that_resumes_with_its_time_spent_returns_its_best_model_so_far(tmp_path):
+    search = CoarseGridSearchCV(Toy(), {"quality": [0.1, 0.9]}, checkpoint=tmp_path)
+    with parallel_config("threading"):
+        search.fit(*numbered(50))
+    (path,) = tmp_path.glob("*/journal")
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-2]))  # to its final fit
+    assert search.set_params(budget=1e-3).fit(*numbered(50)).best_n_samples_ == 40
+
+
 def test_the_budget_suggested_with_a_checkpoint_counts_what_was_spent(tmp_path):
     run(tmp_path, budget=12_000)
     with pytest.warns(PartialRefitWarning) as caught:
@@ -124,6 +147,7 @@ def test_a_winning_model_that_was_deleted_is_fitted_again_once(tmp_path):
     with pytest.warns(UserWarning, match="lost its winning model"):
         second = run(tmp_path, numbered(50), budget=1e6)
     assert (second.best_params_, second.best_n_samples_, Tally.fits) == (first.best_params_, 50, 1)
+    assert second.history_["start"][-1] == first.budget_used_ == second.budget_used_ - 50
     assert_same(run(tmp_path, numbered(50), budget=1e6), second)
     assert Tally.fits == 0
 
@@ -216,6 +240,19 @@ def test_a_second_process_is_refused_and_a_killed_one_is_resumed(tmp_path):
     assert path.read_text().count('"fit"') == 11
 
 
+@pytest.fixture
+def no_planning(monkeypatch):
+    """A finished checkpoint must open whatever today's strategy would decide."""
+
+    class Refusing(Scripted):
+        def next(self, *arguments):
+            raise AssertionError("The strategy was asked.")
+
+        ranking = next
+
+    monkeypatch.setattr(strategies, "AutoAllocator", partial(Refusing, None))
+
+
 def stored_search(folder):
     X = np.arange(120.0).reshape(40, 3) % 7
     search = CoarseGridSearchCV(Ridge(), {"alpha": [0.5, 50.0]}, random_state=0, checkpoint=folder)
@@ -223,7 +260,7 @@ def stored_search(folder):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_journal_of_format_1_opens_whole(tmp_path):
+def test_a_journal_of_format_1_opens_whole(tmp_path, no_planning):
     """Never regenerate the fixture."""
     search, X = stored_search(shutil.copytree(FIXTURE, tmp_path / "copy"))
     (path,) = FIXTURE.glob("*/journal")
@@ -232,11 +269,30 @@ def test_a_journal_of_format_1_opens_whole(tmp_path):
     assert search.predict(X) == pytest.approx(Ridge(0.5).fit(X, X @ [1.0, 2.0, 3.0]).predict(X))
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_winner_of_format_1_that_had_a_sample_names_the_same_rows(tmp_path, no_planning):
+    """Never regenerate the fixture. Today its groups, levels and rare class give other samples."""
+    folder = shutil.copytree(FIXTURE.with_name("checkpoint_v1_sample"), tmp_path / "copy")
+    rows = np.arange(2000)
+    X, y = np.c_[rows % 3, np.where(rows % 400 == 7, rows // 400 + 1, 0)], (rows % 100 == 0) * 1
+    model, cv = CategoricalNB(min_categories=6), [(rows[:1600], rows[1600:])]
+    search = CoarseGridSearchCV(
+        model, {"alpha": [0.5, 5.0]}, budget=3, cv=cv, random_state=0, checkpoint=folder
+    )
+    with pytest.warns(PartialRefitWarning, match="162 of the 2,000"):
+        search.fit(X, y, groups=rows // 4)
+    assert search.best_rows_.tolist() == json.loads((folder / "best_rows.json").read_text())
+    rebuilt = model.fit(X[search.best_rows_], y[search.best_rows_])
+    np.testing.assert_equal(search.best_estimator_.category_count_, rebuilt.category_count_)
+    assert search.best_params_ == {"alpha": 5.0}
+    assert search.budget_used_ == pytest.approx(2.37363)
+
+
 def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):
     (path,) = shutil.copytree(FIXTURE, tmp_path / "copy").glob("*/journal")
-    header = b'{"format": 2}'
+    header = b'{"format": %d}' % (journal.FORMAT + 1)
     path.write_bytes(text := b"%08x %s\nsomething new" % (zlib.crc32(header), header))
-    with pytest.raises(ValueError, match="format 2"):
+    with pytest.raises(ValueError, match=f"has format {journal.FORMAT + 1}"):
         stored_search(tmp_path / "copy")
     assert path.read_bytes() == text
 

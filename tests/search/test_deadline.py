@@ -95,9 +95,10 @@ def test_a_final_fit_that_is_cut_off_leaves_the_incumbent(warm):
             return super().fit(X, y)
 
     search = CoarseGridSearchCV(HangsOnAllRows(), {"quality": [0.2, 0.8, 0.4]}, budget=1.5)
+    began = time.perf_counter()
     with pytest.warns(FitFailedWarning), pytest.warns(PartialRefitWarning, match="80 of the 100"):
         search.fit(*numbered(100))
-    assert search.budget_used_ <= 1.05 * 1.5 + 0.5
+    assert time.perf_counter() - began <= 1.05 * 1.5 + 0.5
     assert search.best_estimator_.quality == search.best_params_["quality"] == 0.8
     assert search.best_estimator_.X_[:, 0].tolist() == search.best_rows_.tolist()
 
@@ -105,8 +106,10 @@ def test_a_final_fit_that_is_cut_off_leaves_the_incumbent(warm):
 def test_a_backend_that_the_user_chose_is_used_and_not_waited_for(tmp_path):
     grid = {"trouble": [None, "sleep"]}
     search = CoarseGridSearchCV(Toy(note=tmp_path), grid, budget=2, n_jobs=2)
+    began = time.perf_counter()
     with parallel_config(backend="threading"), pytest.warns(FitFailedWarning):
         search.fit(*numbered(50))
+    assert time.perf_counter() - began <= 1.05 * 2 + 0.5
     assert search.best_params_ == {"trouble": None}
     assert [note.name for note in tmp_path.iterdir()] == [str(os.getpid())]
 

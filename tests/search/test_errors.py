@@ -108,7 +108,7 @@ def test_a_candidate_that_fails_on_few_rows_gets_more_and_can_win():
         {"quality": [0.1, 0.2]},
         {"trouble": ["raise"]},
     ]
-    search = CoarseGridSearchCV(Toy(), grid, budget=60_000, cost=rows_as_cost)
+    search = CoarseGridSearchCV(Toy(), grid, budget=60_000, cost=rows_as_cost, random_state=0)
     with pytest.warns(FitFailedWarning, match="boom") as caught:
         search.fit(*numbered(100_000))
     assert search.best_index_ == 0

@@ -10,11 +10,11 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.svm import SVC
-from sklearn_budget._search.ledger import FINAL
 
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.samples import Samples
 from sklearn_budget._search.strata import class_codes
+from sklearn_budget._search.trials import FINAL
 from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.toys import Toy, numbered, rows_as_cost
 
@@ -52,6 +52,13 @@ def test_samples_are_nested_ordered_and_stratified(class_sizes, seed, data):
     assert set(y[few]) == set(y)
     fair = np.bincount(y[side]) * large / len(side)
     assert (abs(np.bincount(y[many]) - fair) <= 3 * len(class_sizes) + 2 * np.sqrt(fair)).all()
+
+
+def test_rows_brought_forward_for_many_rare_classes_do_not_crowd_out_the_common_one():
+    y = np.repeat(np.arange(101), [98_000, *[20] * 100])
+    samples = Samples(None, len(y), [], class_codes(y), 0)
+    assert np.mean(y[samples.train(FINAL, 1000)] > 0) <= 0.3 + 0.1
+    assert np.bincount(y[samples.train(FINAL, 10_000)]).min() >= 10
 
 
 def test_a_class_of_five_rows_in_a_sorted_file_is_in_every_sample():

@@ -44,6 +44,12 @@ def test_a_stored_random_search_predicts_reports_and_refits():
         assert "More time: will not help" in search.report()
 
 
+def test_a_random_search_stored_before_proposals_existed_gains_their_default():
+    stored = pickle.loads((FIXTURES / "coarse_random_search_v1.pkl").read_bytes())
+    assert stored.get_params()["proposals"] == clone(stored).proposals == "auto"
+    assert "proposals" not in repr(stored)
+
+
 def test_a_pickle_names_no_private_module(stored):
     operations = pickletools.genops(pickle.dumps(clone(stored).fit(X, y)))
     words = {word for _, word, _ in operations if isinstance(word, str)}

@@ -1,17 +1,18 @@
 """What each strategy promises, on a simulated clock or with declared costs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn_budget._search.ledger import FINAL, Ledger, Outcome, Record
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.planning.cover import cover
-from sklearn_budget._search.planning.timing import TimedCosts
+from sklearn_budget._search.planning.timing import LearnedCosts
+from sklearn_budget._search.trials import FINAL, Outcome
 from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty
 from sklearn_budget.strategies import _NAMED, Coarse, FastRate
 from tests.search.toys import CosineSeries, Toy, numbered, problem_of, rows_as_cost
@@ -108,7 +109,7 @@ def test_a_cover_holds_every_class_and_has_logarithmic_size(penalties, ratio, mo
 
 def test_a_cover_never_crosses_from_one_chain_to_another():
     problem = problem_of({"C": [1, 2, 3], "trouble": ["a", "b"], "quality": [0.1, 0.2]}, 1)
-    space = problem.candidates
+    space = problem.space
     members = cover(space.levels, space.chains, np.ones(12), 2, 12)
     assert sorted(members) == [8, 9, 10, 11]
 
@@ -131,21 +132,22 @@ def test_no_strategy_spends_past_its_budget(
     power, quality = rng.uniform(0.5, 2, count), rng.normal(size=count)
     quality[rng.random(count) < 0.15] = np.nan
 
-    def cost(c, n):
+    def cost(params, n):
+        c = params["C"]
         return (fixed[c] + slope[c] * n ** power[c]) * (1.5 + math.sin(n + c))
 
-    def world(fit):
+    def world(trial):
         hangs = not declared and rng.random() < 0.03
-        seconds = 1e9 if hangs else cost(fit.candidate, fit.n_samples)
-        return quality[fit.candidate] - fit.n_samples**-0.5, seconds, seconds / 10
+        seconds = 1e9 if hangs else cost(trial.params, trial.n_samples)
+        return quality[trial.candidate] - trial.n_samples**-0.5, seconds, seconds / 10
 
-    settings = {"cost": cost} if declared else {"slots": slots}
+    settings = {"slots": 1 if declared else slots, "refit": refit}
     if penalised:
-        settings["penalty"] = lambda c, n: math.sqrt((c + 1) / n)
-    problem = problem_of({"C": range(count)}, budget, 5000, 3, refit=refit, **settings)
-    run = simulate(problem, strategy, world, cold=0.5)
+        settings["penalty"] = lambda params, n: math.sqrt((params["C"] + 1) / n)
+    problem = problem_of({"C": range(count)}, budget, 5000, 3, **settings)
+    run = simulate(problem, strategy, world, cost if declared else None, cold=0.5)
     assert run.spent <= (budget if declared else 1.05 * budget + 0.5)
-    assert (run.model is not None) == (run.ledger.n_scored > 0)
+    assert (run.model is not None) == (refit and run.history.n_scored > 0)
 
 
 def true_score(candidate, n):
@@ -154,10 +156,10 @@ def true_score(candidate, n):
     return -0.3 / size - 0.5 * math.sqrt(size / n)
 
 
-def tradeoff(fit):
-    size, n = 2 ** (fit.candidate / 3), fit.n_samples
-    noise = np.random.default_rng([fit.candidate, n, fit.split + 1]).normal(0, 0.05 / n**0.5)
-    return true_score(fit.candidate, n) + noise, 0.002 + 1e-5 * size * n, 0.001
+def tradeoff(trial):
+    size, n = 2 ** (trial.candidate / 3), trial.n_samples
+    noise = np.random.default_rng([trial.candidate, n, trial.split + 1]).normal(0, 0.05 / n**0.5)
+    return true_score(trial.candidate, n) + noise, 0.002 + 1e-5 * size * n, 0.001
 
 
 @pytest.mark.parametrize("slots", [1, 2])
@@ -169,7 +171,7 @@ def test_auto_beats_uniform_and_the_best_class_given_an_eighth_of_the_budget(bud
     run = simulate(problem, "auto", tradeoff)
     assert run.model.split == FINAL
     uniform = simulate(problem, "uniform", tradeoff).model
-    ours, theirs = (true_score(fit.candidate, fit.n_samples) for fit in (run.model, uniform))
+    ours, theirs = (true_score(trial.candidate, trial.n_samples) for trial in (run.model, uniform))
     assert ours >= max(hindsight, theirs)
     assert run.spent >= 0.8 * budget
 
@@ -177,40 +179,42 @@ def test_auto_beats_uniform_and_the_best_class_given_an_eighth_of_the_budget(bud
 def test_auto_races_a_large_grid_of_cheap_fits_to_its_best():
     grid = {"C": range(40), "quality": range(40)}
 
-    def world(fit):
-        a, b = divmod(fit.candidate, 40)
-        noise = np.random.default_rng([fit.candidate, fit.split + 1]).normal(0, 0.002)
-        return -math.hypot(a - 29, b - 7) / 100 + noise + fit.split / 10, 0.01, 0.0
+    def world(trial):
+        a, b = divmod(trial.candidate, 40)
+        noise = np.random.default_rng([trial.candidate, trial.split + 1]).normal(0, 0.002)
+        return -math.hypot(a - 29, b - 7) / 100 + noise + trial.split / 10, 0.01, 0.0
 
     run = simulate(problem_of(grid, 10, 500), "auto", world)
     assert divmod(run.model.candidate, 40) == (29, 7)
-    assert run.ledger.is_complete(run.model.candidate)
+    assert run.history.is_complete(run.model.candidate)
     assert run.model.n_samples == 500
 
 
 @pytest.mark.parametrize("strategy", _NAMED)
 def test_strategies_learn_the_wall_clock_and_use_it(strategy):
-    settings = {"penalty": lambda c, n: 0.5 * math.sqrt(2 ** (c / 3) / n)}
+    settings = {"penalty": lambda params, n: 0.5 * math.sqrt(2 ** (params["C"] / 3) / n)}
 
     run = simulate(problem_of({"C": range(30)}, 30, 10**7, **settings), strategy, tradeoff)
     # The comparisons of `fast_rate` refit cheaper classes, and so leave much of each slice.
     assert (0.15 if strategy == "fast_rate" else 0.7) * 30 <= run.spent <= 1.05 * 30 + 0.5
-    assert run.ledger.n_lost == 0
+    assert run.history.n_lost == 0
 
 
 @pytest.mark.parametrize(("fixed", "power"), [(0.5, 1.0), (0.002, 1.0), (0.002, 2.0)])
 def test_the_model_of_time_predicts_three_times_the_rows_despite_a_delay(fixed, power):
-    problem, ledger = problem_of({}, 60), Ledger([80_000])
+    problem = problem_of({}, 60)
+    history = problem.history()
 
     def seconds(n):
         return fixed + (n / 8000) ** power
 
     for n in (125, 250, 500, 1000, 2000, 4000, 8000):
         cost = seconds(n) + 3 * (n == 500)
-        ledger.add(Record(problem.fit(0, 0, n, n), Outcome("scored", 0, fit_time=cost), 0, cost))
-    costs = TimedCosts(problem)
-    costs.update(ledger)
-    expected = costs.expected(np.array([0]), np.array([24_000]), final=True).item()
+        outcome = Outcome("scored", 0, fit_time=cost)
+        history += [replace(problem.trial(0, 0, n, n), cost=cost, outcome=outcome)]
+    costs = LearnedCosts(problem)
+    costs.update(history)
+    expected = costs.expected(0, 24_000, final=True).item()
     assert expected == pytest.approx(seconds(24_000), rel=0.3)
 
 
@@ -297,28 +301,34 @@ def test_an_estimated_penalty_finds_a_good_class_among_few(strategy):
 
 def test_uniform_compares_on_the_splits_that_candidates_share():
     """The better candidate is cheap, so it also runs the later splits, which are harder."""
-    problem = problem_of({"C": [1, 2]}, 4000, 1000, cost=lambda c, n: n * (0.3 + 0.9 * c))
-    run = simulate(problem, "uniform", lambda fit: (-0.1 * fit.candidate - fit.split, 0, 0))
-    assert [len(run.ledger.standings[c].top) for c in (0, 1)] == [4, 1]
+    run = simulate(
+        problem_of({"C": [0.3, 1.2]}, 4000, 1000),
+        "uniform",
+        lambda trial: (-0.1 * trial.candidate - trial.split, 0, 0),
+        cost=lambda params, n: n * params["C"],
+    )
+    assert [len(run.history[c].top) for c in (0, 1)] == [4, 1]
     assert run.model.candidate == 0
 
 
 @pytest.mark.parametrize("seconds", [3, 4.5])
 def test_a_slow_candidate_is_scored_when_there_is_time_for_it(seconds):
-    def world(fit):
-        return fit.candidate, seconds if fit.candidate == 2 else 0.01, 0
+    def world(trial):
+        return trial.candidate, seconds if trial.candidate == 2 else 0.01, 0
 
     run = simulate(problem_of({"C": [1, 2, 3]}, 11, 500, 1, refit=False), "auto", world, cold=1)
-    assert run.ledger.standings[2].status == "scored"
+    assert run.history[2].status == "scored"
 
 
 def test_a_loss_bound_that_leaves_out_every_class_is_named():
-    problem = problem_of({"C": [1, 2]}, 99, cost=lambda c, n: n, penalty=lambda c, n: 2.0)
+    problem = problem_of({"C": [1, 2]}, 99, penalty=lambda params, n: 2.0)
     with pytest.raises(ValueError, match="loss_bound=1 leaves out every class"):
-        simulate(problem, Coarse(loss_bound=1), tradeoff)
+        simulate(problem, Coarse(loss_bound=1), tradeoff, rows_as_cost)
 
 
 @pytest.mark.parametrize("qualities", [[0.1, 0.9, 0.5], [0.5, 0.1, 0.9], [0.1, 0.2, 0.3, 0.9]])
 def test_auto_looks_at_every_candidate_of_a_tiny_grid(qualities):
-    search = CoarseGridSearchCV(Toy(), {"quality": qualities}, cost=rows_as_cost, budget=9000)
+    search = CoarseGridSearchCV(
+        Toy(), {"quality": qualities}, cost=rows_as_cost, budget=9000, random_state=0
+    )
     assert search.fit(*numbered(20_000)).best_params_ == {"quality": 0.9}

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn_budget._search.candidates import grid_candidates
 
-from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.planning.problem import Problem, by_merit
+from sklearn_budget._search.space import grid_space
 
 
 def rows_as_cost(params, n_samples):
@@ -76,7 +76,7 @@ def problem_of(grid, budget, n_rows=100_000, n_splits=5, **settings):
     side = n_rows if "penalty" in settings else n_rows * 4 // 5
     n_splits = 1 if "penalty" in settings else n_splits
     return Problem(
-        grid_candidates(Toy(), grid),
+        grid_space(Toy(), grid),
         budget,
         n_rows,
         train_sizes=[side] * n_splits,
@@ -84,3 +84,23 @@ def problem_of(grid, budget, n_rows=100_000, n_splits=5, **settings):
         split_order=range(n_splits),
         **settings,
     )
+
+
+class Scripted:
+    """An allocator that makes the trials of `plan(problem, history)`, and trusts their scores."""
+
+    def __init__(self, plan, problem, costs):
+        self._plan, self._problem = plan, problem
+
+    def next(self, history, running, left):
+        if running:
+            return []
+        return [trial for trial in self._plan(self._problem, history) if trial not in history][:1]
+
+    def ranking(self, history, left):
+        return by_merit(self._problem, history, history.mean_scores())
+
+
+def one_after_each_final_fit(problem, history, rows=np.inf):
+    """A plan: the first candidate on the first split, and the second only after a final fit."""
+    return [problem.trial(int(history.final_rows > 0), 0, rows)]
