@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
@@ -21,3 +22,17 @@ def one_thread_beside_other_tests(request):
     shared = "PYTEST_XDIST_WORKER" in os.environ and request.path.parent.name != "design"
     with threadpool_limits(1 if shared else None):
         yield
+
+
+@pytest.fixture(autouse=True)
+def unseeded_estimators_are_repeatable(monkeypatch):
+    """With `random_state=None`, each fit in a test draws other numbers, but the same in every run.
+
+    That covers the linear and kernel estimators. A search needs a `random_state` of its own.
+    """
+    seeds, default_rng = np.random.SeedSequence(0), np.random.default_rng
+
+    def seeded(seed=None):
+        return default_rng(seeds.spawn(1)[0] if seed is None else seed)
+
+    monkeypatch.setattr(np.random, "default_rng", seeded)

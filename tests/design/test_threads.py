@@ -81,7 +81,7 @@ from sklearn_budget import NewtonSketchLogistic, SketchedRidge
 X, y = load_digits(return_X_y=True)
 for data in (X, csr_array(X)):
     for model in (NewtonSketchLogistic(), SketchedRidge(), SketchedRidge(solver="pcg")):
-        model.fit(data, y).predict(data)
+        model.set_params(random_state=0).fit(data, y).predict(data)
 assert "numba" not in sys.modules
 """)
 

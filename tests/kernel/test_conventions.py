@@ -25,6 +25,7 @@ def test_a_budgeted_search_tunes_the_rank_as_a_nested_parameter(kind):
         cost=lambda parameters, n: parameters["n_components"] * n,
         penalty=lambda parameters, n: 0.1 * (parameters["n_components"] / n) ** 0.5,
         strategy="coarse",
+        random_state=0,
     )
     assert search.fit(X, y).best_params_ == {"n_components": 64}
     assert search.best_estimator_.n_components_ == 64

@@ -15,7 +15,7 @@ from tests.kernel.reference import labels, table
 
 X, y = table(100)
 NEW, TRUTH = table(300, noise=0, seed=1)
-CLEAN = Regressor().fit(X, y)
+CLEAN = Regressor(random_state=0).fit(X, y)
 
 
 def outputs(model, rows):
@@ -38,7 +38,7 @@ def test_the_units_of_y_carry_over_to_the_predictions_and_leave_the_stop(power, 
     plain = Regressor(loss=loss).fit(X, y)
     model = Regressor(loss=loss).fit(X, -(10**power) * (y + shift))
     assert model.n_iter_ == pytest.approx(plain.n_iter_, rel=1e-5)
-    assert model.noise_std_ == pytest.approx(10**power * plain.noise_std_, rel=1e-4)
+    assert model.noise_std_ / 10**power == pytest.approx(plain.noise_std_, rel=1e-4)
     assert_allclose(model.predict(NEW) / -(10**power) - shift, plain.predict(NEW), atol=1e-4)
 
 

@@ -1,7 +1,12 @@
 """The benchmarks compute what they say, at sizes that take a moment."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from benchmarks import linear, path, published, shapes, synthetic
 
@@ -25,9 +30,16 @@ def test_the_exact_ratings_path_beats_the_mean_and_the_sketch():
     assert errors["exact"] < min(errors["sketch"], 0.98 * errors["the mean"])
 
 
-def test_the_sweep_times_a_peer_that_is_accurate_or_has_lost():
-    table = shapes.sweep([(100, 10, "correlated"), (200, 50, "sparse")])
-    assert ((table["accurate"] == 1) | (table["peer, ms"] > 2 * table["ours, ms"])).all()
+@pytest.mark.parametrize(("peer_seconds", "accurate"), [(1, [1, 1]), (3, [0, 0])])
+def test_the_sweep_tightens_a_peer_until_it_is_accurate_or_has_lost(
+    monkeypatch, peer_seconds, accurate
+):
+    def declared_seconds(model, X, y):
+        model.fit(X, y)
+        return 1 if type(model).__module__.startswith("sklearn_budget") else peer_seconds
+
+    monkeypatch.setattr(shapes, "_seconds", declared_seconds)
+    assert shapes.sweep([(200, 50, "sparse")])["accurate"].tolist() == accurate
 
 
 def test_ihs_tracks_least_squares_and_sketch_and_solve_does_not():
@@ -36,10 +48,16 @@ def test_ihs_tracks_least_squares_and_sketch_and_solve_does_not():
     assert (table["sketch and solve"] > 2 * table["least squares"]).all()
 
 
-def test_every_solver_in_the_race_heads_for_the_same_minimum():
-    race = published.Race(*synthetic.classification(500, 5, 0.0), limit=0.05)
-    for gap in race.gaps().values():
-        assert gap.min() < max(gap.iloc[0] / 2, 1e-7) or len(gap) == 1
+def test_every_solver_in_the_race_reaches_the_same_minimum(monkeypatch):
+    # This clock ticks once a step, so the limit is a number of steps.
+    monkeypatch.setattr(published, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    X, y = synthetic.classification(500, 5, 0.0)
+    exact = LogisticRegression(solver="newton-cholesky", tol=1e-12, fit_intercept=False).fit(X, y)
+    least = log_loss(y, exact.predict_proba(X), normalize=False) + np.sum(exact.coef_**2) / 2
+    race = published.Race(X, y, limit=300)
+    assert race.least == pytest.approx(least, rel=1e-9)
+    gaps = race.gaps().values()
+    assert [gap.min() < 1e-7 < gap.max() for gap in gaps] == [True] * 6
 
 
 def test_hashed_clicks_are_predicted_better_than_by_a_constant():

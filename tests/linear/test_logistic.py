@@ -124,7 +124,7 @@ def test_a_sample_of_rows_finds_the_rare_columns(rng, passes):
     y[30:60] = 1 - y[:30]
     model = NewtonSketchLogistic(solver="sketch_lbfgs", sketch_size=800, random_state=0).fit(X, y)
     assert_allclose(model.predict_proba(X), tight_peer().fit(X, y).predict_proba(X), atol=1e-4)
-    assert len(passes) < 30
+    assert 0 < len(passes) < 30
 
 
 @every_solver

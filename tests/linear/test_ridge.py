@@ -46,7 +46,7 @@ def test_pcg_takes_at_most_40_passes_whatever_the_conditioning(rng, passes, cond
     model = SketchedRidge(0, solver="pcg", sketch=sketch, fit_intercept=False, random_state=0)
     assert relative_error(model.fit(X, y).predict(X), basis @ (basis.T @ y)) < 1e-6
     assert model.sketch_size_ > 0
-    assert len(passes) + 2 <= 40  # The columns' moments and the sketch are a pass each.
+    assert 2 < len(passes) + 2 <= 40  # The columns' moments and the sketch are a pass each.
 
 
 def test_a_larger_sketch_saves_the_passes_that_theory_predicts(data):

@@ -20,7 +20,7 @@ def test_ridge_needs_few_passes_and_under_a_quarter_of_the_memory_of_x(X, rng, p
     y = X[:, 0] + rng.standard_normal(len(X))
     model = SketchedRidge(solver=solver, random_state=0).fit(X, y)
     assert all(passes)
-    assert len(passes) < 20
+    assert 0 < len(passes) < 20
     assert relative_error(model.predict(X), Ridge().fit(X, y).predict(X)) < 1e-6
     assert method.peak_bytes(lambda: model.fit(X, y)) < X.nbytes / 4
 
@@ -30,7 +30,7 @@ def test_logistic_sketches_and_needs_under_a_quarter_of_the_memory_of_x(X, passe
     model = NewtonSketchLogistic(random_state=0).fit(X, y)
     assert model.solver_ == "sketch_lbfgs"
     assert all(passes)
-    assert len(passes) < 25
+    assert 0 < len(passes) < 25
     gradient = (model.predict_proba(X)[:, 1] - y) @ X + model.coef_[0]
     assert np.linalg.norm(gradient) < 1e-7 * np.linalg.norm((y.mean() - y) @ X)
     assert method.peak_bytes(lambda: model.fit(X, y)) < X.nbytes / 4

@@ -65,7 +65,8 @@ def test_the_sketch_is_smaller_than_the_columns_where_the_effective_dimension_is
     X += 1e-3 * rng.standard_normal(X.shape)
     y = X[:, 0] + rng.standard_normal(4000)
     strong, weak = (SketchedRidge(a, solver="pcg", random_state=0).fit(X, y) for a in (10, 1e-5))
-    assert strong.sketch_size_ < 1200 < (weak.sketch_size_ or np.inf)
+    assert 0 < strong.sketch_size_ < 1200
+    assert not 0 < weak.sketch_size_ <= 1200  # 0 is no sketch at all
     assert strong.n_iter_[0] <= 20
     assert_allclose(
         strong.predict(X), SketchedRidge(10, solver="direct").fit(X, y).predict(X), atol=1e-5

@@ -32,7 +32,7 @@ def problem(client):
     rows = da.random.default_rng(0).standard_normal((8000, 120), chunks=(1000, -1)).persist()
     here = rows.compute()
     y = here[:, 0] + np.random.default_rng(0).logistic(size=len(here)) > 0
-    return rows, y, NewtonSketchLogistic().fit(here, y).coef_
+    return rows, y, NewtonSketchLogistic(random_state=0).fit(here, y).coef_
 
 
 @pytest.mark.parametrize("name", ["ridge, sketched", "ridge, left out", "kernel, classes"])
@@ -61,7 +61,8 @@ def test_a_search_sends_x_once_and_gives_the_scores_of_grid_search(client):
 
     sent, caller, grid = [], os.getpid(), {"alpha": [0.1, 10, 1000]}
     with joblib.parallel_config(backend="dask"):
-        search = CoarseGridSearchCV(Ridge(), grid, scoring=score).fit(Counted(X.tolist()), Y)
+        search = CoarseGridSearchCV(Ridge(), grid, scoring=score, random_state=0)
+        search.fit(Counted(X.tolist()), Y)
     expected = GridSearchCV(Ridge(), grid).fit(X, Y).cv_results_["mean_test_score"]
     assert_allclose(search.cv_results_["mean_test_score"], expected)
     assert 1 <= len(sent) <= 3  # for 16 fits: dask pickles a graph to name it, and to send it
@@ -109,6 +110,7 @@ def test_a_search_returns_on_time_although_a_fit_hangs(client):
     client.run(exec, "import sklearn_budget", {})
     began = time.perf_counter()
     with joblib.parallel_config(backend="dask"):
-        search = CoarseGridSearchCV(Sleeper(), {"seconds": [0, 6]}, budget=3).fit(X, Y)
+        search = CoarseGridSearchCV(Sleeper(), {"seconds": [0, 6]}, budget=3, random_state=0)
+        search.fit(X, Y)
     assert time.perf_counter() - began < 1.05 * 3 + 0.5
     assert search.best_params_ == {"seconds": 0}

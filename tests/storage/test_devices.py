@@ -58,6 +58,7 @@ def test_every_named_kernel_runs_on_the_device(kernel):
     ids=lambda model: type(model).__name__,
 )
 def test_most_of_x_never_reaches_the_host(model, monkeypatch):
+    torch.manual_seed(0)
     rows, sizes, convert = torch.randn(50_000, 200, device=DEVICE), [], np.from_dlpack
     monkeypatch.setattr(np, "from_dlpack", lambda t: sizes.append(t.numel()) or convert(t))
     model.fit(rows, (rows[:, 0] + torch.randn(len(rows), device=DEVICE) > 0).double())
