@@ -288,6 +288,25 @@ def test_a_winner_of_format_1_that_had_a_sample_names_the_same_rows(tmp_path, no
     assert search.budget_used_ == pytest.approx(2.37363)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_journal_of_format_2_opens_whole_with_its_proposals(tmp_path, no_planning):
+    """Never regenerate the fixture."""
+    folder = shutil.copytree(FIXTURE.with_name("checkpoint_v2"), tmp_path / "copy")
+    X = np.arange(120.0).reshape(40, 3) % 7
+    y, space = X @ [1.0, 2.0, 3.0] + 4, {"alpha": uniform(1, 99), "fit_intercept": [False, True]}
+    search = CoarseRandomSearchCV(
+        Ridge(), space, n_iter=30, budget=2, cv=2, random_state=0, checkpoint=folder
+    ).fit(X, y)
+    assert search.history_["candidate"].tolist() == [10, 30, 30, 6, 10, 8, 31, 32, 31, 9, 30]
+    assert (search.best_index_, search.best_params_) == (30, {"alpha": 1, "fit_intercept": True})
+    assert search.predict(X) == pytest.approx(Ridge().fit(X, y).predict(X))
+    results = search.cv_results_
+    for params, score in zip(
+        results["params"][30:], results["split0_test_score"][30:], strict=True
+    ):
+        assert Ridge(**params).fit(X[20:], y[20:]).score(X[:20], y[:20]) == pytest.approx(score)
+
+
 def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):
     (path,) = shutil.copytree(FIXTURE, tmp_path / "copy").glob("*/journal")
     header = b'{"format": %d}' % (journal.FORMAT + 1)

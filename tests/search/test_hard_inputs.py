@@ -43,7 +43,7 @@ def search_of(estimator, grid, budget, random_state=0, **settings):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_short_search_of_a_wide_space_is_no_worse_than_the_untuned_booster(seed):
     booster = pytest.importorskip("lightgbm").LGBMRegressor(verbose=-1, n_jobs=1, random_state=0)
-    X, y = make_friedman1(8000, noise=1, random_state=seed)
+    X, y = make_friedman1(7000, noise=1, random_state=seed)
     space = {
         "n_estimators": randint(50, 2000),
         "learning_rate": loguniform(0.01, 0.3),
@@ -53,13 +53,13 @@ def test_a_short_search_of_a_wide_space_is_no_worse_than_the_untuned_booster(see
     def cost(params, n):
         return params["n_estimators"] * n * np.sqrt(params["num_leaves"])
 
-    budget = 15 * cost(booster.get_params(), 3000)
+    budget = 15 * cost(booster.get_params(), 2000)
     search = CoarseRandomSearchCV(booster, space, budget=budget, cost=cost, random_state=seed)
     tuned, untuned = (
-        root_mean_squared_error(y[3000:], model.fit(X[:3000], y[:3000]).predict(X[3000:]))
+        root_mean_squared_error(y[2000:], model.fit(X[:2000], y[:2000]).predict(X[2000:]))
         for model in (search, clone(booster))
     )
-    assert search.best_n_samples_ == 3000
+    assert search.best_n_samples_ == 2000
     assert tuned <= 1.03 * untuned
 
 
