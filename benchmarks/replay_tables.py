@@ -8,7 +8,6 @@ import argparse
 import json
 import zlib
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -36,10 +35,15 @@ class Recorded(BaseEstimator):
     def get_params(self, deep: bool = True) -> dict[str, object]:
         return dict(self.__dict__)
 
+    def set_params(self, **params: object) -> "Recorded":
+        return Recorded(**self.__dict__ | params)
+
 
 class Recording:
-    def __init__(self, rows: pd.DataFrame) -> None:
-        self.side, self.n_test = rows["n_samples"].max(), rows["n_test_samples"].max()
+    def __init__(self, name: str) -> None:
+        self.name, rows = name, pd.read_csv(RECORDINGS / f"{name}.csv.gz")
+        rows = rows.drop_duplicates(["params", "split", "n_samples"])
+        self.side, self.n_test = rows[["n_samples", "n_test_samples"]].max().tolist()
         self.n_rows, self.n_splits = self.side * 5 // 4, rows["split"].nunique()
         groups = rows.groupby("params", sort=False)
         self.params = [json.loads(params) for params, _ in groups]
@@ -71,16 +75,11 @@ class Recording:
         return -error, fit_time, score_time * (trial.n_test_samples / self.n_test) ** 0.7
 
 
-@cache
-def recording(name: str) -> Recording:
-    return Recording(pd.read_csv(RECORDINGS / f"{name}.csv.gz"))
-
-
-def play(name: str, plain_fits: float, seed: int, slots: int = 1) -> dict[str, float]:
+def play(data: Recording, plain_fits: float, seed: int, slots: int = 1) -> dict[str, float]:
     """The untuned candidate is always on offer, with a random four fifths of the others."""
-    data, rng = recording(name), np.random.default_rng([seed, zlib.crc32(name.encode())])
+    rng = np.random.default_rng([seed, zlib.crc32(data.name.encode())])
     own = data.params[0] | {n: 100 for n in ("n_estimators", "max_iter") if n in data.params[0]}
-    if name == "boosting-flights":
+    if data.name == "boosting-flights":
         own |= {"learning_rate": 0.1, "max_leaf_nodes": 32}
     untuned = data.params.index(own)
     offered = [k for k in rng.permutation(len(data.params)) if k == untuned or rng.random() < 0.8]
@@ -93,13 +92,13 @@ def play(name: str, plain_fits: float, seed: int, slots: int = 1) -> dict[str, f
         split_order=range(data.n_splits),
         slots=slots,
     )
-    scale = 10 / problem.budget  # so that the overtime allowed is that of a budget of 10 s
+    scale = 10 / problem.budget  # so that the overtime and a worker's start are as in 10 s
 
     def world(trial: Trial) -> tuple[float, float, float]:
         score, fit_time, score_time = data.outcome(trial, offered[trial.candidate])
         return score, scale * fit_time * np.exp(rng.normal(0, JITTER)), scale * score_time
 
-    run = simulate(replace(problem, budget=10.0), "auto", world)
+    run = simulate(replace(problem, budget=10.0), "auto", world, cold=2.0)
     error = data.test_error(offered[run.model.candidate], run.model.n_samples)
     return {
         "ratio": error / data.test_error(untuned, data.n_rows),
@@ -110,7 +109,8 @@ def play(name: str, plain_fits: float, seed: int, slots: int = 1) -> dict[str, f
 
 def replay(names: list[str], seeds: int, n_jobs: int = -1) -> pd.DataFrame:
     cases = [(name, fits, seed) for name in names for fits in PLAIN_FITS for seed in range(seeds)]
-    rows = Parallel(n_jobs)(delayed(play)(*case) for case in cases)
+    data = {name: Recording(name) for name in names}
+    rows = Parallel(n_jobs)(delayed(play)(data[name], *rest) for name, *rest in cases)
     return pd.DataFrame(rows, pd.MultiIndex.from_tuples(cases, names=["case", "fits", "seed"]))
 
 

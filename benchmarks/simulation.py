@@ -100,7 +100,7 @@ def simulate(
 
     executor = SimulatedExecutor(world, problem.slots, cold, gap or penalty)
     budget = Clock(problem.budget, executor.now) if cost is None else Account(problem.budget, cost)
-    problem = replace(problem, grace=budget.grace)
+    problem = replace(problem, grace=budget.grace, restart=cold)
     costs, models = budget.costs(problem), Models(problem.space)
     allocator = (strategy if callable(strategy) else _resolve(strategy)._allocator)(problem, costs)
     runner = Runner(problem.history(), models, budget, executor, lambda *task: task)

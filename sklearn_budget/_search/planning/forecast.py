@@ -17,6 +17,8 @@ LENGTH, NUGGET, DRIFT = 0.75, 0.05, 0.1  # see `Prior`
 NOISE, SLACK = 0.75, 0.017
 GAP_QUANTILE = 0.6
 WORST = 2.3
+APART = 2.5
+WEIGHT = 40.0
 
 
 def comparable(history: History) -> list[Trial]:
@@ -40,6 +42,8 @@ class Forecast:
             own=lambda a, b: self._curves(LEVEL, SLOPE, BEND, a, b),
             length=LENGTH,
             nugget=NUGGET,
+            apart=APART,
+            weight=WEIGHT,
             drift=DRIFT,
         )
         self.process = GaussianProcess(problem.space, prior)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.spatial.distance import cdist
 
 from ..space import Space
 
@@ -26,6 +27,8 @@ class Prior:
     own: SizeKernel
     length: float  # typical distance along a parameter, out of 1, over which curves differ
     nugget: float  # the share of an own curve's variance that no neighbour explains
+    apart: float = 1.0  # the distance between two values that have no order
+    weight: float = 4.0  # how many observations the prior's amplitude counts as
     drift: float = 0.0  # how far nested parameters move when the rows grow by a factor of e
 
 
@@ -58,11 +61,11 @@ class GaussianProcess:
         return self._kernel(points, self._seen) @ self.weights
 
     def table(self, candidates: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Means, with a row for each candidate and a column for each size. It ignores drift."""
+        """Means by candidate, by column of `weights`, and by size. It ignores drift."""
         rows = self._seen[1][:, None]
         alike = self._likeness((candidates, np.ones(len(candidates))), self._seen)
-        own = weights[:, None] * self._prior.own(rows, sizes)
-        return alike @ own + weights @ self._prior.shared(rows, sizes)
+        own = weights[:, :, None] * self._prior.own(rows, sizes)[:, None]
+        return np.tensordot(alike, own, 1) + weights.T @ self._prior.shared(rows, sizes)
 
     def deviation(self, points: Points) -> np.ndarray:
         variance = self._prior.own(points[1], points[1]) + self._prior.shared(points[1], points[1])
@@ -86,8 +89,8 @@ class GaussianProcess:
         self._factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
         # Each of these is the error in predicting one observation from those before it.
         errors = solve_triangular(self._factor, self._values, lower=True, check_finite=False)
-        count = len(errors) + 4  # the prior's amplitude counts as four observations
-        self.amplitude = (errors @ errors + 4) / count
+        count = len(errors) + self._prior.weight
+        self.amplitude = (errors @ errors + self._prior.weight) / count
         misfit = count * math.log(self.amplitude) + 2 * np.log(np.diag(self._factor)).sum()
         return misfit + 2 * self._logs @ self._logs
 
@@ -107,10 +110,8 @@ class GaussianProcess:
         return solve_triangular(self._factor, cross, lower=True, check_finite=False)
 
     def _kernel(self, left: Points, right: Points) -> np.ndarray:
-        (a, row_of), (b, column_of) = (np.unique(p[1], return_inverse=True) for p in (left, right))
-        own, shared = (
-            k(a[:, None], b)[row_of][:, column_of] for k in (self._prior.own, self._prior.shared)
-        )
+        sizes, row = np.unique(left[1], return_inverse=True)
+        own, shared = (k(sizes[:, None], right[1])[row] for k in (self._prior.own, self._prior.shared))
         return self._likeness(left, right) * own + shared
 
     def _likeness(self, left: Points, right: Points) -> np.ndarray:
@@ -120,13 +121,11 @@ class GaussianProcess:
             (space.coordinates[c] - prior.drift * np.outer(np.log(n), space.nested)) / lengths
             for c, n in (left, right)
         )
-        squares = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
-        for one, other, length in zip(
-            space.kinds[left[0]].T, space.kinds[right[0]].T, lengths, strict=True
-        ):
-            if one.any() or other.any():
-                squares += (one[:, None] != other) / length**2
-        near = matern(np.sqrt(np.maximum(squares, 0)))
+        squares = cdist(a, b, "sqeuclidean")
+        kinds = space.kinds[left[0]], space.kinds[right[0]]
+        for axis in np.flatnonzero(kinds[0].any(axis=0) | kinds[1].any(axis=0)):
+            squares += (kinds[0][:, [axis]] != kinds[1][:, axis]) * (prior.apart / lengths[axis]) ** 2
+        near = matern(np.sqrt(squares))
         return (1 - prior.nugget) * near + prior.nugget * (left[0][:, None] == right[0])
 
 

@@ -13,7 +13,7 @@ from .costs import Costs
 from .problem import Problem
 from .sizing import FIRST_ROWS, time_limit
 
-WHOLE_SHARE = 0.1  # of the budget: if a whole split takes no more, samples do not pay
+WHOLE_SHARE = 0.15  # of the budget: if a whole split takes no more, samples do not pay
 LOOK_SHARE = 0.04  # of the budget, for the first look at a candidate on a sample
 ALL_LOOKS = 0.2  # of the budget, for a first look at each of the unrelated kinds of candidate
 LEAST_TEST_ROWS = 1000
@@ -26,43 +26,40 @@ class Opening:
         n_kinds = len(np.unique(problem.space.kinds[problem.space.shuffled[:300]], axis=0))
         self.look = problem.budget * min(LOOK_SHARE, ALL_LOOKS / n_kinds)
         self.anchor = problem.space.start  # the user's own values, unless they fail
-        self.is_over = False
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+        """Nothing, once the anchor has had all the rows that it is worth."""
         space, split = self._problem.space, history.splits[0]
         anchor = history[self.anchor]
         if anchor.is_out and (split in anchor.top or not anchor.top):
             others = space.shuffled[~np.isin(space.shuffled, list(history.summaries))]
             if history.has_scored(split) or not others.size:
-                self.is_over = True
                 return []
             self.anchor = int(others[0])
-        if running:
+        if any(trial.candidate == self.anchor for trial in running):
             return []
-        trials = self._next_size(history, left)
-        self.is_over = not trials
-        return trials
+        return self._next_size(history, left)
 
     def _next_size(self, history: History, left: float) -> list[Trial]:
         problem, costs, anchor, split = self._problem, self._costs, self.anchor, history.splits[0]
-        last, sizes = history[anchor].top.get(split), problem.sizes
-        sizes = np.append(sizes[:-1][sizes[:-1] < problem.side(split)], problem.side(split))
+        last, sizes = history[anchor].top.get(split), problem.sizes_on(split)
         if history[anchor].lost or (last and history.is_whole(last)):
             return []
         bounds, expected = costs.bound(anchor, sizes), costs.expected(anchor, sizes)
         whole = WHOLE_SHARE * problem.budget
         if last is not None and last.outcome.status == "failed":  # perhaps for want of rows
-            rows = sizes[min(np.searchsorted(sizes, 3 * last.n_samples), len(sizes) - 1)]
+            rows = problem.size_from(3 * last.n_samples, split)
         elif last is None and costs.reach < math.inf and not history.most_rows:
-            rows = sizes[
-                min(np.searchsorted(sizes, max(FIRST_ROWS, 2 * problem.min_rows)), len(sizes) - 1)
-            ]
+            rows = problem.size_from(max(FIRST_ROWS, 2 * problem.min_rows), split)
         else:
             allowance = whole if expected[-1] <= whole else self.look
             # A fixed cost is paid on any number of rows, so the fewest would be a false economy.
             allowance = max(allowance, 1.3 * expected[0])
             wanted = (expected <= allowance) & (bounds <= min(3 * allowance, left / 2))
             rows = sizes[max(np.cumprod(wanted).sum() - 1, 0)]
+            if costs.reach < math.inf and len(history) == 1 and last and 4 * last.cost < left:
+                # One timing cannot tell a fixed cost, or a slow start, from the cost of the rows.
+                rows = max(rows, problem.size_from(3 * last.n_samples, split))
             if last is not None and rows <= last.n_samples:
                 return []
         bound = float(costs.bound(anchor, rows))

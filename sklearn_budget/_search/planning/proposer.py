@@ -1,55 +1,79 @@
-"""Which candidates to try next: those that teach the most about the final choice, for their cost."""
+"""Which candidates to try next: those that teach the most about the choice, for their cost."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import ndtr
 
 from ..space import Space
-from ..trials import History
+from ..trials import History, Trial
 from .forecast import Forecast
 from .gaussian import Points
 
 POOL = 300  # about so many candidates are forecast in one round of planning
 NEIGHBOURS, STEP = 30, 0.2  # proposed around each new leader, and how far along each coordinate
+CONTENDERS = 32  # of those, so many are weighed against each other
 
 
-class Pool:
-    """The candidates worth a forecast: the leader's neighbours, and a fair sample of the rest."""
-
+class Proposer:
     def __init__(self, space: Space) -> None:
         self._space, self._rng = space, np.random.default_rng(0)
         self._visited: set[tuple[int, int]] = set()
 
-    def around(self, leader: int, history: History) -> np.ndarray:
-        space, rng = self._space, self._rng
-        if (
-            space.support is not None
-            and (visit := (leader, len(history) // NEIGHBOURS)) not in self._visited
-        ):
+    def pool(self, leader: int, history: History) -> np.ndarray:
+        """The leader, those that may have more rows, its neighbours, and a sample of the rest."""
+        space, rng, visit = self._space, self._rng, (leader, len(history) // NEIGHBOURS)
+        if space.support is not None and visit not in self._visited:
             self._visited.add(visit)
             params = space.params[leader]
             space.add([space.support.neighbour(params, STEP, rng) for _ in range(NEIGHBOURS)])
         others = rng.choice(len(space), min(len(space), 20 * POOL), replace=False)
         others = others[~np.isin(others, list(history.summaries))]
         near = others[np.argsort(space.distances(leader, others))[: POOL // 2]]
-        return np.union1d(near, others[: POOL // 2])
+        tried = [c for c, s in history.summaries.items() if not s.whole and s.status != "failed"]
+        pool = np.union1d(np.union1d(near, others[: POOL // 2]), tried).astype(int)
+        return np.append(leader, pool[pool != leader])
+
+
+def is_novel(space: Space, candidates: np.ndarray, history: History) -> np.ndarray:
+    """Whether each has a value without an order, such as a kernel's name, that is yet to be tried."""
+    tried, novel = space.kinds[list(history.summaries)], np.zeros(len(candidates), dtype=bool)
+    for kinds, known in zip(space.kinds[candidates].T, tried.T, strict=True):
+        novel |= ~np.isin(kinds, known)
+    return novel
+
+
+def contenders(forecast: Forecast, finals: Points, prices: np.ndarray) -> np.ndarray:
+    """Positions of the leader, which is first, and of those expected to gain most for a price."""
+    merits, doubt = forecast.merits(finals), forecast.process.deviation(finals)
+    hopes = np.where(prices < np.inf, _expected_gain(merits - merits[0], doubt) / prices, -1)
+    hopes[0] = np.inf
+    return np.argsort(-hopes, kind="stable")[: min(CONTENDERS, (hopes >= 0).sum())]
 
 
 def most_informative(
-    forecast: Forecast, finals: Points, options: Points, costs: np.ndarray, running: Points
+    forecast: Forecast,
+    finals: Points,
+    rows: np.ndarray,
+    prices: np.ndarray,
+    running: Sequence[Trial],
+    least_yield: float,
 ) -> Iterator[int]:
-    """Positions in `options`, best first, each supposing that the earlier ones will be made.
+    """Which contenders to try on `rows`, best first, each supposing the earlier ones' results known.
 
     This is the knowledge gradient: a trial is worth the rise that it is expected to bring in the
     final model's merit, by changing which candidate is chosen. `finals` are the final models on
     offer, the leader's first.
     """
-    points = tuple(map(np.concatenate, zip(options, running, finals, strict=True)))
-    count, first_final = len(costs), len(points[0]) - len(finals[0])
-    covariance, noise = forecast.process.covariance(points), forecast.noise(points[1])
-    merits, is_open = forecast.merits(finals), np.isfinite(costs)
+    count, first_final = len(rows), len(rows) + len(running)
+    candidates = np.array([*finals[0], *(trial.candidate for trial in running), *finals[0]])
+    sizes = np.array([*rows, *(trial.n_samples for trial in running), *finals[1]])
+    covariance, noise = forecast.process.covariance((candidates, sizes)), forecast.noise(sizes)
+    merits, is_open = forecast.merits(finals), np.isfinite(prices)
+    # Only a candidate's own trial can make it the winner, however good its forecast is.
+    leads = (merits - merits[0])[:, None]
+    leads = np.where(np.eye(count, dtype=bool), leads, -np.abs(leads))
 
     def suppose_known(index: int) -> None:
         column = covariance[index] / math.sqrt(max(covariance[index, index], 0) + noise[index])
@@ -60,12 +84,16 @@ def most_informative(
     while is_open.any():
         spread = np.sqrt(np.maximum(np.diag(covariance)[:count], 0) + noise[:count])
         shifts = covariance[first_final:, :count] / spread  # for each deviation of a result
-        swing = np.maximum(np.abs(shifts - shifts[0]), 1e-12)
-        lead = (merits - merits[0])[:, None] / swing
-        # Only a candidate's own trial can make it the winner, however good its forecast is.
-        z = np.clip(np.where(finals[0][:, None] == options[0], lead, -np.abs(lead)), -30, None)
-        gains = (swing * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))).max(axis=0)
-        best = int(np.where(is_open, gains / costs, -1).argmax())
+        gains = _expected_gain(leads, np.abs(shifts - shifts[0])).max(axis=0)
+        best = int(np.where(is_open, gains / prices, -1).argmax())
+        if gains[best] < least_yield * prices[best]:
+            return
         yield best
-        is_open &= options[0] != options[0][best]
+        is_open[best] = False
         suppose_known(best)
+
+
+def _expected_gain(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The mean of the positive part of a normal variable."""
+    z = np.maximum(mean / np.maximum(deviation, 1e-12), -30)
+    return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))

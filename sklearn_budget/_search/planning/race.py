@@ -30,13 +30,15 @@ class Race:
         luck, held = LUCK * math.sqrt(2 * math.log(len(runners))), [0]
         while True:
             self._compare_with(held[-1])
-            self.assured = self._gains - luck * self._noise / np.maximum(self._counts, 1)
-            self.assured[held[-1]] = 0
-            best = int(self.assured.argmax())
-            if self.assured[best] <= 0 or best in held:
+            assured = self._gains - luck * self._noise / np.maximum(self._counts, 1)
+            assured[held[-1]] = 0
+            best = int(assured.argmax())
+            if assured[best] <= 0 or best in held:
                 break
             held.append(best)
+        self.order: list[int] = self.runners[np.argsort(-assured, kind="stable")].tolist()
         self.incumbent = int(self.runners[held[-1]])
+        self.order.sort(key=lambda runner: runner != self.incumbent)
 
     def next_splits(self, contested_only: bool) -> list[tuple[int, int]]:
         """Candidates and splits to run, first for the rival most likely to beat the incumbent."""

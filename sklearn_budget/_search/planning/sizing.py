@@ -39,7 +39,9 @@ def next_rows(
         rows = min(rows, ideal)
         if goal > WORTHWHILE * rows and goal / costs.reach > 1.5 * timed:
             rows = min(rows, math.ceil(goal / costs.reach))
-        rows *= rows >= WORTHWHILE * done
+        if rows < WORTHWHILE * done:  # no larger fit is safe, but there is nothing to lose
+            rows = min(ideal, int(costs.reach * timed))
+        rows *= rows >= min(WORTHWHILE * done, high)
     rows = problem.whole_groups(split, rows, True)
     return rows if rows > done else 0
 

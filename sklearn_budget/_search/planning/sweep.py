@@ -31,6 +31,8 @@ class Sweep:
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial] | None:
         """Trials towards the whole sweep, or None if that is out of reach."""
         problem, costs, side = self._problem, self._costs, round(np.mean(self._problem.train_sizes))
+        if any(history.is_whole(t) and t.n_test_samples < problem.test_sizes[t.split] for t in history):
+            return None  # these were scored on a sample, and do not compare with the rest
         if (total := self.cost(history, side)) > left:
             return None
         # The winner may be the dearest candidate, and the dearest fit may be slower than expected.
@@ -39,7 +41,7 @@ class Sweep:
         reserve = 0.0
         if problem.has_final_fit and history.final_rows < problem.n_rows:
             reserve = float(costs.bound(dearest, problem.n_rows, final=True))
-        if total and max(total, costs.bound(dearest, side)) + reserve > left:
+        if total and max(total, costs.bound(sample, side).max()) + reserve > left:
             return None
         busy, missing = {(t.split, t.candidate) for t in running}, self._missing(history)
         cells = (

@@ -13,7 +13,8 @@ from .problem import Problem
 
 QUANTILE = 0.9  # of a fit's time, which is planned for: the search's one safety margin
 JITTER = 0.07  # between the logs of two timings of the same fit
-LEVEL, SLOPE, DRIFT, LENGTH, NUGGET, RICH = 1.1, 0.16, 0.016, 1.2, 0.02, 0.5
+LEVEL, SLOPE, DRIFT, LENGTH, NUGGET, RICH = 1.9, 0.3, 0.05, 2.0, 0.007, 0.5
+APART = 4.0
 
 
 def _curves(level: float, slope: float, drift: float, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -34,15 +35,17 @@ class LearnedCosts:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._history, self._n_trials = problem, problem.history(), 0
         prior = Prior(
-            shared=lambda a, b: _curves(3.0, 0.3, 0.04, a, b),
+            shared=lambda a, b: _curves(3.0, 0.3, 0.02, a, b),
             own=lambda a, b: _curves(LEVEL, SLOPE, DRIFT, a, b),
             length=LENGTH,
             nugget=NUGGET,
+            apart=APART,
         )
         self._process = GaussianProcess(problem.space, prior)
         most = max(problem.n_rows, *problem.train_sizes, 4)
         self._log_sizes = np.linspace(0, math.log(most), 2 * most.bit_length())
         self._timings: dict[tuple[int, int], Trial] = {}
+        self._tables: dict[int, np.ndarray] = {}
         axes = problem.space.varying
         self._slopes = np.array(
             [a.log_range if a.name.endswith(ROUNDS) else RICH * abs(a.direction) for a in axes]
@@ -60,6 +63,7 @@ class LearnedCosts:
                 earlier = self._timings.pop((trial.candidate, trial.n_samples), trial)
                 self._timings[trial.candidate, trial.n_samples] = min(earlier, trial, key=_seconds)
         if news and self._timings:
+            self._tables.clear()
             self._fit()
 
     def expected(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:
@@ -92,13 +96,13 @@ class LearnedCosts:
         self, candidates: ArrayLike, rows: ArrayLike, final: bool, timed_rows: int
     ) -> np.ndarray:
         each, sizes = np.broadcast_arrays(np.asarray(candidates, dtype=int), np.maximum(rows, 1))
-        trusted, spread = np.minimum(sizes, max(self.reach * timed_rows, 64)), 2.0
+        spread = 2.0
         if self._timings:
-            doubt = self._process.deviation((each.ravel(), trusted.ravel())).reshape(each.shape)
+            doubt = self._process.deviation((each.ravel(), sizes.ravel())).reshape(each.shape)
             spread = np.sqrt(doubt**2 + self._process.noise_scale * JITTER**2)
-        margin = np.exp(ndtri(QUANTILE) * spread)
-        bound = self.expected(each, trusted, final) * margin * np.square(sizes / trusted)
-        return np.maximum(bound, self.expected(each, sizes, final))
+        trusted = np.minimum(sizes, max(self.reach * timed_rows, 64))
+        near, far = self.expected(each, [trusted, sizes], final)
+        return np.maximum(far * np.exp(ndtri(QUANTILE) * spread), near * np.square(sizes / trusted))
 
     def _rows_within(self, logs: np.ndarray, high: int, allowance: float) -> np.ndarray:
         limit, grid = math.log(max(allowance, 1e-300)), self._log_sizes
@@ -116,20 +120,26 @@ class LearnedCosts:
         return math.log(0.01) + np.log1p((sizes / 500) ** 1.1) + richness
 
     def _log_table(self, candidates: np.ndarray, final: bool) -> np.ndarray:
+        """Log times, with a row for each candidate and a column for each of `_log_sizes`."""
+        if new := [c for c in candidates.tolist() if c not in self._tables]:
+            self._tables.update(zip(new, self._tabulate(np.array(new)), strict=True))
+        return np.array([self._tables[c][int(final)] for c in candidates.tolist()])
+
+    def _tabulate(self, candidates: np.ndarray) -> np.ndarray:
+        """For each candidate, a curve with scoring and a curve without."""
         sizes = np.exp(self._log_sizes)
-        logs = self._typical(candidates[:, None], sizes)
+        logs = np.stack([self._typical(candidates[:, None], sizes)] * 2, axis=1)
         if self._timings:
-            weights = self._final_weights if final else self._process.weights
-            logs = logs + self._process.table(candidates, sizes, weights)
+            logs += self._process.table(candidates, sizes, self._weights)
         reach = math.log(max(self.reach * self._history.most_rows, 64))
         least = np.diff(np.maximum(self._log_sizes - reach, 0))
-        logs[:, 1:] = np.where(least > 0, np.maximum(np.diff(logs), least), np.diff(logs))
-        logs = np.cumsum(logs, axis=1)
+        logs[..., 1:] = np.where(least > 0, np.maximum(np.diff(logs), least), np.diff(logs))
+        logs = np.cumsum(logs, axis=2)
         # A fit that was cut off would have taken longer, and so would any larger one.
         for row, candidate in enumerate(candidates.tolist() if self._history.n_lost else []):
             if lost := self._history[candidate].lost:
                 larger = self._log_sizes + self._log_sizes[1] >= math.log(lost.n_samples)
-                logs[row, larger] = np.maximum(logs[row, larger], math.log(_seconds(lost)))
+                logs[row, :, larger] = np.maximum(logs[row, :, larger], math.log(_seconds(lost)))
         return logs
 
     def _fit(self) -> None:
@@ -142,13 +152,16 @@ class LearnedCosts:
             # Assume that scoring would have taken the share that it took in the latest fit.
             alike = np.flatnonzero(~unscored & (seen[0] == seen[0][index]))
             totals[index] *= totals[alike[-1]] / fitting[alike[-1]] if alike.size else 1
+        # Fewer rows cannot take longer: such a fit was delayed, as a worker's first often is.
         doubt, typical = np.array([_doubt(trial) for trial in trials]), self._typical(*seen)
+        larger = (seen[0][:, None] == seen[0]) & (seen[1][:, None] < seen[1])
+        doubt += np.maximum(np.log(totals / np.where(larger, totals, totals[:, None]).min(axis=1)), 0) * 3
         self._process.fit(seen, np.log(totals) - typical, doubt**2, len(self._timings))
         # A one-off delay, such as a compiler or a busy machine, must not bend the curve.
         # On the most rows yet, though, it may be the curve.
         if (delayed := (self._process.surprises() > 3) & (seen[1] < seen[1].max())).any():
             self._process.fit(seen, np.log(totals) - typical, doubt**2 + delayed, 0)
-        self._final_weights = self._process.solve(np.log(fitting) - typical)
+        self._weights = self._process.solve(np.log([totals, fitting]).T - typical[:, None])
 
 
 def _seconds(trial: Trial) -> float:
