@@ -16,7 +16,7 @@ class CoarseGridSearchCV(BudgetedSearch):
     """A grid search that returns the best model it can within a budget.
 
     With budget to spare it is `GridSearchCV`, except that a tie goes to the simpler candidate.
-    With less, it compares candidates on samples of the rows, and keeps back time for a final fit.
+    With less, it works outward from the estimator's own values, and reserves time for a final fit.
 
     Parameters
     ----------

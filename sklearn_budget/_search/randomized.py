@@ -32,9 +32,9 @@ class CoarseRandomSearchCV(BudgetedSearch):
         How many candidates are drawn, at most 1,000,000. The budget decides how many are fitted.
         With an integer `random_state` they are the ones that `RandomizedSearchCV` draws.
     proposals : {"auto", "random"}, default="auto"
-        With "auto", a search whose budget cannot cover the draws also tries the estimator's own
-        values, and values near the best so far, all inside the distributions. Their rows follow
-        the draws in `cv_results_`. With "random", it tries the draws alone.
+        With "auto", if the budget cannot cover the draws, the default strategy also tries the
+        estimator's own values, and values near the best so far, all inside the distributions.
+        Their rows follow the draws in `cv_results_`. With "random", it tries the draws alone.
 
     Examples
     --------
