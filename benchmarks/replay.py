@@ -36,11 +36,11 @@ class Curve:
 
     def time(self, n: int) -> float:
         # Past the end of the record, time grows with the square of the rows and scores stay.
-        beyond = max(np.log(n) - self.log_sizes[-1], 0)
+        beyond = max(np.log(max(n, 1)) - self.log_sizes[-1], 0)
         return float(np.exp(self.at(self.log_times, n) + 2 * beyond))
 
     def at(self, values: np.ndarray, n: int) -> float:
-        return float(np.interp(np.log(n), self.log_sizes, values))
+        return float(np.interp(np.log(max(n, 1)), self.log_sizes, values))
 
 
 def recorded() -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""What is left to spend. Only this module knows whether that is seconds or declared costs."""
+"""What is left to spend, in seconds or in declared costs."""
 
 import math
 import time
@@ -11,7 +11,7 @@ from .planning.problem import PerCandidate, Problem
 from .planning.timing import LearnedCosts
 from .trials import Outcome, Trial
 
-LENIENCY = 0.2  # seconds by which any trial may be late: to stop it would cost a worker
+LENIENCY = 0.2  # seconds that any trial may take from its reserve: to stop it would cost a worker
 
 
 class Budget(ABC):
@@ -88,7 +88,7 @@ class Clock(Budget):
 
     def begin(self, trial: Trial) -> float:
         late = self.grace if trial.is_last else LENIENCY  # a model that is a little late beats none
-        return min(trial.limit + LENIENCY, self.left - trial.reserve + late)
+        return min(trial.limit, self.left - trial.reserve + late)
 
     def end(self, trial: Trial, outcome: Outcome) -> Trial:
         return replace(trial, outcome=outcome, cost=self.spent - trial.start)

@@ -63,7 +63,7 @@ def _nothing_scored(history: History, samples: Samples, cause: BaseException | N
 
 
 def _too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSmallError:
-    if costs.reach == math.inf:  # the costs are known without trying
+    if costs.exact:  # the costs are known without trying
         rows, count = min(max(16, problem.min_rows), problem.n_rows), problem.space.n_listed
         cheapest = costs.expected(np.arange(count), rows).min()
         return BudgetTooSmallError(

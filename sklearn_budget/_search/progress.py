@@ -2,7 +2,6 @@
 
 from .._progress import Bar
 from .budget import Budget
-from .planning.forecast import comparable
 from .trials import History
 
 
@@ -21,6 +20,6 @@ class Progress(Bar):
 
     def tick(self, history: History) -> None:
         if self._bar is not None:
-            scores = [trial.outcome.score for trial in comparable(history)]
+            scores = [trial.outcome.score for trial in history.comparable()]
             best = f", best score {max(scores):.4g}" if scores else ""
             self.show(self._budget.spent, f"{len(history)} fits{best}")

@@ -76,14 +76,11 @@ class Support:
 def _entry(values: Any, value: Any) -> float | None:
     """The value's entry in a recipe, or None if the list or distribution does not hold it."""
     if isinstance(values, range):
-        return (
-            values.index(int(value))
-            if isinstance(value, Integral) and int(value) in values
-            else None
-        )
+        is_held = isinstance(value, Integral) and int(value) in values
+        return values.index(int(value)) if is_held else None
     if not hasattr(values, "rvs"):
         return next((k for k, other in enumerate(values) if is_same(other, value)), None)
     density = getattr(values, "pmf", None) or getattr(values, "pdf", None)
     if not isinstance(value, Real) or density is None or not density(value) > 0:
         return None
-    return round(value) if hasattr(values, "pmf") and not float(value) % 1 else float(value)
+    return round(float(value)) if hasattr(values, "pmf") and not float(value) % 1 else float(value)

@@ -140,6 +140,12 @@ class History:
         scores = ((candidate, summary.scores) for candidate, summary in self.summaries.items())
         return {candidate: math.fsum(own.values()) / len(own) for candidate, own in scores if own}
 
+    def comparable(self) -> list[Trial]:
+        """The first split's scores on its largest validation sample. A scorer may be a sum."""
+        trials = [t for t in self if t.split == self.splits[0] and t.outcome.status == "scored"]
+        most = max((trial.n_test_samples for trial in trials), default=0)
+        return [trial for trial in trials if trial.n_test_samples == most]
+
     def is_complete(self, candidate: int) -> bool:
         """Whether the candidate has run the whole of every split."""
         return self[candidate].whole and len(self[candidate].top) >= len(self.splits)

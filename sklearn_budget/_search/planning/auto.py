@@ -4,7 +4,6 @@ If the budget covers every candidate on every split, that is what it does. Other
 from the user's own values, and tries the candidates that promise the most for their cost.
 """
 
-import math
 from collections.abc import Sequence
 
 from ..trials import History, Trial
@@ -27,7 +26,7 @@ class AutoAllocator:
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         opening, sweep = self._opening, self._sweep
-        if history.most_rows or any(map(history.is_whole, history)) or self._costs.reach == math.inf:
+        if history.most_rows or any(map(history.is_whole, history)) or self._costs.exact:
             if (trials := sweep.next(history, running, left)) is not None:
                 return trials
             rows = history.most_rows or self._problem.sizes[0]

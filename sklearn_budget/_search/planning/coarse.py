@@ -42,7 +42,7 @@ class CoarseAllocator(UniformAllocator):
     def _pilot_trials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         problem, order = self._problem, self._problem.space.by_complexity
         estimating = problem.penalty is None
-        if self._costs.reach == math.inf and not estimating:  # there is nothing to learn
+        if self._costs.exact and not estimating:  # there is nothing to learn
             return []
         if self._pilot is None:
             # Grids are spaced evenly or geometrically in the dimension, so take some of each.

@@ -15,6 +15,7 @@ from .problem import PerCandidate, Problem
 class Costs(Protocol):
     """Candidates and rows are broadcast against each other. A `final` fit is not scored."""
 
+    exact: bool  # whether costs are known without trying
     reach: float  # a prediction holds up to this multiple of the rows that were timed
 
     def update(self, history: History) -> None: ...
@@ -38,7 +39,7 @@ class Costs(Protocol):
 
 
 class DeclaredCosts:
-    reach = math.inf
+    exact, reach = True, math.inf
 
     def __init__(self, problem: Problem, cost: PerCandidate) -> None:
         self._least = problem.min_rows
@@ -49,7 +50,7 @@ class DeclaredCosts:
 
     def expected(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:
         pairs = np.broadcast(candidates, rows)
-        return np.reshape([self._cost(int(c), int(n)) for c, n in pairs], pairs.shape)  # type: ignore[call-overload]
+        return np.reshape([self._cost(int(c), int(n)) for c, n in pairs], pairs.shape)
 
     bound = expected
 

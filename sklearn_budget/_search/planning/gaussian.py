@@ -1,8 +1,7 @@
 """Gaussian-process regression over candidates and sample sizes, for both scores and times.
 
 The value at a candidate and a size is a curve that all share plus the candidate's own curve, and
-own curves are alike for candidates that are near each other. What counts as near may
-drift: on more rows, a richer class behaves as a simpler one did on fewer.
+own curves are alike for candidates that are near each other.
 """
 
 import math
@@ -19,6 +18,7 @@ SizeKernel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # broadcasts over n
 Points = tuple[np.ndarray, np.ndarray]  # candidates, and the rows of each
 
 MOST_POINTS = 150  # the cost of planning grows with the cube of this
+APART = 2.5  # the distance between two values that have no order
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class Prior:
     own: SizeKernel
     length: float  # typical distance along a parameter, out of 1, over which curves differ
     nugget: float  # the share of an own curve's variance that no neighbour explains
-    apart: float = 1.0  # the distance between two values that have no order
-    weight: float = 4.0  # how many observations the prior's amplitude counts as
-    drift: float = 0.0  # how far nested parameters move when the rows grow by a factor of e
+    weight: int  # how many observations the prior's amplitude counts as
 
 
 class GaussianProcess:
@@ -61,9 +59,9 @@ class GaussianProcess:
         return self._kernel(points, self._seen) @ self.weights
 
     def table(self, candidates: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Means by candidate, by column of `weights`, and by size. It ignores drift."""
+        """Means by candidate, by column of `weights`, and by size."""
         rows = self._seen[1][:, None]
-        alike = self._likeness((candidates, np.ones(len(candidates))), self._seen)
+        alike = self._likeness(candidates, self._seen[0])
         own = weights[:, :, None] * self._prior.own(rows, sizes)[:, None]
         return np.tensordot(alike, own, 1) + weights.T @ self._prior.shared(rows, sizes)
 
@@ -75,12 +73,6 @@ class GaussianProcess:
     def covariance(self, points: Points) -> np.ndarray:
         white = self._whiten(points)
         return self.amplitude * (self._kernel(points, points) - white.T @ white)
-
-    def surprises(self) -> np.ndarray:
-        """How far each observation lies above what the others predict, in deviations."""
-        return self.weights / np.sqrt(
-            np.diag(self.solve(np.eye(len(self.weights)))) * self.amplitude
-        )
 
     def _factorise(self) -> float:
         """Return minus twice the log posterior of the settings, up to a constant."""
@@ -111,22 +103,17 @@ class GaussianProcess:
 
     def _kernel(self, left: Points, right: Points) -> np.ndarray:
         sizes, row = np.unique(left[1], return_inverse=True)
-        own, shared = (k(sizes[:, None], right[1])[row] for k in (self._prior.own, self._prior.shared))
-        return self._likeness(left, right) * own + shared
+        own = self._likeness(left[0], right[0]) * self._prior.own(sizes[:, None], right[1])[row]
+        return own + self._prior.shared(sizes[:, None], right[1])[row]
 
-    def _likeness(self, left: Points, right: Points) -> np.ndarray:
-        space, prior = self._space, self._prior
-        lengths = prior.length * np.exp(self._logs[:-1])
-        a, b = (
-            (space.coordinates[c] - prior.drift * np.outer(np.log(n), space.nested)) / lengths
-            for c, n in (left, right)
-        )
-        squares = cdist(a, b, "sqeuclidean")
-        kinds = space.kinds[left[0]], space.kinds[right[0]]
-        for axis in np.flatnonzero(kinds[0].any(axis=0) | kinds[1].any(axis=0)):
-            squares += (kinds[0][:, [axis]] != kinds[1][:, axis]) * (prior.apart / lengths[axis]) ** 2
-        near = matern(np.sqrt(squares))
-        return (1 - prior.nugget) * near + prior.nugget * (left[0][:, None] == right[0])
+    def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        places, kinds, nugget = self._space.coordinates, self._space.kinds, self._prior.nugget
+        lengths = self._prior.length * np.exp(self._logs[:-1])
+        squares = cdist(places[left] / lengths, places[right] / lengths, "sqeuclidean")
+        for one, other, length in zip(kinds[left].T, kinds[right].T, lengths, strict=True):
+            if one.any() or other.any():
+                squares += (one[:, None] != other) * (APART / length) ** 2
+        return (1 - nugget) * matern(np.sqrt(squares)) + nugget * (left[:, None] == right)
 
 
 def matern(distance: np.ndarray) -> np.ndarray:

@@ -13,19 +13,20 @@ from .costs import Costs
 from .problem import Problem
 from .sizing import FIRST_ROWS, time_limit
 
-WHOLE_SHARE = 0.15  # of the budget: if a whole split takes no more, samples do not pay
-LOOK_SHARE = 0.04  # of the budget, for the first look at a candidate on a sample
-ALL_LOOKS = 0.2  # of the budget, for a first look at each of the unrelated kinds of candidate
+# Shares of the budget, chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
+LOOK_SHARE = 0.04  # for the first look at a candidate, on a sample
+ALL_LOOKS = 0.2  # for a first look at each of the unrelated kinds of candidate
+WHOLE_LOOKS = 3.75  # if a whole split takes no more than so many looks, samples do not pay
 LEAST_TEST_ROWS = 1000
-SCORING_SHARE = 0.5
 
 
 class Opening:
     def __init__(self, problem: Problem, costs: Costs) -> None:
-        self._problem, self._costs = problem, costs
-        n_kinds = len(np.unique(problem.space.kinds[problem.space.shuffled[:300]], axis=0))
+        self._problem, self._costs, space = problem, costs, problem.space
+        n_kinds = max((len(np.unique(kinds)) for kinds in space.kinds.T), default=1)
         self.look = problem.budget * min(LOOK_SHARE, ALL_LOOKS / n_kinds)
-        self.anchor = problem.space.start  # the user's own values, unless they fail
+        self._whole = max(WHOLE_LOOKS * self.look, problem.budget / 20)
+        self.anchor = space.start  # the user's own values, unless they fail
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         """Nothing, once the anchor has had all the rows that it is worth."""
@@ -42,44 +43,45 @@ class Opening:
 
     def _next_size(self, history: History, left: float) -> list[Trial]:
         problem, costs, anchor, split = self._problem, self._costs, self.anchor, history.splits[0]
-        last, sizes = history[anchor].top.get(split), problem.sizes_on(split)
+        last = history[anchor].top.get(split)
         if history[anchor].lost or (last and history.is_whole(last)):
             return []
-        bounds, expected = costs.bound(anchor, sizes), costs.expected(anchor, sizes)
-        whole = WHOLE_SHARE * problem.budget
         if last is not None and last.outcome.status == "failed":  # perhaps for want of rows
             rows = problem.size_from(3 * last.n_samples, split)
-        elif last is None and costs.reach < math.inf and not history.most_rows:
+        elif last is None and not costs.exact and not history.most_rows:
             rows = problem.size_from(max(FIRST_ROWS, 2 * problem.min_rows), split)
         else:
-            allowance = whole if expected[-1] <= whole else self.look
-            # A fixed cost is paid on any number of rows, so the fewest would be a false economy.
-            allowance = max(allowance, 1.3 * expected[0])
-            wanted = (expected <= allowance) & (bounds <= min(3 * allowance, left / 2))
-            rows = sizes[max(np.cumprod(wanted).sum() - 1, 0)]
-            if costs.reach < math.inf and len(history) == 1 and last and 4 * last.cost < left:
+            rows = self._worthwhile_rows(last, problem.sizes_on(split), left)
+            if not costs.exact and len(history) == 1 and last and 3 * last.cost < left:
                 # One timing cannot tell a fixed cost, or a slow start, from the cost of the rows.
-                rows = max(rows, problem.size_from(3 * last.n_samples, split))
+                rows = max(rows, problem.size_from(1.5 * last.n_samples, split))
             if last is not None and rows <= last.n_samples:
                 return []
-        bound = float(costs.bound(anchor, rows))
-        # With no other candidate to turn to, there is no point in cutting this one off.
-        alone = (
-            len(history.summaries.keys() | {anchor}) >= len(problem.space) and not history.n_scored
-        )
-        limit = math.inf if alone else max(time_limit(history, bound, left), left / 3, min(left, 1))
-        return [
-            problem.trial(anchor, split, rows, self._test_rows(history, last, rows), limit=limit)
-        ]
+        limit = max(time_limit(history, float(costs.bound(anchor, rows)), left), left / 3, 1)
+        if not history.n_scored and len(history.summaries.keys() | {anchor}) >= len(problem.space):
+            limit = math.inf  # there is no other candidate to turn to
+        test_rows = costs.test_rows(self._test_rows(history, last, rows))
+        return [problem.trial(anchor, split, rows, test_rows, limit=limit)]
+
+    def _worthwhile_rows(self, last: Trial | None, sizes: np.ndarray, left: float) -> int:
+        bounds = self._costs.bound(self.anchor, sizes)
+        expected = self._costs.expected(self.anchor, sizes)
+        allowance = self._whole if expected[-1] <= self._whole else self.look
+        # A booster's time may grow only as the root of the rows, and then a whole split may pay.
+        hopeful = last and last.cost * math.sqrt(sizes[-1] / last.n_samples) <= self._whole
+        if hopeful and not self._costs.exact:
+            allowance = max(allowance, 0.6 * self._whole)
+        # A fixed cost is paid on any number of rows, so the fewest would be a false economy.
+        allowance = max(allowance, 1.3 * expected[0])
+        wanted = (expected <= allowance) & (bounds <= min(3 * allowance, left / 2))
+        return int(sizes[max(int(np.cumprod(wanted).sum()) - 1, 0)])
 
     def _test_rows(self, history: History, last: Trial | None, rows: int) -> float:
-        """As many validation rows as can be scored in a fair share of a trial's time."""
+        """As many validation rows as can be scored in half of a trial's time."""
         if last is None or last.outcome.status != "scored":
             earlier = (t.n_test_samples for t in history if t.outcome.status == "scored")
-            return self._costs.test_rows(max([LEAST_TEST_ROWS, *earlier]))
-        whole = rows >= self._problem.side(last.split)
-        allowance = SCORING_SHARE * (WHOLE_SHARE * self._problem.budget if whole else self.look)
+            return max([LEAST_TEST_ROWS, *earlier])
+        allowance = (self._whole if rows >= self._problem.side(last.split) else self.look) / 2
         # A kernel machine or a nearest-neighbour model predicts more slowly for having more rows.
-        growth = math.sqrt(rows / last.n_samples)
-        more = allowance / max(last.outcome.score_time * growth, 1e-9)
-        return self._costs.test_rows(last.n_test_samples * max(more, 1))
+        seconds = last.outcome.score_time * math.sqrt(rows / last.n_samples)
+        return last.n_test_samples * max(allowance / max(seconds, 1e-9), 1)

@@ -108,9 +108,7 @@ class Planner:
         done = self._models.rows(winner)
         if done >= problem.n_rows or (done and not problem.has_final_fit):
             return []
-        rows = next_rows(
-            problem, costs, history, winner, FINAL, done=done, allowance=left, grace=problem.grace
-        )
+        rows = next_rows(problem, costs, history, winner, FINAL, done, left, problem.grace)
         # A cautious fit on most of the rows gains little over a model that has them already,
         # and is of no use where all are needed. So all are tried if they are expected to fit.
         step, full = costs.expected(winner, [rows, problem.n_rows], final=True)
@@ -137,7 +135,7 @@ class Planner:
         cheapest = self.costs.expected(scored, problem.n_rows, final=True).min()
         if cheapest > left:  # only further timings can show that any is affordable
             return trials
-        if self.costs.reach < np.inf:
+        if not self.costs.exact:
             cheapest = max(cheapest, min(ALL_ROWS_MARGIN * cheapest, problem.budget / 2))
         costs = self.costs.expected(*np.array([(t.candidate, t.n_samples) for t in trials]).T)
         return list(itertools.compress(trials, np.cumsum(costs) / problem.slots <= left - cheapest))

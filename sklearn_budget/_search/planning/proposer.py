@@ -37,7 +37,7 @@ class Proposer:
 
 
 def is_novel(space: Space, candidates: np.ndarray, history: History) -> np.ndarray:
-    """Whether each has a value without an order, such as a kernel's name, that is yet to be tried."""
+    """Whether each has an untried value that has no order, such as the name of a kernel."""
     tried, novel = space.kinds[list(history.summaries)], np.zeros(len(candidates), dtype=bool)
     for kinds, known in zip(space.kinds[candidates].T, tried.T, strict=True):
         novel |= ~np.isin(kinds, known)
@@ -60,16 +60,17 @@ def most_informative(
     running: Sequence[Trial],
     least_yield: float,
 ) -> Iterator[int]:
-    """Which contenders to try on `rows`, best first, each supposing the earlier ones' results known.
+    """Which contenders to try on `rows`, best first, each supposing that the earlier are made.
 
     This is the knowledge gradient: a trial is worth the rise that it is expected to bring in the
     final model's merit, by changing which candidate is chosen. `finals` are the final models on
-    offer, the leader's first.
+    offer, the leader's first. No trial is made that gains under `least_yield` for its price.
     """
     count, first_final = len(rows), len(rows) + len(running)
     candidates = np.array([*finals[0], *(trial.candidate for trial in running), *finals[0]])
     sizes = np.array([*rows, *(trial.n_samples for trial in running), *finals[1]])
-    covariance, noise = forecast.process.covariance((candidates, sizes)), forecast.noise(sizes)
+    covariance = forecast.process.covariance((candidates, sizes))
+    noise = forecast.process.noise_scale * forecast.variance(sizes)
     merits, is_open = forecast.merits(finals), np.isfinite(prices)
     # Only a candidate's own trial can make it the winner, however good its forecast is.
     leads = (merits - merits[0])[:, None]

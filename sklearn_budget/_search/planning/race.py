@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..trials import History
+from ..trials import History, Trial
 
-ROW_NOISE = 0.6  # times a score over the root of its rows: the noise of a paired difference
 LUCK = 0.5  # times the most noise that is expected among so many challengers
-CONTEST = 1.5
+CONTEST = 1.5  # deviations within which a rival may yet win
+
+
+def row_noise(score: float, trial: Trial) -> float:
+    """About how much the difference between two candidates varies with the validation rows."""
+    return 0.6 * abs(score) / math.sqrt(trial.n_test_samples or trial.n_samples)
 
 
 class Race:
@@ -21,12 +25,8 @@ class Race:
 
     def __init__(self, history: History, runners: Sequence[int]) -> None:
         self._history, self.runners = history, np.array(runners)
-        self._scores = np.array(
-            [
-                [own.get(s, np.nan) for s in history.splits]
-                for own in (history[c].scores for c in runners)
-            ]
-        )
+        scores = [history[runner].scores for runner in runners]
+        self._scores = np.array([[own.get(s, np.nan) for s in history.splits] for own in scores])
         luck, held = LUCK * math.sqrt(2 * math.log(len(runners))), [0]
         while True:
             self._compare_with(held[-1])
@@ -36,9 +36,9 @@ class Race:
             if assured[best] <= 0 or best in held:
                 break
             held.append(best)
+        assured[held[-1]] = np.inf
         self.order: list[int] = self.runners[np.argsort(-assured, kind="stable")].tolist()
-        self.incumbent = int(self.runners[held[-1]])
-        self.order.sort(key=lambda runner: runner != self.incumbent)
+        self.incumbent = self.order[0]
 
     def next_splits(self, contested_only: bool) -> list[tuple[int, int]]:
         """Candidates and splits to run, first for the rival most likely to beat the incumbent."""
@@ -61,12 +61,8 @@ class Race:
         # How a pair's difference varies over splits measures the noise, with a prior for one more.
         repeated = (self._counts > 1) & (np.arange(len(gains)) != runner)
         trial = next(iter(self._history[self.runners[runner]].top.values()))
-        prior = (
-            ROW_NOISE
-            * abs(np.nanmean(self._scores[runner]))
-            / math.sqrt(trial.n_test_samples or trial.n_samples)
-        )
-        spreads = np.nanstd(differences[repeated], axis=1, ddof=1)
+        prior = row_noise(np.nanmean(self._scores[runner]), trial)
+        spreads = [np.nanstd(row, ddof=1) for row in differences[repeated]]
         self._noise = float(np.median([prior, *spreads]))
 
 

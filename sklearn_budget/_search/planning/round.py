@@ -8,21 +8,15 @@ import numpy as np
 
 from ..trials import FINAL, Trial
 from .proposer import Proposer, contenders, is_novel, most_informative
-from .race import ROW_NOISE
+from .race import row_noise
 from .sizing import next_rows
 from .standings import Standings
 
+# Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
 RACE_SHARE = 0.35  # further splits for close contests, for each trial on the first split
-BATCH_SHARE = 0.02  # of the budget, planned at a time
+BATCH_SHARE = 0.02  # of the budget, planned at a time. It is also added to each trial's price
 GROWTH = 0.17  # of what has been spent, added to the allowance for a trial on a sample
-OVERHEAD = 0.002
-PATIENCE = 2.0
-LIMIT = 0.0
-RISK = 1.0
-RETRY_SHARE = 0.1
-TRIES = 3
-FIRST = 2.0
-NOVEL = 0.3
+TRIES = 3  # for a candidate that is cut off before it has a score
 
 
 class Round:
@@ -32,15 +26,13 @@ class Round:
         self, standings: Standings, proposer: Proposer, look: float, running: Sequence[Trial]
     ) -> None:
         self._standings, self._proposer, self._look = standings, proposer, look
-        self._problem, self._costs = standings.problem, standings.costs
-        self._history, self._left = standings.history, standings.left
+        problem, history, self._left = standings.problem, standings.history, standings.left
+        self._problem, self._costs, self._history = problem, standings.costs, history
         self._running, self._busy = running, {trial.candidate for trial in running}
-        self._spare = self._left - standings.reserve
-        self._split = self._history.splits[0]
-        self._sizes = self._problem.sizes_on(self._split)
-        self._side = int(self._sizes[-1])
-        self._test_rows = standings.forecast.trials[0].n_test_samples
-        self._on_whole_splits = self._history[standings.anchor].whole
+        self._leader, self._spare = standings.ranking[0], self._left - standings.reserve
+        self._split, self._batch = history.splits[0], BATCH_SHARE * problem.budget
+        self._sizes, self._side = problem.sizes_on(self._split), problem.side(self._split)
+        self._on_whole_splits = history[standings.anchor].whole and history[self._leader].whole
 
     def trials(self) -> list[Trial]:
         repeats = sum(trial.split not in (self._split, FINAL) for trial in self._history)
@@ -57,71 +49,68 @@ class Round:
     def _trial(self, candidate: int, split: int, rows: float, bound: float) -> Trial:
         """Cutting a trial off costs a worker, so it may first overrun for as long as that takes."""
         problem, reserve = self._problem, self._standings.reserve
-        limit = PATIENCE * bound + min(problem.restart, self._left / 4) + LIMIT * self._left
-        if not self._on_whole_splits:  # the final fit can do with fewer rows, if this one is late
-            reserve = min(reserve, max(self._left - PATIENCE * bound, reserve / 2))
-        thinned = self._test_rows < problem.test_sizes[self._split]
-        test_rows = self._test_rows if thinned else np.inf
-        return problem.trial(candidate, split, rows, test_rows, limit=limit, reserve=reserve)
+        limit = 2 * bound + min(problem.restart, problem.budget / 4)
+        # When it is too late for a new worker, the final fit is better served by waiting.
+        in_time = reserve > 0 and 2 * bound + problem.restart <= self._spare
+        reserve = reserve + problem.restart if in_time else reserve / 2
+        tests: float = self._standings.forecast.trials[0].n_test_samples
+        tests = tests if tests < problem.test_sizes[self._split] else np.inf
+        return problem.trial(candidate, split, rows, tests, limit=limit, reserve=reserve)
 
     def _retry(self) -> list[Trial]:
         """More rows for a candidate that has only ever failed."""
-        for candidate, summary in self._history.summaries.items():
-            if not (summary.scored_rows or summary.lost or summary.whole or candidate in self._busy):
-                rows = self._problem.size_from(3 * summary.n_samples, self._split)
+        for candidate, past in self._history.summaries.items():
+            if not (past.scored_rows or past.lost or past.whole or candidate in self._busy):
+                rows = self._problem.size_from(3 * past.n_samples, self._split)
                 bound = float(self._costs.bound(candidate, rows))
-                if bound <= min(RETRY_SHARE * self._left, self._spare):
+                if bound <= min(self._left / 10, self._spare):
                     return [self._trial(candidate, self._split, rows, bound)]
         return []
 
     def _repeat(self, *, contested_only: bool) -> list[Trial]:
         """Further splits for the incumbent and its closest rivals."""
-        race, busy = self._standings.race, {(t.candidate, t.split) for t in self._running}
-        cells = race.next_splits(contested_only) if race else []
-        cells = [cell for cell in cells if cell not in busy and not self._history[cell[0]].lost]
-        bounds = self._costs.bound([c for c, _ in cells], self._side).tolist() if cells else []
-        trials, planned = [], 0.0
-        for (candidate, split), bound in zip(cells, bounds, strict=True):
-            if planned + bound <= self._spare:
+        history, race, trials, planned = self._history, self._standings.race, list[Trial](), 0.0
+        if race is None or (contested_only and race.incumbent != self._leader):
+            return []
+        cells = race.next_splits(contested_only)
+        if self._costs.expected(race.incumbent, self._side) * len(history.splits) < self._batch:
+            cells += [(race.incumbent, s) for s in history.splits]
+        busy = {(trial.candidate, trial.split) for trial in self._running}
+        for candidate, split in dict.fromkeys(cells):
+            if (candidate, split) in busy or split in history[candidate].top:
+                continue
+            bound = float(self._costs.bound(candidate, self._side))
+            if planned + bound <= self._spare and not history[candidate].lost:
                 trials.append(self._trial(candidate, split, np.inf, bound))
-                planned += bound / self._problem.slots
-            if planned >= RACE_SHARE * BATCH_SHARE * self._problem.budget:
-                break
+                if (planned := planned + bound / self._problem.slots) >= RACE_SHARE * self._batch:
+                    break
         return trials
 
     def _explore(self) -> list[Trial]:
         """New candidates, or more rows for old ones, on the first split."""
-        problem, costs, history = self._problem, self._costs, self._history
-        standings, forecast = self._standings, self._standings.forecast
+        problem, history, standings = self._problem, self._history, self._standings
         if self._spare <= 0:
             return []
-        pool = self._proposer.pool(standings.leader, history)
+        pool = self._proposer.pool(self._leader, history)
         finals = standings.final_rows(pool)
         rows = self._wanted_rows(pool, finals)
-        costs_now = costs.expected(pool, rows)
-        able = (rows > 0) & (finals >= max(history.final_rows, 1)) & (costs_now <= self._spare)
+        expected = self._costs.expected(pool, rows)
+        able = (rows > 0) & (finals >= max(history.final_rows, 1)) & (expected <= self._spare)
         able &= ~np.isin(pool, list(self._busy))
-        finals, overhead = np.maximum(finals, 1), OVERHEAD * problem.budget
-        discounts = np.where(able, 1.0, np.inf)
-        if self._left > (1 - NOVEL) * problem.budget:
-            discounts[is_novel(problem.space, pool, history)] *= 0.01
-        best = contenders(forecast, (pool, finals), discounts * (costs_now + overhead))
-        pool, finals, discounts = pool[best], finals[best], discounts[best]
-        rows, expected, bounds = self._within_risk(pool, rows[best])
-        cheapest = min(trial.cost for trial in forecast.trials)
-        if not self._on_whole_splits:
-            bounds = np.where(discounts < 1, np.minimum(bounds, max(FIRST * self._look, 2 * cheapest)), bounds)
-        # A trial must leave time for the leader's final fit, and one on a whole split for its own.
-        own = costs.bound(pool, problem.n_rows, True) * problem.refit
-        own *= (rows >= self._side) & (finals >= problem.n_rows)
-        room = np.minimum(self._left - own, self._spare) - bounds
-        prices = np.where(room >= 0, discounts * (expected + overhead), np.inf)
-        trials, planned = list[Trial](), 0.0
-        for k in most_informative(forecast, (pool, finals), rows, prices, self._running, standings.time_value):
+        # A kind of candidate of which nothing is known goes first.
+        weights = np.where(able, np.where(is_novel(problem.space, pool, history), 0.01, 1), np.inf)
+        finals = np.maximum(finals, 1)
+        best = contenders(standings.forecast, (pool, finals), weights * (expected + self._batch))
+        pool, finals, weights = pool[best], finals[best], weights[best]
+        rows, expected, bounds = self._within_risk(pool, rows[best], novel=weights < 1)
+        room = self._room(pool, bounds, raced=(rows >= self._side) & (finals >= problem.n_rows))
+        prices = np.where(room >= 0, weights * (expected + self._batch), np.inf)
+        trials, planned, options = list[Trial](), 0.0, ((pool, finals), rows, prices, self._running)
+        for k in most_informative(standings.forecast, *options, standings.time_value()):
             if planned <= room[k]:
                 trials.append(self._trial(pool[k], self._split, rows[k], bounds[k]))
                 planned += expected[k] / problem.slots
-            if planned >= BATCH_SHARE * problem.budget or len(trials) > len(history) // 8:
+            if planned >= self._batch or len(trials) > len(history) // 8:
                 break
         if trials and not self._on_whole_splits and not any(t.baseline for t in history):
             trials[0] = replace(trials[0], baseline=True)
@@ -129,42 +118,50 @@ class Round:
 
     def _wanted_rows(self, pool: np.ndarray, finals: np.ndarray) -> np.ndarray:
         """The rows of each candidate's next trial on the first split; 0 if it is to have none."""
-        problem, sizes = self._problem, self._sizes
-        summaries = [self._history[candidate] for candidate in pool.tolist()]
-        had = np.array([summary.n_samples for summary in summaries])
-        table = self._costs.expected(pool[:, None], sizes)
+        problem, pasts = self._problem, [self._history[candidate] for candidate in pool.tolist()]
+        had = np.array([past.n_samples for past in pasts])
+        table = self._costs.expected(pool[:, None], self._sizes)
         # Small samples favour over-simple models, so trials grow as the search goes on.
         allowance = min(self._look + GROWTH * (problem.budget - self._left), self._spare / 2)
-        rows = self._largest(table <= np.maximum(allowance, 1.3 * table[:, :1]), had)
-        if self._on_whole_splits:  # samples are only for those that cannot afford all rows
+        rows = self._largest(pool, table <= np.maximum(allowance, 1.3 * table[:, :1]))
+        if self._on_whole_splits:  # samples are a last resort, for those that cannot have a split
             affordable = (finals >= problem.n_rows) & (2.5 * table[:, -1] <= self._left)
-            sampled = (finals < problem.n_rows) & ~affordable[had < self._side].any()
-            rows = np.where(affordable, self._side, rows * sampled)
-        # One that was cut off may have another go, with more time, if it has no score yet.
-        barred = [
-            s.lost.n_samples if s.lost and (s.top or s.lost.outcome.crashed or s.n_lost >= TRIES) else np.inf
-            for s in summaries
-        ]
-        return np.where((rows > had) & (rows < barred) & ((rows <= finals) | (had == 0)), rows, 0)
+            demand = table[affordable & (had < self._side), -1].sum() / problem.slots
+            rows = np.where(affordable, self._side, rows * (demand <= self._spare))
+        for k, past in enumerate(pasts):
+            if past.lost and (past.top or past.lost.outcome.crashed or past.n_lost >= TRIES):
+                rows[k] *= rows[k] < past.lost.n_samples
+        return np.where((rows > had) & ((rows <= finals) | (had == 0)), rows, 0)
 
-    def _within_risk(self, pool: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _within_risk(
+        self, pool: np.ndarray, wanted: np.ndarray, novel: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """Rows, expected costs and bounds. The less is known of a cost, the fewer the rows."""
-        had = np.array([self._history[candidate].n_samples for candidate in pool.tolist()])
         expected = self._costs.expected(pool[:, None], self._sizes)
-        bounds = self._costs.bound(pool[:, None], self._sizes)
-        safe = self._largest(bounds - expected <= np.maximum(RISK * self._look, 0.3 * bounds[:, :1]), had)
+        bounds, stake = self._costs.bound(pool[:, None], self._sizes), 2 * self._look
+        safe = self._largest(pool, bounds - expected <= np.maximum(stake, bounds[:, :1]))
         if self._on_whole_splits:
             safe[bounds[:, -1] <= self._spare / 2] = self._side
-        rows = np.maximum(np.minimum(wanted, safe), self._sizes[0])
+        else:  # a first look that takes long is given up, and made again if there is time
+            quickest = min(trial.cost for trial in self._standings.forecast.trials)
+            bounds[novel] = np.minimum(bounds[novel], max(self._look, 2 * quickest))
+        rows = np.clip(wanted, self._sizes[0], safe)
         cells = np.arange(len(pool)), np.searchsorted(self._sizes, rows)
-        expected, bounds = expected[cells], bounds[cells]
-        return rows, expected, np.minimum(bounds, 2 * expected + RISK * self._look)
+        return rows, expected[cells], np.minimum(bounds, 2 * expected + stake)[cells]
 
-    def _largest(self, allowed: np.ndarray, had: np.ndarray) -> np.ndarray:
-        """For each row of a table over sizes, the last of the first allowed; but more than it had."""
-        steps = np.cumprod(allowed, axis=1).sum(axis=1) - 1
-        steps = np.maximum(steps, np.searchsorted(self._sizes, 1.5 * had))
-        return self._sizes[np.minimum(steps, len(self._sizes) - 1)]
+    def _room(self, pool: np.ndarray, bounds: np.ndarray, raced: np.ndarray) -> np.ndarray:
+        """What each trial leaves beyond the leader's final fit and, if it is raced, its own."""
+        problem = self._problem
+        own = self._costs.bound(pool, problem.n_rows, True) * raced * problem.refit
+        lost = np.array([self._history[candidate].lost is not None for candidate in pool.tolist()])
+        needs = bounds + lost * (bounds + problem.restart)  # to be cut off again, and replaced
+        return np.minimum(self._left - own, self._spare) - needs
+
+    def _largest(self, pool: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """For each candidate, the size before the first not allowed; but more than it has had."""
+        had = np.array([self._history[candidate].n_samples for candidate in pool.tolist()])
+        least = np.minimum(np.searchsorted(self._sizes, 1.5 * had), len(self._sizes) - 1)
+        return self._sizes[np.maximum(np.cumprod(allowed, axis=1).sum(axis=1) - 1, least)]
 
     def _test_ignorance(self, *, all_in: bool) -> list[Trial]:
         """While nothing beats a constant prediction, more rows for the richest that falls below it.
@@ -172,50 +169,47 @@ class Round:
         That candidate overfits, so it alone may gain much from them. A final fit of the others is
         worth no more than the constant, so in the end nothing is kept back for one.
         """
-        problem, history, split = self._problem, self._history, self._split
-        trials = self._standings.forecast.trials
+        space, history, trials = self._problem.space, self._history, self._standings.forecast.trials
         constant = max((t.outcome.baseline for t in trials if t.baseline), default=math.nan)
-        scores = [trial.outcome.score for trial in trials]
-        noise = 2 * ROW_NOISE * max(map(abs, scores)) / math.sqrt(self._test_rows or self._side)
-        if not max(scores) <= constant + noise or problem.penalty is not None:
+        scores = self._standings.forecast.scores
+        noise = 2 * row_noise(max(map(abs, scores.values())), trials[0])
+        if not max(scores.values()) <= constant + noise or self._problem.penalty is not None:
             return []
-        latest = {trial.candidate: trial.outcome.score for trial in trials}
-        below = [c for c in self._standings.tried.tolist() if latest[c] < constant - noise]
-        untried = [c for c in problem.space.by_complexity.tolist() if c not in history.summaries]
-        if not (below or untried):
-            return []
-        richest = max(below or untried[-1:], key=problem.space.complexity.__getitem__)
-        summary = history[richest]
-        if richest in self._busy or summary.lost or summary.whole:
+        below = [c for c in self._standings.tried.tolist() if scores[c] < constant - noise]
+        untried = [c for c in space.by_complexity.tolist() if c not in history.summaries][-1:]
+        richest = max(below or untried, key=space.complexity.__getitem__, default=None)
+        if (
+            richest is None
+            or richest in self._busy
+            or (past := history[richest]).lost
+            or past.whole
+        ):
             return []
         if all_in and below:
-            return self._largest_trial(richest, split)
-        rows = min(4 * summary.n_samples or history.most_rows, self._side)
+            return self._largest_trial(richest, self._split)
+        rows = min(4 * past.n_samples or history.most_rows, self._side)
         bound = float(self._costs.bound(richest, rows))
-        return [self._trial(richest, split, rows, bound)] if bound <= 0.75 * self._spare else []
+        return [self._trial(richest, self._split, rows, bound)] * (bound <= 0.75 * self._spare)
 
     def _time_leader(self) -> list[Trial]:
         """Score the fit that times the leader's final one, so that it is evidence as well."""
-        problem, leader = self._problem, self._standings.leader
-        if not problem.refit or self._history[leader].whole or self._history[leader].lost:
+        leader, past = self._leader, self._history[self._leader]
+        if not self._problem.refit or past.whole or past.lost:
             return []
-        if not problem.has_final_fit:  # the model that is returned is one that was scored
+        if not self._problem.has_final_fit:  # the model that is returned is one that was scored
             return self._largest_trial(leader, self._split)
-        return [
-            trial
-            for trial in self._largest_trial(leader, FINAL)
-            if trial.n_samples < self._side
-            and self._costs.bound(leader, trial.n_samples) <= self._left / 2
-        ]
+        for trial in self._largest_trial(leader, FINAL):
+            informative = min(trial.n_samples, self._costs.reach * past.scored_rows) < self._side
+            if informative and self._costs.bound(leader, trial.n_samples) <= 0.4 * self._left:
+                return [trial]
+        return []
 
     def _largest_trial(self, candidate: int, towards: int) -> list[Trial]:
         """The next step towards spending all that is left on one fit of the candidate."""
-        problem, done = self._problem, self._history[candidate].fitted_rows
-        rows = next_rows(
-            *(problem, self._costs, self._history, candidate, towards),
-            done=done,
-            allowance=self._left,
-            grace=problem.grace,
+        state, done = (
+            (self._problem, self._costs, self._history),
+            self._history[candidate].fitted_rows,
         )
-        trial = self._trial(candidate, self._split, rows, math.inf) if rows else None
-        return [replace(trial, reserve=0.0, keep=True)] if trial else []
+        rows = next_rows(*state, candidate, towards, done, self._left, self._problem.grace)
+        trial = self._trial(candidate, self._split, rows, math.inf)
+        return [replace(trial, reserve=0.0, keep=True)] if rows else []

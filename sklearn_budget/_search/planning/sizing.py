@@ -16,7 +16,6 @@ def next_rows(
     history: History,
     candidate: int,
     split: int,
-    *,
     done: int,
     allowance: float,
     grace: float = 0.0,
@@ -30,9 +29,9 @@ def next_rows(
     if done >= high:
         return 0
     rows = costs.safe_rows(candidate, high, allowance + grace, final)
-    if costs.reach < math.inf and not timed:
+    if not costs.exact and not timed:
         rows = min(max(FIRST_ROWS, 2 * problem.min_rows, 4 * done), high) * (allowance > 0)
-    elif costs.reach < math.inf and rows < high:
+    elif not costs.exact and rows < high:
         ideal = int(costs.expected_rows(candidate, high, allowance, final)[0])
         # What is left after a timing fit on a third of the rows buys three quarters of them.
         goal = int(costs.expected_rows(candidate, high, 0.75 * allowance, final)[0])
@@ -51,4 +50,4 @@ def time_limit(history: History, bound: float, left: float) -> float:
 
     A trial may overrun into a share of what is left, which shrinks with each one lost.
     """
-    return max(2 * bound, left / (4 + 2 * history.n_lost))
+    return max(2 * bound, left / (4 + 2 * history.n_lost), 0.2)

@@ -1,6 +1,7 @@
 """A fit's time as a distribution, learned from the fits timed so far."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,15 +14,17 @@ from .problem import Problem
 
 QUANTILE = 0.9  # of a fit's time, which is planned for: the search's one safety margin
 JITTER = 0.07  # between the logs of two timings of the same fit
-LEVEL, SLOPE, DRIFT, LENGTH, NUGGET, RICH = 1.9, 0.3, 0.05, 2.0, 0.007, 0.5
-APART = 4.0
 
 
-def _curves(level: float, slope: float, drift: float, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _curves(level: float, drift: float, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Covariance of a curve in log n whose slope wanders, so that its latest slope carries on."""
     s, t = np.maximum(np.log(a) - 3, 0), np.maximum(np.log(b) - 3, 0)
     low, high = np.minimum(s, t), np.maximum(s, t)
-    return level**2 + slope**2 * (s - 2) * (t - 2) + drift * low**2 * (3 * high - low) / 6
+    return level**2 + 0.09 * (s - 2) * (t - 2) + drift * low**2 * (3 * high - low) / 6
+
+
+# Fitted to the times in the development cases of benchmarks/replay.py.
+_PRIOR = Prior(partial(_curves, 3, 0.02), partial(_curves, 1.9, 0.05), 1.2, nugget=0.007, weight=4)
 
 
 class LearnedCosts:
@@ -30,33 +33,21 @@ class LearnedCosts:
     Beyond its reach, time is expected to grow at least linearly, and may grow quadratically.
     """
 
-    reach = 3.0
+    exact, reach = False, 3.0
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._history, self._n_trials = problem, problem.history(), 0
-        prior = Prior(
-            shared=lambda a, b: _curves(3.0, 0.3, 0.02, a, b),
-            own=lambda a, b: _curves(LEVEL, SLOPE, DRIFT, a, b),
-            length=LENGTH,
-            nugget=NUGGET,
-            apart=APART,
-        )
-        self._process = GaussianProcess(problem.space, prior)
+        self._process = GaussianProcess(problem.space, _PRIOR)
         most = max(problem.n_rows, *problem.train_sizes, 4)
         self._log_sizes = np.linspace(0, math.log(most), 2 * most.bit_length())
         self._timings: dict[tuple[int, int], Trial] = {}
         self._tables: dict[int, np.ndarray] = {}
         axes = problem.space.varying
-        self._slopes = np.array(
-            [a.log_range if a.name.endswith(ROUNDS) else RICH * abs(a.direction) for a in axes]
-        )
+        self._slopes = [a.log_range if a.name.endswith(ROUNDS) else abs(a.direction) for a in axes]
 
     def update(self, history: History) -> None:
-        news, self._history, self._n_trials = (
-            history.trials[self._n_trials :],
-            history,
-            len(history),
-        )
+        news = history.trials[self._n_trials :]
+        self._history, self._n_trials = history, len(history)
         for trial in news:
             if trial.outcome.status != "failed":
                 # Noise only ever adds time, so the quickest of repeated fits is the truest.
@@ -153,14 +144,10 @@ class LearnedCosts:
             alike = np.flatnonzero(~unscored & (seen[0] == seen[0][index]))
             totals[index] *= totals[alike[-1]] / fitting[alike[-1]] if alike.size else 1
         # Fewer rows cannot take longer: such a fit was delayed, as a worker's first often is.
-        doubt, typical = np.array([_doubt(trial) for trial in trials]), self._typical(*seen)
-        larger = (seen[0][:, None] == seen[0]) & (seen[1][:, None] < seen[1])
-        doubt += np.maximum(np.log(totals / np.where(larger, totals, totals[:, None]).min(axis=1)), 0) * 3
+        larger = (seen[0][:, None] == seen[0]) & (seen[1][:, None] <= seen[1])
+        delays = np.log(totals / np.where(larger, totals, np.inf).min(axis=1))
+        doubt, typical = 3 * delays + list(map(_doubt, trials)), self._typical(*seen)
         self._process.fit(seen, np.log(totals) - typical, doubt**2, len(self._timings))
-        # A one-off delay, such as a compiler or a busy machine, must not bend the curve.
-        # On the most rows yet, though, it may be the curve.
-        if (delayed := (self._process.surprises() > 3) & (seen[1] < seen[1].max())).any():
-            self._process.fit(seen, np.log(totals) - typical, doubt**2 + delayed, 0)
         self._weights = self._process.solve(np.log([totals, fitting]).T - typical[:, None])
 
 

@@ -21,7 +21,7 @@ class UniformAllocator:
         self._problem, self._costs = problem, costs
         self._reserve = problem.budget / 2 if problem.has_final_fit else 0.0
         self._slices: Slices | None = None
-        if problem.needs_all_rows and costs.reach == math.inf:  # else nothing is known yet
+        if problem.needs_all_rows and costs.exact:  # else nothing is known yet
             least = costs.expected(problem.space.shuffled, problem.n_rows, final=True).min()
             self._reserve = max(self._reserve, least)
 
@@ -55,7 +55,7 @@ class Slices:
         problem, costs, trials, closed = self._problem, self._costs, list[Trial](), []
         busy = {trial.candidate for trial in running}
         # Each timing improves the next prediction, so on the wall clock few are planned ahead.
-        most = max(problem.slots, len(history) // 10) if costs.reach < math.inf else math.inf
+        most = max(problem.slots, len(history) // 10) if not costs.exact else math.inf
         for member, before in self._open.items():
             if len(trials) >= most or spare < 0:
                 break
@@ -81,7 +81,5 @@ class Slices:
         split, side = splits[0], problem.side(splits[0])
         if summary.whole:
             return split, side if costs.bound(member, side) <= allowance else 0
-        done = summary.n_samples
-        return split, next_rows(
-            problem, costs, history, member, split, done=done, allowance=allowance
-        )
+        rows = next_rows(problem, costs, history, member, split, summary.n_samples, allowance)
+        return split, rows
