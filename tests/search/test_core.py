@@ -99,7 +99,7 @@ def test_a_clock_cuts_a_trial_off_at_its_limit_or_its_reserve_and_lets_a_last_mo
     times.append(104.0)
     assert (clock.spent, clock.left, clock.seconds_left) == (4, 6, 6)
     seconds = [clock.begin(trial_of(**options)) for options in ({}, {"limit": 2}, {"reserve": 5})]
-    assert seconds == pytest.approx(np.array([6, 2, 1]) + LENIENCY)
+    assert seconds == pytest.approx([6 + LENIENCY, 2, 1 + LENIENCY])
     assert 6 + LENIENCY < clock.begin(trial_of(keep=True)) < 6 + 0.05 * 10 + 0.5
     assert not clock.admits(trial_of(reserve=6))
     assert clock.end(trial_of(start=1.5), Outcome("scored")).cost == 2.5

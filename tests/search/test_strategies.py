@@ -194,7 +194,8 @@ def test_auto_races_a_large_grid_of_cheap_fits_to_its_best():
 def test_strategies_learn_the_wall_clock_and_use_it(strategy):
     settings = {"penalty": lambda params, n: 0.5 * math.sqrt(2 ** (params["C"] / 3) / n)}
 
-    run = simulate(problem_of({"C": range(30)}, 30, 10**7, **settings), strategy, tradeoff)
+    problem = problem_of({"C": range(30)}, 30, 10**7, **settings)
+    run = simulate(problem, strategy, tradeoff, cold=2)
     # The comparisons of `fast_rate` refit cheaper classes, and so leave much of each slice.
     assert (0.15 if strategy == "fast_rate" else 0.7) * 30 <= run.spent <= 1.05 * 30 + 0.5
     assert run.history.n_lost == 0

@@ -10,7 +10,6 @@ from .problem import Problem
 from .race import paired_scores
 
 # The prior, in merits. Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
-RISE = 1.0  # from a small sample to all rows
 BOWL = 0.5  # lost for each squared unit of distance from the estimator's own values
 WORST = -2.3
 
@@ -30,7 +29,7 @@ class Forecast:
         self._n_trials, self.trials = len(history), history.comparable()
         if not self.trials:
             return
-        means = paired_scores(history)
+        self.means = means = paired_scores(history)
         self.scores = {trial.candidate: trial.outcome.score for trial in self.trials}  # the latest
 
         def observe(trial: Trial) -> tuple[float, ...]:
@@ -61,9 +60,11 @@ class Forecast:
         return (small**-0.08 - sizes**-0.08) / (small**-0.08 - self._problem.n_rows**-0.08)
 
     def _typical(self, points: Points) -> np.ndarray:
-        places = self._problem.space.coordinates
+        """More rows help, and they help richer classes more."""
+        space, places = self._problem.space, self._problem.space.coordinates
         remoteness = np.square(places[points[0]] - places[self.centre]).sum(axis=1)
-        return RISE * (self._progress(points[1]) - 1) - BOWL * remoteness
+        progress, richness = self._progress(points[1]), space.complexity[points[0]]
+        return progress - 1 + 2 * richness * (progress - 0.75) - BOWL * remoteness
 
     def _curves(
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray

@@ -27,15 +27,21 @@ class Race:
         self._history, self.runners = history, np.array(runners)
         scores = [history[runner].scores for runner in runners]
         self._scores = np.array([[own.get(s, np.nan) for s in history.splits] for own in scores])
-        luck, held = LUCK * math.sqrt(2 * math.log(len(runners))), [0]
-        while True:
-            self._compare_with(held[-1])
-            assured = self._gains - luck * self._noise / np.maximum(self._counts, 1)
-            assured[held[-1]] = 0
-            best = int(assured.argmax())
-            if assured[best] <= 0 or best in held:
-                break
+        # How a pair's difference varies over splits measures the noise, with a prior for one more.
+        known = self._scores[np.isfinite(self._scores).sum(axis=1).argsort()[::-1]]
+        gaps = [row[np.isfinite(row)] for row in known[1:] - known[0]]
+        prior = row_noise(np.nanmean(known[0]), next(iter(history[runners[0]].top.values())))
+        self._noise = np.median([prior, *(gap.std(ddof=1) for gap in gaps if len(gap) > 1)])
+        handicap = LUCK * math.sqrt(2 * math.log(len(runners))) * self._noise
+        best, held = 0, []
+        while best not in held:
             held.append(best)
+            differences = self._scores - self._scores[best]
+            self._counts = np.maximum(np.isfinite(differences).sum(axis=1), 1)
+            self._gains = np.nansum(differences, axis=1) / self._counts
+            assured = self._gains - handicap / self._counts
+            assured[best] = 1e-300  # it keeps its place in a tie
+            best = int(assured.argmax())
         assured[held[-1]] = np.inf
         self.order: list[int] = self.runners[np.argsort(-assured, kind="stable")].tolist()
         self.incumbent = self.order[0]
@@ -43,7 +49,7 @@ class Race:
     def next_splits(self, contested_only: bool) -> list[tuple[int, int]]:
         """Candidates and splits to run, first for the rival most likely to beat the incumbent."""
         history, n_splits = self._history, len(self._history.splits)
-        doubt = self._noise * np.sqrt(1 / np.maximum(self._counts, 1) - 1 / n_splits)
+        doubt = self._noise * np.sqrt(1 / self._counts - 1 / n_splits)
         hopes = self._gains + CONTEST * doubt
         wanted = []
         for runner in np.argsort(-hopes, kind="stable")[:50]:
@@ -52,18 +58,6 @@ class Race:
                 missing = [s for s in history.splits if any(s not in history[c].top for c in pair)]
                 wanted += [(c, s) for s in missing[:1] for c in pair if s not in history[c].top]
         return list(dict.fromkeys(wanted))
-
-    def _compare_with(self, runner: int) -> None:
-        differences = self._scores - self._scores[runner]
-        self._counts = np.isfinite(differences).sum(axis=1)
-        gains = np.nansum(differences, axis=1) / np.maximum(self._counts, 1)
-        self._gains = np.where(self._counts > 0, gains, -np.inf)
-        # How a pair's difference varies over splits measures the noise, with a prior for one more.
-        repeated = (self._counts > 1) & (np.arange(len(gains)) != runner)
-        trial = next(iter(self._history[self.runners[runner]].top.values()))
-        prior = row_noise(np.nanmean(self._scores[runner]), trial)
-        spreads = [np.nanstd(row, ddof=1) for row in differences[repeated]]
-        self._noise = float(np.median([prior, *spreads]))
 
 
 def paired_scores(history: History) -> dict[int, float]:

@@ -36,7 +36,8 @@ class Standings:
         # Those that ran a whole split and can afford all rows are compared by their scores alone.
         whole = np.array([history[candidate].whole for candidate in self.tried.tolist()])
         self._raced = whole & (self._rows >= problem.n_rows)
-        runners = sorted(self.tried[self._raced].tolist(), key=lambda c: c != anchor)
+        runners = self.tried[self._raced].tolist()
+        runners.sort(key=lambda c: (c != anchor, -forecast.means.get(c, -np.inf)))
         self.race = Race(history, runners) if runners else None
 
     @cached_property

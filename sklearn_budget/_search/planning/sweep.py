@@ -41,7 +41,7 @@ class Sweep:
         if total and max(total, float(costs.bound(sample, side).max())) + reserve > left:
             return None
         if not (cells := list(itertools.islice(self._cells(history, running), SAMPLE))):
-            return None if history.n_lost else []  # one that was cut off may have another go
+            return [] if running else self._second_chance(history, left - reserve, reserve)[:1]
         bounds = costs.bound([candidate for candidate, _ in cells], side).tolist()
         return [
             problem.trial(*cell, np.inf, limit=time_limit(history, bound, left), reserve=reserve)
@@ -59,6 +59,17 @@ class Sweep:
                 yield from few
                 return
             yield from cells
+
+    def _second_chance(self, history: History, spare: float, reserve: float) -> list[Trial]:
+        """With nothing else to do, more time for those that were cut off once and could finish."""
+        trials = []
+        for candidate, past in history.summaries.items():
+            splits = [split for split in history.splits if not (past.whole and split in past.top)]
+            if past.lost and not past.lost.outcome.crashed and past.n_lost == 1 and splits:
+                limits = {"limit": spare / len(splits), "reserve": reserve}
+                if limits["limit"] > 1.5 * past.lost.cost:
+                    trials.append(self._problem.trial(candidate, splits[0], np.inf, **limits))
+        return trials
 
     def _missing(self, history: History) -> np.ndarray:
         """How many splits each listed candidate has yet to run."""
