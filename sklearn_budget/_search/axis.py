@@ -42,7 +42,7 @@ class Axis:
         self._ranks = self._coordinates = np.arange(len(knots)) / max(len(knots) - 1, 1)
         positive = knots[(knots > 0) & (knots < math.inf)]
         self.log_range = float(np.log(positive[-1] / positive[0])) if len(positive) else 0.0
-        counts = all(isinstance(value, Integral) for value in self.values)
+        self.counts = counts = all(isinstance(value, Integral) for value in self.values)
         # Draws that reach almost to 0, as those of `uniform(0, 1)` do, are not a scale.
         if len(positive) == len(knots) > 1 and (counts or knots[1] < 2 * knots[0]):
             logs = np.log(knots / knots[0]) / self.log_range
@@ -70,7 +70,8 @@ class Axis:
             np.isfinite(self._knots),
             1 - coordinate if self.direction < 0 else coordinate,
         )
-        return float(np.interp(place, self._coordinates[finite], self._knots[finite]))
+        knots = self._coordinates[finite], self._knots[finite]
+        return float(np.interp(place, *knots)) if finite.any() else math.nan
 
     def gaps(self, own: Any) -> np.ndarray:
         """Each candidate's squared distance from a value, or from the middle if it has no size."""

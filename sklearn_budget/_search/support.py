@@ -62,9 +62,8 @@ class Support:
 
     @staticmethod
     def _entry_at(values: Any, axis: Axis, place: float, like: Any) -> float | None:
-        if np.isnan(place) or not np.isfinite(axis.size(like)):
+        if not np.isfinite((size := axis.size_at(place)) + axis.size(like)):
             return None
-        size = axis.size_at(place)
         if hasattr(values, "rvs"):
             return _entry(values, round(size) if isinstance(like, Integral) else size)
         # A long list is thinned, since a proposal need only be near its mark.

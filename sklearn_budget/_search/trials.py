@@ -93,7 +93,7 @@ class Summary:
     def is_out(self) -> bool:
         """Whether it failed where more rows cannot help, or was lost before it had a score."""
         if self.status == "failed" and self.top:
-            return self.whole or self.scored_rows > 0
+            return self.whole or self.scored_rows > 0 or self.lost is not None
         return self.lost is not None and not self.scored_rows
 
     @property

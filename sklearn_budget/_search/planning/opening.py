@@ -46,8 +46,9 @@ class Opening:
         last = history[anchor].top.get(split)
         if history[anchor].lost or (last and history.is_whole(last)):
             return []
-        if last is not None and last.outcome.status == "failed":  # perhaps for want of rows
-            rows = problem.size_from(3 * last.n_samples, split)
+        if history[anchor].whole or (last and last.outcome.status == "failed"):
+            # It failed: perhaps for want of rows, or on a split that has since been put last.
+            rows = problem.size_from(3 * history[anchor].n_samples, split)
         elif last is None and not costs.exact and not history.most_rows:
             rows = problem.size_from(max(FIRST_ROWS, 2 * problem.min_rows), split)
         else:
@@ -78,9 +79,9 @@ class Opening:
 
     def _test_rows(self, history: History, last: Trial | None, rows: int) -> float:
         """As many validation rows as can be scored in half of a trial's time."""
-        if last is None or last.outcome.status != "scored":
-            earlier = (t.n_test_samples for t in history if t.outcome.status == "scored")
-            return max([LEAST_TEST_ROWS, *earlier])
+        scored = history.comparable()
+        if last is None or last.outcome.status != "scored" or len(history.summaries) > 2:
+            return scored[0].n_test_samples if scored else LEAST_TEST_ROWS  # so that they compare
         allowance = (self._whole if rows >= self._problem.side(last.split) else self.look) / 2
         # A kernel machine or a nearest-neighbour model predicts more slowly for having more rows.
         seconds = last.outcome.score_time * math.sqrt(rows / last.n_samples)

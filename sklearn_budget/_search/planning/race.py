@@ -52,11 +52,13 @@ class Race:
         doubt = self._noise * np.sqrt(1 / self._counts - 1 / n_splits)
         hopes = self._gains + CONTEST * doubt
         wanted = []
-        for runner in np.argsort(-hopes, kind="stable")[:50]:
+        for runner in np.argsort(-hopes, kind="stable"):
             pair = self.incumbent, int(self.runners[runner])
             if pair[0] != pair[1] and (hopes[runner] > 0 or not contested_only):
                 missing = [s for s in history.splits if any(s not in history[c].top for c in pair)]
                 wanted += [(c, s) for s in missing[:1] for c in pair if s not in history[c].top]
+            if len(wanted) >= 100:
+                break
         return list(dict.fromkeys(wanted))
 
 

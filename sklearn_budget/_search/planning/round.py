@@ -15,7 +15,7 @@ from .standings import Standings
 # Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
 RACE_SHARE = 0.35  # further splits for close contests, for each trial on the first split
 BATCH_SHARE = 0.02  # of the budget, planned at a time. It is also added to each trial's price
-GROWTH = 0.17  # of what has been spent, added to the allowance for a trial on a sample
+GROWTH = 0.25  # of what has been spent, added to the allowance for a trial on a sample
 TRIES = 3  # for a candidate that is cut off before it has a score
 
 
@@ -123,7 +123,7 @@ class Round:
         table = self._costs.expected(pool[:, None], self._sizes)
         # Small samples favour over-simple models, so trials grow as the search goes on.
         allowance = min(self._look + GROWTH * (problem.budget - self._left), self._spare / 2)
-        rows = self._largest(pool, table <= np.maximum(allowance, 1.3 * table[:, :1]))
+        rows = self._largest(pool, table - table[:, :1] <= allowance)
         if self._on_whole_splits:  # samples are a last resort, for those that cannot have a split
             affordable = (finals >= problem.n_rows) & (2.5 * table[:, -1] <= self._left)
             demand = table[affordable & (had < self._side), -1].sum() / problem.slots
@@ -200,7 +200,7 @@ class Round:
             return self._largest_trial(leader, self._split)
         for trial in self._largest_trial(leader, FINAL):
             informative = min(trial.n_samples, self._costs.reach * past.scored_rows) < self._side
-            if informative and self._costs.bound(leader, trial.n_samples) <= 0.4 * self._left:
+            if informative and self._costs.expected(leader, trial.n_samples) <= self._left / 3:
                 return [trial]
         return []
 

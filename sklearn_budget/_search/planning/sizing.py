@@ -40,7 +40,7 @@ def next_rows(
             rows = min(rows, math.ceil(goal / costs.reach))
         if rows < WORTHWHILE * done:  # no larger fit is safe, but there is nothing to lose
             rows = min(ideal, int(costs.reach * timed))
-        rows *= rows >= min(WORTHWHILE * done, high)
+        rows = high if rows >= 0.95 * high else rows * (rows >= WORTHWHILE * done)
     rows = problem.whole_groups(split, rows, True)
     return rows if rows > done else 0
 

@@ -13,7 +13,8 @@ from .race import Race
 # Shares of the budget for a final fit, chosen on benchmarks/replay.py and benchmarks/live.py.
 MOST_FINAL = 0.75
 LEAST_FINAL = 0.35  # kept while its rows are open. A trial must be worth what it takes beyond that
-FORESIGHT = 10.0  # a trial is worth so many times its immediate gain, since others follow it up
+CAUTION = 0.5  # deviations that are taken off a forecast when it is to choose the winner
+MARKUP = 2.0  # on the value of the final fit's time, since forecasts overrate what trials will gain
 
 
 class Standings:
@@ -43,7 +44,8 @@ class Standings:
     @cached_property
     def ranking(self) -> list[int]:
         """By the final model that each would have. The incumbent yields only to evidence."""
-        merits = self.forecast.merits((self.tried, np.maximum(self._rows, 1)))
+        finals = self.tried, np.maximum(self._rows, 1)
+        merits = self.forecast.merits(finals) - CAUTION * self.forecast.process.deviation(finals)
         merit = dict(zip(self.tried.tolist(), merits, strict=True))
         if race := self.race:
             # Any other must promise more than its runners, and have scored above the incumbent.
@@ -74,7 +76,7 @@ class Standings:
             self.costs.expected_rows(leader, self.problem.n_rows, k * half, True) for k in (1, 2)
         ]
         less, more = self.forecast.merits((np.full(2, leader), np.maximum(np.ravel(rows), 1)))
-        return (more - less) / half / FORESIGHT
+        return MARKUP * (more - less) / half
 
     def final_rows(self, candidates: np.ndarray) -> np.ndarray:
         """The rows that each candidate's model would have, if it won now."""

@@ -29,7 +29,7 @@ class Sweep:
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial] | None:
         """Trials towards the whole sweep, or None if that is out of reach."""
         problem, costs, side = self._problem, self._costs, round(np.mean(self._problem.train_sizes))
-        whole = filter(history.is_whole, history)
+        whole = (t for t in history if history.is_whole(t) and t.outcome.status == "scored")
         thinned = any(trial.n_test_samples < problem.test_sizes[trial.split] for trial in whole)
         if thinned or (total := self.cost(history, side)) > left:
             return None

@@ -93,7 +93,7 @@ class LearnedCosts:
             spread = np.sqrt(doubt**2 + self._process.noise_scale * JITTER**2)
         trusted = np.minimum(sizes, max(self.reach * timed_rows, 64))
         near, far = self.expected(each, [trusted, sizes], final)
-        return np.maximum(far * np.exp(ndtri(QUANTILE) * spread), near * np.square(sizes / trusted))
+        return np.maximum(far, near * np.square(sizes / trusted)) * np.exp(ndtri(QUANTILE) * spread)
 
     def _rows_within(self, logs: np.ndarray, high: int, allowance: float) -> np.ndarray:
         limit, grid = math.log(max(allowance, 1e-300)), self._log_sizes
