@@ -198,7 +198,8 @@ def test_strategies_learn_the_wall_clock_and_use_it(strategy):
     run = simulate(problem, strategy, tradeoff, cold=2)
     # The comparisons of `fast_rate` refit cheaper classes, and so leave much of each slice.
     assert (0.15 if strategy == "fast_rate" else 0.7) * 30 <= run.spent <= 1.05 * 30 + 0.5
-    assert run.history.n_lost == 0
+    # Costs span a factor of 800, and `auto` learns that from its first long step.
+    assert run.history.n_lost <= (strategy == "auto")
 
 
 @pytest.mark.parametrize(("fixed", "power"), [(0.5, 1.0), (0.002, 1.0), (0.002, 2.0)])

@@ -14,8 +14,8 @@ from .standings import Standings
 
 # Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
 RACE_SHARE = 0.35  # further splits for close contests, for each trial on the first split
-BATCH_SHARE = 0.02  # of the budget, planned at a time. It is also added to each trial's price
-GROWTH = 0.25  # of what has been spent, added to the allowance for a trial on a sample
+BATCH_SHARE = 0.015  # of the budget, planned at a time. It is also added to each trial's price
+GROWTH = 0.15  # of what has been spent, added to the allowance for a trial on a sample
 TRIES = 3  # for a candidate that is cut off before it has a score
 
 
