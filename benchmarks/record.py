@@ -1,6 +1,6 @@
-"""Record many candidates' scores and times, for `benchmarks.replay` to play searches on.
+"""Record many candidates' scores and times, on which `benchmarks.replay_tables` plays searches.
 
-Run as `python -m benchmarks.record`, which takes about an hour of one core and rewrites
+Run as `python -m benchmarks.record`, which takes about half an hour of one core and rewrites
 `benchmarks/recordings`. One fit of a booster or a forest is scored at several numbers of rounds,
 and so records several candidates.
 """
@@ -19,14 +19,13 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
+from sklearn.model_selection import ParameterSampler, check_cv
 from sklearn.utils import _safe_indexing
 from threadpoolctl import threadpool_limits
 
 from .learners import LEARNERS
 from .method import timed
-from .tables import DEVELOPMENT, TABLES
-from .tasks import TASKS
+from .tables import TABLES
 
 RECORDINGS = Path(__file__).parent / "recordings"
 ROUNDS = {
@@ -147,33 +146,26 @@ def record_table(learner: str, table: str) -> pd.DataFrame:
     return record(estimator, settings, rounds, data, n_splits, cap=1.5 if rounds else 3.0)
 
 
-def record_flights() -> pd.DataFrame:
-    """The live task of boosted trees."""
-    task = TASKS["flights"]
-    grid = dict(task.grid)
-    rounds = {"max_iter": grid.pop("max_iter")}
-    return record(task.estimator, list(ParameterGrid(grid)), rounds, task.split(), 1, cap=9.0)
-
-
-# The cases left out take over 1.5 s for one untuned fit.
 CASES = {
-    f"{learner}-{table}": partial(record_table, learner, table)
-    for learner in LEARNERS
-    for table in DEVELOPMENT[: {"forest": 5, "svm": 4}.get(learner, 6)]
-} | {"boosting-flights": record_flights}
+    "lightgbm": ["ames", "concrete", "credit_data", "lending_club"],
+    "xgboost": ["concrete"],
+    "forest": ["concrete"],
+    "svm": ["concrete", "credit_data"],
+}
 
 
 def _save(name: str) -> None:
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        seconds, rows = timed(CASES[name])
+        seconds, rows = timed(partial(record_table, *name.split("-")))
     rows.to_csv(RECORDINGS / f"{name}.csv.gz", index=False, float_format="%.5g")
     print(f"{name}: {len(rows)} rows in {seconds:.0f} s", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    names = [f"{learner}-{table}" for learner, tables in CASES.items() for table in tables]
+    parser.add_argument("--cases", nargs="+", default=names, help="such as svm-ames")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     RECORDINGS.mkdir(exist_ok=True)

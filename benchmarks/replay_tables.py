@@ -78,9 +78,7 @@ class Recording:
 def play(data: Recording, plain_fits: float, seed: int, slots: int = 1) -> dict[str, float]:
     """The untuned candidate is always on offer, with a random four fifths of the others."""
     rng = np.random.default_rng([seed, zlib.crc32(data.name.encode())])
-    own = data.params[0] | {n: 100 for n in ("n_estimators", "max_iter") if n in data.params[0]}
-    if data.name == "boosting-flights":
-        own |= {"learning_rate": 0.1, "max_leaf_nodes": 32}
+    own = data.params[0] | ({"n_estimators": 100} if "n_estimators" in data.params[0] else {})
     untuned = data.params.index(own)
     offered = [k for k in rng.permutation(len(data.params)) if k == untuned or rng.random() < 0.8]
     problem = Problem(

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from benchmarks import hindsight, live, punctuality, replay, theory
+from benchmarks import hindsight, live, punctuality, replay, replay_tables, theory, untuned
 from benchmarks.tasks import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
@@ -90,3 +90,21 @@ def test_punctuality_counts_models_and_the_time_to_spare(monkeypatch, capsys):
     summary = capsys.readouterr().out.splitlines()[-1]
     assert summary.startswith("3 runs, 2 with a model")
     assert 0.5 < float(summary.split()[-2]) <= 1.05 * min(budgets) + 0.505
+
+
+def test_a_recording_gives_back_its_own_rows_and_a_replay_improves_on_the_untuned_booster():
+    data = replay_tables.Recording("lightgbm-credit_data")
+    row = pd.read_csv(replay_tables.RECORDINGS / "lightgbm-credit_data.csv.gz").iloc[0]
+    assert data.at(0, row["n_samples"])[[0, 2]] == pytest.approx([row["fit_time"], row["error"]])
+    run = replay_tables.play(data, plain_fits=20, seed=0)
+    assert run["ratio"] < 1
+    assert run["all rows"]
+
+
+def test_runs_with_fewer_than_ten_untuned_fits_are_reported_apart():
+    rows = pd.DataFrame({"plain fits": [12, 40, 3], "ratio": [0.25, 1.0, 4.0]}).assign(
+        **{"learner": "lightgbm", "table": "ames", "test rows": 9, "all rows": True, "seconds": 1}
+    )
+    means = untuned.summarise(rows)["geometric mean"]
+    wanted = {"ten fits or more": 0.5, "fewer fits": 4.0, "lightgbm, every table": 1.0}
+    assert means[list(wanted)].to_dict() == pytest.approx(wanted)

@@ -57,19 +57,16 @@ class Axis:
         added = [self.size(value) for value in self.values[len(self._sizes) :]]
         self._sizes = np.append(self._sizes, added)
         sizes = np.append(self._sizes, np.nan)  # the NaN is what ABSENT indexes
-        return np.array([self._place(sizes, s) for s in (self._ranks, self._coordinates)])[
-            :, self.codes
-        ]
+        scales = self._ranks, self._coordinates
+        return np.array([self._place(sizes, scale)[self.codes] for scale in scales])
 
     def coordinate(self, value: Any) -> float:
         return float(self._place(np.array([self.size(value)]), self._coordinates)[0])
 
     def size_at(self, coordinate: float) -> float:
         """The inverse of `coordinate`, between the least and greatest finite sizes listed."""
-        finite, place = (
-            np.isfinite(self._knots),
-            1 - coordinate if self.direction < 0 else coordinate,
-        )
+        finite = np.isfinite(self._knots)
+        place = 1 - coordinate if self.direction < 0 else coordinate
         knots = self._coordinates[finite], self._knots[finite]
         return float(np.interp(place, *knots)) if finite.any() else math.nan
 

@@ -71,7 +71,7 @@ def _too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSma
             f"costs {cheapest:g} on {rows} rows. Try budget={_round_up(4 * count * cheapest):g}."
         )
     tried = (
-        "It ran out while the data was split and sent to a worker, which needs 1 to 2 s to start."
+        "It ran out while the data was split and sent to a worker, which needs 1 to 4 s to start."
     )
     if history.trials:
         longest = max(history, key=lambda trial: trial.cost)

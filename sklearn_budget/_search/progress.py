@@ -7,9 +7,8 @@ from .trials import History
 
 class Progress(Bar):
     def __init__(self, budget: Budget, *, shown: bool) -> None:
-        layout = (
-            "{percentage:3.0f}%|{bar}| {n:.1f}/" + f"{budget.total:g} {budget.unit}" + "{postfix}"
-        )
+        total = f"{budget.total:g} {budget.unit}"
+        layout = "{percentage:3.0f}%|{bar}| {n:.1f}/" + total + "{postfix}"
         super().__init__(layout, shown=shown, total=budget.total)
         self._budget = budget
 

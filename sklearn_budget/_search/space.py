@@ -42,11 +42,8 @@ class Space:
             direction = declared.get(axis.name) or known_direction(axis.name, known)
             axis.order(direction, declared=axis.name in declared)
             # To a forest, `max_features=1.0` is all of them, and 1 is one.
-            if (
-                axis.counts
-                and repr(self.own_values.get(axis.name)) == "1.0"
-                and "max_" in axis.name
-            ):
+            is_all = repr(self.own_values.get(axis.name)) == "1.0" and "max_" in axis.name
+            if is_all and axis.counts:
                 self.own_values[axis.name] = max(axis.values)
         self.varying = [axis for axis in axes if np.ptp(axis.codes) > 0]
         self.nested = np.array([axis.direction != 0 for axis in self.varying], dtype=bool)

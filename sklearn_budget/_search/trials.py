@@ -192,9 +192,8 @@ class History:
         if status == "timeout" or trial.split == FINAL or trial.split in self.dropped:
             return
         whole = self.is_whole(trial)
-        if not summary.whole and (
-            whole or trial.n_samples > summary.n_samples or not summary.scored_rows
-        ):
+        is_larger = whole or trial.n_samples > summary.n_samples or not summary.scored_rows
+        if is_larger and not summary.whole:
             summary.top, summary.whole = {trial.split: trial}, whole
         elif whole or (not summary.whole and trial.n_samples == summary.n_samples):
             summary.top[trial.split] = trial

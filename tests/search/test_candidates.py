@@ -1,5 +1,5 @@
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
@@ -37,3 +37,8 @@ def test_values_with_no_size_are_unordered_unless_declared():
 def test_candidates_come_in_parameter_grids_order():
     grids = [{"gamma": [1, 2], "C": [3, 4, 5]}, {}, {"kernel": ["poly"], "degree": [2, 3]}]
     assert grid_space(SVC(), grids).params == list(ParameterGrid(grids))
+
+
+def test_all_features_as_a_fraction_is_not_taken_for_one_feature():
+    space = grid_space(RandomForestRegressor(max_features=1.0), {"max_features": [1, 2, 4, 8]})
+    assert space.params[space.start] == {"max_features": 8}

@@ -80,6 +80,15 @@ def test_a_candidate_that_hangs_or_crashes_is_lost_alone(warm, trouble, status):
     assert search.best_n_samples_ == 200
 
 
+def test_a_crash_of_the_first_candidate_on_a_sample_is_lost_alone(warm):
+    grid = {"trouble": ["crash", None], "quality": [0.5]}
+    search = CoarseGridSearchCV(Toy(trouble="crash"), grid, budget=30, random_state=0)
+    with pytest.warns(FitFailedWarning, match="exit code 7"):
+        search.fit(*numbered(5000))
+    assert search.history_["status"][0] == "failed"
+    assert search.best_params_["trouble"] is None
+
+
 def test_a_search_in_which_nothing_finishes_says_so_and_leaves_no_worker_busy(warm, tmp_path):
     search = CoarseGridSearchCV(Toy(trouble="spin", note=tmp_path), {}, budget=1)
     with pytest.raises(BudgetTooSmallError, match=r"cut off.*Try budget=5"):

@@ -334,3 +334,34 @@ def test_auto_looks_at_every_candidate_of_a_tiny_grid(qualities):
         Toy(), {"quality": qualities}, cost=rows_as_cost, budget=9000, random_state=0
     )
     assert search.fit(*numbered(20_000)).best_params_ == {"quality": 0.9}
+
+
+def test_candidates_that_fail_everywhere_are_not_repeated_and_leave_the_win_to_one_that_works():
+    def world(trial):
+        return 1.0 if trial.candidate == 5 else math.nan, 1e-5 * trial.n_samples, 0
+
+    run = simulate(problem_of({"C": range(6)}, 20), "auto", world)
+    fits = [(trial.candidate, trial.split, trial.n_samples) for trial in run.history]
+    assert len(fits) == len(set(fits))
+    assert run.model.candidate == 5
+
+
+def test_an_invalid_first_candidate_does_not_keep_the_others_from_every_split():
+    start = problem_of({"C": range(3)}, 1).space.start
+
+    def world(trial):
+        return math.nan if trial.candidate == start else trial.candidate, 0.01, 0
+
+    run = simulate(problem_of({"C": range(3)}, 600, 20_000), "auto", world)
+    assert all(run.history.is_complete(c) for c in range(3) if c != start)
+    assert {t.n_test_samples for t in run.history[run.model.candidate].top.values()} == {4000}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_forecast_makes_a_winner_of_one_that_another_beat_on_the_same_rows(seed):
+    quality = np.random.default_rng(seed).random(30)
+    problem = problem_of({"C": range(30)}, 9000, 20_000)
+    run = simulate(problem, "auto", lambda t: (quality[t.candidate], 0, 0), rows_as_cost)
+    rows = run.history[run.model.candidate].scored_rows
+    rivals = [c for c, past in run.history.summaries.items() if 0 < past.scored_rows <= rows]
+    assert quality[run.model.candidate] == quality[rivals].max()

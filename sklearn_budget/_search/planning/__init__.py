@@ -1,1 +1,1 @@
-"""Which fits to make next, from the ledger and the budget left: no clock, data or process."""
+"""Which fits to make next, from the history and the budget left: no clock, data or process."""

@@ -24,7 +24,7 @@ class Costs(Protocol):
         """The median."""
 
     def bound(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:
-        """What the cost is unlikely to exceed. This is the search's one safety margin."""
+        """What the cost is unlikely to exceed: the safety margin that plans are made with."""
 
     def expected_rows(
         self, candidates: ArrayLike, high: int, allowance: float, final: bool = False

@@ -10,7 +10,9 @@ from .problem import Problem
 from .race import paired_scores
 
 # The prior, in merits. Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
-BOWL = 0.5  # lost for each squared unit of distance from the estimator's own values
+# Lost for each squared unit of distance from the estimator's own values. Far values in a grid were
+# chosen by hand, whereas the far corners of wide distributions are mostly poor.
+GRID_BOWL, DRAWN_BOWL = 0.5, 2.0
 WORST = -2.3
 
 
@@ -63,8 +65,9 @@ class Forecast:
         """More rows help, and they help richer classes more."""
         space, places = self._problem.space, self._problem.space.coordinates
         remoteness = np.square(places[points[0]] - places[self.centre]).sum(axis=1)
+        bowl = GRID_BOWL if space.support is None else DRAWN_BOWL
         progress, richness = self._progress(points[1]), space.complexity[points[0]]
-        return progress - 1 + 2 * richness * (progress - 0.75) - BOWL * remoteness
+        return progress - 1 + 2 * richness * (progress - 0.75) - bowl * remoteness
 
     def _curves(
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..trials import History, Trial
 
-LUCK = 0.5  # times the most noise that is expected among so many challengers
 CONTEST = 1.5  # deviations within which a rival may yet win
 
 
@@ -32,7 +31,7 @@ class Race:
         gaps = [row[np.isfinite(row)] for row in known[1:] - known[0]]
         prior = row_noise(np.nanmean(known[0]), next(iter(history[runners[0]].top.values())))
         self._noise = np.median([prior, *(gap.std(ddof=1) for gap in gaps if len(gap) > 1)])
-        handicap = LUCK * math.sqrt(2 * math.log(len(runners))) * self._noise
+        handicap = math.sqrt(2 * math.log(len(runners))) * self._noise  # the luckiest one's gain
         best, held = 0, []
         while best not in held:
             held.append(best)

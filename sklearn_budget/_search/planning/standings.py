@@ -78,12 +78,10 @@ class Standings:
 
     def time_value(self) -> float:
         """The merit that the leader's final model loses with each unit of the budget spent."""
-        leader, half = self.ranking[0], self.left / 2
+        leader, half, n_rows = self.ranking[0], self.left / 2, self.problem.n_rows
         if not self.reserve or self.history[leader].whole:
             return 0.0
-        rows = [
-            self.costs.expected_rows(leader, self.problem.n_rows, k * half, True) for k in (1, 2)
-        ]
+        rows = [self.costs.expected_rows(leader, n_rows, k * half, True) for k in (1, 2)]
         less, more = self.forecast.merits((np.full(2, leader), np.maximum(np.ravel(rows), 1)))
         return MARKUP * (more - less) / half
 

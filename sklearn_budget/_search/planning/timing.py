@@ -12,7 +12,7 @@ from ..trials import FINAL, History, Trial
 from .gaussian import MOST_POINTS, GaussianProcess, Prior
 from .problem import Problem
 
-QUANTILE = 0.9  # of a fit's time, which is planned for: the search's one safety margin
+QUANTILE = 0.9  # of a fit's time, which is planned for
 JITTER = 0.07  # between the logs of two timings of the same fit
 
 
