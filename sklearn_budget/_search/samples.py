@@ -18,7 +18,7 @@ SPACING = 10  # rows brought forward for a level, or for a rare class, make a te
 class Samples:
     """Draws rows so that a sample holds every smaller one, and keeps the splitter's row order.
 
-    All rows share one random, stratified priority. Each side then brings forward the first rows
+    All rows share one random, stratified order. Each side then brings forward the first rows
     of its classes and, on a training side, of its columns' levels. Nothing is computed until a
     side is thinned. Given `groups`, the rows of each come together.
     """
@@ -105,18 +105,16 @@ class Samples:
         return np.where(large[codes], self._all, first[codes])
 
     @cached_property
-    def _priority(self) -> np.ndarray:
-        """A number in [0, 1) for each row, evenly spaced within each class."""
+    def _ranks(self) -> np.ndarray:
+        """Each row's place in a random order, along which every class is evenly spread."""
         rng = np.random.default_rng(self.seed)
         rows = rng.permutation(self._all)
         if self._classes is not None:
-            narrow = self._classes.astype(np.min_scalar_type(self._classes.max()))  # radix sort
-            rows = rows[np.argsort(narrow[rows], kind="stable")]
-        priority = np.empty(self.n_rows)
-        priority[rows] = np.concatenate(
-            [(np.arange(size) + rng.random()) / size for size in self.class_sizes]
-        )
-        return priority
+            rows = rows[np.argsort(self._classes[rows], kind="stable")]
+        spread = [(np.arange(size) + rng.random()) / size for size in self.class_sizes]
+        ranks = np.empty_like(self._all)
+        ranks[rows[np.argsort(np.concatenate(spread), kind="stable")]] = self._all
+        return ranks
 
     def _order(self, split: int, training: bool) -> np.ndarray:
         """Positions within a side, in the order in which samples take them."""
@@ -126,17 +124,18 @@ class Samples:
 
     def _arrange(self, side: np.ndarray, training: bool) -> np.ndarray:
         units = side if self._groups is None else self._units[side]
-        order = np.argsort(self._priority[units]).astype(side.dtype)
+        # Sorting a rank and a position packed in one integer is several times quicker than argsort.
+        packed = (self._ranks[units].astype(np.uint64) << 32) | np.arange(len(side), dtype="u4")
+        order = np.sort(packed).astype(np.uint32)
         rows, place = side[order], np.arange(len(side), dtype=float)
         if training:
             firsts = sorted((_firsts(codes[rows]) for codes in self._levels.values()), key=len)
             _bring_forward(place, [first for first in firsts if len(first) * SPACING < len(side)])
         if self._classes is not None:
-            classes, turns = self._classes[rows] + 1, []
-            for _ in range(self._rare_rows if training else LEADING_ROWS):
-                first = _firsts(classes)
-                turns.append(first[classes[first] > 0])
-                classes[first] = 0
+            classes = self._classes[rows]
+            by_class, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
+            starts, n_turns = sizes.cumsum() - sizes, self._rare_rows if training else LEADING_ROWS
+            turns = [np.sort(by_class[starts[sizes > turn] + turn]) for turn in range(n_turns)]
             _bring_forward(place, turns[LEADING_ROWS:])
             for turn, first in enumerate(turns[:LEADING_ROWS]):
                 place[first] = turn - LEADING_ROWS

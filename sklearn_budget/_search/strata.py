@@ -17,15 +17,13 @@ def class_codes(y: Any) -> np.ndarray | None:
         return None
     if labels.dtype.kind in "fc" and not np.array_equal(labels, labels.round()):
         return None
-    codes = np.zeros(len(labels), dtype=np.int32)
-    rarest, offset = np.full(len(labels), np.inf), 0
-    for column in np.atleast_2d(labels.T):
-        own = numbered(column)
-        counts = np.bincount(own)
-        rarer = counts[own] < rarest
-        codes[rarer], rarest[rarer] = own[rarer] + offset, counts[own[rarer]]
-        offset += len(counts)
-    return codes
+    columns = map(numbered, np.atleast_2d(labels.T))
+    codes = next(columns)
+    counts = np.bincount(codes)
+    for own in columns:
+        own, counts = own + len(counts), np.append(counts, np.bincount(own))
+        codes = np.where(counts[own] < counts[codes], own, codes)
+    return codes.astype(np.min_scalar_type(len(counts)))  # narrow integers sort in linear time
 
 
 def numbered(column: np.ndarray) -> np.ndarray:
