@@ -100,7 +100,9 @@ def simulate(
 
     executor = SimulatedExecutor(world, problem.slots, cold, gap or penalty)
     budget = Clock(problem.budget, executor.now) if cost is None else Account(problem.budget, cost)
-    problem = replace(problem, grace=budget.grace, restart=cold)
+    problem = replace(
+        problem, grace=budget.grace, restart=cold, min_test_rows=budget.free_test_rows
+    )
     costs, models = budget.costs(problem), Models(problem.space)
     allocator = (strategy if callable(strategy) else _resolve(strategy)._allocator)(problem, costs)
     runner = Runner(problem.history(), models, budget, executor, lambda *task: task)

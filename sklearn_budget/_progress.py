@@ -33,6 +33,8 @@ class Bar:
             self._bar.refresh()
 
     def close(self) -> None:
+        if hasattr(self._bar, "container"):  # A notebook would paint an early end as a failure.
+            self._bar.total = self._bar.n
         if self._bar is not None:
             self._bar.close()
 

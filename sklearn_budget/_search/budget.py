@@ -17,6 +17,7 @@ LENIENCY = 0.2  # seconds that any trial may take from its reserve: to stop it w
 class Budget(ABC):
     unit: str
     in_order: bool  # whether plans run whole, one by one, so that no timing affects the result
+    free_test_rows: float  # how many rows can be scored at no charge
 
     def __init__(self, total: float) -> None:
         self.total = total
@@ -70,7 +71,7 @@ class Budget(ABC):
 
 
 class Clock(Budget):
-    unit, in_order = "s", False
+    unit, in_order, free_test_rows = "s", False, 0
 
     def __init__(self, total: float, now: Callable[[], float] = time.perf_counter) -> None:
         super().__init__(total)
@@ -97,7 +98,7 @@ class Clock(Budget):
 class Account(Budget):
     """Each trial is charged what `cost` declares. There is no deadline."""
 
-    unit, in_order = "cost units", True
+    unit, in_order, free_test_rows = "cost units", True, math.inf
 
     def __init__(self, total: float, cost: PerCandidate) -> None:
         super().__init__(total)

@@ -142,7 +142,7 @@ def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
         test_sizes=[len(test) for _, test in samples.splits],
         split_order=samples.split_order(),
         min_rows=max(len(samples.class_sizes), 2),
-        min_test_rows=max(for_minority, 5 * len(samples.class_sizes)),
+        min_test_rows=max(for_minority, 5 * len(samples.class_sizes), budget.free_test_rows),
         slots=1 if budget.in_order else slots,
         grace=budget.grace,
         refit=bool(search.refit),

@@ -12,11 +12,6 @@ class Progress(Bar):
         super().__init__(layout, shown=shown, total=budget.total)
         self._budget = budget
 
-    def close(self) -> None:
-        if hasattr(self._bar, "container"):  # A notebook would paint an early end as a failure.
-            self._bar.total = self._bar.n
-        super().close()
-
     def tick(self, history: History) -> None:
         if self._bar is not None:
             scores = [trial.outcome.score for trial in history.comparable()]

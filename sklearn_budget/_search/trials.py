@@ -146,9 +146,13 @@ class History:
         most = max((trial.n_test_samples for trial in trials), default=0)
         return [trial for trial in trials if trial.n_test_samples == most]
 
+    def splits_due(self, candidate: int) -> list[int]:
+        """The splits of which the candidate has yet to run the whole."""
+        past = self[candidate]
+        return [split for split in self.splits if not (past.whole and split in past.top)]
+
     def is_complete(self, candidate: int) -> bool:
-        """Whether the candidate has run the whole of every split."""
-        return self[candidate].whole and len(self[candidate].top) >= len(self.splits)
+        return not self.splits_due(candidate)
 
     def is_whole(self, trial: Trial) -> bool:
         """Whether the trial used all of its split's training side."""

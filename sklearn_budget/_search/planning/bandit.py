@@ -70,7 +70,7 @@ class BanditAllocator(UniformAllocator):
         if not rows:
             return []
         trial = problem.trial(
-            *(candidate, split, rows, costs.test_rows(TEST_ROWS)),
+            *(candidate, split, rows, TEST_ROWS),
             limit=time_limit(history, allowance / 2, spare),
             reserve=self._reserve,
             keep=True,

@@ -116,7 +116,7 @@ class FastRateAllocator(CoarseAllocator):
         pairs += [(j, n) for i, n in pairs for j in self._own_rows if self._holds(i, j)]
         return [
             problem.trial(
-                *(candidate, split, n, self._costs.test_rows(TEST_ROWS)),
+                *(candidate, split, n, TEST_ROWS),
                 limit=time_limit(history, self._slice / 2, left),
                 reserve=self._reserve,
                 keep=n == self._own_rows[candidate],

@@ -34,9 +34,6 @@ class Costs(Protocol):
     def safe_rows(self, candidate: int, high: int, allowance: float, final: bool = False) -> int:
         """The same for the bound, resting on the candidate's own timings."""
 
-    def test_rows(self, wanted: float) -> float:
-        """How many validation rows to score on, when `wanted` would do."""
-
 
 class DeclaredCosts:
     exact, reach = True, math.inf
@@ -61,9 +58,6 @@ class DeclaredCosts:
 
     def safe_rows(self, candidate: int, high: int, allowance: float, final: bool = False) -> int:
         return most_rows(partial(self._cost, candidate), min(self._least, high), high, allowance)
-
-    def test_rows(self, wanted: float) -> float:
-        return math.inf  # since scoring is not charged
 
 
 def most_rows(cost: Callable[[int], float], low: int, high: int, allowance: float) -> int:

@@ -10,9 +10,7 @@ from .problem import Problem
 from .race import paired_scores
 
 # The prior, in merits. Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
-# Lost for each squared unit of distance from the estimator's own values. Far values in a grid were
-# chosen by hand, whereas the far corners of wide distributions are mostly poor.
-GRID_BOWL, DRAWN_BOWL = 0.5, 2.0
+BOWL = 2.0  # lost for each squared unit of distance from the estimator's own values
 WORST = -2.3
 
 
@@ -62,12 +60,11 @@ class Forecast:
         return (small**-0.08 - sizes**-0.08) / (small**-0.08 - self._problem.n_rows**-0.08)
 
     def _typical(self, points: Points) -> np.ndarray:
-        """More rows help, and they help richer classes more."""
-        space, places = self._problem.space, self._problem.space.coordinates
+        """More rows help, above all a rich class. The far corners of a space are mostly poor."""
+        places = self._problem.space.coordinates
         remoteness = np.square(places[points[0]] - places[self.centre]).sum(axis=1)
-        bowl = GRID_BOWL if space.support is None else DRAWN_BOWL
-        progress, richness = self._progress(points[1]), space.complexity[points[0]]
-        return progress - 1 + 2 * richness * (progress - 0.75) - bowl * remoteness
+        progress, richness = self._progress(points[1]), self._problem.space.complexity[points[0]]
+        return (1 + 2 * richness) * (progress - 1) - BOWL * remoteness
 
     def _curves(
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray

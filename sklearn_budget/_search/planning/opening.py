@@ -61,7 +61,7 @@ class Opening:
         limit = max(time_limit(history, float(costs.bound(anchor, rows)), left), left / 3, 1)
         if not history.n_scored and len(history.summaries.keys() | {anchor}) >= len(problem.space):
             limit = math.inf  # there is no other candidate to turn to
-        test_rows = costs.test_rows(self._test_rows(history, last, rows))
+        test_rows = self._test_rows(history, last, rows)
         return [problem.trial(anchor, split, rows, test_rows, limit=limit)]
 
     def _worthwhile_rows(self, last: Trial | None, sizes: np.ndarray, left: float) -> int:
@@ -78,11 +78,11 @@ class Opening:
         return int(sizes[max(int(np.cumprod(wanted).sum()) - 1, 0)])
 
     def _test_rows(self, history: History, last: Trial | None, rows: int) -> float:
-        """As many validation rows as can be scored in half of a trial's time."""
+        """As many validation rows as can be scored in a quarter of a trial's time."""
         scored = history.comparable()
         if last is None or last.outcome.status != "scored" or len(history.summaries) > 2:
             return scored[0].n_test_samples if scored else LEAST_TEST_ROWS  # so that they compare
-        allowance = (self._whole if rows >= self._problem.side(last.split) else self.look) / 2
+        allowance = (self._whole if rows >= self._problem.side(last.split) else self.look) / 4
         # A kernel machine or a nearest-neighbour model predicts more slowly for having more rows.
         seconds = last.outcome.score_time * math.sqrt(rows / last.n_samples)
         return last.n_test_samples * max(allowance / max(seconds, 1e-9), 1)

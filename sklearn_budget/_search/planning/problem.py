@@ -22,7 +22,7 @@ class Problem:
     test_sizes: Sequence[int]
     split_order: Sequence[int]
     min_rows: int = 2  # the smallest sample that holds every class
-    min_test_rows: int = 0  # the smallest validation sample that shows the rarer classes
+    min_test_rows: float = 0  # the smallest validation sample that shows the rarer classes
     slots: int = 1  # how many trials spend the same stretch of the budget
     grace: float = 0.0  # how far past the budget a final fit may run
     restart: float = 2.0  # seconds that it takes to replace a worker whose trial was cut off

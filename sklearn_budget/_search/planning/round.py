@@ -177,15 +177,12 @@ class Round:
             return []
         below = [c for c in self._standings.tried.tolist() if scores[c] < constant - noise]
         untried = [c for c in space.by_complexity.tolist() if c not in history.summaries][-1:]
-        richest = max(below or untried, key=space.complexity.__getitem__, default=None)
-        if (
-            richest is None
-            or richest in self._busy
-            or (past := history[richest]).lost
-            or past.whole
-        ):
+        if not below and not untried:
             return []
-        if all_in and below:
+        past = history[richest := max(below + untried, key=space.complexity.__getitem__)]
+        if richest in self._busy or past.lost or past.whole:
+            return []
+        if all_in and richest in below:
             return self._largest_trial(richest, self._split)
         rows = min(4 * past.n_samples or history.most_rows, self._side)
         bound = float(self._costs.bound(richest, rows))
@@ -206,10 +203,8 @@ class Round:
 
     def _largest_trial(self, candidate: int, towards: int) -> list[Trial]:
         """The next step towards spending all that is left on one fit of the candidate."""
-        state, done = (
-            (self._problem, self._costs, self._history),
-            self._history[candidate].fitted_rows,
-        )
-        rows = next_rows(*state, candidate, towards, done, self._left, self._problem.grace)
+        state = self._problem, self._costs, self._history
+        done, grace = self._history[candidate].fitted_rows, self._problem.grace
+        rows = next_rows(*state, candidate, towards, done, self._left, grace)
         trial = self._trial(candidate, self._split, rows, math.inf)
         return [replace(trial, reserve=0.0, keep=True)] if rows else []

@@ -10,9 +10,8 @@ from .forecast import Forecast
 from .problem import Problem, by_merit
 from .race import Race
 
-# Shares of the budget for a final fit, chosen on benchmarks/replay.py and benchmarks/live.py.
-MOST_FINAL = 0.75
-LEAST_FINAL = 0.5  # kept while its rows are open. A trial must be worth what it takes beyond that
+# Chosen on the replays in benchmarks/.
+FINAL_SHARE = 2 / 3  # the most of the budget that is kept back for a final fit
 CAUTION = 0.5  # deviations that are taken off a forecast when it is to choose the winner
 MARKUP = 2.0  # on the value of the final fit's time, since forecasts overrate what trials will gain
 
@@ -54,27 +53,17 @@ class Standings:
             merit |= {candidate: min(merit[candidate], mark - 1e-3) for candidate in unproven}
             merit |= {runner: mark - 1e-9 * place for place, runner in enumerate(race.order)}
         too_few = set(self.tried[self._rows < max(self.history.final_rows, 1)].tolist())
-        ranking = sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
-        return list(dict.fromkeys([next(filter(self._is_unbeaten, ranking)), *ranking]))
-
-    def _is_unbeaten(self, candidate: int) -> bool:
-        """Whether no other scored higher on no more rows, and could have as many in the end."""
-        own, tried = self.tried == candidate, self.tried.tolist()
-        scores = np.array([self.forecast.scores[c] for c in tried])
-        had = np.array([self.history[c].scored_rows for c in tried])
-        better = (scores > scores[own]) & (had <= had[own]) & (self._rows >= self._rows[own])
-        return bool(self._raced[own].all() or not (better & ~self._raced).any())
+        return sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
 
     @cached_property
     def reserve(self) -> float:
         """What to keep back for the leader's final fit, and for timing it beforehand."""
         problem, leader = self.problem, self.ranking[0]
-        rows, summary = self._rows[self.tried == leader][0], self.history[leader]
-        if not problem.refit or rows <= summary.final_rows:
+        rows = self._rows[self.tried == leader][0]
+        if not problem.refit or rows <= self.history[leader].final_rows:
             return 0.0
-        is_timed = problem.n_rows <= min(rows, self.costs.reach * summary.fitted_rows)
-        share = MOST_FINAL if is_timed else LEAST_FINAL
-        return min(float(self.costs.bound(leader, problem.n_rows, True)), share * problem.budget)
+        bound = float(self.costs.bound(leader, problem.n_rows, True))
+        return min(bound, FINAL_SHARE * problem.budget)
 
     def time_value(self) -> float:
         """The merit that the leader's final model loses with each unit of the budget spent."""
@@ -91,7 +80,7 @@ class Standings:
         if not problem.refit:
             return np.full(len(candidates), n_rows)
         had = np.array([self.history[candidate].fitted_rows for candidate in candidates.tolist()])
-        allowance = min(self.left, MOST_FINAL * problem.budget)
+        allowance = min(self.left, FINAL_SHARE * problem.budget)
         rows = self.costs.expected_rows(candidates, n_rows, allowance, True)
         if problem.needs_all_rows:  # while none seems able to afford them, the cheapest is the hope
             return np.where((rows >= rows.max()) | (had >= n_rows), n_rows, 0)

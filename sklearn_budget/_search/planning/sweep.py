@@ -53,7 +53,7 @@ class Sweep:
         busy = {(trial.candidate, trial.split) for trial in running}
         unfinished = self._order[self._missing(history)[self._order] > 0].tolist()
         for split in history.splits:
-            due = (c for c in unfinished if not (history[c].whole and split in history[c].top))
+            due = (c for c in unfinished if split in history.splits_due(c))
             cells = ((candidate, split) for candidate in due if (candidate, split) not in busy)
             if not history.has_scored(split) and (few := list(itertools.islice(cells, WITNESSES))):
                 yield from few
@@ -64,7 +64,7 @@ class Sweep:
         """With nothing else to do, more time for those that were cut off once and could finish."""
         trials = []
         for candidate, past in history.summaries.items():
-            splits = [split for split in history.splits if not (past.whole and split in past.top)]
+            splits = history.splits_due(candidate)
             if past.lost and not past.lost.outcome.crashed and past.n_lost == 1 and splits:
                 limits = {"limit": spare / len(splits), "reserve": reserve}
                 if limits["limit"] > 1.5 * past.lost.cost:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..complexity import ROUNDS
-from ..trials import FINAL, History, Trial
+from ..trials import History, Trial
 from .gaussian import MOST_POINTS, GaussianProcess, Prior
 from .problem import Problem
 
@@ -80,9 +80,6 @@ class LearnedCosts:
         bounds = self._bound(candidate, np.exp(self._log_sizes), final, timed_rows)
         return int(self._rows_within(np.log(bounds)[None], high, allowance)[0])
 
-    def test_rows(self, wanted: float) -> float:
-        return wanted
-
     def _bound(
         self, candidates: ArrayLike, rows: ArrayLike, final: bool, timed_rows: int
     ) -> np.ndarray:
@@ -138,11 +135,6 @@ class LearnedCosts:
         seen = tuple(np.array([(trial.candidate, trial.n_samples) for trial in trials]).T)
         totals = np.array([_seconds(trial) for trial in trials])
         fitting = np.maximum(totals - [trial.outcome.score_time for trial in trials], 1e-6)
-        unscored = np.array([t.split == FINAL or t.outcome.status == "timeout" for t in trials])
-        for index in np.flatnonzero(unscored):
-            # Assume that scoring would have taken the share that it took in the latest fit.
-            alike = np.flatnonzero(~unscored & (seen[0] == seen[0][index]))
-            totals[index] *= totals[alike[-1]] / fitting[alike[-1]] if alike.size else 1
         # Fewer rows cannot take longer: such a fit was delayed, as a worker's first often is.
         larger = (seen[0][:, None] == seen[0]) & (seen[1][:, None] <= seen[1])
         delays = np.log(totals / np.where(larger, totals, np.inf).min(axis=1))

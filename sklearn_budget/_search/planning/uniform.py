@@ -67,7 +67,7 @@ class Slices:
                 closed.append(member)
                 continue
             limits = {"limit": time_limit(history, allowance, spare), "reserve": reserve}
-            trials.append(problem.trial(member, split, rows, costs.test_rows(TEST_ROWS), **limits))
+            trials.append(problem.trial(member, split, rows, TEST_ROWS, **limits))
         for member in closed:
             del self._open[member]
         return trials
@@ -75,7 +75,7 @@ class Slices:
     def _next_size(self, history: History, member: int, allowance: float) -> tuple[int, int]:
         """A split, and the rows to take from it: 0 if the member is to have no more."""
         problem, costs, summary = self._problem, self._costs, history[member]
-        splits = [s for s in history.splits if not summary.whole or s not in summary.top]
+        splits = history.splits_due(member)
         if summary.lost or not splits:
             return 0, 0
         split, side = splits[0], problem.side(splits[0])
