@@ -365,3 +365,15 @@ def test_no_forecast_makes_a_winner_of_one_that_another_beat_on_the_same_rows(se
     rows = run.history[run.model.candidate].scored_rows
     rivals = [c for c, past in run.history.summaries.items() if 0 < past.scored_rows <= rows]
     assert quality[run.model.candidate] == quality[rivals].max()
+
+
+def test_own_values_that_look_dear_on_samples_still_get_a_whole_split():
+    def world(trial):
+        """A booster's trees grow with the rows until they have all their leaves."""
+        own, n = trial.candidate == 5, trial.n_samples
+        seconds = 0.001 * min(n, 800) if own else 0.1
+        return (-(n**-0.5) * 10 + 0.1 if own else -(n**-0.5) * 3 - 0.1), seconds, 0.0
+
+    problem = problem_of({"C": [0.01, 0.02, 0.05, 0.1, 0.5, 1.0, *range(2, 60)]}, 10, 3500)
+    run = simulate(problem, "auto", world, cold=1)
+    assert (run.model.candidate, run.model.n_samples) == (5, 3500)

@@ -22,6 +22,14 @@ class Forecast:
         shared, own = partial(self._curves, 2.0, 1.0, 0.4), partial(self._curves, 0.65, 0.9, 0.3)
         self.process = GaussianProcess(problem.space, Prior(shared, own, 0.5, 0.05, weight=40))
         self.trials: list[Trial] = []  # those on the first split whose scores compare
+        # Where the estimator's own value has no place, the centre is only a guess.
+        values = [(axis, problem.space.own_values.get(axis.name)) for axis in problem.space.varying]
+        self._has_own_value = [
+            any(v is None for v in axis.values)
+            if value is None
+            else not np.isnan(axis.coordinate(value))
+            for axis, value in values
+        ]
 
     def update(self, history: History) -> None:
         if self._n_trials == len(history):
@@ -62,7 +70,7 @@ class Forecast:
     def _typical(self, points: Points) -> np.ndarray:
         """More rows help, above all a rich class. The far corners of a space are mostly poor."""
         places = self._problem.space.coordinates
-        remoteness = np.square(places[points[0]] - places[self.centre]).sum(axis=1)
+        remoteness = np.square(places[points[0]] - places[self.centre]) @ self._has_own_value
         progress, richness = self._progress(points[1]), self._problem.space.complexity[points[0]]
         return (1 + 2 * richness) * (progress - 1) - BOWL * remoteness
 

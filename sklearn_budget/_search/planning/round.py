@@ -39,6 +39,7 @@ class Round:
         due = repeats < RACE_SHARE * (len(self._history) - repeats)
         return (
             self._retry()
+            or self._hear_anchor()
             or (self._repeat(contested_only=True) if due else [])
             or self._test_ignorance(all_in=False)
             or self._explore()
@@ -65,6 +66,19 @@ class Round:
                 bound = float(self._costs.bound(candidate, rows))
                 if bound <= min(self._left / 10, self._spare):
                     return [self._trial(candidate, self._split, rows, bound)]
+        return []
+
+    def _hear_anchor(self) -> list[Trial]:
+        """Once a leader has run a whole split, so do the user's own values, as its rival."""
+        anchor, history = self._standings.anchor, self._history
+        if history[anchor].whole or history[anchor].lost or anchor in self._busy:
+            return []
+        expected = float(self._costs.expected(anchor, self._side))
+        if (
+            history[self._leader].whole
+            and expected <= min(self._spare, self._problem.budget / 2) / 2
+        ):
+            return [self._trial(anchor, self._split, np.inf, expected)]
         return []
 
     def _repeat(self, *, contested_only: bool) -> list[Trial]:

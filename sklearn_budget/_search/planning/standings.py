@@ -53,7 +53,16 @@ class Standings:
             merit |= {candidate: min(merit[candidate], mark - 1e-3) for candidate in unproven}
             merit |= {runner: mark - 1e-9 * place for place, runner in enumerate(race.order)}
         too_few = set(self.tried[self._rows < max(self.history.final_rows, 1)].tolist())
-        return sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
+        ranking = sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
+        return list(dict.fromkeys([next(filter(self._is_unbeaten, ranking)), *ranking]))
+
+    def _is_unbeaten(self, candidate: int) -> bool:
+        """Whether no other scored higher on no more rows, and could have as many in the end."""
+        own, tried = self.tried == candidate, self.tried.tolist()
+        scores = np.array([self.forecast.scores[c] for c in tried])
+        had = np.array([self.history[c].scored_rows for c in tried])
+        better = (scores > scores[own]) & (had <= had[own]) & (self._rows >= self._rows[own])
+        return bool(self._raced[own].all() or not (better & ~self._raced).any())
 
     @cached_property
     def reserve(self) -> float:
