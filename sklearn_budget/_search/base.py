@@ -18,7 +18,7 @@ from ..strategies import _resolve
 from . import messages, results
 from .budget import Budget
 from .delegation import Delegating
-from .fingerprint import fingerprint
+from .fingerprint import folder_for
 from .journal import Journal
 from .loop import SearchResult, result_so_far, search
 from .models import Models
@@ -26,7 +26,7 @@ from .planning.planner import Planner
 from .preparation import Setup, check_settings, gather, pose
 from .progress import Progress
 from .report import report
-from .running.executors import choose_executor, count_slots
+from .running.executors import choose_executor
 from .running.runner import Runner
 from .scoring import several_scorers
 from .space import Space
@@ -76,21 +76,24 @@ class BudgetedSearch(Delegating):
         self
         """
         budget, strategy = check_settings(self), _resolve(self.strategy)
-        slots = count_slots(self.n_jobs, self.pre_dispatch)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        modules = _modules_of(self.estimator, X)
         with contextlib.ExitStack() as stack:
-            executor = stack.enter_context(closing(choose_executor(slots, budget.seconds_left)))
-            setup, journal = gather(self, self._space(seed, budget), X, y, params, seed), None
+            stack.enter_context(messages.explaining_lateness(budget))
+            executor = choose_executor(self.n_jobs, self.pre_dispatch, budget.seconds_left, modules)
+            stack.enter_context(closing(executor))
+            space, journal = self._space(seed, budget), None
+            setup = gather(self, space, X, y, params, seed, budget)
             if self.checkpoint is not None:
-                folder = Path(self.checkpoint, self._fingerprint(setup))
+                folder = budget.spend_on("fingerprinting the data", lambda: self._folder(setup))
                 journal = stack.enter_context(closing(Journal(folder, seed)))
                 self._take_up(journal, setup, budget)
-            problem = pose(self, setup, budget, slots)
+            problem = pose(self, setup, budget, executor.slots)
             costs, models = budget.costs(problem), Models(setup.space)
             choose = partial(self._let_user_choose, setup) if callable(self.refit) else None
             planner = Planner(problem, strategy._allocator(problem, costs), costs, models, choose)
             runner = Runner(
-                *(problem.history(), models, budget, executor, setup.task),
+                *(problem.history(), models, budget, executor, partial(setup.task, budget)),
                 raise_errors=self.error_score == "raise",
                 journal=journal,
                 on_tick=stack.enter_context(Progress(budget, shown=self.verbose > 0)).tick,
@@ -121,21 +124,22 @@ class BudgetedSearch(Delegating):
         router.add(scorer=check_scoring(self.estimator, self.scoring), method_mapping=to_score)
         return router.add(splitter=self.cv, method_mapping=to_split)
 
-    def _fingerprint(self, setup: Setup) -> str:
-        """Of all that decides the results, except the budget. Stored journals depend on it."""
+    def _folder(self, setup: Setup) -> Path:
+        """Named for all that decides the results, except the budget. Stored journals rely on it."""
         settings = {name: getattr(self, name) for name in _FINGERPRINTED}
         job, state = setup.job, self.random_state
         settings["seed"] = int(state) if isinstance(state, Integral) else None
         params = (sorted(given.items()) for given in (job.fit_params, job.score_params))
-        data = job.X, job.y, *params, setup.samples.splits
-        return fingerprint((job.estimator, self._given_space(), settings), data)
+        data = job.X, job.y, *params, setup.samples.splits.listed()
+        return folder_for(
+            Path(self.checkpoint), (job.estimator, self._given_space(), settings), data
+        )
 
     def _take_up(self, journal: Journal, setup: Setup, budget: Budget) -> None:
         """Go back to the checkpoint's candidates and samples, and to what it had spent."""
         if journal.seed != setup.samples.seed:
             setup.space, setup.samples.seed = self._space(journal.seed, budget), journal.seed
-        if journal.format == 1:
-            setup.samples.use_format_1()
+        setup.samples.use_format(journal.format)
         journal.resume(setup.space, budget)
 
     def _search(self, setup: Setup, planner: Planner, runner: Runner) -> SearchResult:
@@ -152,7 +156,7 @@ class BudgetedSearch(Delegating):
             text = "The checkpoint had lost its winning model, so it was fitted again."
             runner.warnings[UserWarning, text] = None
         try:
-            executor.open(setup.job, executor.now() + budget.seconds_left)
+            executor.open(setup.job)
             result = search(planner, runner, budget)
         except KeyboardInterrupt:
             executor.close()
@@ -192,7 +196,7 @@ class BudgetedSearch(Delegating):
         self.cv_results_ = results.cv_results(setup, history, result.ranking)
         self.history_, self.budget_used_ = results.history_columns(space, history), result.spent
         self.n_splits_ = len(samples.splits)
-        self._largest_side = max(len(train) for train, _ in samples.splits)
+        self._largest_side = max(samples.splits.train_sizes)
         metrics = results.metric_names(history)
         self.multimetric_ = metrics != ["score"]
         self.scorer_ = several_scorers(self.estimator, self.scoring) or setup.job.scorer
@@ -202,6 +206,11 @@ class BudgetedSearch(Delegating):
             if not callable(self.refit):
                 metric = self.refit if self.refit in metrics else metrics[0]
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
+
+
+def _modules_of(estimator: Any, X: Any) -> list[str]:
+    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [kind.__module__ for part in (estimator, X, *parts) for kind in type(part).__mro__]
 
 
 def _warn(text: str, category: type[Warning]) -> None:

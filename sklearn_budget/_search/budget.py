@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 
+from .patience import T, within
 from .planning.costs import Costs, DeclaredCosts
 from .planning.problem import PerCandidate, Problem
 from .planning.timing import LearnedCosts
@@ -45,6 +46,10 @@ class Budget(ABC):
     def grace(self) -> float:
         """The part of the overtime that a late final fit may have. The rest is for returning it."""
         return 0.6 * self.overtime
+
+    def spend_on(self, doing: str, work: Callable[[], T]) -> T:
+        """Do some work of our own, or raise `OutOfTimeError` when the budget ends first."""
+        return within(self.seconds_left + self.grace, doing, work)
 
     @abstractmethod
     def costs(self, problem: Problem) -> Costs:

@@ -1,10 +1,13 @@
 """A digest that is the same, in any process, only for the same search."""
 
+import contextlib
 import hashlib
 import inspect
 import pickle
 import sys
 import types
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,25 +15,44 @@ from scipy.stats.distributions import rv_frozen
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
 
 from .._stored import Stored
-from .running.pickling import INSTALLED
+from .installed import is_in_environment, is_installed
+from .sklearn_private import CONFIGURED
 
-# What `set_output` and `set_fit_request` store beside an estimator's parameters.
-_CONFIGURED = ("_sklearn_output_config", "_metadata_request")
+IsLibrary = Callable[[str, str], bool]  # of a module's name and file
 
 
-def fingerprint(settings: Any, data: Any) -> str:
+def folder_for(directory: Path, settings: Any, data: Any) -> Path:
+    """The search's own folder among the checkpoints in `directory`."""
+    outside = set[str]()
+
+    def is_library(name: str, file: str) -> bool:
+        if (installed := is_installed(name, file)) and not is_in_environment(name, file):
+            outside.add(name)
+        return installed
+
+    folder = directory / _fingerprint(settings, data, is_library)
+    if outside and directory.exists() and not folder.exists():
+        # Formats 1 and 2 described libraries outside the environment as code, where they could.
+        with contextlib.suppress(Exception):
+            if (earlier := directory / _fingerprint(settings, data, is_in_environment)).exists():
+                return earlier
+    return folder
+
+
+def _fingerprint(settings: Any, data: Any, is_library: IsLibrary) -> str:
     digest = hashlib.sha256()
     stream = types.SimpleNamespace(write=digest.update)
-    _SettingsPickler(stream).dump(settings)
-    _DataPickler(stream).dump(data)
+    _SettingsPickler(stream, is_library).dump(settings)
+    _DataPickler(stream, is_library).dump(data)
     return digest.hexdigest()[:32]
 
 
 class _DataPickler(pickle.Pickler):
     """Writes values, and leaves out how they happen to be stored or shared."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, is_library: IsLibrary) -> None:
         super().__init__(stream, protocol=5)
+        self._is_library = is_library
         self.fast = True  # no references to earlier objects
         self._described: list[object] = []
 
@@ -40,7 +62,9 @@ class _DataPickler(pickle.Pickler):
 
     def _describe(self, obj: Any) -> Any:
         if isinstance(obj, type | types.FunctionType):
-            return self._describe_code(obj) if _is_users(obj) or "<" in obj.__qualname__ else None
+            return (
+                self._describe_code(obj) if self._is_users(obj) or "<" in obj.__qualname__ else None
+            )
         if isinstance(obj, types.CodeType):
             return obj.co_code, obj.co_consts, obj.co_names
         if isinstance(obj, types.ModuleType):
@@ -51,7 +75,7 @@ class _DataPickler(pickle.Pickler):
             content = hashlib.sha256(values.data).digest() if plain else values.tolist()
             return str(obj.dtype), obj.shape, np.isfortran(obj), content
         if hasattr(obj, "get_params") or isinstance(obj, Stored):
-            return _describe_settings(obj)
+            return self._describe_settings(obj)
         if isinstance(obj, MetadataRequest | MetadataRouter):  # which refers back to its owner
             return repr(obj)
         if isinstance(obj, rv_frozen):  # which holds the global random state
@@ -80,13 +104,43 @@ class _DataPickler(pickle.Pickler):
             kinds = types.FunctionType | property | staticmethod | classmethod
             methods = [item for item in sorted(vars(obj).items()) if isinstance(item[1], kinds)]
             return obj.__qualname__, obj.__bases__, methods
-        names = sorted(_names(obj.__code__) & obj.__globals__.keys()) if _is_users(obj) else []
+        names = sorted(_names(obj.__code__) & obj.__globals__.keys()) if self._is_users(obj) else []
         cells = [cell.cell_contents for cell in obj.__closure__ or ()]
         used = [obj.__globals__[name] for name in names]
-        for module in filter(_is_users, filter(inspect.ismodule, [*cells, *used])):
+        for module in filter(self._is_users, filter(inspect.ismodule, [*cells, *used])):
             reached = sorted(_names(obj.__code__) & vars(module).keys())
             used.append([vars(module)[name] for name in reached])
         return obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, used
+
+    def _describe_settings(self, obj: Any) -> Any:
+        """Leaves out parameters at their defaults, so that a release may add more."""
+        kind = type(obj)
+        defaults = {
+            name: p.default for name, p in inspect.signature(kind.__init__).parameters.items()
+        }
+        params = obj.get_params(deep=False) if hasattr(obj, "get_params") else vars(obj)
+        given = {
+            name: value
+            for name, value in sorted(params.items())
+            if name not in defaults or repr(value) != repr(defaults[name])
+        }
+        fitted = {
+            name: value
+            for name, value in sorted(vars(obj).items())
+            if (name.endswith("_") or name in CONFIGURED) and name not in params
+        }
+        own = (
+            kind if self._is_users(kind) else (kind.__module__.partition(".")[0], kind.__qualname__)
+        )
+        return own, given, fitted
+
+    def _is_users(self, obj: Any) -> bool:
+        """Whether a module, class or function is the user's own, and not an installed one."""
+        name = obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__ or "__main__"
+        file = getattr(sys.modules.get(name), "__file__", None) or ""
+        ours = name.partition(".")[0] == "sklearn_budget"
+        loose = file.endswith(".py") and not self._is_library(name, file)
+        return name == "__main__" or (loose and not ours)
 
 
 class _SettingsPickler(_DataPickler):
@@ -94,34 +148,6 @@ class _SettingsPickler(_DataPickler):
 
     def persistent_id(self, obj: Any) -> Any:
         return sorted(obj, key=repr) if isinstance(obj, set | frozenset) else None
-
-
-def _describe_settings(obj: Any) -> Any:
-    """Leaves out parameters at their defaults, so that a release may add more."""
-    kind = type(obj)
-    defaults = {name: p.default for name, p in inspect.signature(kind.__init__).parameters.items()}
-    params = obj.get_params(deep=False) if hasattr(obj, "get_params") else vars(obj)
-    given = {
-        name: value
-        for name, value in sorted(params.items())
-        if name not in defaults or repr(value) != repr(defaults[name])
-    }
-    fitted = {
-        name: value
-        for name, value in sorted(vars(obj).items())
-        if (name.endswith("_") or name in _CONFIGURED) and name not in params
-    }
-    own = kind if _is_users(kind) else (kind.__module__.partition(".")[0], kind.__qualname__)
-    return own, given, fitted
-
-
-def _is_users(obj: Any) -> bool:
-    """Whether a module, class or function is the user's own, and not an installed one."""
-    name = obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__ or "__main__"
-    file = getattr(sys.modules.get(name), "__file__", None) or ""
-    ours = name.partition(".")[0] == "sklearn_budget"
-    loose = file.endswith(".py") and not file.startswith(INSTALLED)
-    return name == "__main__" or (loose and not ours)
 
 
 def _names(code: types.CodeType) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -135,7 +136,8 @@ class CoarseGridSearchCV(BudgetedSearch):
         self.verbose = verbose
 
     def _space(self, seed: int, budget: Budget) -> Space:
-        return grid_space(self.estimator, self.param_grid, self.complexity)
+        listing = partial(grid_space, self.estimator, self.param_grid, self.complexity)
+        return budget.spend_on("listing the grid", listing)
 
     def _given_space(self) -> Any:
         return self.param_grid

@@ -2,25 +2,27 @@
 
 import contextlib
 import json
-import os
 import pickle
-import sys
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from . import system
 from .budget import Budget
 from .models import Held
+from .patience import StoppableWriter
 from .running.pickling import StoragePickler
 from .space import Space
 from .trials import Outcome, Trial
 
-FORMAT = 2
+FORMAT = 3
+
+_NO_TIME = "too little time was left to store a model"
 
 Entry = dict[str, Any]
 
@@ -43,7 +45,7 @@ class Journal:
 
     def __init__(self, folder: Path, seed: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self.error = folder, ""
+        self._folder, self.error, self.damaged = folder, "", list[Path]()
         self._file = (folder / "journal").open("a+b", buffering=0)
         try:
             _lock(self._file.fileno(), folder)
@@ -97,14 +99,18 @@ class Journal:
         return Trial(**fit, params=self._space.params[fit["candidate"]])
 
     def load(self, entry: Entry) -> tuple[Trial, Held | None]:
-        """The trial, and its model if that is still on disk."""
+        """The trial, and its model if that is still on disk and undamaged."""
         trial, path = self.trial(entry), self._folder / Path(entry.get("model", "none")).name
-        if not path.exists() or path.stat().st_size != entry["model_bytes"]:
+        if not path.exists():
+            return trial, None
+        is_whole = path.stat().st_size == entry["model_bytes"]
+        if not is_whole or ("model_crc" in entry and entry["model_crc"] != _checksum(path)):
+            self.damaged.append(path)
             return trial, None
         self._names[id(trial)] = path.name
         return trial, Held(trial, partial(_load, path), 0.0)
 
-    def add(self, trial: Trial, held: Collection[Held], spare_time: float) -> None:
+    def add(self, trial: Trial, held: Collection[Held], spare_time: Callable[[], float]) -> None:
         """Write a trial, with its model if that is held, and drop those that no longer are."""
         fit = asdict(replace(trial, params={}))
         del fit["params"]  # the candidate's number, or its recipe, stands for them
@@ -112,14 +118,12 @@ class Journal:
         if trial.candidate >= self._space.n_listed and self._space.support is not None:
             entry["recipe"] = self._space.support.recipe(trial.params)
         model = next((model for model in held if model.trial is trial), None)
-        # The model is read, written, and read again to be returned.
-        if model is not None and 3 * model.load_time > spare_time:
-            self.error = self.error or "too little time was left to store a model"
+        if model is not None and model.load_time > spare_time():
+            self.error = self.error or _NO_TIME
         if model is not None and not self.error:
             entry["model"] = self._names[id(trial)] = f"model-{self._file.tell()}.pickle"
-            with self._writing(), (self._folder / entry["model"]).open("wb") as file:
-                StoragePickler(file).dump(model.load())
-                entry["model_bytes"] = file.tell()
+            with self._writing():
+                entry |= _store(model.load(), self._folder / entry["model"], spare_time)
             if self.error:  # half a model would only keep the disk full
                 with self._writing():
                     (self._folder / entry["model"]).unlink(missing_ok=True)
@@ -168,12 +172,33 @@ class Journal:
     def _writing(self) -> Iterator[None]:
         try:
             yield
+        except TimeoutError:
+            self.error = self.error or _NO_TIME
         except (OSError, pickle.PicklingError, TypeError) as error:  # or a model has no pickle
             self.error = self.error or str(error)
 
 
 def _framed(text: bytes) -> bytes:
     return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def _store(model: Any, path: Path, spare_time: Callable[[], float]) -> Entry:
+    checksum = 0
+    with path.open("wb") as file:
+
+        def write(part: memoryview) -> None:
+            nonlocal checksum
+            checksum = zlib.crc32(part, checksum)
+            file.write(part)
+
+        StoragePickler(StoppableWriter(write, lambda: spare_time() < 0)).dump(model)
+        return {"model_bytes": file.tell(), "model_crc": checksum}
+
+
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        parts = iter(partial(file.read, 1 << 20), b"")
+        return reduce(lambda checksum, part: zlib.crc32(part, checksum), parts, 0)
 
 
 def _load(path: Path) -> Any:
@@ -184,15 +209,7 @@ def _load(path: Path) -> Any:
 def _lock(descriptor: int, folder: Path) -> None:
     """The system frees this lock when its process ends, however that happens."""
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            os.lseek(descriptor, 0, os.SEEK_SET)
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        system.lock(descriptor)
     except (BlockingIOError, PermissionError):
         raise RuntimeError(
             f"The checkpoint {folder} is in use by the same search in another process or thread. "

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from .._design import serial_blas
 from .budget import Budget
 from .models import Held
+from .patience import OutOfTimeError
 from .planning.planner import Planner
+from .running.processes import WorkersLostError
 from .running.runner import Runner
 from .trials import History, Trial
 
@@ -25,9 +27,15 @@ def search(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
         with serial_blas():  # or planning would take cores from the fits
             return planner.next(history, runner.running, budget.left, budget.admits)
 
-    history += runner.run([])  # which waits for a worker
-    while (trials := next_trials()) or runner.running:
-        history += runner.run(trials)
+    try:
+        history += runner.run([])  # which waits for a worker
+        while (trials := next_trials()) or runner.running:
+            history += runner.run(trials)
+    except (OutOfTimeError, WorkersLostError) as error:
+        if not history.n_scored:
+            raise
+        if isinstance(error, WorkersLostError):
+            runner.warnings[UserWarning, f"The search ended early: {error}"] = None
     history += runner.recall()  # a smaller budget may not ask for all that a checkpoint holds
     return result_so_far(planner, runner, budget)
 

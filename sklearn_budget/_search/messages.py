@@ -1,5 +1,6 @@
 """What a search tells its user when fits failed, or the budget fell short."""
 
+import contextlib
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +9,9 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
+from .budget import Budget
 from .loop import SearchResult
+from .patience import OutOfTimeError
 from .planning.costs import Costs
 from .planning.planner import Planner
 from .planning.problem import Problem
@@ -19,6 +22,17 @@ from .trials import FINAL, History, Trial
 
 class _WrongTypeError(ValueError, TypeError):
     """Every fit failed, the first with a `TypeError` that callers may expect to catch."""
+
+
+@contextlib.contextmanager
+def explaining_lateness(budget: Budget) -> Iterator[None]:
+    try:
+        yield
+    except OutOfTimeError as doing:
+        raise BudgetTooSmallError(
+            f"The budget of {budget.fresh:g} s ran out while the search was {doing}, before any "
+            f"fit. Try budget={_round_up(max(4 * budget.fresh, 5)):g}."
+        ) from None
 
 
 def require_winner(
@@ -49,6 +63,8 @@ def due_warnings(
         yield PartialRefitWarning, _partial_refit(trial, planner.costs, runner, samples)
     if runner.journal is not None and (error := runner.journal.error):
         yield UserWarning, f"The checkpoint holds only part of this search: {error}."
+    for path in runner.journal.damaged if runner.journal is not None else ():
+        yield UserWarning, f"The checkpoint's model {path} was damaged, and was not used."
 
 
 def _nothing_scored(history: History, samples: Samples, cause: BaseException | None) -> ValueError:

@@ -12,11 +12,18 @@ BEST_HELD = 2
 MOST_ASKED = 64  # each holds an open file
 
 
-@dataclass(frozen=True)
+@dataclass
 class Held:
     trial: Trial
-    load: Callable[[], Any]
+    read: Callable[[], Any]
     load_time: float
+
+    def load(self) -> Any:
+        """A final model, which is the largest and is likely to be returned, is read only once."""
+        model = self.read()
+        if self.trial.split == FINAL:
+            self.read, self.load_time = (lambda: model), 0.0
+        return model
 
 
 class Models:

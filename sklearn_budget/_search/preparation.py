@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
-from sklearn.utils import get_tags, indexable
+from sklearn.model_selection import StratifiedKFold
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from .._checks import check_flag, check_integer, check_number, check_option
 from .budget import Account, Budget, Clock
 from .messages import plain
 from .planning.problem import PerCandidate, Problem
-from .running.job import Job, Task, count_rows
+from .running.job import Job, Task, count_rows, is_pairwise, require_square
 from .samples import Samples
 from .scoring import route, several_scorers
 from .space import Space
+from .splits import MANY_ROWS, Folds, Splits, are_plain_folds, choose_splitter
 from .strata import class_codes
 from .trials import FINAL, Trial
 
@@ -38,7 +39,12 @@ class Setup:
     penalty: PerCandidate | None
     train_scores: bool  # whether the user wants them of every fit
 
-    def task(self, trial: Trial, keep_from: float) -> Task:
+    def task(self, budget: Budget, trial: Trial, keep_from: float) -> Task:
+        if self.samples.n_rows < MANY_ROWS:
+            return self._task(trial, keep_from)
+        return budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
+
+    def _task(self, trial: Trial, keep_from: float) -> Task:
         if trial.split == FINAL and trial.n_samples == self.samples.n_rows:
             return Task(trial.params, None, None)
         train = self.samples.train(trial.split, trial.n_samples)
@@ -89,7 +95,9 @@ def check_settings(search: Any) -> Budget:
     return Clock(total) if cost is None else Account(total, cost)
 
 
-def gather(search: Any, space: Space, X: Any, y: Any, params: Any, seed: int) -> Setup:
+def gather(
+    search: Any, space: Space, X: Any, y: Any, params: Any, seed: int, budget: Budget
+) -> Setup:
     estimator = clone(search.estimator)
     tags = get_tags(estimator)
     if y is None and tags.target_tags.required:
@@ -99,33 +107,34 @@ def gather(search: Any, space: Space, X: Any, y: Any, params: Any, seed: int) ->
     X, y = indexable(X, y)
     n_rows = count_rows(X) or 0
     params = {name: _indexable(value, n_rows) for name, value in params.items()}
-    if tags.input_tags.pairwise and getattr(X, "shape", ()) != (n_rows, n_rows):
-        raise ValueError("A precomputed kernel or distance matrix X must be a square array.")
+    first = clone(estimator).set_params(**clone(space.params[0], safe=False))
+    if is_pairwise(estimator) and is_pairwise(first):
+        require_square(X)
     scorer = check_scoring(estimator, search.scoring, raise_exc=search.error_score == "raise")
     scorers = several_scorers(estimator, search.scoring) or {"score": scorer}
     fit_params, score_params, split_params = route(search, scorers, params)
 
-    if search.penalty is None:
-        splitter = check_cv(search.cv, y, classifier=is_classifier(estimator))
-        splits = splitter.split(X, y, **split_params)
-    else:
-        splits = [(slice(None), slice(0))]
-    classes = class_codes(y) if is_classifier(estimator) else None
+    classes = None
+    if is_classifier(estimator):
+        classes = budget.spend_on("numbering the classes", lambda: class_codes(y))
+    splits = Splits(n_rows, [(slice(None), slice(0))]) if search.penalty is not None else None
+    splits = splits or _split(search, X, y, classes, split_params, budget)
     labels = [split_params.get("groups"), *(params[k] for k in params if k.endswith("qid"))]
     groups = next((label for label in labels if count_rows(label) == n_rows), None)
-    samples = Samples(X, n_rows, splits, classes, seed, groups, _encodes_levels(space))
-    if not samples.splits or not all(len(train) for train, _ in samples.splits):
+    samples = Samples(X, splits, classes, seed, groups, _encodes_levels(space))
+    if not splits or not all(splits.train_sizes):
         raise ValueError(f"There are no rows to train on: X has {n_rows}, and cv is {search.cv!r}.")
 
     penalty = _checked("penalty", search.penalty)
     for function in filter(None, (_checked("cost", search.cost), penalty)):
         function(space.params[0], 16)  # so that nonsense is met before any fit
+    given = [*fit_params.items(), *score_params.items()]
     job = Job(
         *(estimator, X, y, fit_params, scorer, score_params),
         metric=search.refit if isinstance(search.refit, str) else None,
         needs_metric=penalty is not None or (bool(search.refit) and not callable(search.refit)),
         error_score=math.nan if search.error_score == "raise" else search.error_score,
-        pairwise=tags.input_tags.pairwise,
+        by_row=frozenset(name for name, value in given if count_rows(value) == n_rows),
     )
     return Setup(space, job, samples, penalty, search.return_train_score)
 
@@ -134,13 +143,17 @@ def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
     samples, n_rows = setup.samples, setup.samples.n_rows
     minority = n_rows - samples.class_sizes.max()
     for_minority = math.ceil(MINORITY_ROWS * n_rows / minority) if minority else 0
+
+    def whole_groups(*sample: Any) -> int:
+        return budget.spend_on("drawing a sample", lambda: samples.whole_groups(*sample))
+
     return Problem(
         setup.space,
         budget.fresh,
         n_rows,
-        train_sizes=[len(train) for train, _ in samples.splits],
-        test_sizes=[len(test) for _, test in samples.splits],
-        split_order=samples.split_order(),
+        train_sizes=samples.splits.train_sizes,
+        test_sizes=samples.splits.test_sizes,
+        split_order=samples.splits.order,
         min_rows=max(len(samples.class_sizes), 2),
         min_test_rows=max(for_minority, 5 * len(samples.class_sizes), budget.free_test_rows),
         slots=1 if budget.in_order else slots,
@@ -148,8 +161,27 @@ def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
         refit=bool(search.refit),
         needs_all_rows=bool(search.refit) and search.refit_rows == "all",
         penalty=setup.penalty,
-        whole_groups=samples.whole_groups,
+        whole_groups=whole_groups if samples.has_groups else Problem.whole_groups,
     )
+
+
+def _split(
+    search: Any, X: Any, y: Any, classes: np.ndarray | None, params: dict[str, Any], budget: Budget
+) -> Splits:
+    n_rows = count_rows(X) or 0
+    splitter = choose_splitter(search.cv, y, classes, is_classifier(search.estimator))
+    is_stratified = type(splitter) is StratifiedKFold
+    if classes is not None and is_stratified and n_rows >= MANY_ROWS and _is_one_label(y):
+        y = classes  # which split alike, and are quicker to sort than strings
+    else:
+        classes = None
+    if params.get("groups") is None and are_plain_folds(splitter, n_rows, classes):
+        return budget.spend_on("splitting", lambda: Folds(n_rows, splitter.n_splits, classes))
+    return Splits(n_rows, splitter.split(X, y, **params))
+
+
+def _is_one_label(y: Any) -> bool:
+    return np.asarray(_safe_indexing(y, [0])).size == 1
 
 
 def _indexable(value: Any, n_rows: int) -> Any:

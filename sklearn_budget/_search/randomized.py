@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from typing import Any
@@ -113,7 +114,8 @@ class CoarseRandomSearchCV(BudgetedSearch):
                     )
         if not params:
             raise ValueError("param_distributions is an empty list, so there is nothing to search.")
-        space = listed_space(self.estimator, params, self.complexity)
+        listing = partial(listed_space, self.estimator, params, self.complexity)
+        space = budget.spend_on("listing the candidates", listing)
         if check_option("proposals", self.proposals, ("auto", "random")) == "auto":
             space.support = Support(self.param_distributions, space.axes)
         return space

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from .complexity import size_of
 from .messages import plain
+from .sklearn_private import legal_ranges
 from .trials import FINAL
 
 # Where a legal range ends, other than at 0, for estimators that do not declare theirs.
@@ -135,9 +136,8 @@ def _can_pass(search: Any, name: str, end: float) -> bool:
     """Whether the parameter has legal values beyond this end of its range."""
     model = clone(search.estimator).set_params(**clone(params := search.best_params_, safe=False))
     path, _, last = name.rpartition("__")
-    rules = getattr(model.get_params().get(path, model), "_parameter_constraints", {}).get(last, [])
-    ranges = [r for r in rules if hasattr(r, "left") and r.is_satisfied_by(params[name])]
-    ends = [limit for r in ranges for limit in (r.left, r.right) if limit is not None]
+    ranges = legal_ranges(model.get_params().get(path, model), last, params[name])
+    ends = [limit for pair in ranges for limit in pair if limit is not None]
     ends = ends if ranges else [0, *(e for names, e in _ENDS.items() if re.fullmatch(names, last))]
     return bool(np.isfinite(end) and not np.isclose(end, ends, atol=0).any())
 

@@ -5,8 +5,9 @@ import warnings
 from typing import Any
 
 from sklearn import get_config
+from sklearn.dummy import DummyRegressor
 from sklearn.metrics import check_scoring
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object, process_routing
 
 
 def several_scorers(estimator: Any, scoring: Any) -> dict[str, Any] | None:
@@ -30,7 +31,7 @@ def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> list[
     score = {}
     if params.get("sample_weight") is not None:
         for scorer in scorers.values():
-            if _takes_weights(scorer):
+            if _takes_weights(scorer, search.estimator):
                 score = {"sample_weight": params["sample_weight"]}
             else:
                 warnings.warn(
@@ -41,8 +42,13 @@ def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> list[
     return [fit, score, {"groups": params.get("groups")}]
 
 
-def _takes_weights(scorer: Any) -> bool:
-    # scikit-learn's scorers take any keyword, and answer for the metric that they wrap.
-    if hasattr(scorer, "_accept_sample_weight"):
-        return bool(scorer._accept_sample_weight())
+def _takes_weights(scorer: Any, estimator: Any) -> bool:
+    """scikit-learn's scorers take any keyword, so their metadata must say what the metric takes."""
+    if type(scorer) is type(check_scoring(DummyRegressor())):
+        scorer = estimator.score  # the scorer only passes the call on
+    elif isinstance(routing := get_routing_for_object(scorer), MetadataRequest):
+        if "sample_weight" in routing.score.requests:
+            return True
+        if hasattr(scorer, "set_score_request"):
+            return False
     return "sample_weight" in inspect.signature(scorer).parameters

@@ -1,5 +1,7 @@
 """What every sample must hold: the classes in y, and the levels in a frame's columns."""
 
+import itertools
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -19,19 +21,33 @@ def class_codes(y: Any) -> np.ndarray | None:
         return None
     columns = map(numbered, np.atleast_2d(labels.T))
     codes = next(columns)
-    counts = np.bincount(codes)
-    for own in columns:
-        own, counts = own + len(counts), np.append(counts, np.bincount(own))
+    for column in columns:
+        own = column.astype(int) + (offset := int(codes.max()) + 1)
+        counts = np.append(np.bincount(codes), np.bincount(own)[offset:])
         codes = np.where(counts[own] < counts[codes], own, codes)
-    return codes.astype(np.min_scalar_type(len(counts)))  # narrow integers sort in linear time
+    return codes.astype(np.min_scalar_type(codes.max()))  # narrow integers sort in linear time
 
 
 def numbered(column: np.ndarray) -> np.ndarray:
+    """Numbers are numbered in rising order, and other values in order of first appearance."""
     if column.dtype.kind in "biuf":
-        return np.unique(column).searchsorted(column)
-    values = column.tolist()  # hashing strings is many times quicker than sorting them
-    number = {value: k for k, value in enumerate(dict.fromkeys(values))}
-    return np.fromiter(map(number.__getitem__, values), dtype=np.int32, count=len(values))
+        return _ranked(column)
+    # Hashing strings is many times quicker than sorting them. Between parts, other threads run.
+    number, codes = defaultdict[Any, int](itertools.count().__next__), []
+    for part in np.array_split(column, len(column) // 100_000 + 1):
+        codes.append(np.fromiter(map(number.__getitem__, part.tolist()), np.int32, len(part)))
+    return np.concatenate(codes)
+
+
+def _ranked(column: np.ndarray) -> np.ndarray:
+    """Small whole numbers, as labels mostly are, need no sort."""
+    if column.size and column.min() >= 0 and column.max() < 256:
+        small = column.astype(np.uint8)
+        if column.dtype.kind != "f" or np.array_equal(small, column):
+            is_present = np.zeros(256, dtype=bool)
+            is_present[small] = True
+            return (is_present.cumsum(dtype=np.int16) - 1)[small]
+    return np.unique(column).searchsorted(column)
 
 
 def level_codes(X: Any, *, numbers: bool) -> dict[str, np.ndarray]:

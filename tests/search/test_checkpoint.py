@@ -2,7 +2,6 @@ import errno
 import json
 import re
 import shutil
-import signal
 import threading
 import types
 import zlib
@@ -23,7 +22,7 @@ from sklearn.naive_bayes import CategoricalNB
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV, strategies
 from sklearn_budget._search import journal
-from sklearn_budget._search.fingerprint import fingerprint
+from sklearn_budget._search.fingerprint import folder_for
 from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.test_deadline import eventually, python
 from tests.search.toys import Scripted, Toy, numbered, rows_as_cost
@@ -71,9 +70,9 @@ def test_an_interrupted_search_resumes_to_the_same_end_and_a_finished_one_fits_n
 ):
     whole = run(None, strategy=strategy)
     with pytest.raises(KeyboardInterrupt):
-        run(tmp_path, interrupt_at=5, strategy=strategy)
+        run(tmp_path, interrupt_at=3, strategy=strategy)
     assert_same(run(tmp_path, strategy=strategy), whole)
-    assert Tally.fits == len(whole.history_["cost"]) - 4
+    assert Tally.fits == len(whole.history_["cost"]) - 2
     assert_same(run(tmp_path, strategy=strategy), whole)
     assert Tally.fits == 0
 
@@ -232,7 +231,7 @@ def test_a_second_process_is_refused_and_a_killed_one_is_resumed(tmp_path):
     with python(script) as second:
         assert "in use by the same search" in second.stdout.read()
     with first:
-        first.send_signal(signal.SIGKILL)
+        first.kill()
     gate.touch()
     with python(script) as third:
         assert third.stdout.read().split() == ["2", "50", "11"]
@@ -340,5 +339,6 @@ def calling_a_helper(k):
     ],
 )
 @config_context(enable_metadata_routing=True)
-def test_the_fingerprint_follows_values_and_not_objects(make):
+def test_the_fingerprint_follows_values_and_not_objects(make, tmp_path):
+    fingerprint = partial(folder_for, tmp_path)
     assert fingerprint(make(2), None) == fingerprint(make(2), None) != fingerprint(make(3), None)

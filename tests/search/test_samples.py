@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.samples import Samples
+from sklearn_budget._search.splits import Splits
 from sklearn_budget._search.strata import class_codes
 from sklearn_budget._search.trials import FINAL
 from sklearn_budget.exceptions import PartialRefitWarning
@@ -41,7 +42,7 @@ def spy_on(X, y, cv=None, **params):
 @given(st.lists(st.integers(5, 400), min_size=1, max_size=6), st.integers(0, 99), st.data())
 def test_samples_are_nested_ordered_and_stratified(class_sizes, seed, data):
     y = np.repeat(np.arange(len(class_sizes)), class_sizes)
-    samples = Samples(None, len(y), StratifiedKFold().split(y, y), class_codes(y), seed)
+    samples = Samples(None, Splits(len(y), StratifiedKFold().split(y, y)), class_codes(y), seed)
     split = data.draw(st.integers(FINAL, 4))
     side = samples.train(split, len(y))
     small, large = sorted(data.draw(st.integers(len(class_sizes), len(side))) for _ in range(2))
@@ -56,7 +57,7 @@ def test_samples_are_nested_ordered_and_stratified(class_sizes, seed, data):
 
 def test_rows_brought_forward_for_many_rare_classes_do_not_crowd_out_the_common_one():
     y = np.repeat(np.arange(101), [98_000, *[20] * 100])
-    samples = Samples(None, len(y), [], class_codes(y), 0)
+    samples = Samples(None, Splits(len(y), []), class_codes(y), 0)
     assert np.mean(y[samples.train(FINAL, 1000)] > 0) <= 0.3 + 0.1
     assert np.bincount(y[samples.train(FINAL, 10_000)]).min() >= 10
 

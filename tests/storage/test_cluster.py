@@ -1,7 +1,6 @@
 """A real cluster of worker processes, on this machine's loopback."""
 
 import os
-import signal
 import time
 
 import dask.array as da
@@ -9,6 +8,7 @@ import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
@@ -82,7 +82,7 @@ def test_killing_a_worker_in_mid_fit_changes_only_the_time(client, problem, monk
     def sabotaged(*arguments):
         rounds.append(1)
         if len(rounds) == 4:
-            os.kill(victim, signal.SIGKILL)
+            psutil.Process(victim).kill()
         return total(*arguments)
 
     monkeypatch.setattr(Shards, "total", sabotaged)

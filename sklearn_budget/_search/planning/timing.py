@@ -144,7 +144,8 @@ class LearnedCosts:
 
 
 def _seconds(trial: Trial) -> float:
-    return max(trial.cost, 1e-5) * (2 if trial.outcome.status == "timeout" else 1)
+    seconds = max(trial.cost + trial.outcome.handling_time, 1e-5)
+    return seconds * (2 if trial.outcome.status == "timeout" else 1)
 
 
 def _doubt(trial: Trial) -> float:

@@ -1,31 +1,30 @@
 """What a worker process does, and the messages that it exchanges with its parent.
 
-The parent sends `OPEN` and shared data, then any number of tasks, then `CLOSE`. Each but the last
-gets one `Reply`, followed by shared data if a model comes back.
+A worker sends a `Reply` when it has started, and one for each message but `CLOSE`. Shared data
+follows `OPEN`, `RUN_ALONE`, and a reply that has a model. Any other message is a pickled task.
 """
 
+import contextlib
 import copy
-import multiprocessing
 import os
 import pickle
-import signal
 import sys
-import threading
 import time
 import warnings
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
 from typing import Any
 
 from joblib import parallel_config
 from sklearn import config_context
 
+from .. import system
+from ..installed import is_installed
 from ..trials import Outcome
 from .job import Job, Result, failure, run
-from .pickling import INSTALLED, dumps
+from .pickling import dumps
 from .shared import SharedData
 
-OPEN, CLOSE = b"open", b"close"
+OPEN, RUN_ALONE, CLOSE = b"open", b"run alone", b"close"
 IDLE_SECONDS = 300.0
 
 
@@ -43,98 +42,92 @@ class Setting:
 class Reply:
     result: Result
     has_model: bool
-    sources: list[str]  # the user's files imported since the last reply
+    # Imported since the last reply: the user's own files, and the names of installed modules.
+    sources: list[str]
+    libraries: list[str]
 
 
-def serve(connection: Connection, lifeline: Connection) -> None:
+def is_expiring(idle_since: float) -> bool:
+    """Whether a process that has had no work since then is about to end."""
+    return time.monotonic() - idle_since > 0.9 * IDLE_SECONDS
+
+
+def serve(connection: int, lifeline: int) -> None:
     """Run jobs until the parent goes, or has none to give for a long time."""
-    _die_with_parent(lifeline)
-    # Being a daemon lets the parent exit without waiting, but would forbid estimators to fork.
-    multiprocessing.current_process().daemon = False
-    seen: set[str] = set()
-    try:
-        while connection.poll(IDLE_SECONDS):
-            if connection.recv_bytes() == OPEN:
-                _serve_job(connection, seen)
-    except (EOFError, ConnectionError):
-        pass
+    system.die_with_parent(system.inherit(lifeline, writable=False))
+    with contextlib.suppress(EOFError, OSError):
+        _Child(system.inherit(connection, writable=True)).serve()
 
 
-def _serve_job(connection: Connection, seen: set[str]) -> None:
-    try:
-        data = SharedData.receive(connection)
-        setting: Setting = data.unpack(shared=True)
-    except Exception as exception:
-        _reply(connection, failure(exception), seen)
-        return
-    os.environ.clear()
-    os.environ.update(setting.environment)
-    _reply(connection, Result(Outcome("fitted")), seen)
-    spoilt = False  # by a fit that was given the data itself, and may have written to it
-    # As in joblib's own workers, an estimator's n_jobs means threads.
-    with config_context(**setting.config), parallel_config("threading", nesting_level=1):
-        while (message := connection.recv_bytes()) != CLOSE:
-            with warnings.catch_warnings(record=True) as caught:
+class _Child:
+    def __init__(self, connection: system.Connection) -> None:
+        self._connection, self._seen = connection, set(sys.modules)
+        self._data: SharedData | None = None
+        self._setting: Setting | None = None  # unpacked from the data, while no fit has spoilt it
+        self._in_transit: SharedData | None = None
+
+    def serve(self) -> None:
+        self._reply(Result(Outcome("fitted")))
+        while self._data is not None or self._connection.poll(IDLE_SECONDS):
+            message, self._in_transit = self._connection.recv_bytes(), None
+            data = SharedData.receive(self._connection) if message in (OPEN, RUN_ALONE) else None
+            if message in (OPEN, CLOSE):
+                self._data, self._setting = data, None
+            if message != CLOSE:
+                self._reply(self._answer(message, data))
+
+    def _answer(self, message: bytes, data: SharedData | None) -> Result:
+        assert self._data is not None
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                setting = self._setting = self._setting or self._data.unpack(shared=True)
+                if message == OPEN:
+                    os.environ.clear()
+                    os.environ.update(setting.environment)
+                    return Result(Outcome("fitted"))
                 warnings.filters[:] = setting.filters  # type: ignore[index]
-                try:
-                    task = pickle.loads(message)
-                    if spoilt:
-                        setting = data.unpack(shared=True)
-                    spoilt = task.train is None
-                    result = run(replace(setting.job, disposable=True), task)
-                except Exception as exception:  # a value of the grid could not be loaded
-                    result = failure(exception)
-            result.warnings = [(item.category, str(item.message)) for item in caught]
-            _reply(connection, result, seen)
-            del result
+                job, task = data.unpack() if data else (setting.job, pickle.loads(message))
+                if task.train is None:  # the fit is given the data itself, and may write to it
+                    self._setting = None
+                # As in joblib's own workers, an estimator's n_jobs means threads.
+                with (
+                    config_context(**setting.config),
+                    parallel_config("threading", nesting_level=1),
+                ):
+                    result = run(replace(job, disposable=True), task)
+            except Exception as exception:  # the job, or a value of the grid, could not be loaded
+                result = failure(exception)
+        return replace(result, warnings=[(item.category, str(item.message)) for item in caught])
 
-
-def _reply(connection: Connection, result: Result, seen: set[str]) -> None:
-    began, data = time.perf_counter(), None
-    if result.model is not None:
+    def _reply(self, result: Result) -> None:
+        began = time.perf_counter()
+        if result.model is not None:
+            try:
+                self._in_transit = SharedData.pack(result.model(), reply=True)
+            except Exception as exception:
+                exception.add_note("The fitted model could not be sent back from its worker.")
+                result = failure(exception, result.outcome.fit_time)
+            # Loading copies the arrays from the file, and a tree or a booster copies them again.
+            result = replace(result, model=None, load_time=2 * (time.perf_counter() - began))
         try:
-            data = SharedData.pack(result.model(), reply=True)
-        except Exception as exception:
-            exception.add_note("The fitted model could not be sent back from its worker process.")
-            result = failure(exception, result.outcome.fit_time)
-    result = replace(result, model=None, load_time=time.perf_counter() - began)
-    try:
-        copy.copy(result.exception), dumps(result.exception, reply=True)
-    except Exception:  # it could not be rebuilt, and its text is in the outcome
-        result.exception = None
-    reply = Reply(result, data is not None, _new_sources(seen))
-    sys.stdout.flush()
-    connection.send_bytes(dumps(reply, reply=True))
-    if data is not None:
-        data.send(connection, os.getppid())
+            copy.copy(result.exception), dumps(result.exception, reply=True)
+        except Exception:  # it could not be rebuilt, and its text is in the outcome
+            result.exception = None
+        reply = Reply(result, self._in_transit is not None, *self._new_imports())
+        print(end="", flush=True)  # what the fit printed would be lost if this worker were killed
+        self._connection.send_bytes(dumps(reply, reply=True))
+        if self._in_transit is not None:
+            self._in_transit.send(self._connection)
 
-
-def _new_sources(seen: set[str]) -> list[str]:
-    if len(seen) == len(sys.modules):
-        return []
-    modules = dict(sys.modules)
-    files = [
-        getattr(modules[name], "__dict__", {}).get("__file__") for name in modules.keys() - seen
-    ]
-    seen.clear()
-    seen.update(modules)
-    return [file for file in files if isinstance(file, str) and not file.startswith(INSTALLED)]
-
-
-def _die_with_parent(lifeline: Connection) -> None:
-    """End this process, and any that it starts, when the parent's end of `lifeline` closes."""
-    if sys.platform != "win32":
-        os.setsid()  # also keeps Ctrl-C for the parent, which decides what to stop
-    if sys.platform == "linux":
-        import fcntl
-
-        # The kernel sends the signal itself, so a fit that holds the GIL cannot delay it.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-    def watch() -> None:
-        lifeline.poll(None)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def _new_imports(self) -> tuple[list[str], list[str]]:
+        sources, libraries = list[str](), list[str]()
+        if len(self._seen) != len(sys.modules):
+            modules = dict(sys.modules)
+            for name in modules.keys() - self._seen:
+                file = getattr(modules[name], "__dict__", {}).get("__file__")
+                if isinstance(file, str) and is_installed(name, file):
+                    libraries.append(name)
+                elif isinstance(file, str):
+                    sources.append(file)
+            self._seen = set(modules)
+        return sources, libraries

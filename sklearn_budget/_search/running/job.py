@@ -16,7 +16,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 
 from ..trials import Outcome
 
@@ -34,7 +34,7 @@ class Job:
     metric: str | None  # which of several steers the search; None for the first
     needs_metric: bool  # whether the first of several would be an arbitrary choice
     error_score: float  # for one of several metrics that fails
-    pairwise: bool
+    by_row: frozenset[str]  # the parameters of fit and score that have an entry for each row
     disposable: bool = False  # whether the data is loaded afresh after a fit on all of it
 
 
@@ -75,7 +75,9 @@ def run(job: Job, task: Task) -> Result:
     n_modules, began, fitted = len(sys.modules), time.perf_counter(), None
     try:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
-        model.fit(*_take(job, task.train, task.train), **_thin(job, job.fit_params, task.train))
+        data = _take(job, model, task.train, task.train)
+        model.fit(*data, **_thin(job, job.fit_params, task.train))
+        del data
         fitted = time.perf_counter()
         outcome = Outcome("fitted") if task.test is None else _judge(job, model, task)
     except Exception as exception:
@@ -90,6 +92,40 @@ def run_noting_warnings(job: Job, task: Task) -> Result:
     with warnings.catch_warnings(record=True) as caught:
         result = run(job, task)
     return replace(result, warnings=[(item.category, str(item.message)) for item in caught])
+
+
+def share_of_rows(job: Job, task: Task) -> float:
+    """How much of the data a `portion` would hold. A square X may be a kernel, and is not cut."""
+    n_rows = count_rows(job.X) or 0
+    if task.train is None or getattr(job.X, "shape", ()) == (n_rows, n_rows):
+        return 1.0
+    return (len(task.train) + (0 if task.test is None else len(task.test))) / n_rows
+
+
+def portion(job: Job, task: Task) -> tuple[Job, Task]:
+    """The same fit, from a job that holds only its rows."""
+    sides = [side for side in (task.train, task.test) if side is not None]
+    rows, n_rows, n_train = np.concatenate(sides), count_rows(job.X), len(sides[0])
+
+    def cut(params: dict[str, Any]) -> dict[str, Any]:
+        names = (name for name in job.by_row if count_rows(params.get(name)) == n_rows)
+        return params | {name: _safe_indexing(params[name], rows) for name in names}
+
+    X, y = (None if data is None else _safe_indexing(data, rows) for data in (job.X, job.y))
+    part = replace(
+        job, X=X, y=y, fit_params=cut(job.fit_params), score_params=cut(job.score_params)
+    )
+    test = None if task.test is None else np.arange(n_train, len(rows))
+    return part, replace(task, train=np.arange(n_train), test=test)
+
+
+def is_pairwise(model: Any) -> bool:
+    return get_tags(model).input_tags.pairwise
+
+
+def require_square(X: Any) -> None:
+    if getattr(X, "shape", ()) != (count_rows(X),) * 2:
+        raise ValueError("A precomputed kernel or distance matrix X must be a square array.")
 
 
 def cannot_send(cause: str) -> ValueError:
@@ -138,14 +174,17 @@ def _judge(job: Job, model: Any, task: Task) -> Outcome:
         *(score, train_scores.get(metric, math.nan), test_scores, train_scores),
         error=error,
         baseline=_constant_score(job, model, task, metric) if task.baseline else math.nan,
-        predictions=predict and predict(_take(job, task.test, task.train)[0]),
+        predictions=predict and predict(_take(job, model, task.test, task.train)[0]),
     )
 
 
-def _take(job: Job, rows: np.ndarray | None, train: np.ndarray | None) -> tuple[Any, ...]:
+def _take(
+    job: Job, model: Any, rows: np.ndarray | None, train: np.ndarray | None
+) -> tuple[Any, ...]:
     X = _own_rows(job, job.X, rows)
-    if job.pairwise and train is not None:
-        X = _safe_indexing(X, train, axis=1)
+    if is_pairwise(model):  # which a value in the grid can decide
+        require_square(job.X)
+        X = X if train is None else _safe_indexing(X, train, axis=1)
     return (X,) if job.y is None else (X, _own_rows(job, job.y, rows))
 
 
@@ -165,7 +204,7 @@ def _thin(job: Job, params: dict[str, Any], rows: np.ndarray | None) -> dict[str
     """Callbacks keep state, and arrays such as an `eval_set` can be changed, so both are copied."""
 
     def own(name: str, value: Any) -> Any:
-        if count_rows(value) == count_rows(job.X):
+        if name in job.by_row and count_rows(value) == count_rows(job.X):
             return _own_rows(job, value, rows)
         return copy.deepcopy(value) if "callback" in name or _holds_arrays(value) else value
 
@@ -197,7 +236,9 @@ def _score(
     job: Job, model: Any, rows: np.ndarray | None, train: np.ndarray | None
 ) -> tuple[dict[str, float], dict[str, str]]:
     """Return the scores by metric, and the errors of those among several that failed."""
-    scores = job.scorer(model, *_take(job, rows, train), **_thin(job, job.score_params, rows))
+    scores = job.scorer(
+        model, *_take(job, model, rows, train), **_thin(job, job.score_params, rows)
+    )
     if not isinstance(scores, dict):
         return {"score": _number(scores)}, {}
     errors = {name: text for name, text in scores.items() if isinstance(text, str)}

@@ -3,7 +3,6 @@
 import functools
 import io
 import sys
-import sysconfig
 import types
 import weakref
 from collections.abc import Callable
@@ -12,7 +11,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+from ..installed import is_installed
+from .launch import origin
 
 _sent: "weakref.WeakValueDictionary[int, type]" = weakref.WeakValueDictionary()
 _received: "weakref.WeakKeyDictionary[type, int]" = weakref.WeakKeyDictionary()
@@ -33,6 +33,8 @@ class Pickler(cloudpickle.Pickler):
         # numpy would copy a memory map into the stream, where workers cannot share it.
         if isinstance(obj, np.memmap):
             return np.asarray(obj).__reduce_ex__(5)
+        if isinstance(obj, types.ModuleType) and not self._reply and _is_out_of_reach(obj):
+            cloudpickle.register_pickle_by_value(obj)
         if not isinstance(obj, type | types.FunctionType):
             return super().reducer_override(obj)
         if self._reply:
@@ -77,18 +79,22 @@ def _recall(token: int) -> type:
 def _is_out_of_reach(module: types.ModuleType) -> bool:
     """Whether the module was loaded from a file that importing its name would not find."""
     file = getattr(module, "__file__", None) or ""
-    if not file.endswith(".py") or file.startswith(INSTALLED) or module.__name__ == "__main__":
+    name = module.__name__
+    if not file.endswith(".py") or name.partition(".")[0] in ("__main__", "sklearn_budget"):
         return False
-    return _locate(module.__name__, tuple(sys.path)) != file
+    if is_installed(name, file) or sys.modules.get(name) is not module:
+        return False
+    return _locate(name, origin()) != file
 
 
 @functools.lru_cache(maxsize=256)
-def _locate(name: str, search_path: tuple[str, ...]) -> str | None:
-    parts, within, origin = name.split("."), None, None
+def _locate(name: str, origin: tuple[str, ...]) -> str | None:
+    """`origin` only keys the cache."""
+    parts, within, file = name.split("."), None, None
     for depth in range(1, len(parts) + 1):
         specs = (finder.find_spec(".".join(parts[:depth]), within) for finder in sys.meta_path)
         spec = next(filter(None, specs), None)
         if spec is None:
             return None
-        within, origin = list(spec.submodule_search_locations or []), spec.origin
-    return origin
+        within, file = list(spec.submodule_search_locations or []), spec.origin
+    return file

@@ -112,7 +112,10 @@ class Runner:
         self._on_tick(self.history)
 
     def _finish(self, trial: Trial, result: Result) -> Iterator[Trial]:
-        trial = self.budget.end(trial, result.outcome)
+        # The caller has yet to load the model, and to store it if there is a checkpoint.
+        handling = result.load_time * (1 if self.journal is None else 2)
+        handling *= not self.budget.in_order
+        trial = self.budget.end(trial, replace(result.outcome, handling_time=handling))
         if result.model is not None:
             self.models.add(Held(trial, result.model, result.load_time))
         yield trial
@@ -125,5 +128,7 @@ class Runner:
         if self.raise_errors and conclusive and trial.outcome.raised:
             raise result.exception or RuntimeError(trial.outcome.error)
         if self.journal is not None:
-            spare = self.budget.seconds_left + self.budget.overtime
-            self.journal.add(trial, self.models.held.values(), spare)
+            budget = self.budget
+            self.journal.add(
+                trial, self.models.held.values(), lambda: budget.seconds_left + budget.grace
+            )

@@ -1,22 +1,19 @@
-"""Objects handed between processes in files that have no name, and so cannot be left behind."""
+"""Objects handed between processes in files that the system deletes, however a process ends."""
 
-import io
-import math
+import contextlib
 import mmap
 import os
 import pickle
 import struct
-import sys
 import tempfile
-import time
-from multiprocessing import reduction
-from multiprocessing.connection import Connection
+from collections.abc import Callable
 from typing import IO, Any
 
+from .. import system
+from ..patience import StoppableWriter
 from .pickling import Pickler
 
 _ALIGNMENT = 64
-_CHUNK = 1 << 24
 _FOOTER = struct.Struct("<q")
 
 
@@ -27,22 +24,27 @@ class SharedData:
         self._file = file
 
     def __del__(self) -> None:
-        self._file.close()
+        with contextlib.suppress(OSError):  # a full disk, which `pack` has reported
+            self._file.close()
 
     @classmethod
-    def pack(cls, value: Any, *, reply: bool, deadline: float = math.inf) -> "SharedData":
-        """Write `value`, or raise `TimeoutError` once `time.perf_counter` passes the deadline."""
-        data = cls(tempfile.TemporaryFile(dir=os.environ.get("JOBLIB_TEMP_FOLDER")))  # noqa: SIM115
-        file = data._file
-        writer = _TimedWriter(file, deadline)
-        buffers: list[pickle.PickleBuffer] = []
-        Pickler(writer, reply=reply, buffer_callback=buffers.append).dump(value)
-        spans = [(0, file.tell())]
-        for buffer in buffers:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            spans.append((file.tell(), writer.write(buffer.raw())))
-        file.write(_FOOTER.pack(file.write(pickle.dumps(spans))))
-        file.flush()
+    def pack(
+        cls, value: Any, *, reply: bool, must_stop: Callable[[], bool] = lambda: False
+    ) -> "SharedData":
+        """Write `value`, or raise `TimeoutError` once it `must_stop`."""
+        folder = os.environ.get("JOBLIB_TEMP_FOLDER")
+        try:
+            data = cls(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+            data._write(value, reply, must_stop)
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise OSError(
+                error.errno,
+                f"{error.strerror}. The search passes data and models between processes through "
+                f"the temporary folder {folder or tempfile.tempdir}. Make room there, or set the "
+                "environment variable JOBLIB_TEMP_FOLDER to a folder that has room.",
+            ) from None
         return data
 
     def unpack(self, *, shared: bool = False) -> Any:
@@ -53,32 +55,20 @@ class SharedData:
         stream, *buffers = (memory[start : start + size] for start, size in spans)
         return pickle.loads(stream, buffers=buffers if shared else map(bytearray, buffers))
 
-    def send(self, connection: Connection, pid: int) -> None:
-        handle = self._file.fileno()
-        if sys.platform == "win32":
-            import msvcrt
-
-            handle = msvcrt.get_osfhandle(handle)
-        reduction.send_handle(connection, handle, pid)
+    def send(self, connection: system.Connection) -> None:
+        system.send_files(connection, [self._file.fileno()])
 
     @classmethod
-    def receive(cls, connection: Connection) -> "SharedData":
-        handle = reduction.recv_handle(connection)
-        if sys.platform == "win32":
-            import msvcrt
+    def receive(cls, connection: system.Connection) -> "SharedData":
+        return cls(os.fdopen(system.receive_files(connection)[0], "rb"))
 
-            handle = msvcrt.open_osfhandle(handle, os.O_RDONLY)
-        return cls(os.fdopen(handle, "rb"))
-
-
-class _TimedWriter(io.RawIOBase):
-    def __init__(self, file: IO[bytes], deadline: float) -> None:
-        self._file, self._deadline = file, deadline
-
-    def write(self, data: Any) -> int:
-        view = memoryview(data)
-        for start in range(0, len(view), _CHUNK):
-            if time.perf_counter() > self._deadline:
-                raise TimeoutError
-            self._file.write(view[start : start + _CHUNK])
-        return len(view)
+    def _write(self, value: Any, reply: bool, must_stop: Callable[[], bool]) -> None:
+        file, buffers = self._file, list[pickle.PickleBuffer]()
+        writer = StoppableWriter(file.write, must_stop)
+        Pickler(writer, reply=reply, buffer_callback=buffers.append).dump(value)
+        spans = [(0, file.tell())]
+        for buffer in buffers:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            spans.append((file.tell(), writer.write(buffer)))
+        file.write(_FOOTER.pack(file.write(pickle.dumps(spans))))
+        file.flush()
