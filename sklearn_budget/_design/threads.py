@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -24,8 +24,7 @@ class _Process:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sklearn_budget")
-        self.serial_users = 0
-        self.blas_limiter: Any = None
+        self.blas_limit: ExitStack | None = None  # while some thread holds BLAS to one thread
         self.cap_before_limit = 1
 
 
@@ -35,8 +34,8 @@ _process = _Process()
 def _start_afresh() -> None:
     """A forked child has none of its parent's threads."""
     global _process
-    if _process.serial_users:
-        _process.blas_limiter.restore_original_limits()
+    if _process.blas_limit is not None:
+        _process.blas_limit.close()
     _process = _Process()
 
 
@@ -63,13 +62,13 @@ def _current_cap() -> int:
 def thread_cap() -> int:
     """The least of the cores, the BLAS and OpenMP limits in force, and ``OMP_NUM_THREADS``."""
     with _process.lock:
-        return _process.cap_before_limit if _process.serial_users else _current_cap()
+        return _process.cap_before_limit if _process.blas_limit else _current_cap()
 
 
 def callers_limits(libraries: ThreadpoolController) -> list[dict[str, Any]]:
     """threadpoolctl's account of these libraries, as if no thread were in `serial_blas`."""
     with _process.lock:
-        before = {"num_threads": _process.cap_before_limit} if _process.serial_users else {}
+        before = {"num_threads": _process.cap_before_limit} if _process.blas_limit else {}
         return [pool | before if pool["user_api"] == "blas" else pool for pool in libraries.info()]
 
 
@@ -78,21 +77,21 @@ def serial_blas() -> Iterator[None]:
     """Keep BLAS on the calling thread.
 
     Once woken, its threads spin for tens of milliseconds and take the cores from ours. The limit
-    is process-wide, so overlapping users are counted and the last one out restores it.
+    is process-wide, and threadpoolctl lets only the thread that set it lift it. So the first thread
+    in does both, and one that comes meanwhile does neither.
     """
-    process = _process
+    process, limit = _process, ExitStack()
     with process.lock:
-        if not process.serial_users:
+        if is_first := process.blas_limit is None:
             process.cap_before_limit = _current_cap()
-            process.blas_limiter = _libraries().limit(limits=1, user_api="blas")
-        process.serial_users += 1
+            limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            process.blas_limit = limit
     try:
         yield
     finally:
-        with process.lock:
-            process.serial_users -= 1
-            if not process.serial_users:
-                process.blas_limiter.restore_original_limits()
+        if is_first:
+            with process.lock, limit:
+                process.blas_limit = None
 
 
 def map_ranges(task: Callable[[int, int], T], length: int, *, at_most: int) -> list[T]:

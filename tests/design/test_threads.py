@@ -72,6 +72,29 @@ def run_python(code):
     subprocess.run([sys.executable, "-W", "error", "-c", code], check=True, timeout=120)
 
 
+def test_the_limits_come_back_when_the_first_thread_in_is_not_the_last_out():
+    """In a process of its own: inside the tests' own limits, other threads can set none."""
+    run_python("""
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+from sklearn_budget._design import serial_blas
+
+def limits():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+before, first, second = limits(), serial_blas(), serial_blas()
+with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+    one.submit(first.__enter__).result()
+    other.submit(second.__enter__).result()
+    assert limits() == {1}
+    one.submit(first.__exit__, None, None, None).result()
+    other.submit(second.__exit__, None, None, None).result()
+    assert limits() == before
+    with threadpool_limits(1):  # which does nothing while another thread has control
+        assert limits() == {1}
+""")
+
+
 def test_small_problems_never_import_the_compiler():
     run_python("""
 import sys
