@@ -35,6 +35,9 @@ class SimulatedExecutor:
     def has_room(self) -> bool:
         return any(ready <= self._time for ready in self._ready_at)
 
+    def takes(self, task: tuple[Trial, float]) -> bool:
+        return True
+
     def start(self, key: int, task: tuple[Trial, float], deadline: float) -> None:
         trial, keep_from = task
         self._ready_at.remove(min(self._ready_at))

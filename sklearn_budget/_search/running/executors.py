@@ -29,6 +29,9 @@ class Executor(Protocol):
     def has_room(self) -> bool:
         """Whether a task would start at once."""
 
+    def takes(self, task: Task) -> bool:
+        """Whether the data that the task needs has been handed over. If not, no room until then."""
+
     def start(self, key: int, task: Task, deadline: float) -> None: ...
 
     def wait(self, until: float) -> Finished:

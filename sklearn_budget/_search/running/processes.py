@@ -38,8 +38,6 @@ class _Slot:
     is_loading: bool = False
     key: int | None = None
     deadline: float = math.inf
-    waiting: Task | None = None  # for the data
-    has_waited: bool = False
 
     @property
     def is_free(self) -> bool:
@@ -55,6 +53,7 @@ class ProcessExecutor:
         self._closed, self._false_starts, self._has_loaded = threading.Event(), 0, False
         self._setting: SharedData | None = None
         self._sharing: futures.Future[SharedData] | None = None  # while the setting has no data
+        self._is_awaited = False  # by a task that is too large to go without
         # They start here, and import while the caller prepares the job.
         self._slots = [_Slot(Worker.acquire(self._caps, modules)) for _ in range(slots)]
 
@@ -69,18 +68,22 @@ class ProcessExecutor:
         self._keep_up()
 
     def has_room(self) -> bool:
-        return any(slot.is_free for slot in self._slots)
+        is_held_up = self._is_awaited and self._sharing is not None
+        return not is_held_up and any(slot.is_free for slot in self._slots)
+
+    def takes(self, task: Task) -> bool:
+        if self._sharing is not None:
+            self._is_awaited = share_of_rows(self._job, task) > SMALL_SHARE
+        return self.has_room()
 
     def start(self, key: int, task: Task, deadline: float) -> None:
         slot = next(slot for slot in self._slots if slot.is_free)
-        slot.key, slot.deadline, slot.has_waited = key, deadline, False
+        slot.key, slot.deadline = key, deadline
         with _sending():
             if self._sharing is None:
                 slot.worker.run(task)
-            elif share_of_rows(self._job, task) <= SMALL_SHARE:
-                slot.worker.run(SharedData.pack(portion(self._job, task), reply=False))
             else:
-                slot.waiting, slot.has_waited = task, True
+                slot.worker.run(SharedData.pack(portion(self._job, task), reply=False))
 
     def wait(self, until: float) -> Finished:
         timeout = min([until, *(slot.deadline for slot in self._slots)]) - self.now()
@@ -111,16 +114,11 @@ class ProcessExecutor:
             except OSError as error:  # the system is out of memory, processes or descriptors
                 self._count_false_start(str(error))
         for slot in self._slots:
-            is_fitting = slot.key is not None and slot.waiting is None
-            if is_fitting or slot.is_loading or not slot.worker.has_started:
+            if slot.key is not None or slot.is_loading or not slot.worker.has_started:
                 continue
             if self._setting is not None and slot.setting is not self._setting:
                 slot.setting, slot.is_loading = self._setting, True
                 slot.worker.open(self._setting)
-            elif slot.waiting is not None and self._sharing is None:
-                with _sending():
-                    slot.worker.run(slot.waiting)
-                slot.waiting = None
 
     def _collect(self, slot: _Slot, has_news: bool) -> Finished:
         if not has_news:
@@ -133,13 +131,14 @@ class ProcessExecutor:
         if slot.is_loading:
             slot.is_loading = False
             if result.outcome.status == "failed":
-                return self._fail_to_load(slot, result)
-            self._false_starts, self._has_loaded = 0, self._sharing is None
+                self._fail_to_load(slot, result)
+            else:
+                self._false_starts = 0
+                self._has_loaded |= self._sharing is None and slot.setting is self._setting
             return []
         if slot.key is None:  # it has started
             return []
         key, slot.key, slot.deadline = slot.key, None, math.inf
-        result.outcome = replace(result.outcome, warming=result.outcome.warming or slot.has_waited)
         return [(key, result)]
 
     def _mourn(self, slot: _Slot) -> Finished:
@@ -152,13 +151,12 @@ class ProcessExecutor:
             self._count_false_start(died)
         return []
 
-    def _fail_to_load(self, slot: _Slot, result: Result) -> Finished:
+    def _fail_to_load(self, slot: _Slot, result: Result) -> None:
         """If another worker has loaded the same job, the fault is not the job's."""
         if not self._has_loaded:
             raise cannot_send(result.outcome.error)
         self._drop(slot, 0.0)
         self._count_false_start(result.outcome.error)
-        return [] if slot.key is None else [(slot.key, result)]
 
     def _drop(self, slot: _Slot, seconds: float) -> int | None:
         self._slots.remove(slot)

@@ -83,8 +83,8 @@ class Runner:
         n_lost, awaited = self.history.n_lost, 0 if trials else len(self._running)
         while True:
             while queue and (executor.has_room() or not budget.admits(queue[0])):
-                if budget.admits(trial := queue.popleft()):
-                    self._start(trial)
+                if not budget.admits(queue[0]) or self._start(queue[0]):
+                    queue.popleft()
             if budget.in_order:
                 idle = not self._running
             else:
@@ -95,11 +95,14 @@ class Runner:
             if not budget.in_order and (budget.left < stale_at or self.history.n_lost > n_lost):
                 queue.clear()
 
-    def _start(self, trial: Trial) -> None:
+    def _start(self, trial: Trial) -> bool:
         task = self._make_task(trial, self.models.keep_from(trial))
+        if not self.executor.takes(task):  # waiting for the data is no part of a fit's cost
+            return False
         key, parent = next(self._keys), self.history[trial.candidate].latest
         self._running[key] = replace(trial, parent=parent, start=self.budget.spent)
         self.executor.start(key, task, self.executor.now() + self.budget.begin(trial))
+        return True
 
     def _collect(self) -> Iterator[Trial]:
         patience = TICK if self._running else min(TICK, max(self.budget.seconds_left, 0.01))

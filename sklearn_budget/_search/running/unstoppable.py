@@ -35,6 +35,9 @@ class Waiting:
     def has_room(self) -> bool:
         return len(self._deadlines) < self.slots
 
+    def takes(self, task: Task) -> bool:
+        return True
+
     def _report(self, key: int, obtain: Callable[[], Result]) -> None:
         try:
             result = obtain()
