@@ -23,7 +23,7 @@ from .threads import thread_caps
 from .workers import PATIENCE, Worker
 
 GLANCE = 0.05  # seconds between looks at whether the data has been shared
-SMALL_SHARE = 0.05  # of the rows: until then, a task with no more is sent with its own
+SMALL_SHARE = 0.25  # of the rows: until then, a task with no more is sent with its own
 MOST_FALSE_STARTS = 8  # in a row, of workers that die before they are ready
 
 
