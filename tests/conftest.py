@@ -1,3 +1,4 @@
+import multiprocessing.reduction
 import os
 
 import numpy as np
@@ -14,6 +15,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+if "_SKLEARN_BUDGET_AS_MACOS" in os.environ:
+    multiprocessing.reduction.ACKNOWLEDGE = True
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -18,8 +18,9 @@ from typing import Any
 
 Connection = Any  # a socket's or a pipe's, whose classes differ on Windows
 
-# macOS's own libraries, Accelerate among them, are not safe to use after a fork.
-CAN_FORK = sys.platform == "linux"
+# The variable lets Linux run the tests and benchmarks of macOS's code.
+_IS_LINUX = sys.platform == "linux" and "_SKLEARN_BUDGET_AS_MACOS" not in os.environ
+CAN_FORK = _IS_LINUX  # macOS's own libraries, Accelerate among them, are not safe after a fork
 
 
 class Process:
@@ -52,7 +53,7 @@ class Process:
 
 def die_with_parent(lifeline: Connection) -> None:
     """End this process, and any that it starts, when `lifeline` is written to or closed."""
-    if sys.platform == "linux":
+    if sys.platform == "linux" and _IS_LINUX:
         import fcntl
 
         # The kernel sends the signal itself, so a fit that holds the GIL cannot delay it.

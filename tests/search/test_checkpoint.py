@@ -1,5 +1,6 @@
 import errno
 import json
+import logging
 import re
 import shutil
 import threading
@@ -24,7 +25,7 @@ from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV, strategies
 from sklearn_budget._search import journal
 from sklearn_budget._search.fingerprint import folder_for
 from sklearn_budget.exceptions import PartialRefitWarning
-from tests.search.test_deadline import eventually, python
+from tests.search.processes import eventually, output, python
 from tests.search.toys import Scripted, Toy, numbered, rows_as_cost
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
@@ -149,6 +150,55 @@ def test_a_winning_model_that_was_deleted_is_fitted_again_once(tmp_path):
     assert second.history_["start"][-1] == first.budget_used_ == second.budget_used_ - 50
     assert_same(run(tmp_path, numbered(50), budget=1e6), second)
     assert Tally.fits == 0
+
+
+def test_a_stored_model_with_one_bit_flipped_is_fitted_again(tmp_path):
+    first = run(tmp_path, numbered(50), budget=1e6)
+    path = max(tmp_path.glob("*/model-*"), key=lambda path: int(path.stem[6:]))
+    stored = bytearray(path.read_bytes())
+    stored[stored.index(first.best_estimator_.X_.tobytes()) + 15] ^= 1
+    path.write_bytes(stored)
+    with pytest.warns(UserWarning, match="lost its winning"), pytest.warns(match="was damaged"):
+        second = run(tmp_path, numbered(50), budget=1e6)
+    assert Tally.fits == 1
+    np.testing.assert_equal(second.best_estimator_.X_, first.best_estimator_.X_)
+
+
+def test_a_library_on_pythonpath_counts_by_its_name_and_not_by_its_code(tmp_path):
+    """Its lock has no pickle, and so no fingerprint."""
+    (tmp_path / "shelf-1.dist-info").mkdir()
+    (tmp_path / "shelf-1.dist-info" / "RECORD").write_text("shelf.py,,")
+    source = "import threading\nLOCK = threading.Lock()\ndef judge(model, X, y):\n with LOCK: "
+    script = f"""
+        import sys
+        sys.path.append({str(tmp_path)!r})
+        from shelf import judge
+        from sklearn_budget import CoarseGridSearchCV
+        from tests.search.toys import Toy, numbered, rows_as_cost
+        settings = {{"scoring": judge, "cost": rows_as_cost, "checkpoint": {str(tmp_path / "c")!r}}}
+        print(CoarseGridSearchCV(Toy(), {{}}, budget=1e6, **settings).fit(*numbered(20)).best_score_)
+        """
+    for score in ("1", "22"):
+        (tmp_path / "shelf.py").write_text(f"{source} return {score}")
+        assert output(python(script)) == ["1.0"]
+
+
+def test_a_scorer_may_use_objects_that_have_no_pickle_or_that_hold_themselves(tmp_path):
+    lock, log, ring = threading.Lock(), logging.getLogger("mine"), types.SimpleNamespace()
+    ring.next, ring.items = ring, (items := [1])
+    items.append(items)
+
+    def judge(model, X, y):
+        with lock:
+            log.debug(ring)
+        return model.quality
+
+    first = run(tmp_path, scoring=judge)
+    assert_same(run(tmp_path, scoring=judge), first)
+    assert Tally.fits == 0
+    items[0] = 2
+    run(tmp_path, scoring=judge)
+    assert Tally.fits > 0
 
 
 def test_a_model_that_has_no_pickle_costs_a_warning_and_leaves_no_file(tmp_path):

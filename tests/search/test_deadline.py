@@ -18,46 +18,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget.exceptions import BudgetTooSmallError, PartialRefitWarning
+from tests.search.processes import eventually, is_gone, output, python
 from tests.search.toys import Toy, numbered
-
-ROOT = Path(__file__).parents[2]
-
-
-def python(code, **options):
-    """Run a script with no `__main__` guard, from standard input."""
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), **options.pop("env", {})}
-    process = subprocess.Popen(
-        [sys.executable],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env=environment,
-        **options,
-    )
-    with process.stdin:
-        process.stdin.write(textwrap.dedent(code))
-    return process
-
-
-def output(process):
-    with process.stdout:
-        text = process.stdout.read()
-    assert process.wait() == 0
-    return text.split()
-
-
-def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.fixture
@@ -158,16 +120,26 @@ def test_two_jobs_use_two_processes_and_keep_them_for_the_next_search(tmp_path):
     assert set(tmp_path.iterdir()) == workers
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("ending", ["killed", "Ctrl-C"])
 def test_no_worker_or_file_outlives_the_caller(tmp_path, ending):
     notes, temporary = tmp_path / "notes", tmp_path / "temporary"
     notes.mkdir(), temporary.mkdir()
+    # It has a console of its own, or a group, and every process there gets its Ctrl-C.
+    apart = {"creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0), "start_new_session": True}
     process = python(
         f"""
-        import signal
+        import os, signal, threading, time
         from sklearn_budget import CoarseGridSearchCV
         from tests.search.toys import Toy, numbered
+
+        def press():
+            while not os.listdir({str(notes)!r}):
+                time.sleep(0.02)
+            os.kill(0, getattr(signal, "CTRL_C_EVENT", signal.SIGINT))
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        if {ending == "Ctrl-C"}:
+            threading.Thread(target=press).start()
         grid = [{{"C": [1]}}, {{"C": [2], "trouble": ["spin"], "note": [{str(notes)!r}]}}]
         search = CoarseGridSearchCV(Toy(), grid, budget=600)
         try:
@@ -176,15 +148,16 @@ def test_no_worker_or_file_outlives_the_caller(tmp_path, ending):
             print(*search.cv_results_["status"], search.best_estimator_.C)
         """,
         env={"TMPDIR": str(temporary)},
+        **apart,
     )
     assert eventually(lambda: any(notes.iterdir()))
-    process.send_signal(ending)
-    assert eventually(lambda: is_gone(int(next(notes.iterdir()).name)))
-    assert not list(temporary.iterdir())
-    if ending == signal.SIGINT:
-        assert output(process) == ["scored", "skipped", "1"]
+    if ending == "killed":
+        with process:
+            process.kill()
     else:
-        process.stdout.close(), process.wait()
+        assert output(process) == ["scored", "skipped", "1"]
+    assert eventually(lambda: is_gone(int(next(notes.iterdir()).name)))
+    assert eventually(lambda: not list(temporary.iterdir()))
 
 
 def test_the_next_search_runs_the_code_as_edited(tmp_path):

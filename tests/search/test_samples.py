@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.svm import SVC
 
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.samples import Samples
-from sklearn_budget._search.splits import Splits
+from sklearn_budget._search.splits import Folds, Splits
 from sklearn_budget._search.strata import class_codes
 from sklearn_budget._search.trials import FINAL
 from sklearn_budget.exceptions import PartialRefitWarning
@@ -53,6 +53,30 @@ def test_samples_are_nested_ordered_and_stratified(class_sizes, seed, data):
     assert set(y[few]) == set(y)
     fair = np.bincount(y[side]) * large / len(side)
     assert (abs(np.bincount(y[many]) - fair) <= 3 * len(class_sizes) + 2 * np.sqrt(fair)).all()
+
+
+@given(st.lists(st.integers(7, 60), min_size=1, max_size=6), st.integers(2, 7), st.integers(0, 99))
+def test_our_quick_folds_are_scikit_learns(class_sizes, n_splits, seed):
+    y = np.random.default_rng(seed).permutation(np.repeat(range(len(class_sizes)), class_sizes))
+    for splitter, classes in ((KFold, None), (StratifiedKFold, class_codes(y))):
+        theirs, ours = list(splitter(n_splits).split(y, y)), Folds(len(y), n_splits, classes)
+        np.testing.assert_equal(ours.listed(), theirs)
+        assert ours.test_sizes == [len(test) for _, test in theirs]
+
+
+def test_samples_of_a_very_large_side_are_nested_and_hold_a_rare_class_and_level():
+    n_rows = 700_000
+    y, X = np.zeros(n_rows, int), pd.DataFrame({"town": pd.Categorical(["a"] * n_rows, ["a", "b"])})
+    y[1::2], y[-6:], X.iloc[12_345] = 1, 2, "b"
+    samples, smaller = Samples(X, Folds(n_rows, 5, None), class_codes(y), 0), []
+    for size in (200, 5000, 300_000, 600_000):
+        rows = samples.train(FINAL, size)
+        assert len(np.unique(rows)) == len(rows) == size
+        assert np.isin(smaller, rows).all()
+        assert 12_345 in rows
+        assert np.bincount(y[rows]) == pytest.approx([size / 2, size / 2, 6], rel=0.05)
+        assert np.mean(rows) == pytest.approx(n_rows / 2, rel=0.15)
+        smaller = rows
 
 
 def test_rows_brought_forward_for_many_rare_classes_do_not_crowd_out_the_common_one():

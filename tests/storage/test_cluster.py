@@ -1,6 +1,7 @@
 """A real cluster of worker processes, on this machine's loopback."""
 
 import os
+import threading
 import time
 
 import dask.array as da
@@ -66,6 +67,47 @@ def test_a_search_sends_x_once_and_gives_the_scores_of_grid_search(client):
     expected = GridSearchCV(Ridge(), grid).fit(X, Y).cv_results_["mean_test_score"]
     assert_allclose(search.cv_results_["mean_test_score"], expected)
     assert 1 <= len(sent) <= 3  # for 16 fits: dask pickles a graph to name it, and to send it
+
+
+def overlapping_fits(folder, n_jobs=None, **options):
+    """The most fits that a search on the cluster ran at once, and how many processes ran them."""
+
+    def score(model, X, y):
+        began = time.time()
+        time.sleep(0.05)
+        (folder / f"{os.getpid()} {began} {time.time()}").touch()
+        return 0.0
+
+    search = CoarseGridSearchCV(Ridge(), {"alpha": [1, 2, 3, 4]}, scoring=score, n_jobs=n_jobs)
+    with joblib.parallel_config(backend="dask", **options):
+        search.fit(X, Y)
+    pids, starts, ends = np.array([path.name.split() for path in folder.iterdir()], float).T
+    return max(((starts <= start) & (start < ends)).sum() for start in starts), len(set(pids))
+
+
+def test_a_search_keeps_to_n_jobs(client, tmp_path):
+    assert overlapping_fits(tmp_path, n_jobs=1)[0] == 1
+
+
+def test_a_search_waits_for_a_worker_with_the_resources_that_it_needs(client, tmp_path):
+    async def equip(dask_worker):
+        await dask_worker.set_resources(GPU=1)
+
+    first = min(client.nthreads())
+    threading.Timer(0.5, client.run, [equip], {"workers": [first]}).start()
+    assert overlapping_fits(tmp_path, resources={"GPU": 1}) == (1, 1)
+
+
+def test_searches_that_take_every_thread_of_the_cluster_leave_them_to_their_fits(client):
+    def search(alpha):
+        with joblib.parallel_config(backend="dask"):
+            return CoarseGridSearchCV(Ridge(), {"alpha": [alpha, 1e6]}, budget=20).fit(X, Y)
+
+    alphas = list(range(1, sum(client.nthreads().values()) + 1))
+    searches = client.gather(client.map(search, alphas))
+    assert [(s.best_params_["alpha"], s.best_n_samples_) for s in searches] == [
+        (alpha, len(X)) for alpha in alphas
+    ]
 
 
 def test_an_unpersisted_shuffle_is_refused(client):

@@ -1,0 +1,19 @@
+"""These fail when scikit-learn changes a private name that the search reads."""
+
+from sklearn import config_context
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from sklearn_budget._search.sklearn_private import CONFIGURED, legal_ranges
+
+
+@config_context(enable_metadata_routing=True)
+def test_outputs_and_requests_are_kept_where_we_look():
+    configured = StandardScaler().set_output(transform="default").set_fit_request(sample_weight=True)
+    assert vars(configured).keys() - vars(StandardScaler()).keys() == set(CONFIGURED)
+
+
+def test_the_ranges_of_parameters_are_declared_where_we_look():
+    assert legal_ranges(Ridge(), "alpha", 2.0) == [(0, None)]
+    assert legal_ranges(DecisionTreeClassifier(), "max_features", 0.5) == [(0, 1)]
