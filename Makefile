@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := -m pytest -q -n 2 --dist loadfile
+NO_TENSORS := --ignore tests/storage/test_devices.py
+PROCESS_TESTS := tests/search/test_deadline.py tests/search/test_workers.py
 
-.PHONY: demo test test-gpu test-oldest lint docs bench-setup clean
+.PHONY: demo test test-gpu test-oldest test-newest test-windows test-processes lint docs bench-setup clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(BIN)/python $(PYTEST)
 
 # The tests of tensors, and then their benchmark, on a GPU. It needs a CUDA build of torch.
 test-gpu: $(VENV)/.test
@@ -18,7 +21,20 @@ test-gpu: $(VENV)/.test
 test-oldest:
 	$(PYTHON) -m venv build/oldest
 	build/oldest/bin/pip install --quiet --constraint .ci/oldest.txt --editable ".[test]"
-	build/oldest/bin/python -m pytest -q -n 2 --dist loadfile
+	build/oldest/bin/python $(PYTEST)
+
+# Python 3.14 with the newest libraries, and Windows's own Python under Wine. Both need micromamba.
+test-newest:
+	.ci/newest test-arrays $(PYTEST) $(NO_TENSORS)
+
+test-windows:
+	.ci/windows test-arrays $(PYTEST) $(NO_TENSORS)
+
+# What differs between systems: with macOS's ways on this one, on Python 3.14, and on Windows.
+test-processes: $(VENV)/.test
+	_SKLEARN_BUDGET_AS_MACOS=1 $(BIN)/python $(PYTEST) $(PROCESS_TESTS)
+	.ci/newest test-processes $(PYTEST) $(PROCESS_TESTS)
+	.ci/windows test-processes $(PYTEST) $(PROCESS_TESTS)
 
 docs: $(VENV)/.docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/html

@@ -1,10 +1,14 @@
 """The deadline under faults, and the search's own work: `python -m benchmarks.punctuality`."""
 
 import argparse
+import contextlib
 import os
+import sys
+import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor, wait
+from multiprocessing import reduction
 
 import numpy as np
 import psutil
@@ -17,8 +21,12 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_budget import CoarseGridSearchCV
+from sklearn_budget._search.running.workers import stop_all
 
 from .method import best_of_three, machine, seconds
+
+if "_SKLEARN_BUDGET_AS_MACOS" in os.environ:
+    reduction.ACKNOWLEDGE = True
 
 
 class Unreliable(ClassifierMixin, BaseEstimator):
@@ -60,6 +68,9 @@ def faults(runs: int) -> None:
     for run in range(runs):
         grid = {"fault": ["none", *rng.choice(kinds, 2, replace=False)], "C": [0.5, 1, 2, 4]}
         budget = rng.uniform(1, 5)
+        if run % 10 == 9:  # a cold start, with too little time for a worker or with enough
+            stop_all()
+            budget = 0.3 if run % 20 == 9 else 8.0
         search = CoarseGridSearchCV(Unreliable(), grid, budget=budget, n_jobs=1 + run % 2)
         began = time.perf_counter()
         try:
@@ -68,6 +79,29 @@ def faults(runs: int) -> None:
             print(f"budget {budget:.1f}: {str(error)[:90]}")
         margins.append(1.05 * budget + 0.5 - (time.perf_counter() - began))
     print(f"{runs} runs, {answered} with a model; least time to spare {min(margins):.2f} s")
+
+
+def faults_and_leftovers(runs: int) -> None:
+    """Run `faults` in a process of its own, and count what outlives that."""
+    code = f"from benchmarks.punctuality import faults; faults({runs})"
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"TMPDIR": folder, "JOBLIB_TEMP_FOLDER": folder}
+        caller = psutil.Popen([sys.executable, "-W", "ignore", "-c", code], env=environment)
+        family = set[psutil.Process]()
+        while caller.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family.update(caller.children(recursive=True))
+            time.sleep(0.25)
+        time.sleep(1)
+        alive, files = sum(map(is_alive, family)), len(os.listdir(folder))
+    print(f"{alive} of its {len(family)} processes and {files} files were left behind")
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def own_work(budget: float) -> None:
@@ -130,13 +164,13 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=60.0, help="of the large searches")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print(machine())
+    print(machine(), flush=True)
     small_grid()
     if options.budget:
         own_work(options.budget)
         own_memory(options.budget)
     if options.runs:
-        faults(options.runs)
+        faults_and_leftovers(options.runs)
 
 
 if __name__ == "__main__":

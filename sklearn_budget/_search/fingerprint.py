@@ -1,6 +1,7 @@
 """A digest that is the same, in any process, only for the same search."""
 
 import contextlib
+import copyreg
 import hashlib
 import inspect
 import pickle
@@ -40,11 +41,17 @@ def folder_for(directory: Path, settings: Any, data: Any) -> Path:
 
 
 def _fingerprint(settings: Any, data: Any, is_library: IsLibrary) -> str:
-    digest = hashlib.sha256()
-    stream = types.SimpleNamespace(write=digest.update)
-    _SettingsPickler(stream, is_library).dump(settings)
-    _DataPickler(stream, is_library).dump(data)
-    return digest.hexdigest()[:32]
+    def digest_with(pickler: type[_SettingsPickler]) -> str:
+        digest = hashlib.sha256()
+        stream = types.SimpleNamespace(write=digest.update)
+        pickler(stream, is_library).dump(settings)
+        _DataPickler(stream, is_library).dump(data)
+        return digest.hexdigest()[:32]
+
+    try:  # stored folders are named by the first, so the second is only for what it refuses
+        return digest_with(_SettingsPickler)
+    except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
+        return digest_with(_TolerantPickler)
 
 
 class _DataPickler(pickle.Pickler):
@@ -148,6 +155,30 @@ class _SettingsPickler(_DataPickler):
 
     def persistent_id(self, obj: Any) -> Any:
         return sorted(obj, key=repr) if isinstance(obj, set | frozenset) else None
+
+
+class _TolerantPickler(_SettingsPickler):
+    """Also takes objects that hold themselves, and counts a lock or an open file by its type."""
+
+    def __init__(self, stream: Any, is_library: IsLibrary) -> None:
+        super().__init__(stream, is_library)
+        self._seen: dict[int, tuple[int, object]] = {}  # held, so that no id is used again
+
+    def persistent_id(self, obj: Any) -> Any:
+        if not callable(obj) and (isinstance(obj, list | dict) or hasattr(obj, "__dict__")):
+            if id(obj) in self._seen:
+                return self._seen[id(obj)][0]
+            self._seen[id(obj)] = len(self._seen), obj
+        return super().persistent_id(obj)
+
+    def _describe(self, obj: Any) -> Any:
+        description = super()._describe(obj)
+        if description is None and not callable(obj) and type(obj) not in copyreg.dispatch_table:
+            try:
+                obj.__reduce_ex__(5)
+            except (TypeError, RuntimeError, pickle.PicklingError):
+                return type(obj).__qualname__
+        return description
 
 
 def _names(code: types.CodeType) -> set[str]:

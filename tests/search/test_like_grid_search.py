@@ -2,6 +2,8 @@
 
 import pickle
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,6 +35,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic, SketchedRidge
+from sklearn_budget._search.running.executors import _dispatched
 from tests.search.toys import Toy, numbered, rows_as_cost
 
 X, y = make_classification(240, 6, flip_y=0.1, random_state=0)
@@ -52,6 +55,11 @@ MASK = np.arange(len(yr)) % 3 > 0
 
 def negative_error(model, X, y):
     return -mean_absolute_error(y, model.predict(X))
+
+
+class UnweightedRidge(Ridge):
+    def score(self, X, y):
+        return super().score(X, y)
 
 
 def two_metrics(model, X, y):
@@ -75,6 +83,7 @@ CASES = {
     ),
     "no y": (GaussianMixture(random_state=0), {"n_components": [1, 2]}, X[:, :2], None, {}, {}),
     "precomputed": (SVC(kernel="precomputed"), {"C": [1e-3, 1]}, X @ X.T, y, {}, {}),
+    "precomputed in the grid": (SVC(), {"kernel": ["precomputed", "rbf"]}, X @ X.T, y, {}, {}),
     "weights": (Ridge(), ALPHAS, Xr, yr, {}, {"sample_weight": WEIGHTS}),
     "groups": (Ridge(), ALPHAS, Xr, yr, {"cv": GroupKFold(3)}, {"groups": GROUPS}),
     "time series": (Ridge(), ALPHAS, Xr, yr, {"cv": TimeSeriesSplit(4)}, {}),
@@ -126,6 +135,35 @@ def test_gives_the_same_results(case, clock):
     assert_array_equal(ours.best_rows_, np.arange(np.shape(X)[0]))
     if not callable(ours.refit):
         assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
+
+
+@pytest.mark.parametrize(
+    ("pre_dispatch", "at_once"),
+    [("all", 4), (3, 3), ("n_jobs", 4), ("n_jobs//2", 2), ("1.5*n_jobs - 3", 3), ("2**n_jobs", 4)],
+)
+def test_pre_dispatch_is_any_expression_that_joblib_takes(pre_dispatch, at_once):
+    assert _dispatched(pre_dispatch, 4) == at_once
+
+
+@pytest.mark.parametrize(
+    ("estimator", "scoring", "is_weighted"),
+    [
+        (Ridge(), None, True),
+        (Ridge(), make_scorer(mean_absolute_error), True),
+        (Ridge(), "neg_max_error", False),
+        (Ridge(), negative_error, False),
+        (UnweightedRidge(), None, False),
+    ],
+)
+def test_weights_reach_only_a_scorer_that_takes_them(estimator, scoring, is_weighted):
+    theirs = GridSearchCV(estimator, ALPHAS, scoring=scoring)
+    with warnings.catch_warnings(action="ignore"):
+        theirs.fit(Xr, yr, sample_weight=WEIGHTS)
+    ours = CoarseGridSearchCV(estimator, ALPHAS, scoring=scoring, cost=rows_as_cost, budget=1e9)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ours.fit(Xr, yr, sample_weight=WEIGHTS)
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+    assert any("compared without them" in str(one.message) for one in caught) != is_weighted
 
 
 def test_routes_metadata_as_requested():
