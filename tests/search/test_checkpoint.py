@@ -176,7 +176,8 @@ def test_a_library_on_pythonpath_counts_by_its_name_and_not_by_its_code(tmp_path
         from sklearn_budget import CoarseGridSearchCV
         from tests.search.toys import Toy, numbered, rows_as_cost
         settings = {{"scoring": judge, "cost": rows_as_cost, "checkpoint": {str(tmp_path / "c")!r}}}
-        print(CoarseGridSearchCV(Toy(), {{}}, budget=1e6, **settings).fit(*numbered(20)).best_score_)
+        search = CoarseGridSearchCV(Toy(), {{}}, budget=1e6, **settings)
+        print(search.fit(*numbered(20)).best_score_)
         """
     for score in ("1", "22"):
         (tmp_path / "shelf.py").write_text(f"{source} return {score}")

@@ -1,15 +1,10 @@
 """The few tests that must really start and kill processes."""
 
 import os
-import signal
 import subprocess
-import sys
-import textwrap
 import time
 import warnings
-from pathlib import Path
 
-import psutil
 import pytest
 from joblib import parallel_config
 from sklearn import config_context, get_config

@@ -1,7 +1,6 @@
 """With budget to spare, the search is `GridSearchCV`."""
 
 import pickle
-
 import warnings
 
 import numpy as np
