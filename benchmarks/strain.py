@@ -126,9 +126,7 @@ def kills(runs: int) -> None:
         chance = np.random.default_rng(seed)
         while not done.wait(chance.exponential(mean_gap)):
             family = psutil.Process().children(recursive=True)
-            if (
-                len(family) > 1 and chance.random() < 0.97
-            ):  # the server, which is first, less often
+            if len(family) > 1 and chance.random() < 0.97:  # the server, which is first, less often
                 family = family[1:]
             with contextlib.suppress(psutil.Error, ValueError):
                 (victim := family[chance.integers(len(family))]).kill()

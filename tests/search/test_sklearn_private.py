@@ -10,10 +10,8 @@ from sklearn_budget._search.sklearn_private import CONFIGURED, legal_ranges
 
 @config_context(enable_metadata_routing=True)
 def test_outputs_and_requests_are_kept_where_we_look():
-    configured = (
-        StandardScaler().set_output(transform="default")
+    configured = StandardScaler().set_output(transform="default")
     configured.set_fit_request(sample_weight=True)
-    )
     assert vars(configured).keys() - vars(StandardScaler()).keys() == set(CONFIGURED)
 
 

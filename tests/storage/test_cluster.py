@@ -1,7 +1,7 @@
 """A real cluster of worker processes, on this machine's loopback."""
 
+import asyncio
 import os
-import threading
 import time
 
 import dask.array as da
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from distributed import Nanny
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
@@ -90,12 +91,14 @@ def test_a_search_keeps_to_n_jobs(client, tmp_path):
 
 
 def test_a_search_waits_for_a_worker_with_the_resources_that_it_needs(client, tmp_path):
-    async def equip(dask_worker):
-        await dask_worker.set_resources(GPU=1)
+    async def join():
+        return await Nanny(client.scheduler.address, nthreads=2, resources={"GPU": 1})
 
-    first = min(client.nthreads())
-    threading.Timer(0.5, client.run, [equip], {"workers": [first]}).start()
-    assert overlapping_fits(tmp_path, resources={"GPU": 1}) == (1, 1)
+    newcomer = asyncio.run_coroutine_threadsafe(join(), client.loop.asyncio_loop)
+    try:
+        assert overlapping_fits(tmp_path, resources={"GPU": 1}) == (1, 1)
+    finally:
+        client.sync(newcomer.result().close)
 
 
 def test_searches_that_take_every_thread_of_the_cluster_leave_them_to_their_fits(client):
