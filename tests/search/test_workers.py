@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -68,8 +69,9 @@ def test_the_results_so_far_survive_when_no_replacement_can_be_started(monkeypat
     assert_searches_whole()
     monkeypatch.setattr(workers.Worker, "__init__", refuse)
     search = CoarseGridSearchCV(Toy(), {"trouble": [None, "crash"]}, budget=20)
-    with pytest.warns(match="ended early.*Cannot allocate memory") as caught:
+    with pytest.warns() as caught:
         search.fit(*numbered(50))
+    assert any(re.search("ended early.*Cannot allocate", str(one.message)) for one in caught)
     assert {FitFailedWarning, PartialRefitWarning} < {warning.category for warning in caught}
     assert search.best_params_ == {"trouble": None}
 
