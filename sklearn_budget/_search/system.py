@@ -24,14 +24,18 @@ CAN_FORK = _IS_LINUX  # macOS's own libraries, Accelerate among them, are not sa
 
 
 class Process:
-    """A command that inherits some connections, and whose descendants end with it."""
+    """A Python interpreter that inherits some connections, and whose descendants end with it."""
 
     def __init__(
-        self, command: Sequence[str], inherited: Sequence[Connection], environment: dict[str, str]
+        self, arguments: Sequence[str], inherited: Sequence[Connection], environment: dict[str, str]
     ) -> None:
         options = _launch_options([connection.fileno() for connection in inherited])
+        python, variables = _interpreter()
         self._popen = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, env=os.environ | environment, **options
+            [python, *arguments],
+            stdin=subprocess.DEVNULL,
+            env=os.environ | environment | variables,
+            **options,
         )
         self._end_descendants = _contain(self._popen.pid)
 
@@ -60,13 +64,12 @@ def die_with_parent(lifeline: Connection) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    # In a virtual environment on Windows, the parent has contained only a launcher.
-    end_descendants = _contain(os.getpid())
 
     def watch() -> None:
         with contextlib.suppress(OSError):  # which is how Windows reports a closed pipe
             lifeline.poll(None)
-        end_descendants()
+        if sys.platform != "win32":  # there the parent's job object ends the descendants
+            end_group(os.getpid())
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -110,6 +113,11 @@ if sys.platform == "win32":
 
     def after_fork(action: Callable[[], None]) -> None:
         """There is no fork here."""
+
+    def _interpreter() -> tuple[str, dict[str, str]]:
+        """A virtual environment's python.exe only launches the real one, which we must hold."""
+        real = getattr(sys, "_base_executable", sys.executable)
+        return real, {} if real == sys.executable else {"__PYVENV_LAUNCHER__": sys.executable}
 
     def _launch_options(handles: list[int]) -> dict[str, Any]:
         for handle in handles:
@@ -173,6 +181,9 @@ else:
 
     def after_fork(action: Callable[[], None]) -> None:
         os.register_at_fork(after_in_child=action)
+
+    def _interpreter() -> tuple[str, dict[str, str]]:
+        return sys.executable, {}
 
     def _launch_options(handles: list[int]) -> dict[str, Any]:
         # A session of its own also keeps Ctrl-C for the parent, which decides what to stop.

@@ -24,11 +24,11 @@ def launch(
     function: Callable[..., None], connections: Sequence[Connection], environment: dict[str, str]
 ) -> Process:
     """The function is called with the connections' numbers."""
-    interpreter = [sys.executable, *["-O"] * sys.flags.optimize, f"-Xutf8={sys.flags.utf8_mode}"]
+    flags = [*["-O"] * sys.flags.optimize, f"-Xutf8={sys.flags.utf8_mode}"]
     target = str(sys.modules["sklearn_budget"].__file__), function.__module__, function.__name__
     handles = " ".join(str(connection.fileno()) for connection in connections)
-    command = [*interpreter, "-c", _SCRIPT, *target, handles, *origin()[1:]]
-    return Process(command, connections, environment)
+    arguments = [*flags, "-c", _SCRIPT, *target, handles, *origin()[1:]]
+    return Process(arguments, connections, environment)
 
 
 def origin() -> tuple[str, ...]:
