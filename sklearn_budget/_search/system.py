@@ -22,6 +22,8 @@ Connection = Any  # a socket's or a pipe's, whose classes differ on Windows
 _IS_LINUX = sys.platform == "linux" and "_SKLEARN_BUDGET_AS_MACOS" not in os.environ
 CAN_FORK = _IS_LINUX  # macOS's own libraries, Accelerate among them, are not safe after a fork
 
+_watchers: list[object] = []  # held, since dropping a process that still runs gives a warning
+
 
 class Process:
     """A Python interpreter that inherits some connections, and whose descendants end with it."""
@@ -64,6 +66,10 @@ def die_with_parent(lifeline: Connection) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    elif sys.platform != "win32":
+        # macOS cannot choose that signal, so a shell in this process's group waits instead.
+        line = {"stdin": lifeline.fileno(), "stdout": subprocess.DEVNULL}
+        _watchers.append(subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], **line))
 
     def watch() -> None:
         with contextlib.suppress(OSError):  # which is how Windows reports a closed pipe
