@@ -7,7 +7,7 @@ import inspect
 import pickle
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, MappingView
 from pathlib import Path
 from typing import Any
 
@@ -172,6 +172,8 @@ class _TolerantPickler(_SettingsPickler):
         return super().persistent_id(obj)
 
     def _describe(self, obj: Any) -> Any:
+        if isinstance(obj, types.MappingProxyType | MappingView):
+            return list(obj.items() if isinstance(obj, types.MappingProxyType) else obj)
         description = super()._describe(obj)
         if description is None and not callable(obj) and type(obj) not in copyreg.dispatch_table:
             try:

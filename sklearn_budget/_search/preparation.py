@@ -40,7 +40,8 @@ class Setup:
     train_scores: bool  # whether the user wants them of every fit
 
     def task(self, budget: Budget, trial: Trial, keep_from: float) -> Task:
-        if self.samples.n_rows < MANY_ROWS:
+        # Finding the levels of a wide table is as slow as drawing from a long one.
+        if self.samples.n_rows < MANY_ROWS and math.prod(getattr(self.job.X, "shape", ())) < 10**6:
             return self._task(trial, keep_from)
         return budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
 

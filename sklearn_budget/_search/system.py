@@ -5,6 +5,7 @@ seconds from reading. The sender keeps the file open until it next hears from th
 can lose a descriptor that is closed in transit, and on Windows the receiver copies the handle.
 """
 
+import atexit
 import contextlib
 import os
 import signal
@@ -21,8 +22,7 @@ Connection = Any  # a socket's or a pipe's, whose classes differ on Windows
 # The variable lets Linux run the tests and benchmarks of macOS's code.
 _IS_LINUX = sys.platform == "linux" and "_SKLEARN_BUDGET_AS_MACOS" not in os.environ
 CAN_FORK = _IS_LINUX  # macOS's own libraries, Accelerate among them, are not safe after a fork
-
-_watchers: list[object] = []  # held, since dropping a process that still runs gives a warning
+MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # that one call can wait for
 
 
 class Process:
@@ -68,8 +68,8 @@ def die_with_parent(lifeline: Connection) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     elif sys.platform != "win32":
         # macOS cannot choose that signal, so a shell in this process's group waits instead.
-        line = {"stdin": lifeline.fileno(), "stdout": subprocess.DEVNULL}
-        _watchers.append(subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], **line))
+        shell = ["/bin/sh", "-c", "read _; kill -9 0"]
+        atexit.register(subprocess.Popen(shell, stdin=lifeline, stdout=subprocess.DEVNULL).kill)
 
     def watch() -> None:
         with contextlib.suppress(OSError):  # which is how Windows reports a closed pipe

@@ -202,6 +202,17 @@ def test_a_scorer_may_use_objects_that_have_no_pickle_or_that_hold_themselves(tm
     assert Tally.fits > 0
 
 
+@pytest.mark.parametrize("view", [types.MappingProxyType, dict.values])
+def test_a_view_of_a_dict_counts_by_its_contents(tmp_path, view):
+    def judge(model, X, y):
+        return model.quality * len(seen)
+
+    for settings in ({"a": 1}, {"a": 2}):
+        seen = view(settings)
+        run(tmp_path, scoring=judge)
+        assert Tally.fits > 0
+
+
 def test_a_model_that_has_no_pickle_costs_a_warning_and_leaves_no_file(tmp_path):
     class Locked(Toy):
         def fit(self, X, y):

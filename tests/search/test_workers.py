@@ -1,6 +1,8 @@
 """Workers that die at awkward moments, and callers with unusual settings."""
 
 import errno
+import importlib
+import mmap
 import os
 import re
 import socket
@@ -18,7 +20,8 @@ from sklearn.exceptions import FitFailedWarning
 
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search import system
-from sklearn_budget._search.running import processes, shared, workers
+from sklearn_budget._search.running import launch, processes, shared, workers
+from sklearn_budget._search.samples import Samples
 from sklearn_budget.exceptions import BudgetTooSmallError, PartialRefitWarning
 from tests.search.processes import eventually, is_gone, output, python
 from tests.search.toys import Toy, numbered
@@ -169,3 +172,41 @@ def test_workers_run_the_code_that_the_caller_imported_before_it_changed_directo
         cwd=tmp_path / "first",
     )
     assert output(process) == ["1.0"]
+
+
+def test_a_worker_imports_the_users_code_under_todays_environment(tmp_path, monkeypatch):
+    assert_searches_whole()
+    (tmp_path / "late.py").write_text(
+        "import os\nLEVEL = float(os.environ['LEVEL'])\ndef judge(model, X, y): return LEVEL"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("LEVEL", "1")
+    assert_searches_whole()
+    monkeypatch.setenv("LEVEL", "3")
+    search = CoarseGridSearchCV(Toy(), {}, scoring=importlib.import_module("late").judge)
+    assert search.fit(*numbered(20)).best_score_ == 3
+
+
+def test_the_marker_of_an_editable_install_reaches_the_workers_unchanged(monkeypatch):
+    monkeypatch.syspath_prepend(marker := "__editable__.acme-1.0.finder.__path_hook__")
+    assert marker in launch.origin()
+
+
+def test_workers_share_a_view_of_some_columns():
+    view = np.arange(30_000.0).reshape(-1, 3)[:, :2]
+    received = shared.SharedData.pack(view, reply=False).unpack(shared=True)
+    np.testing.assert_array_equal(received, view)
+    while isinstance(received, np.ndarray):
+        received = received.base
+    assert isinstance(received.obj, mmap.mmap)
+
+
+def test_a_wide_table_whose_levels_take_long_to_find_does_not_delay_the_return(monkeypatch):
+    assert_searches_whole()
+    monkeypatch.setattr(Samples, "train", lambda *arguments: time.sleep(5))
+    search = CoarseGridSearchCV(Toy(), {}, budget=0.5)
+    X, y = np.zeros((2000, 1000), dtype=np.int8), np.arange(2000) % 2
+    began = time.perf_counter()
+    with pytest.raises(BudgetTooSmallError, match="drawing a sample"):
+        search.fit(X, y)
+    assert time.perf_counter() - began <= 1.05 * 0.5 + 0.5

@@ -1,7 +1,8 @@
 """What a worker process does, and the messages that it exchanges with its parent.
 
 A worker sends a `Reply` when it has started, and one for each message but `CLOSE`. Shared data
-follows `OPEN`, `RUN_ALONE`, and a reply that has a model. Any other message is a pickled task.
+follows `OPEN`, `RUN_ALONE`, and a reply that has a model. After `OPEN`'s comes the caller's
+environment. Any other message is a pickled task.
 """
 
 import contextlib
@@ -35,7 +36,6 @@ class Setting:
     job: Job
     config: dict[str, Any]
     filters: list[Any]
-    environment: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,10 @@ class _Child:
             data = SharedData.receive(self._connection) if message in (OPEN, RUN_ALONE) else None
             if message in (OPEN, CLOSE):
                 self._data, self._setting = data, None
+            if message == OPEN:  # before the job is unpacked, which imports the user's modules
+                environment = self._connection.recv()
+                os.environ.clear()
+                os.environ.update(environment)
             if message != CLOSE:
                 self._reply(self._answer(message, data))
 
@@ -82,8 +86,6 @@ class _Child:
             try:
                 setting = self._setting = self._setting or self._data.unpack(shared=True)
                 if message == OPEN:
-                    os.environ.clear()
-                    os.environ.update(setting.environment)
                     return Result(Outcome("fitted"))
                 warnings.filters[:] = setting.filters  # type: ignore[index]
                 job, task = data.unpack() if data else (setting.job, pickle.loads(message))

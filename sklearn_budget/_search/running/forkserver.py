@@ -11,7 +11,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import time
 import traceback
 import warnings
 from collections.abc import Iterable
@@ -37,12 +36,12 @@ class ForkServer:
         self.requests, theirs = multiprocessing.Pipe()
         with theirs:
             self._process = launch(serve, [theirs], environment)
-        self._imported, self._last_used = set[str](), time.monotonic()
+        self._imported = set[str]()
 
     @property
     def is_spent(self) -> bool:
         """The server sends nothing, so a connection that can be read has been closed."""
-        return child.is_expiring(self._last_used) or self.requests.poll()
+        return self.requests.poll()
 
     def preload(self, modules: Iterable[str]) -> None:
         """Spare later workers these imports."""
@@ -55,7 +54,6 @@ class ForkServer:
 
     def fork(self, connection: Connection, lifeline: Connection) -> "Forked":
         """If the server has died, so will this worker seem to have."""
-        self._last_used = time.monotonic()
         status, theirs = multiprocessing.Pipe(duplex=False)
         with theirs, contextlib.suppress(OSError):
             self.requests.send(None)
@@ -93,6 +91,7 @@ def serve(handle: int) -> None:
                         importlib.import_module(module)
             elif is_asked:
                 _fork(requests, statuses)
+    requests.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     _collect(statuses, 0)
     os._exit(0)
@@ -102,13 +101,17 @@ def _fork(requests: Connection, statuses: dict[int, Connection]) -> None:
     connection, lifeline, status = system.receive_files(requests)
     gc.freeze()  # or each worker's collector would copy all the pages that it shares
     handler = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a worker must not inherit it
-    with warnings.catch_warnings(action="ignore"):  # of BLAS's idle threads, which it stops itself
-        pid = os.fork()
-    statuses[pid] = system.inherit(status, writable=True)
-    if not pid:
-        for other in (requests, *statuses.values()):
-            other.close()
-        _work(connection, lifeline)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of BLAS's idle threads, which it stops
+            pid = os.fork()
+    except OSError:  # to the parent, this worker has died while it started
+        os.close(status)
+    else:
+        statuses[pid] = system.inherit(status, writable=True)
+        if not pid:
+            for other in (requests, *statuses.values()):
+                other.close()
+            _work(connection, lifeline)
     os.close(connection)
     os.close(lifeline)
     signal.signal(signal.SIGCHLD, handler)

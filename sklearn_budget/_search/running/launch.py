@@ -34,4 +34,5 @@ def launch(
 def origin() -> tuple[str, ...]:
     """The working directory and the search path, which decide what an import finds."""
     paths = (path for path in sys.path if isinstance(path, str))
-    return os.getcwd(), *map(os.path.abspath, paths)
+    # An entry that is not on disk may be an editable install's marker, which must stay as it is.
+    return os.getcwd(), *(os.path.abspath(p) if os.path.exists(p or ".") else p for p in paths)

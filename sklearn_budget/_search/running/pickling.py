@@ -30,9 +30,11 @@ class Pickler(cloudpickle.Pickler):
         self._reply = reply
 
     def reducer_override(self, obj: Any) -> Any:
-        # numpy would copy a memory map into the stream, where workers cannot share it.
-        if isinstance(obj, np.memmap):
-            return np.asarray(obj).__reduce_ex__(5)
+        # numpy would copy a memory map, or a strided view, into the stream, which is not shared.
+        if isinstance(obj, np.memmap) or (type(obj) is np.ndarray and not obj.flags.forc):
+            return (np.asarray(obj) if obj.flags.forc else np.array(obj, order="C")).__reduce_ex__(
+                5
+            )
         if isinstance(obj, types.ModuleType) and not self._reply and _is_out_of_reach(obj):
             cloudpickle.register_pickle_by_value(obj)
         if not isinstance(obj, type | types.FunctionType):

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import pickle
 import threading
 import time
@@ -14,6 +13,7 @@ from multiprocessing.connection import wait
 
 from sklearn import get_config
 
+from .. import system
 from ..patience import in_background
 from ..trials import Outcome
 from .child import Setting
@@ -48,18 +48,19 @@ class ProcessExecutor:
     """The data is shared in the background. The first fits are small, and do not wait for it."""
 
     def __init__(self, slots: int, inner_threads: int | None, modules: list[str]) -> None:
-        self.now, self.slots, self._modules = time.perf_counter, slots, modules
+        self.now, self._modules = time.perf_counter, modules
+        self.slots = min(slots, system.MOST_WORKERS)
         self._caps = thread_caps(slots, inner_threads)
         self._closed, self._false_starts, self._has_loaded = threading.Event(), 0, False
         self._setting: SharedData | None = None
         self._sharing: futures.Future[SharedData] | None = None  # while the setting has no data
         self._is_awaited = False  # by a task that is too large to go without
-        # They start here, and import while the caller prepares the job.
-        self._slots = [_Slot(Worker.acquire(self._caps, modules)) for _ in range(slots)]
+        self._slots: list[_Slot] = []
+        self._keep_up()  # they start here, and import while the caller prepares the job
 
     def open(self, job: Job) -> None:
         self._job, stop = job, self._closed.is_set
-        setting = Setting(job, get_config(), list(warnings.filters), os.environ | self._caps)
+        setting = Setting(job, get_config(), list(warnings.filters))
         self._sharing = in_background(lambda: SharedData.pack(setting, reply=False, must_stop=stop))
         if not futures.wait([self._sharing], GLANCE).done:
             bare = replace(job, X=None, y=None, fit_params={}, score_params={})

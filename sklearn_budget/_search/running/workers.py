@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import multiprocessing
+import os
 import pickle
 import threading
 import time
@@ -61,6 +62,7 @@ class Worker:
     def open(self, setting: SharedData) -> None:
         """Hand over a job. The worker replies when it is ready for tasks."""
         self._send(child.OPEN, setting)
+        self._send(pickle.dumps(os.environ | self._thread_caps))
 
     def run(self, task: Task | SharedData) -> None:
         """Shared data holds a task, after a job that has only that task's rows."""
