@@ -16,6 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+os.environ.setdefault("MPLBACKEND", "Agg")  # no test opens a window
 if "_SKLEARN_BUDGET_AS_MACOS" in os.environ:
     multiprocessing.reduction.ACKNOWLEDGE = True
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize("page", ["README.md", "docs/searching.md"])
 def test_the_example_runs_as_written(page):
-    (code, *_) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    (code, *_) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     exec(code, names := {})
     assert names["search"].best_score_ > 0.9
 
@@ -19,7 +19,7 @@ def test_the_example_runs_as_written(page):
 @pytest.mark.parametrize("page", ["linear", "kernel", "large-data"])
 def test_the_examples_in_a_guide_run_as_written_and_fit_well(page):
     """Fragments, and blocks that need a cluster or a GPU, are marked `py`, and left out."""
-    text = (ROOT / f"docs/{page}.md").read_text()
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names := {})
         assert (names.get("score") or names["model"].score(names["X"], names["y"])) > 0.4
@@ -33,7 +33,9 @@ def test_the_pictures_fill_four_panels():
 
 def test_the_table_of_nested_parameters_is_the_one_in_use():
     rows = dict(
-        re.findall(r"\| (richer|simpler) \| (.*) \|", (ROOT / "docs/strategies.md").read_text())
+        re.findall(
+            r"\| (richer|simpler) \| (.*) \|", (ROOT / "docs/strategies.md").read_text("utf-8")
+        )
     )
     listed = dict.fromkeys(re.findall(r"`(\w+)`", rows["simpler"]), -1)
     assert listed | dict.fromkeys(re.findall(r"`(\w+)`", rows["richer"]), 1) == KNOWN

@@ -1,6 +1,7 @@
 """The benchmarks compute what they say, at sizes that take a moment."""
 
 import itertools
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.metrics import log_loss
 from benchmarks import linear, path, published, shapes, synthetic
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, to stop a slow peer")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("name", ["ridge-1000", "logistic-1000", "poisson"])
 def test_the_benchmark_compares_at_equal_accuracy(name):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import time
 
 import dask.array as da
@@ -43,6 +44,7 @@ def test_a_cluster_gives_the_model_of_the_array(client, name):
     assert_fits_as_in_memory(name, lambda a: da.from_array(a, 100), lambda lazy: lazy.compute())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts the bytes on Linux's loopback")
 def test_blocks_stay_on_their_workers(client, problem):
     rows, y, expected = problem
     with Traffic(client) as traffic:
