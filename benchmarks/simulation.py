@@ -38,6 +38,9 @@ class SimulatedExecutor:
     def takes(self, task: tuple[Trial, float]) -> bool:
         return True
 
+    def is_elsewhere(self, home: object) -> bool:
+        return False
+
     def start(self, key: int, task: tuple[Trial, float], deadline: float) -> None:
         trial, keep_from = task
         self._ready_at.remove(min(self._ready_at))

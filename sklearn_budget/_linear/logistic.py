@@ -1,7 +1,8 @@
 """The logistic regression estimator."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from operator import attrgetter
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
@@ -13,6 +14,7 @@ from .base import LinearModel
 from .curvature import Curvature
 from .likelihood import solve_logistic
 from .newton import SOLVERS
+from .path.following import WarmPath, converges
 from .proximal.region import Region
 from .solution import Solution
 
@@ -164,6 +166,12 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         self._store(self._solve(X, weights, k, solve, constrained=self.constraint is not None))
         self.classes_ = classes
         return self
+
+    _path_parameters: ClassVar = {"C": 1, "l1_ratio": 1}
+
+    def _path(self, family: object, X: Any, y: Any, sample_weight: Any = None) -> WarmPath | None:
+        path = WarmPath(attrgetter("C", "l1_ratio"), X, y, sample_weight)
+        return path if converges(self, 100) else None
 
     def _check_own_parameters(self) -> None:
         if check_number("l1_ratio", self.l1_ratio, at_least=0) > 1:

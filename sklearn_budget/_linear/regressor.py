@@ -1,7 +1,7 @@
 """The estimator for any smooth loss of a linear predictor."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from .._outputs import follows_input, scored
 from ..losses import _BY_NAME, Gamma, Loss, Poisson
 from .base import LinearModel
 from .newton import SOLVERS
+from .path.following import WarmPath, converges
 from .proximal.region import Region
 from .regression import check_derivatives, solve_regression
 
@@ -157,6 +158,13 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         self.coef_, self.intercept_ = solution.slopes[0], float(solution.intercept[0])
         self.n_iter_, self._loss = int(solution.n_iter[0]), loss
         return self
+
+    _path_parameters: ClassVar = {"alpha": -1}
+
+    def _path(self, family: object, X: Any, y: Any, sample_weight: Any = None) -> WarmPath | None:
+        """A loss of the user's own may have several minima, or write to y."""
+        path = WarmPath(lambda model: (model.alpha, 0), X, y, sample_weight)
+        return path if converges(self, 100) and isinstance(self.loss, str) else None
 
     @follows_input
     def predict(self, X: Any) -> Array:

@@ -1,13 +1,17 @@
 """The ridge estimator."""
 
+import copy
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import check_flag
 from .compress import check_sketch_size
+from .occupied import Occupied
+from .path.following import SolvedPath, converges, is_strength
+from .path.solve import solve_path
 from .proximal.region import Region
 from .ridge_base import RidgeModel, check_alphas
 
@@ -153,3 +157,25 @@ class SketchedRidge(RidgeModel):
         solution = self._solve(X, weights, n_targets, solve, constrained=region is not None)
         self._store_ridge(solution, y.ndim)
         return self
+
+    _path_parameters: ClassVar = {"alpha": -1}
+
+    def _path(
+        self, family: list[dict[str, Any]], X: Any, y: Any, sample_weight: Any = None
+    ) -> SolvedPath | None:
+        """Every alpha of the family, from one sketch or one Gram matrix."""
+        is_free = self.constraint is None and self.positive is False and self.copy_X is True
+        is_exact = converges(self, None) and self.solver != "sketch_and_solve"
+        if not (is_free and is_exact and is_strength(self.alpha)):
+            return None
+        given = (member.get("alpha") for member in family)
+        alphas = np.unique(np.array([self.alpha, *filter(is_strength, given)], dtype=float))
+        settings = self._ridge_settings()
+        X, y, weights = self._check_problem(X, y, sample_weight)
+        check_sketch_size(settings["request"], X.shape[1], penalised=True)
+        part = Occupied(X, every_column=False)
+        path = solve_path(self._design(part.X, weights), y.reshape(len(y), -1), alphas, settings)
+        models = {alpha: copy.copy(self) for alpha in alphas.tolist()}
+        for model, solution in zip(models.values(), path, strict=True):
+            model._store_ridge(part.widened(solution), y.ndim)
+        return SolvedPath(models)

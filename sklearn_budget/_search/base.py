@@ -26,6 +26,7 @@ from .planning.planner import Planner
 from .preparation import Setup, check_settings, gather, pose
 from .progress import Progress
 from .report import report
+from .reuse.kinship import Kinship
 from .running.executors import choose_executor
 from .running.runner import Runner
 from .scoring import several_scorers
@@ -48,6 +49,7 @@ class BudgetedSearch(Delegating):
     pre_dispatch: Any
     error_score: Any
     return_train_score: bool
+    reuse: bool
     checkpoint: Any
     random_state: Any
     verbose: int
@@ -88,6 +90,9 @@ class BudgetedSearch(Delegating):
                 folder = budget.spend_on("fingerprinting the data", lambda: self._folder(setup))
                 journal = stack.enter_context(closing(Journal(folder, seed)))
                 self._take_up(journal, setup, budget)
+            if self.reuse:
+                relate = partial(Kinship.of, setup.job.estimator, setup.space)
+                setup.kinship = budget.spend_on("listing the grid", relate)
             problem = pose(self, setup, budget, executor.slots)
             costs, models = budget.costs(problem), Models(setup.space)
             choose = partial(self._let_user_choose, setup) if callable(self.refit) else None
@@ -97,6 +102,7 @@ class BudgetedSearch(Delegating):
                 raise_errors=self.error_score == "raise",
                 journal=journal,
                 on_tick=stack.enter_context(Progress(budget, shown=self.verbose > 0)).tick,
+                home=setup.kinship.home if setup.kinship else None,
             )
             result = self._search(setup, planner, runner)
 

@@ -127,4 +127,5 @@ class Account(Budget):
 
     def end(self, trial: Trial, outcome: Outcome) -> Trial:
         cost = self._cost(trial.params, trial.n_samples)
-        return replace(trial, outcome=replace(outcome, fit_time=cost, score_time=0.0), cost=cost)
+        untimed = replace(outcome, score_time=0.0, saved=0.0, prefix_time=0.0, family_time=0.0)
+        return replace(trial, outcome=replace(untimed, fit_time=cost), cost=cost)

@@ -55,6 +55,9 @@ class CoarseGridSearchCV(BudgetedSearch):
     error_score : "raise" or float, default=np.nan
         The score recorded for a fit that fails.
     return_train_score : bool, default=False
+    reuse : bool, default=True
+        Do once what candidates have in common: a pipeline's leading steps, an ensemble's first
+        rounds, the path of one of our linear models. It changes the time, and not the scores.
     checkpoint : path, default=None
         A directory in which to keep a journal. The same search on the same data resumes from it,
         and a larger `budget` continues it. It holds pickles, so use only one that you trust.
@@ -70,7 +73,7 @@ class CoarseGridSearchCV(BudgetedSearch):
         "timeout"). Scores are those on the candidate's most rows; splits not run hold NaN.
     history_ : dict of arrays
         A row for each fit: `candidate`, `n_samples`, `n_test_samples`, `split` (-1 for a final
-        fit), `start`, `cost`, `score` and `status`.
+        fit), `start`, `cost`, `saved` (by reuse), `score` and `status`.
     best_estimator_, best_params_, best_index_, best_score_
         The winner. Its score is the measured one in `cv_results_`.
     best_n_samples_ : int
@@ -112,6 +115,7 @@ class CoarseGridSearchCV(BudgetedSearch):
         pre_dispatch: int | str = "2*n_jobs",
         error_score: float | str = np.nan,
         return_train_score: bool = False,
+        reuse: bool = True,
         checkpoint: str | PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -131,6 +135,7 @@ class CoarseGridSearchCV(BudgetedSearch):
         self.pre_dispatch = pre_dispatch
         self.error_score = error_score
         self.return_train_score = return_train_score
+        self.reuse = reuse
         self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose

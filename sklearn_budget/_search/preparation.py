@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -18,9 +18,10 @@ from .._checks import check_flag, check_integer, check_number, check_option
 from .budget import Account, Budget, Clock
 from .messages import plain
 from .planning.problem import PerCandidate, Problem
+from .reuse.kinship import Kinship
 from .running.job import Job, Task, count_rows, is_pairwise, require_square
 from .samples import Samples
-from .scoring import route, several_scorers
+from .scoring import reads_only_predictions, route, several_scorers
 from .space import Space
 from .splits import MANY_ROWS, Folds, Splits, are_plain_folds, choose_splitter
 from .strata import class_codes
@@ -38,12 +39,19 @@ class Setup:
     samples: Samples
     penalty: PerCandidate | None
     train_scores: bool  # whether the user wants them of every fit
+    kinship: Kinship | None = None
 
     def task(self, budget: Budget, trial: Trial, keep_from: float) -> Task:
         # Finding the levels of a wide table is as slow as drawing from a long one.
         if self.samples.n_rows < MANY_ROWS and math.prod(getattr(self.job.X, "shape", ())) < 10**6:
-            return self._task(trial, keep_from)
-        return budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
+            task = self._task(trial, keep_from)
+        else:
+            task = budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
+        if (kin := self.kinship) is None:
+            return task
+        return replace(
+            task, sharing=kin.sharing(trial, exact=budget.in_order), home=kin.home(trial)
+        )
 
     def _task(self, trial: Trial, keep_from: float) -> Task:
         if trial.split == FINAL and trial.n_samples == self.samples.n_rows:
@@ -75,6 +83,7 @@ def check_settings(search: Any) -> Budget:
     check_option("refit_rows", search.refit_rows, ("affordable", "all"))
     if search.checkpoint is not None and not isinstance(search.checkpoint, str | os.PathLike):
         raise ValueError(f"checkpoint must be None or a directory; got {search.checkpoint!r}.")
+    check_flag("reuse", search.reuse)
     check_flag("return_train_score", search.return_train_score)
     check_integer("verbose", search.verbose, at_least=0)
     if search.error_score != "raise" and not isinstance(search.error_score, Real):
@@ -136,6 +145,7 @@ def gather(
         needs_metric=penalty is not None or (bool(search.refit) and not callable(search.refit)),
         error_score=math.nan if search.error_score == "raise" else search.error_score,
         by_row=frozenset(name for name, value in given if count_rows(value) == n_rows),
+        scores_predictions=reads_only_predictions(scorers.values(), score_params),
     )
     return Setup(space, job, samples, penalty, search.return_train_score)
 
@@ -163,6 +173,7 @@ def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
         needs_all_rows=bool(search.refit) and search.refit_rows == "all",
         penalty=setup.penalty,
         whole_groups=whole_groups if samples.has_groups else Problem.whole_groups,
+        kinship=setup.kinship,
     )
 
 

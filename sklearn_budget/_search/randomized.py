@@ -71,6 +71,7 @@ class CoarseRandomSearchCV(BudgetedSearch):
         pre_dispatch: int | str = "2*n_jobs",
         error_score: float | str = np.nan,
         return_train_score: bool = False,
+        reuse: bool = True,
         checkpoint: str | PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -92,6 +93,7 @@ class CoarseRandomSearchCV(BudgetedSearch):
         self.pre_dispatch = pre_dispatch
         self.error_score = error_score
         self.return_train_score = return_train_score
+        self.reuse = reuse
         self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose

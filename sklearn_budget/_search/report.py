@@ -46,7 +46,11 @@ def _time(search: Any) -> str:
         busy = (ends - np.maximum(start, np.append(0, ends[:-1]))).sum()
         parts.append(f"{search.budget_used_ - busy:.2g} on starting workers and planning")
     unit = "s" if search.cost is None else "cost units"
-    return f"Spent {search.budget_used_:.3g} {unit}: {', '.join(parts)}."
+    text = f"Spent {search.budget_used_:.3g} {unit}: {', '.join(parts)}."
+    saved = np.asarray(search.history_.get("saved", 0.0))  # which a stored search may lack
+    if n := np.count_nonzero(saved):
+        text += f" Reusing earlier work saved about {saved.sum():.2g} s in {_count(n, 'fit')}."
+    return text
 
 
 def _candidates(search: Any) -> str:

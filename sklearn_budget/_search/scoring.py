@@ -2,11 +2,12 @@
 
 import inspect
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from sklearn import get_config
 from sklearn.dummy import DummyRegressor
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object, process_routing
 
 
@@ -16,6 +17,12 @@ def several_scorers(estimator: Any, scoring: Any) -> dict[str, Any] | None:
         return None
     named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
     return {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
+
+
+def reads_only_predictions(scorers: Iterable[Any], params: dict[str, Any]) -> bool:
+    """Whether a pipeline's last step, on what the others make of X, would get the same scores."""
+    kinds = type(check_scoring(DummyRegressor())), type(get_scorer("r2"))
+    return all(type(scorer) in kinds for scorer in scorers) and not (params and routing_enabled())
 
 
 def routing_enabled() -> bool:

@@ -9,6 +9,9 @@ from typing import Any
 # second's cannot tell whether a request was set, on which the names of stored checkpoints depend.
 CONFIGURED = ("_sklearn_output_config", "_metadata_request")
 
+# The trees of histogram boosting. `staged_predict` is public, but a scorer wants an estimator.
+BOOSTED_TREES = "_predictors"
+
 
 def legal_ranges(estimator: Any, name: str, value: Any) -> list[tuple[Any, Any]]:
     """The ends of the parameter's declared ranges that hold the value; None for no limit."""

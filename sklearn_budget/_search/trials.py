@@ -30,6 +30,10 @@ class Outcome:
     baseline: float = math.nan  # the score of a constant prediction
     predictions: np.ndarray | None = field(default=None, compare=False)  # for the validation rows
     handling_time: float = 0.0  # that the caller is likely to need for the model, if it came back
+    # Seconds. `fit_time` and `score_time` are those of a plain fit, and so include what was saved.
+    saved: float = 0.0  # by work that an earlier fit had done
+    prefix_time: float = 0.0  # that a fit with the same leading steps can save
+    family_time: float = 0.0  # and one that differs only in its rounds or its penalty, on top
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..reuse.kinship import Kinship
 from ..space import Space
 from ..trials import FINAL, History, Trial
 
@@ -31,6 +32,7 @@ class Problem:
     penalty: PerCandidate | None = None  # None for the held-out criterion
     # From a split, a size and whether it is for training, to a size that cuts no group in two.
     whole_groups: Callable[[int, int, bool], int] = lambda split, n_samples, training: n_samples
+    kinship: Kinship | None = None  # None if no work is shared
 
     @property
     def has_final_fit(self) -> bool:

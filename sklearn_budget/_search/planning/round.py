@@ -108,7 +108,7 @@ class Round:
         pool = self._proposer.pool(self._leader, history)
         finals = standings.final_rows(pool)
         rows = self._wanted_rows(pool, finals)
-        expected = self._costs.expected(pool, rows)
+        expected = self._unpaid(pool, rows, self._costs.expected(pool, rows))
         able = (rows > 0) & (finals >= max(history.final_rows, 1)) & (expected <= self._spare)
         able &= ~np.isin(pool, list(self._busy))
         # A kind of candidate of which nothing is known goes first.
@@ -117,6 +117,7 @@ class Round:
         best = contenders(standings.forecast, (pool, finals), weights * (expected + self._batch))
         pool, finals, weights = pool[best], finals[best], weights[best]
         rows, expected, bounds = self._within_risk(pool, rows[best], novel=weights < 1)
+        expected = self._unpaid(pool, rows, expected)
         room = self._room(pool, bounds, raced=(rows >= self._side) & (finals >= problem.n_rows))
         prices = np.where(room >= 0, weights * (expected + self._batch), np.inf)
         trials, planned, options = list[Trial](), 0.0, ((pool, finals), rows, prices, self._running)
@@ -129,6 +130,13 @@ class Round:
         if trials and not self._on_whole_splits and not any(t.baseline for t in history):
             trials[0] = replace(trials[0], baseline=True)
         return trials
+
+    def _unpaid(self, pool: np.ndarray, rows: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """The costs, less the work that earlier trials have done."""
+        kin = self._problem.kinship
+        return (
+            costs if kin is None else costs * kin.shares_now(pool, self._split, rows, self._history)
+        )
 
     def _wanted_rows(self, pool: np.ndarray, finals: np.ndarray) -> np.ndarray:
         """The rows of each candidate's next trial on the first split; 0 if it is to have none."""

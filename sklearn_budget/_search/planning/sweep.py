@@ -17,14 +17,19 @@ class Sweep:
     def __init__(self, problem: Problem, costs: Costs) -> None:
         self._problem, self._costs, space = problem, costs, problem.space
         self._order = np.append(space.start, space.shuffled[space.shuffled != space.start])
+        kin = problem.kinship
+        self._turns = self._order if kin is None else kin.together(self._order)
 
     def cost(self, history: History, rows: float) -> float:
         """Of the fits that are missing, if each had so many rows."""
         missing = self._missing(history)
         if not (sample := self._order[missing[self._order] > 0][:SAMPLE]).size:
             return 0.0
-        mean = np.average(self._costs.expected(sample, rows), weights=missing[sample])
-        return float(mean * missing.sum() / self._problem.slots)
+        expected, shares = self._costs.expected(sample, rows), np.ones(len(missing))
+        if (kin := self._problem.kinship) is not None:
+            shares[self._turns] = kin.shares_in_turn(self._turns, history)
+        mean = np.average(expected, weights=missing[sample] * shares[sample] + 1e-12)
+        return float(mean * (missing @ shares) / self._problem.slots)
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial] | None:
         """Trials towards the whole sweep, or None if that is out of reach."""
@@ -49,13 +54,17 @@ class Sweep:
         ]
 
     def _cells(self, history: History, running: Sequence[Trial]) -> Iterator[tuple[int, int]]:
-        """Candidates and splits to run. A new split may fail for all, so it gets only a few."""
+        """Candidates and splits to run. A new split may fail for all, so it gets only a few.
+
+        Not where work is shared: those few would be kin, and other workers would repeat their work.
+        """
         busy = {(trial.candidate, trial.split) for trial in running}
-        unfinished = self._order[self._missing(history)[self._order] > 0].tolist()
+        unfinished = self._turns[self._missing(history)[self._turns] > 0].tolist()
         for split in history.splits:
             due = (c for c in unfinished if split in history.splits_due(c))
             cells = ((candidate, split) for candidate in due if (candidate, split) not in busy)
-            if not history.has_scored(split) and (few := list(itertools.islice(cells, WITNESSES))):
+            is_wary = not history.has_scored(split) and self._problem.kinship is None
+            if is_wary and (few := list(itertools.islice(cells, WITNESSES))):
                 yield from few
                 return
             yield from cells

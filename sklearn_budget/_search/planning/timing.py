@@ -144,7 +144,7 @@ class LearnedCosts:
 
 
 def _seconds(trial: Trial) -> float:
-    seconds = max(trial.cost + trial.outcome.handling_time, 1e-5)
+    seconds = max(trial.cost + trial.outcome.saved + trial.outcome.handling_time, 1e-5)
     return seconds * (2 if trial.outcome.status == "timeout" else 1)
 
 

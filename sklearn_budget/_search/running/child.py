@@ -20,6 +20,7 @@ from sklearn import config_context
 
 from .. import system
 from ..installed import is_installed
+from ..reuse.cache import Cache
 from ..trials import Outcome
 from .job import Job, Result, failure, run
 from .pickling import dumps
@@ -65,6 +66,7 @@ class _Child:
         self._data: SharedData | None = None
         self._setting: Setting | None = None  # unpacked from the data, while no fit has spoilt it
         self._in_transit: SharedData | None = None
+        self._cache = Cache()
 
     def serve(self) -> None:
         self._reply(Result(Outcome("fitted")))
@@ -72,7 +74,7 @@ class _Child:
             message, self._in_transit = self._connection.recv_bytes(), None
             data = SharedData.receive(self._connection) if message in (OPEN, RUN_ALONE) else None
             if message in (OPEN, CLOSE):
-                self._data, self._setting = data, None
+                self._data, self._setting, self._cache = data, None, Cache()
             if message == OPEN:  # before the job is unpacked, which imports the user's modules
                 environment = self._connection.recv()
                 os.environ.clear()
@@ -96,7 +98,7 @@ class _Child:
                     config_context(**setting.config),
                     parallel_config("threading", nesting_level=1),
                 ):
-                    result = run(replace(job, disposable=True), task)
+                    result = run(replace(job, disposable=True), task, self._cache)
             except Exception as exception:  # the job, or a value of the grid, could not be loaded
                 result = failure(exception)
         return replace(result, warnings=[(item.category, str(item.message)) for item in caught])

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any, Protocol
 
@@ -31,6 +32,9 @@ class Executor(Protocol):
 
     def takes(self, task: Task) -> bool:
         """Whether the data that the task needs has been handed over. If not, no room until then."""
+
+    def is_elsewhere(self, home: Hashable | None) -> bool:
+        """Whether the work that tasks with this home share is held only by busy workers."""
 
     def start(self, key: int, task: Task, deadline: float) -> None: ...
 

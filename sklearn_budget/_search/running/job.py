@@ -7,8 +7,9 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -18,6 +19,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
+from ..reuse.cache import Cache
+from ..reuse.sharing import SharedFit, Sharing
 from ..trials import Outcome
 
 
@@ -35,6 +38,7 @@ class Job:
     needs_metric: bool  # whether the first of several would be an arbitrary choice
     error_score: float  # for one of several metrics that fails
     by_row: frozenset[str]  # the parameters of fit and score that have an entry for each row
+    scores_predictions: bool = False  # whether the scorer reads nothing else of a model
     disposable: bool = False  # whether the data is loaded afresh after a fit on all of it
 
 
@@ -50,6 +54,8 @@ class Task:
     keep_from: float = math.inf  # the model is wanted if it scores at least this
     baseline: bool = False
     predict: str | None = None
+    sharing: Sharing | None = None
+    home: Hashable | None = None  # a worker that has run a task with the same holds shared work
 
 
 @dataclass
@@ -70,27 +76,31 @@ class ScorerError(ValueError):
     """The scorer is unfit for this search, whichever candidate it is given."""
 
 
-def run(job: Job, task: Task) -> Result:
+def run(job: Job, task: Task, cache: Cache | None = None) -> Result:
     """Fit one candidate and score it. An error of the estimator or scorer is an outcome."""
     n_modules, began, fitted = len(sys.modules), time.perf_counter(), None
     try:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
-        data = _take(job, model, task.train, task.train)
-        model.fit(*data, **_thin(job, job.fit_params, task.train))
-        del data
+        take = partial(_take, job, model, task.train, task.train)
+        params, shared = _thin(job, job.fit_params, task.train), None
+        if cache is None or task.sharing is None:
+            model.fit(*take(), **params)
+        else:
+            model = (shared := SharedFit(cache, task.sharing, model, params)).fit(take)
         fitted = time.perf_counter()
-        outcome = Outcome("fitted") if task.test is None else _judge(job, model, task)
+        outcome = Outcome("fitted") if task.test is None else _judge(job, model, task, shared)
     except Exception as exception:
         return failure(exception, (fitted or time.perf_counter()) - began)
     scoring, warming = time.perf_counter() - fitted, len(sys.modules) > n_modules
     outcome = replace(outcome, fit_time=fitted - began, score_time=scoring, warming=warming)
+    outcome = outcome if shared is None else shared.with_savings(outcome)
     wanted = task.test is None or (outcome.status == "scored" and outcome.score >= task.keep_from)
     return Result(outcome, (lambda: model) if wanted else None)
 
 
-def run_noting_warnings(job: Job, task: Task) -> Result:
+def run_noting_warnings(job: Job, task: Task, cache: Cache | None = None) -> Result:
     with warnings.catch_warnings(record=True) as caught:
-        result = run(job, task)
+        result = run(job, task, cache)
     return replace(result, warnings=[(item.category, str(item.message)) for item in caught])
 
 
@@ -155,15 +165,15 @@ def count_rows(value: Any) -> int | None:
     return len(value) if hasattr(value, "__len__") and not hasattr(value, "shape") else None
 
 
-def _judge(job: Job, model: Any, task: Task) -> Outcome:
+def _judge(job: Job, model: Any, task: Task, shared: SharedFit | None) -> Outcome:
     """Score a fitted model, and take whatever else the task asks of it."""
-    test_scores, errors = _score(job, model, task.test, task.train)
+    test_scores, errors = _score(job, model, task.test, task.train, shared)
     metric, train_scores = _steering_metric(job, test_scores), {}
     if task.penalty is not None:
         train_scores = dict(test_scores)
         test_scores[metric] -= task.penalty
     elif task.train_score:
-        train_scores = _score(job, model, task.train, task.train)[0]
+        train_scores = _score(job, model, task.train, task.train, shared)[0]
     score = math.nan if metric in errors else test_scores[metric]
     error = errors.get(metric) or next(iter(errors.values()), "")
     if not error and not math.isfinite(score):
@@ -233,12 +243,20 @@ def _constant_score(job: Job, model: Any, task: Task, metric: str) -> float:
 
 
 def _score(
-    job: Job, model: Any, rows: np.ndarray | None, train: np.ndarray | None
+    job: Job,
+    model: Any,
+    rows: np.ndarray | None,
+    train: np.ndarray | None,
+    shared: SharedFit | None = None,
 ) -> tuple[dict[str, float], dict[str, str]]:
     """Return the scores by metric, and the errors of those among several that failed."""
-    scores = job.scorer(
-        model, *_take(job, model, rows, train), **_thin(job, job.score_params, rows)
-    )
+    if shared is not None and rows is not None and job.scores_predictions:
+        side = rows is train, len(rows)
+        scored, X = shared.last_step(side, lambda: _take(job, model, rows, train)[0])
+        data: tuple[Any, ...] = (X,) if job.y is None else (X, _own_rows(job, job.y, rows))
+    else:
+        scored, data = model, _take(job, model, rows, train)
+    scores = job.scorer(scored, *data, **_thin(job, job.score_params, rows))
     if not isinstance(scores, dict):
         return {"score": _number(scores)}, {}
     errors = {name: text for name, text in scores.items() if isinstance(text, str)}

@@ -6,9 +6,9 @@ import pickle
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from concurrent import futures
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 
 from sklearn import get_config
@@ -38,6 +38,7 @@ class _Slot:
     is_loading: bool = False
     key: int | None = None
     deadline: float = math.inf
+    homes: set[Hashable] = field(default_factory=set)  # of the tasks that it has run
 
     @property
     def is_free(self) -> bool:
@@ -77,8 +78,14 @@ class ProcessExecutor:
             self._is_awaited = share_of_rows(self._job, task) > SMALL_SHARE
         return self.has_room()
 
+    def is_elsewhere(self, home: Hashable | None) -> bool:
+        holders = [slot for slot in self._slots if home is not None and home in slot.homes]
+        return bool(holders) and not any(slot.is_free for slot in holders)
+
     def start(self, key: int, task: Task, deadline: float) -> None:
-        slot = next(slot for slot in self._slots if slot.is_free)
+        free = (slot for slot in self._slots if slot.is_free)
+        slot = max(free, key=lambda slot: task.home in slot.homes)
+        slot.homes.add(task.home)
         slot.key, slot.deadline = key, deadline
         with _sending():
             if self._sharing is None:
@@ -118,7 +125,7 @@ class ProcessExecutor:
             if slot.key is not None or slot.is_loading or not slot.worker.has_started:
                 continue
             if self._setting is not None and slot.setting is not self._setting:
-                slot.setting, slot.is_loading = self._setting, True
+                slot.setting, slot.is_loading, slot.homes = self._setting, True, set()
                 slot.worker.open(self._setting)
 
     def _collect(self, slot: _Slot, has_news: bool) -> Finished:

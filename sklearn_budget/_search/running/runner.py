@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 
 from ..budget import Budget
@@ -30,10 +30,11 @@ class Runner:
         raise_errors: bool = False,
         journal: Journal | None = None,
         on_tick: Callable[[History], None] = lambda history: None,
+        home: Callable[[Trial], Hashable | None] | None = None,
     ) -> None:
         self.history, self.models, self.budget = history, models, budget
         self.executor, self._make_task, self.journal = executor, make_task, journal
-        self.raise_errors, self._on_tick = raise_errors, on_tick
+        self.raise_errors, self._on_tick, self._home = raise_errors, on_tick, home
         self.warnings: dict[tuple[type[Warning], str], None] = {}
         self.first_exception: BaseException | None = None
         self._keys = itertools.count()
@@ -83,6 +84,7 @@ class Runner:
         n_lost, awaited = self.history.n_lost, 0 if trials else len(self._running)
         while True:
             while queue and (executor.has_room() or not budget.admits(queue[0])):
+                self._bring_forward(queue)
                 if not budget.admits(queue[0]) or self._start(queue[0]):
                     queue.popleft()
             if budget.in_order:
@@ -94,6 +96,16 @@ class Runner:
             yield from self._collect()
             if not budget.in_order and (budget.left < stale_at or self.history.n_lost > n_lost):
                 queue.clear()
+
+    def _bring_forward(self, queue: deque[Trial]) -> None:
+        """Put first a trial that would not repeat the work of a busy worker, if there is one."""
+        if self._home is None or self.budget.in_order or not self.executor.has_room():
+            return
+        for place, trial in enumerate(queue):
+            if not self.executor.is_elsewhere(self._home(trial)):
+                del queue[place]
+                queue.appendleft(trial)
+                return
 
     def _start(self, trial: Trial) -> bool:
         task = self._make_task(trial, self.models.keep_from(trial))

@@ -4,7 +4,7 @@ import copy
 import math
 import queue
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from joblib import Parallel
 from sklearn import config_context, get_config
 
 from ..patience import in_background
+from ..reuse.cache import Cache
 from ..trials import Outcome
 from .job import Finished, Job, Result, Task, cannot_send, failure, run, run_noting_warnings
 
@@ -38,6 +39,9 @@ class Waiting:
     def takes(self, task: Task) -> bool:
         return True
 
+    def is_elsewhere(self, home: Hashable | None) -> bool:
+        return False
+
     def _report(self, key: int, obtain: Callable[[], Result]) -> None:
         try:
             result = obtain()
@@ -62,9 +66,15 @@ class Waiting:
 class InlineExecutor(Waiting):
     """Runs each task in the caller, to its end."""
 
+    def open(self, job: Job) -> None:
+        self._job, self._cache = job, Cache()
+
+    def close(self) -> None:
+        self._cache = Cache()
+
     def start(self, key: int, task: Task, deadline: float) -> None:
         self._deadlines[key] = deadline
-        self._done.put((key, run_noting_warnings(self._job, task)))
+        self._done.put((key, run_noting_warnings(self._job, task, self._cache)))
 
 
 class BackendExecutor(Waiting):

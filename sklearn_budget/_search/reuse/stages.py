@@ -1,0 +1,131 @@
+"""Ensembles whose largest fit, cut short, is every smaller one."""
+
+import copy
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from ..sklearn_private import BOOSTED_TREES
+
+# Any other, such as `eval_set` or `callbacks`, may stop a fit or see how long it is to be.
+_HARMLESS_FIT_PARAMS = {
+    *("sample_weight", "init_score", "base_margin"),
+    *("categorical_feature", "feature_name", "feature_weights"),
+}
+# LightGBM's other names for the number of rounds, for early stopping and for the kind of boosting.
+_LIGHTGBM_OVERRIDES = (
+    *("num_iteration", "n_iter", "num_tree", "num_round", "nrounds", "num_boost_round"),
+    *("max_iter", "early_stopping", "boost"),
+)
+
+
+@dataclass(frozen=True)
+class Stages:
+    parameter: str
+    holds: Callable[[dict[str, Any]], bool]  # for the estimator's parameters
+    shortened: Callable[[Any, int], Any]  # a copy with so many rounds, or None
+
+    def rounds(self, model: Any) -> int:
+        return getattr(model, self.parameter)
+
+    def apply_to(self, model: Any, fit_params: Iterable[str]) -> bool:
+        rounds = self.rounds(model)
+        is_count = isinstance(rounds, Integral) and not isinstance(rounds, bool) and rounds >= 1
+        is_plain = _HARMLESS_FIT_PARAMS.issuperset(fit_params)
+        return is_count and is_plain and self.holds(model.get_params(deep=False))
+
+    def cut(self, model: Any, rounds: int) -> Any:
+        short = self.shortened(model, int(rounds))
+        return None if short is None else short.set_params(**{self.parameter: rounds})
+
+
+def stages_of(model: Any) -> Stages | None:
+    """A subclass may fit or predict in its own way, so only the library's own class counts."""
+    return TABLE.get((type(model).__module__.partition(".")[0], type(model).__name__))
+
+
+def _sliced(model: Any, count: int, *names: str) -> Any:
+    short = copy.copy(model)
+    for name in names:
+        if hasattr(model, name):
+            setattr(short, name, copy.copy(getattr(model, name)[:count]))
+    return short
+
+
+def _forest(model: Any, rounds: int) -> Any:
+    return _sliced(model, rounds, "estimators_")
+
+
+def _adaboost(model: Any, rounds: int) -> Any:
+    return _sliced(model, rounds, "estimators_", "estimator_weights_", "estimator_errors_")
+
+
+def _gradient_boosting(model: Any, rounds: int) -> Any:
+    short = _sliced(model, rounds, "estimators_", "train_score_", "oob_improvement_", "oob_scores_")
+    short.n_estimators_ = len(short.estimators_)
+    if hasattr(short, "oob_scores_"):
+        short.oob_score_ = short.oob_scores_[-1]
+    return short
+
+
+def _histogram_boosting(model: Any, rounds: int) -> Any:
+    short = _sliced(model, rounds + 1, "train_score_", "validation_score_")  # from before round 1
+    short = _sliced(short, rounds, BOOSTED_TREES)
+    return short if short.n_iter_ <= rounds else None  # scikit-learn has moved the trees
+
+
+def _lightgbm(model: Any, rounds: int) -> Any:
+    whole = model.booster_
+    short = type(whole)(model_str=whole.model_to_string(num_iteration=rounds))
+    short.params = whole.params | {"num_iterations": rounds}
+    short.best_iteration, short.best_score = whole.best_iteration, whole.best_score
+    return _with_booster(model, whole, short)
+
+
+def _xgboost(model: Any, rounds: int) -> Any:
+    whole = model.get_booster()
+    short = whole[:rounds]
+    if "c" in (whole.feature_types or ()):
+        # A slice forgets the categories' names, and would misread a frame that orders them anew.
+        document, full = (json.loads(booster.save_raw("json")) for booster in (short, whole))
+        trees, all_trees = (d["learner"]["gradient_booster"]["model"] for d in (document, full))
+        trees |= {name: all_trees[name] for name in all_trees.keys() & {"cats"}}
+        short.load_model(bytearray(json.dumps(document), "utf-8"))
+    return _with_booster(model, whole, short)
+
+
+def _with_booster(model: Any, whole: Any, short: Any) -> Any:
+    return copy.deepcopy(model, {id(whole): short})
+
+
+def _unset(*names: str) -> Callable[[dict[str, Any]], bool]:
+    return lambda params: not any(params.get(name) for name in names)
+
+
+def _is_plain_lightgbm(params: dict[str, Any]) -> bool:
+    others = (name for name in params if name != "boosting_type")
+    is_overridden = any(name.startswith(_LIGHTGBM_OVERRIDES) for name in others)
+    return params["boosting_type"] in ("gbdt", "goss") and not is_overridden
+
+
+def _is_plain_xgboost(params: dict[str, Any]) -> bool:
+    unset = _unset("early_stopping_rounds", "callbacks", "rate_drop", "one_drop", "process_type")
+    return params["booster"] in (None, "gbtree") and unset(params)
+
+
+_KINDS = {
+    ("sklearn", "RandomForest"): Stages("n_estimators", _unset("oob_score"), _forest),
+    ("sklearn", "ExtraTrees"): Stages("n_estimators", _unset("oob_score"), _forest),
+    ("sklearn", "AdaBoost"): Stages("n_estimators", _unset(), _adaboost),
+    ("sklearn", "GradientBoosting"): Stages("n_estimators", _unset(), _gradient_boosting),
+    ("sklearn", "HistGradientBoosting"): Stages("max_iter", _unset(), _histogram_boosting),
+    ("lightgbm", "LGBM"): Stages("n_estimators", _is_plain_lightgbm, _lightgbm),
+    ("xgboost", "XGB"): Stages("n_estimators", _is_plain_xgboost, _xgboost),
+}
+TABLE = {
+    (library, name + task): stages
+    for (library, name), stages in _KINDS.items()
+    for task in ("Classifier", "Regressor")
+}
