@@ -7,7 +7,7 @@ import inspect
 import pickle
 import sys
 import types
-from collections.abc import Callable, MappingView
+from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from pathlib import Path
 from typing import Any
 
@@ -172,7 +172,7 @@ class _TolerantPickler(_SettingsPickler):
         return super().persistent_id(obj)
 
     def _describe(self, obj: Any) -> Any:
-        if isinstance(obj, types.MappingProxyType | MappingView):
+        if isinstance(obj, types.MappingProxyType | KeysView | ValuesView | ItemsView):
             return list(obj.items() if isinstance(obj, types.MappingProxyType) else obj)
         description = super()._describe(obj)
         if description is None and not callable(obj) and type(obj) not in copyreg.dispatch_table:

@@ -146,6 +146,7 @@ def gather(
         error_score=math.nan if search.error_score == "raise" else search.error_score,
         by_row=frozenset(name for name, value in given if count_rows(value) == n_rows),
         scores_predictions=reads_only_predictions(scorers.values(), score_params),
+        runs_forward=splits.run_forward,
     )
     return Setup(space, job, samples, penalty, search.return_train_score)
 

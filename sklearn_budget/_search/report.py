@@ -48,7 +48,7 @@ def _time(search: Any) -> str:
     unit = "s" if search.cost is None else "cost units"
     text = f"Spent {search.budget_used_:.3g} {unit}: {', '.join(parts)}."
     saved = np.asarray(search.history_.get("saved", 0.0))  # which a stored search may lack
-    if n := np.count_nonzero(saved):
+    if n := int(np.count_nonzero(saved)):
         text += f" Reusing earlier work saved about {saved.sum():.2g} s in {_count(n, 'fit')}."
     return text
 

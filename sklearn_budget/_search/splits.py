@@ -20,7 +20,9 @@ class Splits:
         self._sides = {(k, not j): pair[j] for k, pair in enumerate(pairs) for j in (0, 1)}
         self.train_sizes, self.test_sizes = ([len(pair[j]) for pair in pairs] for j in (0, 1))
         self.order = list(range(len(pairs)))  # of use: the latest first if they run forward in time
-        if all(train.size and test.size and train.max() < test.min() for train, test in pairs):
+        forward = (train.size and test.size and train.max() < test.min() for train, test in pairs)
+        self.run_forward = bool(pairs) and all(forward)
+        if self.run_forward:
             self.order.sort(key=lambda split: -pairs[split][1].max())
 
     def __len__(self) -> int:

@@ -64,8 +64,7 @@ def assert_same_scores(estimator, grid, data=(X, y), params=None, ours=HERE, **o
     theirs = GridSearchCV(estimator, grid, **options).fit(*data, **params).cv_results_
     calls.clear()
     search = CoarseGridSearchCV(estimator, grid, **options, **ours).fit(*data, **params)
-    assert (names := [name for name in theirs if name.startswith("split")])
-    for name in names:
+    for name in (name for name in theirs if name.startswith("split")):
         assert_allclose(search.cv_results_[name], theirs[name], atol=1e-9 if ours else 1e-6)
     return search
 

@@ -22,6 +22,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from ..reuse.cache import Cache
 from ..reuse.sharing import SharedFit, Sharing
 from ..trials import Outcome
+from .early_stopping import fit_with_eval_set, held_out, lacks_eval_set
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Job:
     error_score: float  # for one of several metrics that fails
     by_row: frozenset[str]  # the parameters of fit and score that have an entry for each row
     scores_predictions: bool = False  # whether the scorer reads nothing else of a model
+    runs_forward: bool = False  # whether each split tests on rows later than it trains on
     disposable: bool = False  # whether the data is loaded afresh after a fit on all of it
 
 
@@ -83,7 +85,9 @@ def run(job: Job, task: Task, cache: Cache | None = None) -> Result:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
         take = partial(_take, job, model, task.train, task.train)
         params, shared = _thin(job, job.fit_params, task.train), None
-        if cache is None or task.sharing is None:
+        if job.y is not None and lacks_eval_set(model, params):
+            _fit_stopping_early(job, model, task.train)
+        elif cache is None or task.sharing is None:
             model.fit(*take(), **params)
         else:
             model = (shared := SharedFit(cache, task.sharing, model, params)).fit(take)
@@ -163,6 +167,17 @@ def count_rows(value: Any) -> int | None:
     if shape := getattr(value, "shape", None):
         return shape[0]
     return len(value) if hasattr(value, "__len__") and not hasattr(value, "shape") else None
+
+
+def _fit_stopping_early(job: Job, model: Any, rows: np.ndarray | None) -> None:
+    rows = np.arange(count_rows(job.X) or 0) if rows is None else rows
+    labels = _safe_indexing(job.y, rows) if is_classifier(model) else None
+    held = held_out(len(rows), labels, latest=job.runs_forward)
+    fitting, watching = (
+        (_take(job, model, part, rows[~held]), _thin(job, job.fit_params, part))
+        for part in (rows[~held], rows[held])
+    )
+    fit_with_eval_set(model, *fitting, *watching)
 
 
 def _judge(job: Job, model: Any, task: Task, shared: SharedFit | None) -> Outcome:

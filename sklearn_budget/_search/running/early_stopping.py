@@ -1,0 +1,58 @@
+"""An `eval_set` for a booster that is told to stop early, and is given none."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from ..reuse.steps import Data, flatten
+from ..scoring import routing_enabled
+
+HELD_OUT = 0.1  # of each fit's rows
+
+_PATIENCE = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change")
+_BOOSTERS = {"XGBClassifier", "XGBRegressor", "LGBMClassifier", "LGBMRegressor"}
+_WEIGHTS = ("sample_weight_eval_set", "eval_sample_weight")  # XGBoost's name, and LightGBM's
+_OFFSETS = {"base_margin": "base_margin_eval_set", "init_score": "eval_init_score"}
+
+
+def lacks_eval_set(model: Any, params: dict[str, Any]) -> bool:
+    last = (steps := flatten(model))[-1]
+    booster, own = last.estimator, last.own(params)
+    if not _BOOSTERS & {kind.__name__ for kind in type(booster).__mro__}:
+        return False
+    if own.keys() & {"eval_set", "eval_X"} or (len(steps) > 1 and params and routing_enabled()):
+        return False
+    settings = booster.get_params(deep=False)
+    callbacks = [*(settings.get("callbacks") or ()), *(own.get("callbacks") or ())]
+    stops = any("EarlyStopping" in type(callback).__name__ for callback in callbacks)
+    return stops or any((settings.get(name) or 0) > 0 for name in _PATIENCE)
+
+
+def held_out(n_rows: int, labels: Any, *, latest: bool) -> np.ndarray:
+    """A mask of a tenth of the rows: the last, or random ones. Each class keeps a row to fit."""
+    order = np.arange(n_rows)[::-1] if latest else np.random.default_rng(0).permutation(n_rows)
+    if labels is not None and np.ndim(labels) == 1:
+        order = np.delete(order[::-1], np.unique(np.asarray(labels)[order[::-1]], True)[1])[::-1]
+    mask = np.zeros(n_rows, dtype=bool)
+    mask[order[: max(round(HELD_OUT * n_rows), 1)]] = True
+    return mask
+
+
+def fit_with_eval_set(
+    model: Any, data: Data, params: dict[str, Any], held: Data, held_params: dict[str, Any]
+) -> None:
+    """The held rows pass through the pipeline's leading steps, which are fitted without them."""
+    (*leading, last), (X, y) = flatten(model), held
+    for step in leading:
+        data, X = step.fit_transform(data, params), step.transform(X)
+    own, theirs = last.own(params), last.own(held_params)
+    takes = inspect.signature(last.estimator.fit).parameters
+    watched: dict[str, Any]
+    watched = {"eval_X": X, "eval_y": y} if "eval_X" in takes else {"eval_set": [(X, y)]}
+    for name, renamed in [*_OFFSETS.items(), *(("sample_weight", name) for name in _WEIGHTS)]:
+        if theirs.get(name) is not None and renamed in takes:
+            watched[renamed] = [theirs[name]]
+    if "verbose" in takes:  # XGBoost would print every round's score
+        watched["verbose"] = False
+    last.estimator.fit(*data, **watched | own)
