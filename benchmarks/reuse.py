@@ -31,6 +31,11 @@ def _some(load: Callable[[], tuple[Any, Any]], n_rows: int) -> tuple[Any, Any]:
     return ([X[row] for row in rows] if isinstance(X, list) else X[rows]), y[rows]
 
 
+def _two_classes() -> tuple[list[str], np.ndarray]:
+    texts, labels = _some(datasets.wordnet, 40_000)
+    return texts, np.unique(labels, return_inverse=True)[1] % 2
+
+
 ROUNDS, DIAMONDS = np.arange(1, 9), partial(_some, datasets.diamonds, 20_000)
 CASES: dict[str, Case] = {
     "lightgbm": (
@@ -56,6 +61,12 @@ CASES: dict[str, Case] = {
         make_pipeline(TfidfVectorizer(), MultinomialNB()),
         {"multinomialnb__alpha": np.logspace(-3, 0, 10)},
         partial(_some, datasets.wordnet, 40_000),
+        None,
+    ),
+    "tf-idf, two classes": (
+        make_pipeline(TfidfVectorizer(), MultinomialNB()),
+        {"multinomialnb__alpha": np.logspace(-3, 0, 10)},
+        _two_classes,
         None,
     ),
     "ridge": (

@@ -17,7 +17,7 @@ from joblib import parallel_config
 from scipy.stats import uniform
 from sklearn import config_context
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, SGDRegressor
 from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import CategoricalNB
 
@@ -366,6 +366,25 @@ def test_a_journal_of_format_2_opens_whole_with_its_proposals(tmp_path, no_plann
         results["params"][30:], results["split0_test_score"][30:], strict=True
     ):
         assert Ridge(**params).fit(X[20:], y[20:]).score(X[:20], y[:20]) == pytest.approx(score)
+
+
+def long_search(folder):
+    """Its sides are long enough for format 3 to sample them in its own way."""
+    rows = np.arange(700_000)
+    X, y = np.c_[rows % 11, rows % 7].astype(float), rows % 11 + 2.0 * (rows % 7) + rows % 3
+    settings = {"budget": 4, "random_state": 0, "checkpoint": folder}
+    slow = SGDRegressor(max_iter=1000, tol=None, random_state=0)
+    return CoarseGridSearchCV(slow, {"alpha": [0.001, 1.0]}, **settings).fit(X, y), X, y
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_journal_of_format_3_opens_whole_and_names_the_same_rows(tmp_path, no_planning):
+    """Never regenerate the fixture."""
+    search, X, y = long_search(shutil.copytree(FIXTURE.with_name("checkpoint_v3"), tmp_path / "c"))
+    rows = json.loads((tmp_path / "c" / "best_rows.json").read_text())
+    assert (search.best_n_samples_, search.best_rows_.sum()) == (rows["count"], rows["sum"])
+    assert search.best_params_ == {"alpha": 0.001}
+    assert search.score(X, y) > 0.97
 
 
 def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):

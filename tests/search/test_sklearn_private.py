@@ -1,11 +1,12 @@
 """These fail when scikit-learn changes a private name that the search reads."""
 
 from sklearn import config_context
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_budget._search.sklearn_private import CONFIGURED, legal_ranges
+from sklearn_budget._search.sklearn_private import BOOSTED_TREES, CONFIGURED, legal_ranges
 
 
 @config_context(enable_metadata_routing=True)
@@ -18,3 +19,8 @@ def test_outputs_and_requests_are_kept_where_we_look():
 def test_the_ranges_of_parameters_are_declared_where_we_look():
     assert legal_ranges(Ridge(), "alpha", 2.0) == [(0, None)]
     assert legal_ranges(DecisionTreeClassifier(), "max_features", 0.5) == [(0, 1)]
+
+
+def test_histogram_boosting_keeps_its_trees_where_we_look():
+    model = HistGradientBoostingRegressor(max_iter=3).fit([[0], [1]], [0, 1])
+    assert len(getattr(model, BOOSTED_TREES)) == 3

@@ -82,7 +82,8 @@ class SharedFit:
         if self._is_whole:
             return self._model, take()
         began, saved = time.perf_counter(), self._saved_scoring
-        X = self._transform_prefix(len(self._cuts) - 1, rows, take)
+        # The ensembles and linear models that share work never write to X, so they need no copy.
+        X = self._transform_prefix(len(self._cuts) - 1, rows, take, copied=not self._family_time)
         if self._cuts[-1]:
             self._prefix_time += time.perf_counter() - began + self._saved_scoring - saved
         for step in self._steps[self._cuts[-1] : -1]:
@@ -123,20 +124,25 @@ class SharedFit:
             self._cache.put(key, (self._lineage, estimators, copy.deepcopy(data)), seconds)
         return lambda: data
 
-    def _transform_prefix(self, level: int, rows: Hashable, take: Callable[[], Any]) -> Any:
-        if not level:
+    def _transform_prefix(
+        self, level: int, rows: Hashable, take: Callable[[], Any], copied: bool = True
+    ) -> Any:
+        if not level and copied:
             return take()
-        key = self._lineage[:level], rows
+        key, own = (
+            (self._lineage[:level], self._sharing.rows, rows),
+            copy.deepcopy if copied else _same,
+        )
         if (kept := self._cache.get(key)) is not None:
             self._saved_scoring += kept.seconds
-            return copy.deepcopy(kept.value)
+            return own(kept.value)
         began, saved = time.perf_counter(), self._saved_scoring
-        X = self._transform_prefix(level - 1, rows, take)
-        for step in self._steps[self._cuts[level - 1] : self._cuts[level]]:
+        X = self._transform_prefix(level - 1, rows, take) if level else take()
+        for step in self._steps[self._cuts[max(level - 1, 0)] : self._cuts[level]]:
             X = step.transform(X)
         seconds = time.perf_counter() - began + self._saved_scoring - saved
         with contextlib.suppress(Exception):
-            self._cache.put(key, copy.deepcopy(X), seconds)
+            self._cache.put(key, own(X), seconds)
         return X
 
     def _fit_stage(self, stages: Stages, features: Callable[[], Data], params: Any) -> None:
@@ -174,3 +180,7 @@ class SharedFit:
     def _key_without(self, names: Iterable[str]) -> tuple[Hashable, ...]:
         codes = self._sharing.codes
         return self._sharing.rows, frozenset((n, codes[n]) for n in codes.keys() - names)
+
+
+def _same(value: Any) -> Any:
+    return value
