@@ -24,6 +24,7 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV, strategies
 from sklearn_budget._search import journal
 from sklearn_budget._search.fingerprint import folder_for
+from sklearn_budget._search.running.workers import stop_all
 from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.processes import eventually, output, python
 from tests.search.toys import Scripted, Toy, numbered, rows_as_cost
@@ -129,6 +130,7 @@ def test_a_search_that_resumes_with_its_time_spent_returns_its_best_model_so_far
         search.fit(*numbered(50))
     (path,) = tmp_path.glob("*/journal")
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-2]))  # to its final fit
+    stop_all()  # a warm worker could make that fit again, within the half second allowed
     assert search.set_params(budget=1e-3).fit(*numbered(50)).best_n_samples_ == 40
 
 

@@ -1,5 +1,6 @@
 """Workers that die at awkward moments, and callers with unusual settings."""
 
+import contextlib
 import errno
 import importlib
 import mmap
@@ -34,9 +35,21 @@ def assert_searches_whole(**settings):
     assert (search.best_params_, search.best_n_samples_) == ({"quality": 0.9}, 50)
 
 
+def our_processes(recursive=False):
+    """Other tests leave children too, such as joblib's."""
+    ours = []
+    for child in psutil.Process().children(recursive):
+        with contextlib.suppress(psutil.Error):
+            ours += [child] * ("spec_from_file_location" in " ".join(child.cmdline()))
+    return ours
+
+
 def kill_family():
-    for process in (family := psutil.Process().children(recursive=True)):
-        process.kill()
+    family = our_processes(recursive=True)
+    assert family
+    for process in family:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
     assert eventually(lambda: all(is_gone(process.pid) for process in family))
 
 
@@ -107,7 +120,7 @@ def test_a_replacement_has_the_estimators_library_already():
     search = CoarseGridSearchCV(Toy(), {"C": [1, 2, 3]}, scoring=parent_and_imports, refit=False)
     with pytest.warns(FitFailedWarning):
         results = search.fit(*numbered(50)).cv_results_
-    (server,) = psutil.Process().children()
+    (server,) = our_processes()
     assert results["mean_test_parent"][[0, 2]].tolist() == [server.pid] * 2
     assert results["mean_test_imported"][[0, 2]].tolist() == [1, 1]
 
@@ -145,7 +158,7 @@ def test_the_multiprocessing_backend_gets_our_own_workers():
     with parallel_config(backend="multiprocessing", n_jobs=2):
         assert_searches_whole()
     workers.stop_all()
-    assert eventually(lambda: not psutil.Process().children(), 5)
+    assert eventually(lambda: not our_processes(), 5)
 
 
 def test_a_default_timeout_for_sockets_does_not_reach_the_workers():
