@@ -39,6 +39,7 @@ class Samples:
         self._X, self.splits, self._classes, self.seed = X, splits, classes, seed
         self._all, self.n_rows = splits.all, len(splits.all)
         self._orders: dict[tuple[int, bool], np.ndarray] = {}
+        self._drawn: dict[tuple[int, int, bool], np.ndarray] = {}  # the latest used comes last
 
     def use_format(self, number: int) -> None:
         """Draw the samples that a checkpoint of this format means, since it stores only sizes."""
@@ -91,7 +92,13 @@ class Samples:
         side = self._side(split, training)
         if n_samples >= len(side):
             return side
-        return side[np.sort(self._first(split, training, n_samples))]
+        # A draw from a long side is slow, and the winner's is wanted again after the deadline.
+        if (rows := self._drawn.pop(key := (split, n_samples, training), None)) is None:
+            rows = side[np.sort(self._first(split, training, n_samples))]
+        self._drawn[key] = rows
+        while sum(map(len, self._drawn.values())) > self.n_rows:
+            del self._drawn[next(iter(self._drawn))]
+        return rows
 
     @cached_property
     def _levels(self) -> dict[str, np.ndarray]:
