@@ -11,8 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 from ._design import Array
 from ._extras import require
 from ._linear.path.function import sketched_ridge_path
+from ._search.effects import are_numbers, scores_by_parameter
 
-__all__ = ["BudgetDisplay", "ConvergenceDisplay", "RidgePathDisplay", "StoppingDisplay"]
+__all__ = [
+    "BudgetDisplay",
+    "ConvergenceDisplay",
+    "ParameterDisplay",
+    "RidgePathDisplay",
+    "StoppingDisplay",
+]
 
 _MOST_LINES = 200
 
@@ -158,6 +165,72 @@ class BudgetDisplay(_Display):
                 ax.broken_barh(spans, (0, 1), label=name, zorder=0, **style)
         ax.set(xlabel=self.unit, ylabel="score", xlim=(0, 1.02 * end.max()))
         ax.legend(loc="lower right")
+
+
+class ParameterDisplay(_Display):
+    """Score against each parameter that varies, with a panel for each and a dot for a candidate.
+
+    The panels replace the axes that are given, and are kept as `axes_`.
+
+    Parameters
+    ----------
+    values : dict of list
+        Each parameter's value for each candidate.
+    scores : ndarray of shape (n_candidates,)
+        Scores that compare with each other.
+    best_params : dict, default=None
+        Values to mark.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_budget import CoarseGridSearchCV, SketchedRidge
+    >>> from sklearn_budget.plot import ParameterDisplay
+    >>> search = CoarseGridSearchCV(
+    ...     SketchedRidge(), {"alpha": [0.01, 0.1, 1]}, budget=10_000, cost=lambda params, n: n
+    ... )
+    >>> display = ParameterDisplay.from_estimator(search.fit(*load_diabetes(return_X_y=True)))
+    >>> display.axes_[0].get_xlabel()
+    'alpha'
+    """
+
+    def __init__(
+        self,
+        values: dict[str, list[Any]],
+        scores: Array,
+        *,
+        best_params: dict[str, Any] | None = None,
+    ) -> None:
+        self.values, self.scores, self.best_params = values, scores, best_params
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the most candidates that a fitted search scored on the same rows."""
+        search = _fitted(estimator, "history_", "CoarseGridSearchCV or CoarseRandomSearchCV")
+        values, scores = scores_by_parameter(search)
+        if not values:
+            raise ValueError("No two candidates were scored on the same rows, so none compare.")
+        return cls(values, scores, best_params=getattr(search, "best_params_", None)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        across = int(np.ceil(np.sqrt(len(self.values))))
+        grid = ax.get_subplotspec().subgridspec(-(-len(self.values) // across), across)
+        ax.set_axis_off()
+        self.axes_: list[Any] = []
+        for place, (name, values) in enumerate(self.values.items()):
+            panel = ax.figure.add_subplot(grid[place], sharey=self.axes_[0] if place else None)
+            marked = [value for key, value in (self.best_params or {}).items() if key == name]
+            places = [*values, *marked]
+            if not are_numbers(places):
+                places = [str(value).replace("$", r"\$") for value in places]
+            elif min(places) > 0 and max(places) >= 20 * min(places):
+                panel.set_xscale("log")
+            panel.plot(places[: len(values)], self.scores, ".")
+            for best in places[len(values) :]:
+                panel.axvline(best, color="grey", ls="--", zorder=0)
+            panel.set_xlabel(name, parse_math=False)
+            panel.set_ylabel("" if place % across else "score")
+            self.axes_.append(panel)
 
 
 class StoppingDisplay(_Display):

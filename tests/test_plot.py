@@ -20,7 +20,13 @@ from sklearn_budget import (
     SketchedRidge,
     SketchedRidgeCV,
 )
-from sklearn_budget.plot import BudgetDisplay, ConvergenceDisplay, RidgePathDisplay, StoppingDisplay
+from sklearn_budget.plot import (
+    BudgetDisplay,
+    ConvergenceDisplay,
+    ParameterDisplay,
+    RidgePathDisplay,
+    StoppingDisplay,
+)
 
 matplotlib.use("agg")
 X, y = load_diabetes(return_X_y=True)
@@ -137,3 +143,14 @@ def test_errors_name_their_cause(monkeypatch):
         patch.setitem(sys.modules, "matplotlib.pyplot", None)
         with pytest.raises(ImportError, match=r'pip install "sklearn-budget\[plot\]"'):
             ConvergenceDisplay.from_estimator(SketchedRidge().fit(X, y))
+
+
+def test_each_parameter_gets_a_panel_of_mean_scores():
+    grid = {"alpha": [0.01, 1, 100], "solver": ["svd", "lsqr"], "tol": [1e-9]}
+    search = CoarseGridSearchCV(Ridge(), grid, budget=1e9, cost=lambda params, n: n).fit(X, y)
+    alphas, solvers = ParameterDisplay.from_estimator(search).axes_
+    results = search.cv_results_
+    expected = sorted(zip(results["param_alpha"], results["mean_test_score"], strict=True))
+    np.testing.assert_allclose(sorted(map(tuple, alphas.lines[0].get_xydata())), expected)
+    assert alphas.lines[1].get_xdata()[0] == search.best_params_["alpha"]
+    assert (alphas.get_xscale(), set(solvers.lines[0].get_xdata())) == ("log", {"svd", "lsqr"})

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .complexity import size_of
+from .effects import importances, scores_by_parameter
 from .messages import plain
 from .sklearn_private import legal_ranges
 from .trials import FINAL
@@ -22,7 +23,7 @@ def report(search: Any, n_rows: int, largest_side: int) -> str:
     lines = [_time(search), _candidates(search), _more_time(search, n_rows, largest_side)]
     if hasattr(search, "best_index_"):
         lines = [_winner(search, n_rows), *lines, _more_rows(search), _wider_grid(search)]
-    return "\n".join(lines)
+    return "\n".join(lines + _what_mattered(search))
 
 
 def _winner(search: Any, n_rows: int) -> str:
@@ -62,6 +63,17 @@ def _candidates(search: Any) -> str:
     order = "scored", "skipped", "failed", "timeout"
     parts = [f"{counts[s]:,} {reasons.get(s, s)}" for s in order if counts[s]]
     return f"Of {_count(counts.total(), 'candidate')}: {'; '.join(parts)}."
+
+
+def _what_mattered(search: Any) -> list[str]:
+    columns, scores = scores_by_parameter(search)
+    if len(columns) < 2:
+        return []
+    among = f"the {len(scores):,} candidates that were scored on the same rows"
+    if not (shares := importances(columns, scores)):
+        return [f"What mattered: unknown, since {among} show no clear pattern."]
+    parts = [f"{name} ({share:.0%})" for name, share in shares.items() if share >= 0.05]
+    return [f"What mattered among {among}: {', '.join(parts)}."]
 
 
 def _more_time(search: Any, n_rows: int, largest_side: int) -> str:

@@ -214,3 +214,15 @@ def test_a_search_from_the_first_release_is_reported(name):
     search = pickle.loads((FIXTURES / f"{name}_v1.pkl").read_bytes())
     assert f"scored {search.best_score_:.4g}" in line(search, "Best")
     assert line(search, "More time").startswith("will not help")
+
+
+@pytest.mark.parametrize("is_noise", [False, True])
+def test_the_report_names_what_mattered_only_if_it_can_tell(is_noise):
+    def judge(model, X, y):
+        noise = np.random.default_rng([model.C, int(10 * model.quality)]).random()
+        return noise if is_noise else model.quality + 0.001 * noise
+
+    grid = {"C": [1, 2, 3, 4, 5], "quality": [0.1, 0.2, 0.3, 0.4, 0.5]}
+    search = CoarseGridSearchCV(Toy(), grid, scoring=judge, cv=2, cost=rows_as_cost, budget=1e9)
+    line = search.fit(*numbered(50)).report().splitlines()[-1]
+    assert re.search("unknown" if is_noise else r"25 candidates.*: quality \((8|9)\d%\)", line)
