@@ -41,9 +41,7 @@ class Space:
         for axis in axes:
             direction = declared.get(axis.name) or known_direction(axis.name, known)
             axis.order(direction, declared=axis.name in declared)
-            # To a forest, `max_features=1.0` is all of them, and 1 is one.
-            is_all = repr(self.own_values.get(axis.name)) == "1.0" and "max_" in axis.name
-            if is_all and axis.counts:
+            if axis.counts and self._is_unlimited(estimator, axis.name):
                 self.own_values[axis.name] = max(axis.values)
         self.varying = [axis for axis in axes if np.ptp(axis.codes) > 0]
         self.nested = np.array([axis.direction != 0 for axis in self.varying], dtype=bool)
@@ -97,6 +95,17 @@ class Space:
         """Squared, with 1 for each parameter whose two values have no order."""
         squares = np.square(self.coordinates[others] - self.coordinates[candidate])
         return (squares + (self.kinds[others] != self.kinds[candidate])).sum(axis=1)
+
+    def _is_unlimited(self, estimator: Any, name: str) -> bool:
+        """Whether the estimator's own value of a limit means none.
+
+        To a forest, `max_features=1.0` is all of them, and 1 is one. None is no limit in
+        scikit-learn, but to XGBoost it is a default that cannot be read.
+        """
+        (path, _, last), value = name.rpartition("__"), self.own_values.get(name, 0)
+        module = type(self.own_values.get(path, estimator)).__module__
+        is_none = value is None and module.startswith("sklearn.")
+        return last.startswith("max_") and (is_none or repr(value) == "1.0")
 
     def _tabulate(self) -> None:
         places = np.array([axis.places() for axis in self.varying]).reshape(-1, 2, len(self))

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._search.planning.cover import cover
 from sklearn_budget._search.planning.timing import LearnedCosts
+from sklearn_budget._search.space import grid_space
 from sklearn_budget._search.trials import FINAL, Outcome
 from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty
 from sklearn_budget.strategies import _NAMED, Coarse, FastRate
@@ -377,3 +380,12 @@ def test_own_values_that_look_dear_on_samples_still_get_a_whole_split():
     problem = problem_of({"C": [0.01, 0.02, 0.05, 0.1, 0.5, 1.0, *range(2, 60)]}, 10, 3500)
     run = simulate(problem, "auto", world, cold=1)
     assert (run.model.candidate, run.model.n_samples) == (5, 3500)
+
+
+@pytest.mark.parametrize(("library", "first"), [("sklearn", 32), ("xgboost", 8)])
+def test_no_limit_on_depth_starts_from_the_deepest_but_an_unread_default_from_the_middle(
+    library, first
+):
+    model = DecisionTreeRegressor() if library == "sklearn" else XGBRegressor()
+    space = grid_space(model, {"max_depth": [2, 4, 8, 16, 32]})
+    assert space.params[space.start] == {"max_depth": first}
