@@ -103,6 +103,7 @@ class BudgetedSearch(Delegating):
                 journal=journal,
                 on_tick=stack.enter_context(Progress(budget, shown=self.verbose > 0)).tick,
                 home=setup.kinship.home if setup.kinship else None,
+                rounds=setup.rounds,
             )
             result = self._search(setup, planner, runner)
 
@@ -209,6 +210,9 @@ class BudgetedSearch(Delegating):
         if self.refit or not self.multimetric_:
             self.best_index_ = results.result_rows(space, history)[result.ranking[0]]
             self.best_params_ = self.cv_results_["params"][self.best_index_]
+            if result.model and setup.rounds and (kept := result.model.trial.outcome.n_rounds):
+                cut = setup.rounds.with_rounds(result.ranking[0], kept)
+                self.best_params_ = cut or self.best_params_
             if not callable(self.refit):
                 metric = self.refit if self.refit in metrics else metrics[0]
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]

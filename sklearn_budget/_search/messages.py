@@ -61,6 +61,8 @@ def due_warnings(
         yield FitFailedWarning, failures
     if result.model is not None and (trial := result.model.trial).n_samples < samples.n_rows:
         yield PartialRefitWarning, _partial_refit(trial, planner.costs, runner, samples)
+    if result.model is not None and (kept := result.model.trial.outcome.n_rounds):
+        yield PartialRefitWarning, _fewer_rounds(result.model.trial, kept)
     if runner.journal is not None and (error := runner.journal.error):
         yield UserWarning, f"The checkpoint holds only part of this search: {error}."
     for path in runner.journal.damaged if runner.journal is not None else ():
@@ -130,6 +132,14 @@ def _partial_refit(trial: Trial, costs: Costs, runner: Runner, samples: Samples)
     return (
         f"best_estimator_ was trained on {trial.n_samples:,} of the {samples.n_rows:,} rows given "
         f"(best_rows_ says which). {advice}{_missing_levels(samples, trial)}"
+    )
+
+
+def _fewer_rounds(trial: Trial, kept: int) -> str:
+    return (
+        f"best_estimator_ ran out of time, and kept the {kept:,} rounds that it had, as its own "
+        f"parameters say. best_index_ and best_score_ are those of {plain(trial.params)} with all "
+        "its rounds. A larger budget would grow them."
     )
 
 

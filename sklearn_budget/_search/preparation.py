@@ -19,6 +19,8 @@ from .budget import Account, Budget, Clock
 from .messages import plain
 from .planning.problem import PerCandidate, Problem
 from .reuse.kinship import Kinship
+from .rounds import Rounds
+from .running.curve import Growth
 from .running.job import Job, Task, count_rows, is_pairwise, require_square
 from .samples import Samples
 from .scoring import reads_only_predictions, route, several_scorers
@@ -40,6 +42,7 @@ class Setup:
     penalty: PerCandidate | None
     train_scores: bool  # whether the user wants them of every fit
     kinship: Kinship | None = None
+    rounds: Rounds | None = None
 
     def task(self, budget: Budget, trial: Trial, keep_from: float) -> Task:
         # Finding the levels of a wide table is as slow as drawing from a long one.
@@ -47,6 +50,12 @@ class Setup:
             task = self._task(trial, keep_from)
         else:
             task = budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
+        if self.rounds is not None and trial.rounds is not None:
+            seconds = budget.left - trial.reserve + trial.is_last * budget.grace
+            stops = self.rounds.stops(trial.candidate) if trial.rounds == "free" else ()
+            rival = trial.rival if self.rounds.are_scored else None
+            growth = Growth(min(trial.patience, seconds), rival, trial.tolerance, stops)
+            task = replace(task, growth=growth)
         if (kin := self.kinship) is None:
             return task
         return replace(
@@ -148,7 +157,11 @@ def gather(
         scores_predictions=reads_only_predictions(scorers.values(), score_params),
         runs_forward=splits.run_forward,
     )
-    return Setup(space, job, samples, penalty, search.return_train_score)
+    rounds = None
+    if y is not None and not budget.in_order:  # declared costs are those of whole fits
+        is_followed = job.scores_predictions and penalty is None
+        rounds = Rounds.of(estimator, space, fit_params if is_followed else None)
+    return Setup(space, job, samples, penalty, search.return_train_score, rounds=rounds)
 
 
 def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
@@ -175,6 +188,7 @@ def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
         penalty=setup.penalty,
         whole_groups=whole_groups if samples.has_groups else Problem.whole_groups,
         kinship=setup.kinship,
+        rounds=setup.rounds,
     )
 
 

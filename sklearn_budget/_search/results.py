@@ -24,6 +24,7 @@ def history_columns(space: Space, history: History) -> dict[str, np.ndarray]:
     for name in ("n_samples", "n_test_samples", "split", "start", "cost"):
         columns[name] = np.array([getattr(trial, name) for trial in trials])
     return columns | {
+        "n_rounds": np.array([trial.outcome.n_rounds for trial in trials], dtype=int),
         "saved": np.array([trial.outcome.saved for trial in trials]),
         "score": np.array([trial.outcome.score for trial in trials]),
         "status": np.array([trial.outcome.status for trial in trials], dtype=object),

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -90,6 +91,22 @@ class Space:
             codes = kinds if axis.direction else axis.codes[: self.n_listed] + 2
             labels = np.unique(labels * (len(axis.values) + 2) + codes, return_inverse=True)[1]
         return labels
+
+    def kin(self, candidate: int, name: str) -> list[dict[str, Any]]:
+        """The listed candidates that differ from this one in no other parameter."""
+        same = np.ones(self.n_listed, dtype=bool)
+        for axis in self.varying:
+            if axis.name != name:
+                same &= axis.codes[: self.n_listed] == axis.codes[candidate]
+        return [self.params[member] for member in np.flatnonzero(same).tolist()]
+
+    def nearest(self, candidate: int, name: str, size: float) -> dict[str, Any]:
+        """The candidate's parameters, with one of them as near to a size as the space allows."""
+        params = self.params[candidate]
+        if self.support is not None:
+            return self.support.moved(params, name, size)
+        sized = (p for p in self.kin(candidate, name) if isinstance(p.get(name), Real))
+        return min(sized, key=lambda other: abs(other[name] - size), default=params)
 
     def distances(self, candidate: int, others: np.ndarray) -> np.ndarray:
         """Squared, with 1 for each parameter whose two values have no order."""

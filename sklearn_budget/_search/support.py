@@ -1,12 +1,14 @@
 """The values that a random search may take, from which it proposes candidates beyond its draws."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from .axis import Axis, is_same
+
+MOST_COUNTED = 1_000_000  # of a distribution's integers
 
 # One of the user's dicts, by position, and for each name a number or a position in its list.
 Recipe = tuple[int, dict[str, float]]
@@ -29,6 +31,31 @@ class Support:
     def params(self, recipe: Recipe) -> dict[str, Any]:
         grid, entries = self._grids[recipe[0]], recipe[1]
         return {n: e if hasattr(grid[n], "rvs") else grid[n][e] for n, e in entries.items()}
+
+    def counts(self, grid: int, name: str) -> Sequence[int]:
+        """The positive integers that a dict holds for a name; with no end, to the largest drawn."""
+        values = self._grids[grid][name]
+        if isinstance(values, range):
+            return values[:: 1 if values.step > 0 else -1]
+        if hasattr(values, "pmf") and hasattr(values, "support"):
+            low, high = values.support()
+            high = high if np.isfinite(high) else max(self._axes[name].values)
+            counts = np.arange(max(int(low), 1), min(int(high), MOST_COUNTED) + 1)
+            held = counts[values.pmf(counts) > 0]
+            return range(held[0], held[-1] + 1) if len(held) == len(counts) > 0 else held.tolist()
+        listed = () if hasattr(values, "rvs") else values
+        return sorted(
+            {int(value) for value in listed if isinstance(value, Integral) and int(value) > 0}
+        )
+
+    def moved(self, params: dict[str, Any], name: str, size: float) -> dict[str, Any]:
+        """The parameters, with one of them as near to this size as it may be."""
+        if name not in params or (recipe := self.recipe(params)) is None:
+            return params
+        axis, values = self._axes[name], self._grids[recipe[0]][name]
+        if (entry := self._entry_at(values, axis, axis.coordinate(size), params[name])) is None:
+            return params
+        return params | {name: self.params((recipe[0], {name: entry}))[name]}
 
     def nearest(self, own: dict[str, Any], draw: dict[str, Any]) -> dict[str, Any]:
         """The draw, with each value replaced by the estimator's own, or else by the nearest."""

@@ -34,6 +34,12 @@ class Outcome:
     saved: float = 0.0  # by work that an earlier fit had done
     prefix_time: float = 0.0  # that a fit with the same leading steps can save
     family_time: float = 0.0  # and one that differs only in its rounds or its penalty, on top
+    # Of an ensemble that was grown round by round.
+    n_rounds: int = 0  # that its model has, if it stopped short of the candidate's own
+    was_hurried: bool = False  # whether it was time that stopped it
+    forgone: float = 0.0  # if it was given up, the score that more rounds were likely to add
+    surplus: float = 0.0  # seconds by which it outlasted a plain fit; negative if it stopped short
+    growing: float = 0.0  # the share of `fit_time` that the ensemble itself took
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +57,13 @@ class Trial:
     train_score: bool = False  # score it on its own rows too
     baseline: bool = False  # score a constant prediction too
     predict: str | None = None  # the method whose held-out predictions are wanted
+    # An ensemble may stop short of its "own" rounds, or be "free" to keep whichever are best. It
+    # then ends as the candidate that has those. With neither, its fit is a plain one.
+    rounds: Literal["own", "free"] | None = None
+    patience: float = math.inf  # it keeps the rounds that it has after this long
+    rival: float | None = None  # or once it has no hope of this score
+    tolerance: float = 0.0  # or of gaining more than this
+    refines: int | None = None  # the candidate of which it is a slower version
     # The runner fills in the rest. `parent` is the place in the history of the trial that this
     # one continues with more rows or another split. `start` and `cost` are in the budget's units.
     parent: int | None = field(default=None, compare=False)
@@ -160,8 +173,9 @@ class History:
         return not self.splits_due(candidate)
 
     def is_whole(self, trial: Trial) -> bool:
-        """Whether the trial used all of its split's training side."""
-        return trial.split != FINAL and trial.n_samples >= self._train_sizes[trial.split]
+        """Whether the trial used all of its split's training side, and grew all its rounds."""
+        is_scored = trial.split != FINAL and not trial.outcome.n_rounds
+        return is_scored and trial.n_samples >= self._train_sizes[trial.split]
 
     def has_scored(self, split: int) -> bool:
         return split in self._proven

@@ -7,6 +7,7 @@ from the user's own values, and tries the candidates that promise the most for t
 from collections.abc import Sequence
 
 from ..trials import History, Trial
+from .boosting_round import BoostingRound
 from .costs import Costs
 from .forecast import Forecast
 from .opening import Opening
@@ -41,7 +42,8 @@ class AutoAllocator:
             return self.next(history, running, left)
         if (standings := self._standings(history, left)) is None:
             return []
-        return Round(standings, self._proposer, opening.look, running).trials()
+        kind = BoostingRound if standings.boosting else Round
+        return kind(standings, self._proposer, opening.look, running).trials()
 
     def ranking(self, history: History, left: float) -> list[int]:
         problem, scores = self._problem, history.mean_scores()

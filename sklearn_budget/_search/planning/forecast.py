@@ -11,6 +11,7 @@ from .race import paired_scores
 
 # The prior, in merits. Chosen on benchmarks/replay.py and benchmarks/replay_tables.py.
 BOWL = 2.0  # lost for each squared unit of distance from the estimator's own values
+FREE_BOWL = 0.3  # the same for a booster that chooses its rounds, which mends most far corners
 WORST = -2.3
 
 
@@ -22,6 +23,7 @@ class Forecast:
         shared, own = partial(self._curves, 2.0, 1.0, 0.4), partial(self._curves, 0.65, 0.9, 0.3)
         self.process = GaussianProcess(problem.space, Prior(shared, own, 0.5, 0.05, weight=40))
         self.trials: list[Trial] = []  # those on the first split whose scores compare
+        self._bowl = BOWL
         # Where the estimator's own value has no place, the centre is only a guess.
         values = [(axis, problem.space.own_values.get(axis.name)) for axis in problem.space.varying]
         self._has_own_value = [
@@ -44,9 +46,9 @@ class Forecast:
             score, n_splits = trial.outcome.score, 1
             if history.is_whole(trial) and trial.candidate in means:
                 score, n_splits = means[trial.candidate], len(history[trial.candidate].top)
-            return score, n_splits, trial.candidate, trial.n_samples
+            return score + trial.outcome.forgone, n_splits, trial.candidate, trial.n_samples
 
-        table = np.array(sorted(map(observe, self.trials), reverse=True))
+        table = np.array(sorted(map(observe, self._informative(history)), reverse=True))
         table[:, 0] = _merits(table[:, 0])
         if len(table) > MOST_POINTS:  # keep the best, and an even spread of the rest
             rest = np.linspace(half := MOST_POINTS // 2, len(table) - 1, half).astype(int)
@@ -54,6 +56,19 @@ class Forecast:
         merits, n_splits, candidates, sizes = table.T
         seen, noise = (candidates.astype(int), sizes), self.variance(sizes) / n_splits
         self.process.fit(seen, merits - self._typical(seen), noise, len(self.trials))
+
+    def _informative(self, history: History) -> list[Trial]:
+        """Once fits choose their own rounds, a merit is that of a candidate's best round."""
+        rounds, free = self._problem.rounds, [t for t in self.trials if t.rounds == "free"]
+        if rounds is None or not free:
+            return self.trials
+        self.process.heeded[rounds.axis] = 0
+        self._bowl = FREE_BOWL
+        trials = [
+            t for t in self.trials if t.rounds != "free"
+        ] + free  # the last of a family counts
+        families = rounds.families([trial.candidate for trial in trials])
+        return list(dict(zip(families, trials, strict=True)).values())
 
     def merits(self, points: Points) -> np.ndarray:
         return self.process.mean(points) + self._typical(points)
@@ -70,9 +85,10 @@ class Forecast:
     def _typical(self, points: Points) -> np.ndarray:
         """More rows help, above all a rich class. The far corners of a space are mostly poor."""
         places = self._problem.space.coordinates
-        remoteness = np.square(places[points[0]] - places[self.centre]) @ self._has_own_value
+        placed = self._has_own_value * self.process.heeded
+        remoteness = np.square(places[points[0]] - places[self.centre]) @ placed
         progress, richness = self._progress(points[1]), self._problem.space.complexity[points[0]]
-        return (1 + 2 * richness) * (progress - 1) - BOWL * remoteness
+        return (1 + 2 * richness) * (progress - 1) - self._bowl * remoteness
 
     def _curves(
         self, level: float, slope: float, bend: float, a: np.ndarray, b: np.ndarray

@@ -37,6 +37,7 @@ class GaussianProcess:
         self._space, self._prior = space, prior
         self._logs = np.zeros(len(space.varying) + 1)  # of the factors on the lengths and the noise
         self._due = 6
+        self.heeded = np.ones(len(space.varying))  # 0 for a parameter that is to make no difference
 
     def fit(self, seen: Points, values: np.ndarray, noise: np.ndarray, count: int) -> None:
         """`noise` is each value's variance. They were chosen from `count` observations."""
@@ -109,7 +110,8 @@ class GaussianProcess:
     def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         places, kinds, nugget = self._space.coordinates, self._space.kinds, self._prior.nugget
         lengths = self._prior.length * np.exp(self._logs[:-1])
-        squares = cdist(places[left] / lengths, places[right] / lengths, "sqeuclidean")
+        scales = self.heeded / lengths
+        squares = cdist(places[left] * scales, places[right] * scales, "sqeuclidean")
         for one, other, length in zip(kinds[left].T, kinds[right].T, lengths, strict=True):
             if one.any() or other.any():
                 squares += (one[:, None] != other) * (APART / length) ** 2

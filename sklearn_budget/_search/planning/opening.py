@@ -5,6 +5,7 @@ They time the estimator, and so settle on how many rows the candidates are compa
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Opening:
         n_kinds = max((len(np.unique(kinds)) for kinds in space.kinds.T), default=1)
         self.look = problem.budget * min(LOOK_SHARE, ALL_LOOKS / n_kinds)
         self._whole = max(WHOLE_LOOKS * self.look, problem.budget / 20)
+        self._patience = 2 * self._whole  # for an ensemble, which then keeps the rounds that it has
+        self._prefers_rows = problem.rounds is not None and problem.rounds.are_free
+        if self._prefers_rows:
+            self._whole = self._patience  # samples would choose too few rounds
         self.anchor = space.start  # the user's own values, unless they fail
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
@@ -62,7 +67,8 @@ class Opening:
         if not history.n_scored and len(history.summaries.keys() | {anchor}) >= len(problem.space):
             limit = math.inf  # there is no other candidate to turn to
         test_rows = self._test_rows(history, last, rows)
-        return [problem.trial(anchor, split, rows, test_rows, limit=limit)]
+        trial = problem.trial(anchor, split, rows, test_rows, limit=limit, rounds="own")
+        return [replace(trial, patience=self._patience)]
 
     def _worthwhile_rows(self, last: Trial | None, sizes: np.ndarray, left: float) -> int:
         bounds = self._costs.bound(self.anchor, sizes)
@@ -70,6 +76,8 @@ class Opening:
         allowance = self._whole if expected[-1] <= self._whole else self.look
         # A booster's time may grow only as the root of the rows, and then a whole split may pay.
         hopeful = last and last.cost * math.sqrt(sizes[-1] / last.n_samples) <= self._whole
+        if hopeful and last and self._prefers_rows and sizes[-1] <= 100 * last.n_samples:
+            return int(sizes[-1])  # if that is a mistake, it keeps the rounds that it has
         if hopeful and not self._costs.exact:
             allowance = max(allowance, 0.6 * self._whole)
         # A fixed cost is paid on any number of rows, so the fewest would be a false economy.

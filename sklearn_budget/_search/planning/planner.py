@@ -115,7 +115,9 @@ class Planner:
         wanted = problem.needs_all_rows or 2 * done >= problem.n_rows
         if wanted and full <= left + problem.grace and (not rows or 2 * step + full > left):
             rows = problem.n_rows
-        return [problem.trial(winner, FINAL, rows, keep=True)] if rows else []
+        is_at_risk = rows and 3 * costs.bound(winner, rows, final=True) > left
+        rounds = "own" if is_at_risk else None
+        return [problem.trial(winner, FINAL, rows, keep=True, rounds=rounds)] if rows else []
 
     def _retrials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         """Try those that failed on a suspect split on one that works, to see which is to blame."""

@@ -8,10 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..reuse.kinship import Kinship
+from ..rounds import Rounds
 from ..space import Space
 from ..trials import FINAL, History, Trial
 
 PerCandidate = Callable[[dict[str, Any], int], float]  # of parameters and a number of rows
+_OF_ROUNDS = {"rounds", "patience"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Problem:
     # From a split, a size and whether it is for training, to a size that cuts no group in two.
     whole_groups: Callable[[int, int, bool], int] = lambda split, n_samples, training: n_samples
     kinship: Kinship | None = None  # None if no work is shared
+    rounds: Rounds | None = None  # None if no fit can stop short of its rounds
 
     @property
     def has_final_fit(self) -> bool:
@@ -70,6 +73,8 @@ class Problem:
             n_test = int(min(max(test_rows, self.min_test_rows), self.test_sizes[split]))
             n_test = self.whole_groups(split, n_test, False)
         params = self.space.params[candidate]
+        if self.rounds is None:
+            options = {name: options[name] for name in options.keys() - _OF_ROUNDS}
         return Trial(int(candidate), params, split, n_samples, n_test, **options)
 
 

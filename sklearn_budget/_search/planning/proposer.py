@@ -20,6 +20,7 @@ class Proposer:
     def __init__(self, space: Space) -> None:
         self._space, self._rng = space, np.random.default_rng(0)
         self._visited: set[tuple[int, int]] = set()
+        self._wide: list[int] = []
 
     def pool(self, leader: int, history: History) -> np.ndarray:
         """The leader, those that may have more rows, its neighbours, and a sample of the rest."""
@@ -34,6 +35,23 @@ class Proposer:
         tried = [c for c, s in history.summaries.items() if not s.whole and s.status != "failed"]
         pool = np.union1d(np.union1d(near, others[: POOL // 2]), tried).astype(int)
         return np.append(leader, pool[pool != leader])
+
+    def wide_pool(self, leader: int, history: History, fixed: dict[str, float]) -> np.ndarray:
+        """The leader, and proposals from near to far, each with these sizes or the nearest."""
+        space, rng, visit = self._space, self._rng, (leader, len(history) // NEIGHBOURS)
+        if (support := space.support) is None:
+            return self.pool(leader, history)
+        if visit not in self._visited:
+            self._visited.add(visit)
+            steps = STEP * np.geomspace(1, 3, NEIGHBOURS)
+            proposals = [support.neighbour(space.params[leader], step, rng) for step in steps]
+            proposals += [
+                space.params[k] for k in rng.integers(space.n_listed, size=NEIGHBOURS // 2)
+            ]
+            for name, size in fixed.items():
+                proposals = [support.moved(params, name, size) for params in proposals]
+            self._wide += space.add(proposals)
+        return np.array(list(dict.fromkeys([leader, *self._wide[-POOL:]])))
 
 
 def is_novel(space: Space, candidates: np.ndarray, history: History) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..trials import FINAL, Trial
+from .boosting import noise_of
 from .proposer import Proposer, contenders, is_novel, most_informative
 from .race import row_noise
 from .sizing import next_rows
@@ -123,13 +124,25 @@ class Round:
         trials, planned, options = list[Trial](), 0.0, ((pool, finals), rows, prices, self._running)
         for k in most_informative(standings.forecast, *options, standings.time_value()):
             if planned <= room[k]:
-                trials.append(self._trial(pool[k], self._split, rows[k], bounds[k]))
+                trial = self._trial(pool[k], self._split, rows[k], bounds[k])
+                if problem.rounds is not None:
+                    trial = replace(trial, rounds="own", patience=trial.limit)
+                    trial = self._against(self._leader, trial)
+                trials.append(trial)
                 planned += expected[k] / problem.slots
             if planned >= self._batch or len(trials) > len(history) // 8:
                 break
         if trials and not self._on_whole_splits and not any(t.baseline for t in history):
             trials[0] = replace(trials[0], baseline=True)
         return trials
+
+    def _against(self, rival: int | None, trial: Trial) -> Trial:
+        """A booster is to stop once it has no hope of the rival's score on as many rows."""
+        theirs = (t for t in self._standings.forecast.trials if t.candidate == rival)
+        if not (scores := [t.outcome.score for t in theirs if t.n_samples == trial.n_samples]):
+            return trial
+        noise = noise_of(scores[-1], trial)
+        return replace(trial, rival=scores[-1] - noise, tolerance=noise / 2)
 
     def _unpaid(self, pool: np.ndarray, rows: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """The costs, less the work that earlier trials have done."""

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..trials import History
+from .boosting import Boosting
 from .costs import Costs
 from .forecast import Forecast
 from .problem import Problem, by_merit
@@ -37,6 +38,11 @@ class Standings:
         whole = np.array([history[candidate].whole for candidate in self.tried.tolist()])
         self._raced = whole & (self._rows >= problem.n_rows)
         runners = self.tried[self._raced].tolist()
+        self.boosting: Boosting | None = None
+        own, split = history[anchor].top.get(history.splits[0]), history.splits[0]
+        had_all_rows = own and own.n_samples >= problem.side(split) and anchor in forecast.scores
+        if problem.rounds is not None and problem.rounds.are_free and had_all_rows:
+            self.boosting = Boosting(problem, costs, forecast, history, anchor)
         runners.sort(key=lambda c: (c != anchor, -forecast.means.get(c, -np.inf)))
         self.race = Race(history, runners) if runners else None
 
@@ -52,6 +58,8 @@ class Standings:
             unproven = (c for c in merit if scores[c] <= scores[race.incumbent])
             merit |= {candidate: min(merit[candidate], mark - 1e-3) for candidate in unproven}
             merit |= {runner: mark - 1e-9 * place for place, runner in enumerate(race.order)}
+        if self.boosting and self.boosting.winner in merit:
+            merit[self.boosting.winner] = np.inf
         too_few = set(self.tried[self._rows < max(self.history.final_rows, 1)].tolist())
         ranking = sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
         return list(dict.fromkeys([next(filter(self._is_unbeaten, ranking)), *ranking]))
@@ -62,7 +70,7 @@ class Standings:
         scores = np.array([self.forecast.scores[c] for c in tried])
         had = np.array([self.history[c].scored_rows for c in tried])
         better = (scores > scores[own]) & (had <= had[own]) & (self._rows >= self._rows[own])
-        return bool(self._raced[own].all() or not (better & ~self._raced).any())
+        return bool(self.boosting or self._raced[own].all() or not (better & ~self._raced).any())
 
     @cached_property
     def reserve(self) -> float:

@@ -42,6 +42,7 @@ class LearnedCosts:
         self._log_sizes = np.linspace(0, math.log(most), 2 * most.bit_length())
         self._timings: dict[tuple[int, int], Trial] = {}
         self._tables: dict[int, np.ndarray] = {}
+        self._growing = 0, 0.0  # the most rows on which an ensemble grew, and its share of the time
         axes = problem.space.varying
         self._slopes = [a.log_range if a.name.endswith(ROUNDS) else abs(a.direction) for a in axes]
 
@@ -49,6 +50,8 @@ class LearnedCosts:
         news = history.trials[self._n_trials :]
         self._history, self._n_trials = history, len(history)
         for trial in news:
+            if trial.outcome.growing:
+                self._growing = max(self._growing, (trial.n_samples, trial.outcome.growing))
             if trial.outcome.status != "failed":
                 # Noise only ever adds time, so the quickest of repeated fits is the truest.
                 earlier = self._timings.pop((trial.candidate, trial.n_samples), trial)
@@ -72,13 +75,22 @@ class LearnedCosts:
     def expected_rows(
         self, candidates: ArrayLike, high: int, allowance: float, final: bool = False
     ) -> np.ndarray:
-        logs = self._log_table(np.ravel(candidates), final)
+        logs = self._log_table(each := np.ravel(candidates), final)
+        logs = logs + np.log(self._needed_share(each, final))[:, None]
         return self._rows_within(logs, high, allowance)
 
     def safe_rows(self, candidate: int, high: int, allowance: float, final: bool = False) -> int:
         timed_rows = self._history[candidate].fitted_rows
         bounds = self._bound(candidate, np.exp(self._log_sizes), final, timed_rows)
+        bounds = bounds * self._needed_share(np.array([candidate]), final)
         return int(self._rows_within(np.log(bounds)[None], high, allowance)[0])
+
+    def _needed_share(self, candidates: np.ndarray, final: bool) -> np.ndarray:
+        """Of a fit's time. An ensemble's final fit gives up its later rounds before any rows."""
+        problem = self._problem
+        if not final or problem.rounds is None or problem.needs_all_rows:
+            return np.ones(len(candidates))
+        return 1 - self._growing[1] * problem.rounds.spare_share(candidates.tolist())
 
     def _bound(
         self, candidates: ArrayLike, rows: ArrayLike, final: bool, timed_rows: int
@@ -145,6 +157,7 @@ class LearnedCosts:
 
 def _seconds(trial: Trial) -> float:
     seconds = max(trial.cost + trial.outcome.saved + trial.outcome.handling_time, 1e-5)
+    seconds = max(seconds - trial.outcome.surplus, 1e-5)
     return seconds * (2 if trial.outcome.status == "timeout" else 1)
 
 

@@ -13,6 +13,8 @@ from .cache import Cache
 from .stages import Stages, stages_of
 from .steps import Data, flatten, owner
 
+FitLast = Callable[[Any, Data, dict[str, Any]], Any]  # fits the last step, and returns it
+
 PATH_SAVING = 0.8  # the share of a fit that a path is taken to save, until it has been timed
 
 
@@ -25,6 +27,9 @@ class Sharing:
     branches: frozenset[str]  # others have the same steps as far as those that these belong to
     family: list[dict[str, Any]]  # the rounds or penalties of those that differ in nothing else
     exact: bool  # whether no digit of a score may depend on the order of the fits
+
+
+ALONE = Sharing((0, 0), {}, frozenset(), [], exact=True)
 
 
 def path_parameters(model: Any) -> dict[str, int]:
@@ -52,8 +57,11 @@ class SharedFit:
         self._saved_fitting = self._saved_scoring = 0.0
         self._prefix_time = self._family_time = 0.0  # what a later fit can save by each
 
-    def fit(self, take: Callable[[], Data]) -> Any:
-        """The fitted model. `take` gives a fresh copy of the training rows."""
+    def fit(self, take: Callable[[], Data], fit_last: FitLast, *, afresh: bool = False) -> Any:
+        """The fitted model. `take` gives a fresh copy of the training rows.
+
+        With `afresh`, the last step takes nothing from the fits of its family.
+        """
         if self._is_whole:  # only the pipeline knows where its metadata should go
             self._model.fit(*take(), **self._params)
             return self._model
@@ -68,13 +76,13 @@ class SharedFit:
             return data
 
         params, stages = last.own(self._params), stages_of(last.estimator)
-        has_family = bool(self._sharing.family) and self._cuts[-1] == len(leading)
+        has_family = bool(self._sharing.family) and self._cuts[-1] == len(leading) and not afresh
         if has_family and stages and stages.apply_to(last.estimator, params):
-            self._fit_stage(stages, features, params)
+            self._fit_stage(stages, lambda: fit_last(last.estimator, features(), params))
         elif has_family and path_parameters(last.estimator) and not self._sharing.exact:
             self._fit_on_path(features, params)
         else:
-            last.estimator.fit(*features(), **params)
+            last.replace(fit_last(last.estimator, features(), params))
         return self._model if last.path else last.estimator
 
     def last_step(self, rows: Hashable, take: Callable[[], Any]) -> tuple[Any, Any]:
@@ -145,7 +153,7 @@ class SharedFit:
             self._cache.put(key, own(X), seconds)
         return X
 
-    def _fit_stage(self, stages: Stages, features: Callable[[], Data], params: Any) -> None:
+    def _fit_stage(self, stages: Stages, fit: Callable[[], Any]) -> None:
         last, began = self._steps[-1], time.perf_counter()
         key = self._lineage, *self._key_without([last.prefix + stages.parameter])
         rounds, kept = stages.rounds(last.estimator), self._cache.get(key)
@@ -154,7 +162,7 @@ class SharedFit:
             last.replace(short)
             self._note_saving(kept.seconds * rounds / stages.rounds(kept.value), began)
         else:
-            last.estimator.fit(*features(), **params)
+            last.replace(fit())
             seconds = time.perf_counter() - began
             self._family_time = seconds * self._cache.put(key, copy.copy(last.estimator), seconds)
 

@@ -14,11 +14,12 @@ _HARMLESS_FIT_PARAMS = {
     *("sample_weight", "init_score", "base_margin"),
     *("categorical_feature", "feature_name", "feature_weights"),
 }
-# LightGBM's other names for the number of rounds, for early stopping and for the kind of boosting.
-_LIGHTGBM_OVERRIDES = (
-    *("num_iteration", "n_iter", "num_tree", "num_round", "nrounds", "num_boost_round"),
-    *("max_iter", "early_stopping", "boost"),
+# LightGBM's other names for the number of rounds; then for early stopping and the kind of boosting.
+LIGHTGBM_ROUNDS = (
+    *("num_iteration", "n_iter", "num_tree", "num_round"),
+    *("nrounds", "num_boost_round", "max_iter"),
 )
+_LIGHTGBM_OVERRIDES = (*LIGHTGBM_ROUNDS, "early_stopping", "boost")
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,11 @@ class Stages:
     def apply_to(self, model: Any, fit_params: Iterable[str]) -> bool:
         rounds = self.rounds(model)
         is_count = isinstance(rounds, Integral) and not isinstance(rounds, bool) and rounds >= 1
+        return is_count and self.hold_for(model, fit_params)
+
+    def hold_for(self, model: Any, fit_params: Iterable[str]) -> bool:
         is_plain = _HARMLESS_FIT_PARAMS.issuperset(fit_params)
-        return is_count and is_plain and self.holds(model.get_params(deep=False))
+        return is_plain and self.holds(model.get_params(deep=False))
 
     def cut(self, model: Any, rounds: int) -> Any:
         short = self.shortened(model, int(rounds))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..reuse.sharing import FitLast
 from ..reuse.steps import Data, flatten
 from ..scoring import routing_enabled
 
@@ -40,7 +41,12 @@ def held_out(n_rows: int, labels: Any, *, latest: bool) -> np.ndarray:
 
 
 def fit_with_eval_set(
-    model: Any, data: Data, params: dict[str, Any], held: Data, held_params: dict[str, Any]
+    model: Any,
+    fit_last: FitLast,
+    data: Data,
+    params: dict[str, Any],
+    held: Data,
+    held_params: dict[str, Any],
 ) -> None:
     """The held rows pass through the pipeline's leading steps, which are fitted without them."""
     (*leading, last), (X, y) = flatten(model), held
@@ -55,4 +61,4 @@ def fit_with_eval_set(
             watched[renamed] = [theirs[name]]
     if "verbose" in takes:  # XGBoost would print every round's score
         watched["verbose"] = False
-    last.estimator.fit(*data, **watched | own)
+    fit_last(last.estimator, data, watched | own)

@@ -20,9 +20,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from ..reuse.cache import Cache
-from ..reuse.sharing import SharedFit, Sharing
+from ..reuse.sharing import ALONE, FitLast, SharedFit, Sharing
 from ..trials import Outcome
+from .curve import Growth
 from .early_stopping import fit_with_eval_set, held_out, lacks_eval_set
+from .growers import Grower, Validation
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Task:
     predict: str | None = None
     sharing: Sharing | None = None
     home: Hashable | None = None  # a worker that has run a task with the same holds shared work
+    growth: Growth | None = None
 
 
 @dataclass
@@ -85,19 +88,24 @@ def run(job: Job, task: Task, cache: Cache | None = None) -> Result:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
         take = partial(_take, job, model, task.train, task.train)
         params, shared = _thin(job, job.fit_params, task.train), None
+        sharing, grower = None if cache is None else task.sharing, Grower(task.growth, began)
         if job.y is not None and lacks_eval_set(model, params):
-            _fit_stopping_early(job, model, task.train)
-        elif cache is None or task.sharing is None:
+            _fit_stopping_early(job, model, task.train, grower.fit)
+        elif sharing is None and task.growth is None:
             model.fit(*take(), **params)
         else:
-            model = (shared := SharedFit(cache, task.sharing, model, params)).fit(take)
+            shared = SharedFit(cache or Cache(), sharing or ALONE, model, params)
+            fit_last = partial(
+                grower.fit, validation=partial(_validation, job, model, task, shared)
+            )
+            model = shared.fit(take, fit_last, afresh=bool(task.growth and task.growth.stops))
         fitted = time.perf_counter()
         outcome = Outcome("fitted") if task.test is None else _judge(job, model, task, shared)
     except Exception as exception:
         return failure(exception, (fitted or time.perf_counter()) - began)
     scoring, warming = time.perf_counter() - fitted, len(sys.modules) > n_modules
     outcome = replace(outcome, fit_time=fitted - began, score_time=scoring, warming=warming)
-    outcome = outcome if shared is None else shared.with_savings(outcome)
+    outcome = grower.noted(outcome if shared is None else shared.with_savings(outcome))
     wanted = task.test is None or (outcome.status == "scored" and outcome.score >= task.keep_from)
     return Result(outcome, (lambda: model) if wanted else None)
 
@@ -169,7 +177,7 @@ def count_rows(value: Any) -> int | None:
     return len(value) if hasattr(value, "__len__") and not hasattr(value, "shape") else None
 
 
-def _fit_stopping_early(job: Job, model: Any, rows: np.ndarray | None) -> None:
+def _fit_stopping_early(job: Job, model: Any, rows: np.ndarray | None, fit_last: FitLast) -> None:
     rows = np.arange(count_rows(job.X) or 0) if rows is None else rows
     labels = _safe_indexing(job.y, rows) if is_classifier(model) else None
     held = held_out(len(rows), labels, latest=job.runs_forward)
@@ -177,7 +185,21 @@ def _fit_stopping_early(job: Job, model: Any, rows: np.ndarray | None) -> None:
         (_take(job, model, part, rows[~held]), _thin(job, job.fit_params, part))
         for part in (rows[~held], rows[held])
     )
-    fit_with_eval_set(model, *fitting, *watching)
+    fit_with_eval_set(model, fit_last, *fitting, *watching)
+
+
+def _validation(job: Job, model: Any, task: Task, shared: SharedFit) -> Validation:
+    """Once the steps before the last have been fitted."""
+    rows, params = task.test, _thin(job, job.score_params, task.test)
+    assert rows is not None
+    X = shared.last_step((False, len(rows)), lambda: _take(job, model, rows, task.train)[0])[1]
+    y = _own_rows(job, job.y, rows)
+
+    def score(estimator: Any) -> float:
+        scores = job.scorer(estimator, X, y, **params)
+        return float(scores[_steering_metric(job, scores)] if isinstance(scores, dict) else scores)
+
+    return X, score
 
 
 def _judge(job: Job, model: Any, task: Task, shared: SharedFit | None) -> Outcome:

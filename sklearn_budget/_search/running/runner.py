@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..budget import Budget
 from ..journal import Journal
 from ..models import Held, Models
+from ..rounds import Rounds
 from ..trials import FINAL, History, Trial
 from .executors import Executor
 from .job import Result, ScorerError, Task
@@ -31,12 +32,14 @@ class Runner:
         journal: Journal | None = None,
         on_tick: Callable[[History], None] = lambda history: None,
         home: Callable[[Trial], Hashable | None] | None = None,
+        rounds: Rounds | None = None,
     ) -> None:
         self.history, self.models, self.budget = history, models, budget
         self.executor, self._make_task, self.journal = executor, make_task, journal
         self.raise_errors, self._on_tick, self._home = raise_errors, on_tick, home
         self.warnings: dict[tuple[type[Warning], str], None] = {}
         self.first_exception: BaseException | None = None
+        self._rounds = rounds
         self._keys = itertools.count()
         self._running: dict[int, Trial] = {}
         self._early: dict[int, Result] = {}
@@ -131,6 +134,8 @@ class Runner:
         handling = result.load_time * (1 if self.journal is None else 2)
         handling *= not self.budget.in_order
         trial = self.budget.end(trial, replace(result.outcome, handling_time=handling))
+        if self._rounds is not None:
+            trial = self._rounds.as_it_ended(trial)
         if result.model is not None:
             self.models.add(Held(trial, result.model, result.load_time))
         yield trial
