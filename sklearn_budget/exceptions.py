@@ -8,7 +8,7 @@ class BudgetTooSmallError(ValueError):
 
 
 class PartialRefitWarning(UserWarning):
-    """The search's best estimator was trained on only part of the rows given."""
+    """The search's best estimator has only part of the rows given, or of its rounds."""
 
 
 class GridEdgeWarning(UserWarning):

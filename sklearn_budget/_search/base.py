@@ -201,7 +201,7 @@ class BudgetedSearch(Delegating):
             self.best_n_samples_, self._n_rows_given = trial.n_samples, samples.n_rows
             self.refit_time_ = trial.outcome.fit_time
         self.cv_results_ = results.cv_results(setup, history, result.ranking)
-        self.history_, self.budget_used_ = results.history_columns(space, history), result.spent
+        self.history_, self.budget_used_ = results.history_columns(setup, history), result.spent
         self.n_splits_ = len(samples.splits)
         self._largest_side = max(samples.splits.train_sizes)
         metrics = results.metric_names(history)

@@ -73,9 +73,11 @@ class CoarseGridSearchCV(BudgetedSearch):
         "timeout"). Scores are those on the candidate's most rows; splits not run hold NaN.
     history_ : dict of arrays
         A row for each fit: `candidate`, `n_samples`, `n_test_samples`, `split` (-1 for a final
-        fit), `start`, `cost`, `saved` (by reuse), `score` and `status`.
+        fit), `start`, `cost`, `saved` (by reuse), `score` and `status`. For a booster or a forest,
+        this and `cv_results_` also have `n_rounds`.
     best_estimator_, best_params_, best_index_, best_score_
-        The winner. Its score is the measured one in `cv_results_`.
+        The winner. Its score is the measured one in `cv_results_`. A booster or a forest that
+        meets the deadline keeps the rounds that it has, with a `PartialRefitWarning`.
     best_n_samples_ : int
         How many rows `best_estimator_` was trained on. If not all, `PartialRefitWarning` says so.
     best_rows_ : ndarray of int

@@ -52,6 +52,7 @@ class Setup:
             task = budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
         if self.rounds is not None and trial.rounds is not None:
             seconds = budget.left - trial.reserve + trial.is_last * budget.grace
+            seconds = seconds if trial.keep or trial.patience < math.inf else math.inf
             stops = self.rounds.stops(trial.candidate) if trial.rounds == "free" else ()
             rival = trial.rival if self.rounds.are_scored else None
             growth = Growth(min(trial.patience, seconds), rival, trial.tolerance, stops)

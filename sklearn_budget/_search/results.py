@@ -18,13 +18,14 @@ def result_rows(space: Space, history: History) -> dict[int, int]:
     return {c: c if c < space.n_listed else next(added) for c in history.summaries}
 
 
-def history_columns(space: Space, history: History) -> dict[str, np.ndarray]:
-    trials, rows = sorted(history, key=lambda trial: trial.start), result_rows(space, history)
+def history_columns(setup: Setup, history: History) -> dict[str, np.ndarray]:
+    trials, rows = sorted(history, key=lambda trial: trial.start), result_rows(setup.space, history)
     columns = {"candidate": np.array([rows[trial.candidate] for trial in trials], dtype=int)}
     for name in ("n_samples", "n_test_samples", "split", "start", "cost"):
         columns[name] = np.array([getattr(trial, name) for trial in trials])
+    if setup.rounds is not None:
+        columns["n_rounds"] = np.array(list(map(setup.rounds.kept, trials)), dtype=int)
     return columns | {
-        "n_rounds": np.array([trial.outcome.n_rounds for trial in trials], dtype=int),
         "saved": np.array([trial.outcome.saved for trial in trials]),
         "score": np.array([trial.outcome.score for trial in trials]),
         "status": np.array([trial.outcome.status for trial in trials], dtype=object),
@@ -86,6 +87,9 @@ def cv_results(setup: Setup, history: History, ranking: Sequence[int]) -> dict[s
     for candidate, summary in summaries.items():
         results["n_samples"][row_of[candidate]] = summary.n_samples
         results["status"][row_of[candidate]] = summary.status
+    if setup.rounds is not None:
+        kept = [min(map(setup.rounds.kept, summaries[c].top.values())) for c in tried]
+        results["n_rounds"] = np.nan_to_num(spread(np.array(kept))).astype(int)
     return results
 
 

@@ -53,6 +53,9 @@ class Rounds:
     def counts(self, candidates: Iterable[int]) -> np.ndarray:
         return self._column(candidates, self.name, self._count)
 
+    def kept(self, trial: Trial) -> int:
+        return trial.outcome.n_rounds or int(self.counts([trial.candidate])[0])
+
     def rates(self, candidates: Iterable[int]) -> np.ndarray:
         return self._column(candidates, self.rate_name, self._rate or 1.0)
 

@@ -63,7 +63,7 @@ class Trial:
     patience: float = math.inf  # it keeps the rounds that it has after this long
     rival: float | None = None  # or once it has no hope of this score
     tolerance: float = 0.0  # or of gaining more than this
-    refines: int | None = None  # the candidate of which it is a slower version
+    slowed: bool = False  # whether it is the favourite again, with a lower learning rate
     # The runner fills in the rest. `parent` is the place in the history of the trial that this
     # one continues with more rows or another split. `start` and `cost` are in the budget's units.
     parent: int | None = field(default=None, compare=False)

@@ -35,6 +35,7 @@ from sklearn_budget._search.reuse.cache import Cache, size_of
 from sklearn_budget._search.reuse.kinship import Kinship
 from sklearn_budget._search.reuse.sharing import SharedFit, Sharing
 from sklearn_budget._search.reuse.stages import TABLE, stages_of
+from sklearn_budget._search.running.growers import Grower
 from sklearn_budget._search.space import grid_space
 from sklearn_budget._search.trials import History, Outcome, Trial
 from tests.search.toys import rows_as_cost
@@ -168,7 +169,7 @@ def test_an_unseeded_step_that_is_fitted_again_is_applied_again():
     )
     for _ in range(2):
         model = Pipeline([("a", Counted(scale=None)), ("last", Ridge())])
-        (shared := SharedFit(cache, sharing, model, {})).fit(lambda: (X, y))
+        (shared := SharedFit(cache, sharing, model, {})).fit(lambda: (X, y), Grower(None, 0).fit)
         assert_array_equal(shared.last_step("test", lambda: X)[1], model[0].transform(X))
         del cache._entries[next(key for key in cache._entries if key[0] == 1)]
 

@@ -44,7 +44,7 @@ class Boosting:
         self._history = history
         self._side, self.patience = problem.side(history.splits[0]), PATIENCE * problem.budget
         self._grown = {trial.candidate: trial for trial in history if trial.rounds == "free"}
-        self.slowed = next((t for t in self._grown.values() if t.refines is not None), None)
+        self.slowed = next((t for t in self._grown.values() if t.slowed), None)
         own = history[anchor].top[history.splits[0]]
         if 2 * own.cost > self.patience:  # to grow it again would show little more
             self._grown.setdefault(anchor, own)

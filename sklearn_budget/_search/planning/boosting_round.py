@@ -79,7 +79,7 @@ class BoostingRound(Round):
         (slower,) = self._problem.space.add([params])
         trial = self._free_trial(slower, patience / GROWING, None)
         # The favourite's final fit is kept in reserve, but this one's will take its place.
-        return [replace(trial, refines=boosting.favourite, reserve=trial.reserve / 2)]
+        return [replace(trial, slowed=True, reserve=trial.reserve / 2)]
 
     def _free_trial(self, candidate: int, patience: float, rival: int | None) -> Trial:
         trial = replace(self._trial(candidate, self._split, np.inf, patience), rival=-math.inf)

@@ -27,10 +27,10 @@ class Opening:
         n_kinds = max((len(np.unique(kinds)) for kinds in space.kinds.T), default=1)
         self.look = problem.budget * min(LOOK_SHARE, ALL_LOOKS / n_kinds)
         self._whole = max(WHOLE_LOOKS * self.look, problem.budget / 20)
-        self._patience = 2 * self._whole  # for an ensemble, which then keeps the rounds that it has
+        self._patience = self._whole  # for an ensemble, which then keeps the rounds that it has
         self._prefers_rows = problem.rounds is not None and problem.rounds.are_free
         if self._prefers_rows:
-            self._whole = self._patience  # samples would choose too few rounds
+            self._whole *= 2  # samples would choose too few rounds
         self.anchor = space.start  # the user's own values, unless they fail
 
     def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
@@ -63,12 +63,16 @@ class Opening:
                 rows = max(rows, problem.size_from(1.5 * last.n_samples, split))
             if last is not None and rows <= last.n_samples:
                 return []
-        limit = max(time_limit(history, float(costs.bound(anchor, rows)), left), left / 3, 1)
+        bound = float(costs.bound(anchor, rows))
+        limit = max(time_limit(history, bound, left), left / 3, 1)
         if not history.n_scored and len(history.summaries.keys() | {anchor}) >= len(problem.space):
             limit = math.inf  # there is no other candidate to turn to
         test_rows = self._test_rows(history, last, rows)
         trial = problem.trial(anchor, split, rows, test_rows, limit=limit, rounds="own")
-        return [replace(trial, patience=self._patience)]
+        patience = self._patience * (1 if rows < problem.side(split) else 2)
+        if trial.rounds and (not history.most_rows or 3 * bound > patience):
+            trial = replace(trial, patience=patience, limit=max(limit, 2 * patience))
+        return [trial]
 
     def _worthwhile_rows(self, last: Trial | None, sizes: np.ndarray, left: float) -> int:
         bounds = self._costs.bound(self.anchor, sizes)

@@ -13,7 +13,6 @@ from ..space import Space
 from ..trials import FINAL, History, Trial
 
 PerCandidate = Callable[[dict[str, Any], int], float]  # of parameters and a number of rows
-_OF_ROUNDS = {"rounds", "patience"}
 
 
 @dataclass(frozen=True)
@@ -73,8 +72,7 @@ class Problem:
             n_test = int(min(max(test_rows, self.min_test_rows), self.test_sizes[split]))
             n_test = self.whole_groups(split, n_test, False)
         params = self.space.params[candidate]
-        if self.rounds is None:
-            options = {name: options[name] for name in options.keys() - _OF_ROUNDS}
+        options |= {"rounds": None} if self.rounds is None else {}
         return Trial(int(candidate), params, split, n_samples, n_test, **options)
 
 

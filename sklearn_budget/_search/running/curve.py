@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-GROWING = 0.85  # of a fit's time limit. The rest is for finishing the model and sending it back
+GROWING = 0.9  # of a fit's time limit. The rest is for scoring the model and sending it back
+SERIALISATIONS = 5  # a booster is written out and read in by its library, and again to be sent
 STEP = 1.2  # between the numbers of rounds at which a booster is scored
 
 
@@ -42,7 +43,9 @@ class Curve:
         self._began = time.perf_counter()
         self._stops = growth.stops if score and len(growth.stops) else (own_rounds,)
         self._marks, self._scores = self._choose_marks(), dict[int, float]()
-        self._tolerance, self._is_hopeless, self.grown = growth.tolerance, False, 0
+        self._tolerance, self.grown = growth.tolerance, 0
+        self._is_late = self._is_hopeless = False
+        self._finishing = 0.0  # seconds for each round, after the last has grown
         self.forgone = 0.0  # the score that more rounds were likely to add, when it was given up
 
     @property
@@ -55,7 +58,7 @@ class Curve:
 
     @property
     def seconds_left(self) -> float:
-        return self._ends - time.perf_counter()
+        return self._ends - time.perf_counter() - self._finishing * self.grown
 
     @property
     def seconds(self) -> float:
@@ -86,8 +89,16 @@ class Curve:
         if not math.isfinite(score):
             self._score, self._scores, self._stops = None, {}, (max(self._own, rounds),)
 
+    def weigh(self, serialise: Callable[[], object]) -> None:
+        """Time the model's serialisation, once. On few rows that takes longer than growing it."""
+        if not self._finishing and 3 * self.seconds > self.seconds_left:
+            began = time.perf_counter()
+            serialise()
+            self._finishing = SERIALISATIONS * (time.perf_counter() - began) / self.grown
+
     def goes_on(self) -> bool:
         if self.grown >= self.most or self.seconds_left < 0:
+            self._is_late = self.grown < self.most
             return False
         if self.grown in self._scores:
             own = (self._scores[rounds] + self._tolerance for rounds in self._reached())
@@ -95,6 +106,11 @@ class Curve:
             if self._is_hopeless:
                 self.forgone = max(hope - max(self._scores.values()), 0) / 2
         return not self._is_hopeless
+
+    def end(self) -> None:
+        """The library has returned. If its own early stopping ended the fit, that is a whole one."""
+        if not (self._is_late or self._is_hopeless):
+            self.grown = self.most
 
     def _reached(self) -> list[int]:
         return [rounds for rounds in self._scores if self._stop_from(rounds) == rounds]

@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -39,7 +40,8 @@ def own_rounds(model: Any) -> int | None:
             and not isinstance(params.get("class_weight") if "bootstrap" in params else 0, str)
             and not ("init" in params and params["n_iter_no_change"])
         )
-        rounds = rounds if is_restartable else None
+        if not is_restartable:
+            return None
     elif library == "xgboost":
         rounds = model.get_num_boosting_rounds()
     elif any(name.startswith(LIGHTGBM_ROUNDS) for name in params):
@@ -156,6 +158,7 @@ def _lightgbm(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_te
 
     def after_round(env: Any) -> None:
         curve.observe(env.iteration + 1, partial(predictions, env.model))
+        curve.weigh(env.model.model_to_string)
         if not curve.goes_on() and curve.kept < env.end_iteration:
             raise EarlyStopException(curve.kept - 1, env.evaluation_result_list or [])
 
@@ -168,8 +171,7 @@ def _lightgbm(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_te
         params |= {"eval_X": X_test, "eval_y": labels} if is_recent else {}
         params |= {} if is_recent else {"eval_set": [(X_test, labels)]}
     model.fit(*data, **params)
-    if curve.seconds_left > 0 and not curve.is_scored:  # it may have stopped early by itself
-        curve.grown = curve.most
+    curve.end()
 
 
 def _xgboost(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_test: Any) -> None:
@@ -185,14 +187,14 @@ def _xgboost(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_tes
     class AfterRound(TrainingCallback):
         def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
             curve.observe(epoch + 1, lambda: model.predict(test_rows()))
+            curve.weigh(model.save_raw)
             # Stopping at once would keep early stopping, which comes later, from noting a round.
             return epoch > 0 and not curve.goes_on()
 
     given = model.callbacks
     model.set_params(callbacks=[*(given or ()), AfterRound()]).fit(*data, **params)
     model.set_params(callbacks=given)
-    if curve.seconds_left > 0 and not curve.is_scored:
-        curve.grown = curve.most
+    curve.end()
 
 
 def _sklearn(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_test: Any) -> None:
@@ -202,20 +204,28 @@ def _sklearn(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_tes
     restart, done = 0.0 if rate is None else RESTART, 0
     rounds = curve.most
     if curve.is_scored or curve.seconds_left < np.inf:
-        # Forests share their trees among threads, so a step should have one for each.
-        rounds = min(4 if rate is None else max(round(1 / rate), 4), max(rounds // 8, 1))
+        # Enough to share among a forest's threads, or to show the shape of a booster's curve.
+        rounds = min(8 if rate is None else min(math.ceil(4 / rate), 50), math.ceil(rounds / 3))
     while True:
         began = time.perf_counter()
         model.set_params(warm_start=True, **{stages.parameter: rounds}).fit(*data, **params)
         each = (time.perf_counter() - began) / (rounds - done + restart * done)
-        has_ended = getattr(model, "n_iter_", rounds) < rounds  # by its own early stopping
-        done = curve.most if has_ended else rounds
+        done = curve.most if _has_stopped_early(model) else rounds
         _observe_stages(model, curve, done, X_test)
         in_time = done * (1 - restart) + 0.8 * curve.seconds_left / each
         rounds = int(min(curve.most, in_time, 4 * done if curve.is_scored else 30 * done))
         if not curve.goes_on() or rounds < min(1.1 * done + 1, curve.most):
             break
     model.set_params(warm_start=False)
+
+
+def _has_stopped_early(model: Any) -> bool:
+    """By `HistGradientBoosting`'s own rule, which a warm start would ignore in its last round."""
+    if not getattr(model, "do_early_stopping_", False):
+        return False
+    scores = model.validation_score_ if len(model.validation_score_) else model.train_score_
+    recent = scores[-model.n_iter_no_change - 1 :]
+    return len(recent) > model.n_iter_no_change and bool(max(recent[1:]) <= recent[0] + model.tol)
 
 
 def _observe_stages(model: Any, curve: Curve, done: int, X_test: Any) -> None:
