@@ -108,7 +108,7 @@ class Curve:
         return not self._is_hopeless
 
     def end(self) -> None:
-        """The library has returned. If its own early stopping ended the fit, that is a whole one."""
+        """The library has returned. A fit that its own early stopping ended is a whole one."""
         if not (self._is_late or self._is_hopeless):
             self.grown = self.most
 
