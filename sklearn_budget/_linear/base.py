@@ -13,6 +13,7 @@ from .._design import Array, linear_predictor, make_design
 from .._inputs import check_finite, check_rows, check_training
 from .._stored import Stored
 from ..sketches import _BY_NAME, _Sketch
+from .carryover import Carryover
 from .curvature import Curvature
 from .driver import Stopping
 from .occupied import Occupied
@@ -93,16 +94,21 @@ class LinearModel(Stored, BaseEstimator):
         solve: Callable[..., Solution],
         *,
         constrained: bool,
+        carryover: Carryover | None = None,
     ) -> Solution:
         """``solve(rows, start=...)``, from the last fit if a warm start is asked for and fits."""
-        part, start = Occupied(X, every_column=constrained), None
+        carryover, start = carryover or Carryover(), None
+        if carryover.design is None:
+            part = Occupied(X, every_column=constrained)
+            carryover.design = part, self._design(part.X, weights)
+        part, rows = carryover.design
         shape = np.atleast_2d(getattr(self, "coef_", ())).shape
         if self.warm_start and shape == (outputs, X.shape[1]):
             start = (
                 part.narrowed(np.atleast_2d(self.coef_)),
                 np.broadcast_to(self.intercept_, outputs),
             )
-        return part.widened(solve(self._design(part.X, weights), start=start))
+        return part.widened(solve(rows, start=start))
 
     def _store(self, solution: Solution) -> None:
         self.coef_ = solution.slopes

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from .._design import Array, Design
+from .carryover import Carryover, RecallingLadder
 from .curvature import Penalty
 from .driver import Iterate, Outcome, Stopping, run
 from .ladder import Ladder
 from .newton import SOLVERS
 from .objective import Objective, Point
-from .plan import Request, for_region, plan_newton
+from .plan import Request, for_path, for_region, plan_newton
 from .proximal.newton import feasible_step, proximal_newton
 from .proximal.region import Region
 
@@ -27,8 +28,11 @@ class Descent:
         region: Region | None,
         request: Request,
         rng: np.random.Generator,
+        carryover: Carryover | None = None,
     ) -> None:
         plan = plan_newton(design, outputs, request, unpenalised=alpha == 0)
+        if carryover is not None and region is None and outputs == 1 and request.solver == "auto":
+            plan = for_path(plan)
         self.name, self._region, self._solver = plan.solver, region, SOLVERS[plan.solver]
         if region is not None:
             plan, fresh = (
@@ -37,6 +41,13 @@ class Descent:
             )
             self._solver = partial(proximal_newton, region=region, fresh=fresh)
         self.ladder = Ladder(plan.rungs, rng, moments, single=plan.single_precision)
+        if carryover is not None and region is None:
+            settings = plan.rungs, rng, moments
+            carryover.ladder = carryover.ladder or RecallingLadder(
+                *settings, single=plan.single_precision
+            )
+            self.ladder, carryover.ladder.may_recall = carryover.ladder, True
+        self._carryover = carryover
         tied = region is not None and region.ties_columns
         self.penalty = Penalty.build(alpha, moments, least_norm=False, tied=tied)
         self.unbounded = not alpha and (region is None or not region.confines)
@@ -46,6 +57,8 @@ class Descent:
         baseline, region = objective.baseline, self._region
         points = [baseline] if region is None else []
         coefs = [] if warm is None else [objective.flatten(warm)]
+        if self._carryover is not None:
+            coefs = [self._carryover.corrected(coef, self.penalty) for coef in coefs]
         if region is not None:
             coefs = [region.prox(coef, 0.0) for coef in (baseline.coef, *coefs)]
             if not np.array_equal(coefs[0], baseline.coef):

@@ -5,6 +5,7 @@ import numpy as np
 from .._classes import NEVER
 from .._design import Array
 from .._losses import LOGISTIC, SOFTMAX
+from .carryover import Carryover
 from .curvature import Curvature, contrasts
 from .descent import Descent
 from .driver import Stopping, warn
@@ -26,6 +27,7 @@ def solve_logistic(
     request: Request,
     stopping: Stopping,
     rng: np.random.Generator,
+    carryover: Carryover | None = None,
 ) -> Solution:
     """Minimise ``Σ weight·loss + alpha / 2 · ‖w‖²``, for labels numbered from zero."""
     design, weights, binary = rows.design, rows.weights, n_classes == 2
@@ -37,16 +39,17 @@ def solve_logistic(
     coef, k = np.zeros((len(outputs), design.n_columns)), int(outputs.sum())
     if region is not None:
         coef, region = region.prox(coef, 0.0), region.of_outputs(outputs)
-    descent = Descent(design, rows.moments, k, alpha, region, request, rng)
+    descent = Descent(design, rows.moments, k, alpha, region, request, rng, carryover)
 
     baseline = np.zeros((k, design.n_columns))
     if design.constant:
         baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals[fitted])
     loss, data = (LOGISTIC, (2 * numbers - 1)[labels]) if binary else (SOFTMAX, numbers[labels])
     basis = contrasts(k) if k > 1 and region is None else None
-    objective = Classification(
-        design, loss, data[:, None], weights, descent.penalty, baseline, basis
-    )
+    problem = design, loss, data[:, None], weights, descent.penalty, baseline, basis
+    objective = Classification(*problem, evaluated=carryover.baseline if carryover else None)
+    if carryover is not None:
+        carryover.baseline = objective.baseline
     separable = False
 
     def has_no_minimum(point: Point, close: bool) -> bool:

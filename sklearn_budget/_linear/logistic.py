@@ -1,7 +1,6 @@
 """The logistic regression estimator."""
 
 from collections.abc import Mapping
-from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
@@ -11,10 +10,11 @@ from .._classes import ScoringClassifier, check_class_weight, class_factors, enc
 from .._design import Array
 from .._inputs import check_weights
 from .base import LinearModel
+from .carryover import Carryover
 from .curvature import Curvature
 from .likelihood import solve_logistic
 from .newton import SOLVERS
-from .path.following import WarmPath, converges
+from .path.following import WarmPath, converges, is_strength
 from .proximal.region import Region
 from .solution import Solution
 
@@ -148,7 +148,10 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         self : NewtonSketchLogistic
             The fitted estimator.
         """
-        settings = self._settings(SOLVERS, self.max_iter)
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, carryover: Carryover | None = None) -> Self:
+        settings = self._settings(SOLVERS, self.max_iter) | {"carryover": carryover}
         alpha = 1 / check_number("C", self.C, above=0, infinite=True)
         self._check_own_parameters()
         X, y = self._check_data(X, y)
@@ -163,14 +166,20 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
             problem = rows, labels, len(classes), alpha * (1 - self.l1_ratio)
             return solve_logistic(*problem, start=start, region=region, **settings)
 
-        self._store(self._solve(X, weights, k, solve, constrained=self.constraint is not None))
+        constrained = self.constraint is not None
+        self._store(self._solve(X, weights, k, solve, constrained=constrained, carryover=carryover))
         self.classes_ = classes
         return self
 
     _path_parameters: ClassVar = {"C": 1, "l1_ratio": 1}
 
     def _path(self, family: object, X: Any, y: Any, sample_weight: Any = None) -> WarmPath | None:
-        path = WarmPath(attrgetter("C", "l1_ratio"), X, y, sample_weight)
+        path = WarmPath(
+            lambda model: (is_strength(model.C) and 1 / model.C, model.l1_ratio),
+            X,
+            y,
+            sample_weight,
+        )
         return path if converges(self, 100) else None
 
     def _check_own_parameters(self) -> None:

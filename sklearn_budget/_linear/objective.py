@@ -26,7 +26,8 @@ class Objective:
     """``Σ weightᵢ · loss(Aᵢ coef, dataᵢ)`` plus the penalty, for a loss of one predictor.
 
     `baseline` is the best model without slopes, with a row for each output; the size of a fit is
-    measured from it. Flat coefficients are coordinates in the rows of `basis`.
+    measured from it. `evaluated` is its point, if known. Flat coefficients are coordinates in the
+    rows of `basis`.
     """
 
     #: Parts of the flat coefficients that the loss does not couple.
@@ -41,12 +42,14 @@ class Objective:
         penalty: Penalty,
         baseline: Array,
         basis: Array | None = None,
+        *,
+        evaluated: Point | None = None,
     ) -> None:
         self.design, self.loss, self.data, self.weights = design, loss, data, weights
         self._basis = np.eye(len(baseline)) if basis is None else basis
         self.penalty, self.flat_penalty = penalty, self._flat(penalty)
         self.passes, self._unweighted = 0, bool(np.all(weights == 1))
-        self.baseline = self.at(self.flatten(baseline))
+        self.baseline = evaluated or self.at(self.flatten(baseline))
 
     def _flat(self, penalty: Penalty) -> Penalty:
         return penalty.repeated(len(self._basis))

@@ -18,6 +18,7 @@ _OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 # Hessians that a logistic fit sketches, typically.
 _SKETCHES_PER_FIT = 4
 _SMALLEST_SKETCH = 64
+_PATH_HESSIAN = 15  # passes: about what an exact Hessian saves the fits of a path that share it
 _BLOCK_PASSES = 8  # to build a diagonal with its exact block, in `benchmarks.linear`
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
 _LARGEST_METRIC = 4096
@@ -241,6 +242,14 @@ def plan_newton(design: Design, outputs: int, request: Request, *, unpenalised: 
     elif solver == "newton":
         rungs = [exact]
     return Plan(solver, rungs, whole.single_precision)
+
+
+def for_path(plan: Plan) -> Plan:
+    """Along a path one Hessian serves several fits, so the exact one is worth more of its cost."""
+    exact = plan.rungs[-1]
+    if plan.solver == "newton_cg" or exact.kind != "exact" or exact.passes > _PATH_HESSIAN:
+        return plan
+    return replace(plan, solver="sketch_lbfgs", rungs=[exact])
 
 
 def for_region(plan: Plan, design: Design, classes: int = 1) -> Plan:

@@ -8,6 +8,7 @@ from scipy.optimize import brentq
 
 from .. import _losses, losses
 from .._design import Array, Fused
+from .carryover import Carryover
 from .curvature import Curvature
 from .descent import Descent
 from .driver import Stopping
@@ -97,6 +98,7 @@ def solve_regression(
     request: Request,
     stopping: Stopping,
     rng: np.random.Generator,
+    carryover: Carryover | None = None,
 ) -> Solution:
     """Minimise ``Σ weight·loss + alpha / 2 · ‖w‖²``."""
     design, weights = rows.design, rows.weights
@@ -110,8 +112,9 @@ def solve_regression(
         bend = curvature or 1 / len(y)
     coef, n_iter = None if start is None else to_shifted(design, *start), 0
     early = replace(stopping, tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")
-    for stage in _stages(loss, y - level):
-        descent = Descent(design, rows.moments, 1, alpha, region, request, rng)
+    # A fit on a path starts near its solution, and needs no wider loss first.
+    for stage in [loss] if carryover and start else _stages(loss, y - level):
+        descent = Descent(design, rows.moments, 1, alpha, region, request, rng, carryover)
         row_loss = _row_loss(stage, _LEAST_CURVATURE * bend)
         objective = Regression(design, row_loss, data, weights, descent.penalty, baseline)
         if type(loss) not in _FUSED:

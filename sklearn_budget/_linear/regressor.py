@@ -15,6 +15,7 @@ from .._inputs import check_weights
 from .._outputs import follows_input, scored
 from ..losses import _BY_NAME, Gamma, Loss, Poisson
 from .base import LinearModel
+from .carryover import Carryover
 from .newton import SOLVERS
 from .path.following import WarmPath, converges
 from .proximal.region import Region
@@ -142,6 +143,9 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         self : NewtonSketchRegressor
             The fitted estimator.
         """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, carryover: Carryover | None = None) -> Self:
         settings, loss = self._settings(SOLVERS, self.max_iter), self._chosen_loss()
         alpha = check_number("alpha", self.alpha, at_least=0)
         X, y = self._check_data(X, y, y_numeric=True)
@@ -149,11 +153,12 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         weights = check_weights(sample_weight, len(targets))
         loss.check_target(targets)
         check_derivatives(loss, targets)
-        settings["region"] = Region.build(self.constraint, (X.shape[1],))
+        settings |= {"region": Region.build(self.constraint, (X.shape[1],)), "carryover": carryover}
         solve = partial(
             solve_regression, loss=loss, y=targets, alpha=alpha * weights.sum(), **settings
         )
-        solution = self._solve(X, weights, 1, solve, constrained=self.constraint is not None)
+        constrained = self.constraint is not None
+        solution = self._solve(X, weights, 1, solve, constrained=constrained, carryover=carryover)
         self._store(solution)
         self.coef_, self.intercept_ = solution.slopes[0], float(solution.intercept[0])
         self.n_iter_, self._loss = int(solution.n_iter[0]), loss

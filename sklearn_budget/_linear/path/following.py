@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..._design import Array
+from ..carryover import Carryover
 
 LOOSEST_TOL = 1e-6  # above it, where a solver starts would show in the scores
 _NEIGHBOURS = 3  # earlier solutions from which a start is extrapolated
@@ -46,7 +47,7 @@ class SolvedPath:
 
 
 class WarmPath:
-    """Each fit starts from where the nearest earlier solutions point.
+    """Each fit starts from where the nearest earlier solutions point, and with their Hessian.
 
     `place` gives a model's strength of penalty, and whatever else tells its path from another.
     """
@@ -56,18 +57,22 @@ class WarmPath:
     ) -> None:
         self._place, self._data = place, (X, y, sample_weight)
         self._found: dict[Any, dict[float, tuple[Array, Array]]] = {}
+        self._carryovers: dict[Any, Carryover] = {}
 
     def fit(self, model: Any) -> bool:
         strength, branch = self._place(model)
         if not is_strength(strength) or not isinstance(branch, Real):
             return False
         found, here = self._found.setdefault(branch, {}), math.log(strength)
+        carryover = self._carryovers.setdefault(branch, Carryover())
         if near := sorted(found, key=lambda log: abs(log - here))[:_NEIGHBOURS]:
             shares = [math.prod((b - here) / (b - a) for b in near if b != a) for a in near]
             parts = zip(*(found[log] for log in near), strict=True)
             model.coef_, model.intercept_ = (np.tensordot(shares, part, 1) for part in parts)
+            excess = np.expm1(np.array(near) - here) * shares
+            carryover.imbalance = np.tensordot(excess, [found[log][0] for log in near], 1)
         model.warm_start = True
-        model.fit(*self._data)
+        model._fit(*self._data, carryover)
         model.warm_start = False
         found[here] = np.array(model.coef_), np.array(model.intercept_)
         return True
