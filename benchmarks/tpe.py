@@ -16,9 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import lightgbm
-import optuna
 import pandas as pd
-from optuna_integration import LightGBMPruningCallback
 from scipy.stats import loguniform, randint, uniform
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
@@ -43,7 +41,7 @@ SPACE = {
 }
 
 
-def _suggest(trial: optuna.Trial) -> dict[str, Any]:
+def _suggest(trial: Any) -> dict[str, Any]:
     """From the same ranges. Early stopping chooses the rounds."""
     return {
         "learning_rate": trial.suggest_float("learning_rate", 0.01, 0.3, log=True),
@@ -62,6 +60,10 @@ def _estimator(table: Table) -> Any:
 
 def tpe(table: Table, X: Any, y: Any, seed: int, budgets: list[float]) -> list[tuple[Any, float]]:
     """For each budget, a model and the seconds taken. A short study is the start of a long one."""
+    import optuna
+    from optuna_integration import LightGBMPruningCallback
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     began, strata = time.perf_counter(), y if table.classes else None
     parts = train_test_split(X, y, test_size=0.2, stratify=strata, random_state=seed)
     task: dict[str, Any] = {"objective": "regression", "metric": "rmse"}
@@ -125,7 +127,6 @@ def _settle_on(cores: Any) -> None:
     os.sched_setaffinity(0, {cores.get()})
     threadpool_limits(1)
     warnings.simplefilter("ignore")
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 def main() -> None:

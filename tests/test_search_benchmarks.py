@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from benchmarks import hindsight, live, punctuality, replay, replay_tables, theory, untuned
+from benchmarks import hindsight, live, punctuality, replay, replay_tables, theory, tpe, untuned
 from benchmarks.tasks import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
@@ -108,3 +108,16 @@ def test_runs_with_fewer_than_ten_untuned_fits_are_reported_apart():
     means = untuned.summarise(rows)["geometric mean"]
     wanted = {"ten fits or more": 0.5, "fewer fits": 4.0, "lightgbm, every table": 1.0}
     assert means[list(wanted)].to_dict() == pytest.approx(wanted)
+
+
+def test_optuna_searches_the_ranges_that_we_do():
+    class Ranges:
+        def suggest_float(self, name, low, high, log=False):
+            return low, high
+
+        suggest_int = suggest_float
+
+    theirs = tpe._suggest(Ranges())
+    assert theirs.keys() | {"n_estimators"} == tpe.SPACE.keys()
+    for name, ends in theirs.items():
+        assert tpe.SPACE[name].support() == pytest.approx(ends)

@@ -1,10 +1,11 @@
 """What the two boosting estimators share: the order of work, storing and predicting."""
 
+import copy
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -175,6 +176,12 @@ class KernelBoost(Settings):
         coefs = coefficients(self._path, steps.astype(np.float64)) * self._unit
         coefs[-1] += self._origin
         return coefs
+
+    def _cut_short(self, steps: int) -> Self:
+        """A copy as `stopping=None` would have left it after so many steps, for a search."""
+        short, coef = copy.copy(self), self._coefficients(np.array([steps]))[:, 0]
+        short.n_iter_, short.dual_coef_, short.intercept_ = steps, coef[:-1], coef[-1]
+        return short
 
     def _outputs(self, X: Any) -> Array:
         X, coef = self._check_rows(X), np.vstack([self.dual_coef_, self.intercept_])

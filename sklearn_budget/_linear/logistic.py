@@ -151,7 +151,8 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         return self._fit(X, y, sample_weight)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, carryover: Carryover | None = None) -> Self:
-        settings = self._settings(SOLVERS, self.max_iter) | {"carryover": carryover}
+        settings = self._settings(SOLVERS, self.max_iter)
+        settings["carryover"] = carryover
         alpha = 1 / check_number("C", self.C, above=0, infinite=True)
         self._check_own_parameters()
         X, y = self._check_data(X, y)

@@ -27,6 +27,7 @@ from sklearn.utils import all_estimators
 
 from sklearn_budget import (
     CoarseGridSearchCV,
+    EarlyStoppedKernelBoost,
     NewtonSketchLogistic,
     NewtonSketchRegressor,
     SketchedRidge,
@@ -175,6 +176,8 @@ def test_an_unseeded_step_that_is_fitted_again_is_applied_again():
 
 
 def ensemble(library, name):
+    if library == "sklearn_budget":
+        return EarlyStoppedKernelBoost(stopping=None, random_state=0)
     kinds = dict(all_estimators()) if library == "sklearn" else vars(pytest.importorskip(library))
     model = kinds[name](random_state=0)
     noise = {"subsample": 0.7, "subsample_freq": 1, "colsample_bytree": 0.7, "max_features": 0.7}
@@ -187,7 +190,7 @@ def ensemble(library, name):
 def test_an_ensemble_cut_short_is_the_smaller_one(kind):
     model, stages = ensemble(*kind), TABLE[kind]
     frame, labels = pd.DataFrame(X, columns=list("abcdef")), y + (X[:, 0] > 1)
-    if kind[0] != "sklearn" or "Hist" in kind[1]:
+    if not kind[0].startswith("sklearn") or "Hist" in kind[1]:
         frame["kind"] = pd.Categorical(np.array(["z", "a", "m"])[labels * (X[:, 1] > 0)])
         model.set_params(**({"enable_categorical": True} if kind[0] == "xgboost" else {}))
     small, large = (clone(model).set_params(**{stages.parameter: k}) for k in (4, 12))

@@ -119,6 +119,11 @@ def _is_plain_xgboost(params: dict[str, Any]) -> bool:
     return params["booster"] in (None, "gbtree") and unset(params)
 
 
+def _has_closed_form(params: dict[str, Any]) -> bool:
+    """Under any other loss, kernel boosting's steps depend on how many there are to be."""
+    return params["stopping"] is None and params["loss"] == "squared_error"
+
+
 _KINDS = {
     ("sklearn", "RandomForest"): Stages("n_estimators", _unset("oob_score"), _forest),
     ("sklearn", "ExtraTrees"): Stages("n_estimators", _unset("oob_score"), _forest),
@@ -133,3 +138,6 @@ TABLE = {
     for (library, name), stages in _KINDS.items()
     for task in ("Classifier", "Regressor")
 }
+TABLE["sklearn_budget", "EarlyStoppedKernelBoost"] = Stages(
+    "max_iter", _has_closed_form, lambda model, rounds: model._cut_short(rounds)
+)

@@ -29,7 +29,7 @@ _PROBABILITIES = (None, "binary", "multiclass", "binary:logistic", "multi:softpr
 
 def own_rounds(model: Any) -> int | None:
     """The rounds that it is set to grow, or None if it cannot be stopped before them."""
-    if (stages := stages_of(model)) is None:
+    if (stages := stages_of(model)) is None or _library(model) not in _GROWERS:
         return None
     params, library, rounds = model.get_params(deep=False), _library(model), stages.rounds(model)
     if library == "sklearn":  # where a warm start gives the model of a plain fit
