@@ -119,7 +119,8 @@ class BudgetedSearch(Delegating):
         str
         """
         check_is_fitted(self)
-        return report(self, getattr(self, "_n_rows_given", 0), getattr(self, "_largest_side", 0))
+        names = "_n_rows_given", "_largest_side", "_rounds_kept"  # which a stored search may lack
+        return report(self, *(getattr(self, name, 0) for name in names))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say where `fit` and `score` send their metadata."""
@@ -194,12 +195,13 @@ class BudgetedSearch(Delegating):
     def _set_attributes(self, result: SearchResult, setup: Setup) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
+        self._rounds_kept = 0
         history, space, samples = result.history, setup.space, setup.samples
         if result.model is not None:
             trial, self.best_estimator_ = result.model.trial, result.model.load()
             self.best_rows_ = samples.train(trial.split, trial.n_samples).astype(int)
             self.best_n_samples_, self._n_rows_given = trial.n_samples, samples.n_rows
-            self.refit_time_ = trial.outcome.fit_time
+            self.refit_time_, self._rounds_kept = trial.outcome.fit_time, trial.outcome.n_rounds
         self.cv_results_ = results.cv_results(setup, history, result.ranking)
         self.history_, self.budget_used_ = results.history_columns(setup, history), result.spent
         self.n_splits_ = len(samples.splits)

@@ -62,7 +62,7 @@ def due_warnings(
     if result.model is not None and (trial := result.model.trial).n_samples < samples.n_rows:
         yield PartialRefitWarning, _partial_refit(trial, planner.costs, runner, samples)
     if result.model is not None and (kept := result.model.trial.outcome.n_rounds):
-        yield PartialRefitWarning, _fewer_rounds(result.model.trial, kept)
+        yield PartialRefitWarning, _fewer_rounds(result, kept)
     if runner.journal is not None and (error := runner.journal.error):
         yield UserWarning, f"The checkpoint holds only part of this search: {error}."
     for path in runner.journal.damaged if runner.journal is not None else ():
@@ -135,11 +135,14 @@ def _partial_refit(trial: Trial, costs: Costs, runner: Runner, samples: Samples)
     )
 
 
-def _fewer_rounds(trial: Trial, kept: int) -> str:
+def _fewer_rounds(result: SearchResult, kept: int) -> str:
+    winner = result.ranking[0]
+    scored = [trial.outcome.n_rounds for trial in result.history[winner].top.values()]
+    rounds = f"{min(filter(None, scored)):,}" if any(scored) else "all its"
     return (
         f"best_estimator_ ran out of time, and kept the {kept:,} rounds that it had, as its own "
-        f"parameters say. best_index_ and best_score_ are those of {plain(trial.params)} with all "
-        "its rounds. A larger budget would grow them."
+        f"parameters say. best_score_ is that of the same candidate with {rounds} rounds. A "
+        "larger budget would grow more."
     )
 
 

@@ -18,9 +18,17 @@ from .trials import FINAL
 _ENDS = {"subsample|colsample_.*|.*_fraction|.*depth|n_estimators": 1, "num_leaves": 2}
 
 
-def report(search: Any, n_rows: int, largest_side: int) -> str:
-    """`n_rows` were given to `fit`, and `largest_side` is the most that a split trains on."""
-    lines = [_time(search), _candidates(search), _more_time(search, n_rows, largest_side)]
+def report(search: Any, n_rows: int, largest_side: int, rounds_kept: int) -> str:
+    """`n_rows` were given to `fit`, and `largest_side` is the most that a split trains on.
+
+    `rounds_kept` is 0 unless the deadline cut the winner's rounds short.
+    """
+    more_time = _more_time(search, n_rows, largest_side)
+    if rounds_kept:
+        more_time = (
+            f"More time: likely to help, since the winner stopped at {rounds_kept:,} rounds."
+        )
+    lines = [_time(search), _candidates(search), more_time]
     if hasattr(search, "best_index_"):
         lines = [_winner(search, n_rows), *lines, _more_rows(search), _wider_grid(search)]
     return "\n".join(lines + _what_mattered(search))
@@ -31,6 +39,8 @@ def _winner(search: Any, n_rows: int) -> str:
     if hasattr(search, "best_score_"):
         rows = search.cv_results_["n_samples"][search.best_index_]
         text += f", which scored {search.best_score_:.4g} when trained on {rows:,} rows"
+        if "n_rounds" in search.cv_results_:
+            text += f" for {search.cv_results_['n_rounds'][search.best_index_]:,} rounds"
     if hasattr(search, "best_n_samples_"):
         text += f". Its model has {search.best_n_samples_:,} of the {n_rows:,} rows"
     return f"{text}."

@@ -1,5 +1,6 @@
 """The values that a random search may take, from which it proposes candidates beyond its draws."""
 
+import bisect
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -36,7 +37,8 @@ class Support:
         """The positive integers that a dict holds for a name; with no end, to the largest drawn."""
         values = self._grids[grid][name]
         if isinstance(values, range):
-            return values[:: 1 if values.step > 0 else -1]
+            rising = values[:: 1 if values.step > 0 else -1]
+            return rising[bisect.bisect_left(rising, 1) :]
         if hasattr(values, "pmf") and hasattr(values, "support"):
             low, high = values.support()
             high = high if np.isfinite(high) else max(self._axes[name].values)
@@ -92,7 +94,8 @@ class Support:
         if not np.isfinite((size := axis.size_at(place)) + axis.size(like)):
             return None
         if hasattr(values, "rvs"):
-            return _entry(values, round(size) if isinstance(like, Integral) else size)
+            tidy = round(size) if isinstance(like, Integral) else float(f"{size:.12g}")
+            return _entry(values, tidy)
         # A long list is thinned, since a proposal need only be near its mark.
         positions = range(0, len(values), len(values) // 100 + 1)
         gaps = [abs(axis.size(values[position]) - size) for position in positions]

@@ -70,3 +70,12 @@ def test_a_classifier_stops_early_in_a_worker():
     model = XGBClassifier(n_estimators=2000, early_stopping_rounds=5, n_jobs=1)
     search = CoarseGridSearchCV(model, {"max_depth": [2, 3]}, cv=2).fit(X, y > np.median(y))
     assert search.best_estimator_.best_iteration < 500 and search.best_score_ > 0.75
+
+
+@pytest.mark.parametrize("names", [[1, 2], ["no", "yes"]])
+def test_the_names_of_the_classes_and_lists_for_arrays_change_nothing(names):
+    model = lightgbm.LGBMClassifier(n_estimators=500, early_stopping_rounds=5, verbose=-1, n_jobs=1)
+    search, labels = CoarseGridSearchCV(model, {}, cv=2, **HERE), (y > np.median(y)).astype(int)
+    expected = search.fit(X, labels).best_score_, search.best_estimator_.best_iteration_
+    search.fit(X.tolist(), np.array(names)[labels].tolist())
+    assert (search.best_score_, search.best_estimator_.best_iteration_) == expected

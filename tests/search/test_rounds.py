@@ -21,6 +21,7 @@ from xgboost import XGBClassifier, XGBRegressor
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
 from sklearn_budget._search.running.curve import Curve, Growth
 from sklearn_budget._search.running.job import Job, Task, run
+from sklearn_budget._search.support import Support
 from sklearn_budget.exceptions import PartialRefitWarning
 
 X, y = make_friedman1(600, noise=3, random_state=0)
@@ -186,3 +187,35 @@ def test_a_final_fit_that_meets_the_deadline_keeps_its_rounds(model, space, is_i
     assert (search.best_params_.get("n_estimators") == kept) == is_in_space
     texts = [str(item.message) for item in caught if item.category is PartialRefitWarning]
     assert len(texts) == 1 and f"kept the {kept:,} rounds" in texts[0]
+
+
+@pytest.mark.parametrize("model", BOOSTERS[1::4], ids=named)
+@pytest.mark.parametrize("names", [[1, 2, 3], ["a", "b", "c"]])
+def test_the_names_of_the_classes_and_lists_for_arrays_change_nothing(model, names):
+    growth = Growth(rival=-math.inf, stops=range(1, 200))
+    plain = grown(model, growth)[0]
+    renamed = grown(model, growth, X.tolist(), np.array(names)[LABELS].tolist())[0]
+    assert (renamed.n_rounds, renamed.score) == (plain.n_rounds, plain.score) != (0, plain.score)
+
+
+@pytest.mark.parametrize(
+    ("values", "counts"),
+    [
+        (range(0, 101, 50), [50, 100]),
+        (range(3, -2, -1), [1, 2, 3]),
+        (randint(0, 3), [1, 2]),
+        ([0, None, 7, 2], [2, 7]),
+    ],
+)
+def test_only_positive_counts_are_offered_as_rounds(values, counts):
+    assert list(Support({"n_estimators": values}, []).counts(0, "n_estimators")) == counts
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
+@pytest.mark.parametrize(("rate", "least_rows"), [(0.05, 600), (1e-5, 150)])
+def test_a_booster_too_long_for_the_budget_spends_it_on_many_rows(rate, least_rows):
+    model = XGBRegressor(n_estimators=10**6, learning_rate=rate, n_jobs=1)
+    CoarseGridSearchCV(clone(model).set_params(n_estimators=2), {}).fit(X, y)  # a warm worker
+    search = CoarseGridSearchCV(model, {"max_depth": [2, 3]}, budget=4).fit(X, y)
+    assert search.best_n_samples_ >= least_rows and search.budget_used_ > 2.5
+    assert f"stopped at {search.best_estimator_.n_estimators:,} rounds" in search.report()

@@ -34,6 +34,9 @@ class Costs(Protocol):
     def safe_rows(self, candidate: int, high: int, allowance: float, final: bool = False) -> int:
         """The same for the bound, resting on the candidate's own timings."""
 
+    def can_shorten(self, candidate: int) -> bool:
+        """Whether its final fit has rounds to give up. The last two methods then count on that."""
+
 
 class DeclaredCosts:
     exact, reach = True, math.inf
@@ -50,6 +53,9 @@ class DeclaredCosts:
         return np.reshape([self._cost(int(c), int(n)) for c, n in pairs], pairs.shape)
 
     bound = expected
+
+    def can_shorten(self, candidate: int) -> bool:
+        return False
 
     def expected_rows(
         self, candidates: ArrayLike, high: int, allowance: float, final: bool = False

@@ -18,6 +18,7 @@ from .sizing import FIRST_ROWS, time_limit
 LOOK_SHARE = 0.04  # for the first look at a candidate, on a sample
 ALL_LOOKS = 0.2  # for a first look at each of the unrelated kinds of candidate
 WHOLE_LOOKS = 3.75  # if a whole split takes no more than so many looks, samples do not pay
+LEAST_ROUNDS = 8  # that a look must be able to grow, if it is to time them
 LEAST_TEST_ROWS = 1000
 
 
@@ -54,6 +55,8 @@ class Opening:
         if history[anchor].whole or (last and last.outcome.status == "failed"):
             # It failed: perhaps for want of rows, or on a split that has since been put last.
             rows = problem.size_from(3 * history[anchor].n_samples, split)
+        elif last and last.outcome.was_hurried:
+            return self._time_rounds(last)
         elif last is None and not costs.exact and not history.most_rows:
             rows = problem.size_from(max(FIRST_ROWS, 2 * problem.min_rows), split)
         else:
@@ -73,6 +76,15 @@ class Opening:
         if trial.rounds and (not history.most_rows or 3 * bound > patience):
             trial = replace(trial, patience=patience, limit=max(limit, 2 * patience))
         return [trial]
+
+    def _time_rounds(self, last: Trial) -> list[Trial]:
+        """An ensemble that is too long for any sample shows how a round's time grows with rows."""
+        problem, is_whole = self._problem, last.n_samples >= self._problem.side(last.split)
+        if is_whole or last.outcome.n_rounds * self.look < LEAST_ROUNDS * last.cost:
+            return []
+        rows = problem.size_from(3 * last.n_samples, last.split)
+        trial = problem.trial(self.anchor, last.split, rows, last.n_test_samples, rounds="own")
+        return [replace(trial, patience=self.look, limit=last.limit)]
 
     def _worthwhile_rows(self, last: Trial | None, sizes: np.ndarray, left: float) -> int:
         bounds = self._costs.bound(self.anchor, sizes)

@@ -1,6 +1,7 @@
 """A search's plan from start to end: compare the candidates, choose one, and make its final fit."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,7 @@ from ..models import Models
 from ..trials import FINAL, History, Trial
 from .costs import Costs
 from .problem import Allocator, Problem, by_merit
-from .sizing import next_rows
+from .sizing import FIRST_ROWS, next_rows
 
 ALL_ROWS_MARGIN = 2.0  # on the clock, times the expected cost of a fit that must not be cut off
 FINALISTS = 3  # the fewest among which a callable `refit` should get to choose
@@ -115,9 +116,26 @@ class Planner:
         wanted = problem.needs_all_rows or 2 * done >= problem.n_rows
         if wanted and full <= left + problem.grace and (not rows or 2 * step + full > left):
             rows = problem.n_rows
+        if costs.can_shorten(winner):
+            rows = self._rows_before_rounds(winner, rows, left)
         is_at_risk = rows and 3 * costs.bound(winner, rows, final=True) > left
         rounds = "own" if is_at_risk else None
         return [problem.trial(winner, FINAL, rows, keep=True, rounds=rounds)] if rows else []
+
+    def _rows_before_rounds(self, winner: int, planned: int, left: float) -> int:
+        """The rows for an ensemble's final fit, which needs no margin since it can stop short."""
+        problem, costs, held = self.problem, self.costs, self._models.held.get(winner)
+        rows = max(int(costs.expected_rows(winner, problem.n_rows, left, final=True)[0]), planned)
+        done = held.trial.n_samples if held else 0
+        if held and held.trial.outcome.was_hurried and left > 2 * held.trial.cost:
+            # If even enough rounds would leave it few rows, the two share the shortfall.
+            rows, done = max(rows, math.isqrt(max(rows, FIRST_ROWS) * done)), 0
+        rows = problem.whole_groups(
+            FINAL, problem.n_rows if 1.25 * rows > problem.n_rows else rows, True
+        )
+        # A model that has all its rounds is not given up for a few more rows.
+        has_time = costs.expected(winner, rows, final=True) <= left + problem.grace
+        return rows * bool(rows > done * (1 if has_time else 1.5))
 
     def _retrials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
         """Try those that failed on a suspect split on one that works, to see which is to blame."""

@@ -85,6 +85,9 @@ class LearnedCosts:
         bounds = bounds * self._needed_share(np.array([candidate]), final)
         return int(self._rows_within(np.log(bounds)[None], high, allowance)[0])
 
+    def can_shorten(self, candidate: int) -> bool:
+        return bool(self._needed_share(np.array([candidate]), final=True)[0] < 1)
+
     def _needed_share(self, candidates: np.ndarray, final: bool) -> np.ndarray:
         """Of a fit's time. An ensemble's final fit gives up its later rounds before any rows."""
         problem = self._problem

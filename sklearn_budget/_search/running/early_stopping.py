@@ -8,6 +8,7 @@ import numpy as np
 from ..reuse.sharing import FitLast
 from ..reuse.steps import Data, flatten
 from ..scoring import routing_enabled
+from .eval_set import eval_set, passing_eval_set
 
 HELD_OUT = 0.1  # of each fit's rows
 
@@ -54,11 +55,11 @@ def fit_with_eval_set(
         data, X = step.fit_transform(data, params), step.transform(X)
     own, theirs = last.own(params), last.own(held_params)
     takes = inspect.signature(last.estimator.fit).parameters
-    watched: dict[str, Any]
-    watched = {"eval_X": X, "eval_y": y} if "eval_X" in takes else {"eval_set": [(X, y)]}
+    watched: dict[str, Any] = {"eval_set": eval_set(X, y)}
     for name, renamed in [*_OFFSETS.items(), *(("sample_weight", name) for name in _WEIGHTS)]:
         if theirs.get(name) is not None and renamed in takes:
             watched[renamed] = [theirs[name]]
     if "verbose" in takes:  # XGBoost would print every round's score
         watched["verbose"] = False
-    fit_last(last.estimator, data, watched | own)
+    with passing_eval_set():
+        fit_last(last.estimator, data, watched | own)

@@ -1,6 +1,5 @@
 """Fit an ensemble round by round, in each library's own way, for as long as its curve allows."""
 
-import inspect
 import itertools
 import math
 import time
@@ -17,6 +16,7 @@ from ..reuse.stages import LIGHTGBM_ROUNDS, stages_of
 from ..reuse.steps import Data
 from ..trials import Outcome
 from .curve import Curve, Growth
+from .eval_set import eval_set, passing_eval_set
 
 Validation = tuple[Any, Callable[[Any], float]]  # X as the last step sees it, and a model's score
 
@@ -167,10 +167,10 @@ def _lightgbm(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_te
     if curve.is_scored:  # the labels are not used, but must be among those of the training rows
         count = X_test.shape[0] if hasattr(X_test, "shape") else len(X_test)
         labels = np.repeat(np.asarray(data[1])[:1], count, axis=0)
-        is_recent = "eval_X" in inspect.signature(model.fit).parameters
-        params |= {"eval_X": X_test, "eval_y": labels} if is_recent else {}
-        params |= {} if is_recent else {"eval_set": [(X_test, labels)]}
-    model.fit(*data, **params)
+        with passing_eval_set():
+            model.fit(*data, **params, eval_set=eval_set(X_test, labels))
+    else:
+        model.fit(*data, **params)
     curve.end()
 
 
