@@ -40,6 +40,8 @@ class Models:
     def keep_from(self, trial: Trial) -> float:
         """The least score for which this trial's model is wanted."""
         if trial.candidate in self.held and trial.split != FINAL:
+            if (earlier := self.held[trial.candidate].trial).outcome.was_hurried:
+                return earlier.outcome.score  # more rows may bring it fewer rounds
             # Another fold adds nothing, though its size may differ by a row.
             return -math.inf if trial.n_samples > self.rows(trial.candidate) + 1 else math.inf
         best = self._best()

@@ -117,19 +117,20 @@ class Planner:
         if wanted and full <= left + problem.grace and (not rows or 2 * step + full > left):
             rows = problem.n_rows
         if costs.can_shorten(winner):
-            rows = self._rows_before_rounds(winner, rows, left)
+            rows = self._rows_before_rounds(history, winner, rows, left)
         is_at_risk = rows and 3 * costs.bound(winner, rows, final=True) > left
         rounds = "own" if is_at_risk else None
         return [problem.trial(winner, FINAL, rows, keep=True, rounds=rounds)] if rows else []
 
-    def _rows_before_rounds(self, winner: int, planned: int, left: float) -> int:
+    def _rows_before_rounds(self, history: History, winner: int, planned: int, left: float) -> int:
         """The rows for an ensemble's final fit, which needs no margin since it can stop short."""
         problem, costs, held = self.problem, self.costs, self._models.held.get(winner)
         rows = max(int(costs.expected_rows(winner, problem.n_rows, left, final=True)[0]), planned)
         done = held.trial.n_samples if held else 0
         if held and held.trial.outcome.was_hurried and left > 2 * held.trial.cost:
             # If even enough rounds would leave it few rows, the two share the shortfall.
-            rows, done = max(rows, math.isqrt(max(rows, FIRST_ROWS) * done)), 0
+            timed = history[winner].fitted_rows
+            rows, done = max(rows, math.isqrt(max(rows, FIRST_ROWS) * timed)), 0
         rows = problem.whole_groups(
             FINAL, problem.n_rows if 1.25 * rows > problem.n_rows else rows, True
         )
