@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..running.curve import GROWING
 from ..trials import Trial
 from .boosting import Boosting
 from .proposer import Proposer, contenders, is_novel, most_informative
@@ -77,7 +76,7 @@ class BoostingRound(Round):
         if (params := boosting.slowing(patience)[0]) is None:
             return []
         (slower,) = self._problem.space.add([params])
-        trial = self._free_trial(slower, patience / GROWING, None)
+        trial = self._free_trial(slower, patience, None)
         # The favourite's final fit is kept in reserve, but this one's will take its place.
         return [replace(trial, slowed=True, reserve=trial.reserve / 2)]
 

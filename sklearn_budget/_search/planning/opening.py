@@ -91,10 +91,11 @@ class Opening:
         expected = self._costs.expected(self.anchor, sizes)
         allowance = self._whole if expected[-1] <= self._whole else self.look
         # A booster's time may grow only as the root of the rows, and then a whole split may pay.
-        hopeful = last and last.cost * math.sqrt(sizes[-1] / last.n_samples) <= self._whole
-        if hopeful and last and self._prefers_rows and sizes[-1] <= 100 * last.n_samples:
+        factor = sizes[-1] / last.n_samples if last else math.inf
+        hope = last.cost * math.sqrt(factor) if last else math.inf
+        if self._prefers_rows and factor <= 100 and hope <= self._problem.budget / 2:
             return int(sizes[-1])  # if that is a mistake, it keeps the rounds that it has
-        if hopeful and not self._costs.exact:
+        if hope <= self._whole and not self._costs.exact:
             allowance = max(allowance, 0.6 * self._whole)
         # A fixed cost is paid on any number of rows, so the fewest would be a false economy.
         allowance = max(allowance, 1.3 * expected[0])

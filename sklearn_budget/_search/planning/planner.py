@@ -134,8 +134,8 @@ class Planner:
         rows = problem.whole_groups(
             FINAL, problem.n_rows if 1.25 * rows > problem.n_rows else rows, True
         )
-        # A model that has all its rounds is not given up for a few more rows.
-        has_time = costs.expected(winner, rows, final=True) <= left + problem.grace
+        # A few more rows are not worth a third of the rounds.
+        has_time = costs.expected(winner, rows, final=True) <= 1.5 * (left + problem.grace)
         return rows * bool(rows > done * (1 if has_time else 1.5))
 
     def _retrials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
