@@ -140,7 +140,7 @@ def test_a_partial_winner_says_so_and_a_plain_fit_on_its_rows_rebuilds_it():
     assert_allclose(rebuilt.coef_, search.best_estimator_.coef_)
     assert search.cv_results_["rank_test_score"][search.best_index_] == 1
     assert search.best_score_ == search.cv_results_["mean_test_score"][search.best_index_]
-    suggested = float(str(caught[0].message).split("about ")[1].split()[0])
+    suggested = float(str(caught.pop(PartialRefitWarning).message).split("about ")[1].split()[0])
     assert clone(search).set_params(budget=suggested).fit(X, y).best_n_samples_ == 6000
 
 
