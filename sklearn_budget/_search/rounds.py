@@ -1,5 +1,6 @@
 """The rounds of an ensemble as a resource: what each candidate has, and what it may have."""
 
+import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -56,6 +57,10 @@ class Rounds:
     def kept(self, trial: Trial) -> int:
         return trial.outcome.n_rounds or int(self.counts([trial.candidate])[0])
 
+    def speaks_for_candidate(self, trial: Trial) -> bool:
+        """Whether it grew enough of its rounds. The first few may score well where all overfit."""
+        return bool(3 * self.kept(trial) >= self.counts([trial.candidate])[0])
+
     def rates(self, candidates: Iterable[int]) -> np.ndarray:
         return self._column(candidates, self.rate_name, self._rate or 1.0)
 
@@ -93,11 +98,15 @@ class Rounds:
         return self._listed(candidate).get(rounds)
 
     def as_it_ended(self, trial: Trial) -> Trial:
-        """A free trial becomes one of the candidate whose rounds it kept, if there is such."""
+        """A free trial becomes one of the candidate with the fewest rounds that hold its own."""
         kept = trial.outcome.n_rounds if trial.rounds == "free" else 0
-        if not kept or (params := self.with_rounds(trial.candidate, kept)) is None:
+        stops = self.stops(trial.candidate) if kept else ()
+        if (place := bisect.bisect_left(stops, kept)) == len(stops):
             return trial
-        (candidate,), outcome = self._space.add([params]), replace(trial.outcome, n_rounds=0)
+        if (params := self.with_rounds(trial.candidate, stops[place])) is None:
+            return trial
+        (candidate,) = self._space.add([params])
+        outcome = replace(trial.outcome, n_rounds=kept * (kept != stops[place]))
         return replace(trial, candidate=candidate, params=params, outcome=outcome, parent=None)
 
     def _stops_in_support(self, grid: int) -> Sequence[int]:

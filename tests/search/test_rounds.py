@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,9 +20,15 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
+from sklearn_budget._search.planning.auto import AutoAllocator
+from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.planning.timing import LearnedCosts
+from sklearn_budget._search.rounds import Rounds
 from sklearn_budget._search.running.curve import Curve, Growth
 from sklearn_budget._search.running.job import Job, Task, run
+from sklearn_budget._search.space import grid_space
 from sklearn_budget._search.support import Support
+from sklearn_budget._search.trials import Outcome
 from sklearn_budget.exceptions import PartialRefitWarning
 
 X, y = make_friedman1(600, noise=3, random_state=0)
@@ -219,3 +226,19 @@ def test_a_booster_too_long_for_the_budget_spends_it_on_many_rows(rate, least_ro
     search = CoarseGridSearchCV(model, {"max_depth": [2, 3]}, budget=4).fit(X, y)
     assert search.best_n_samples_ >= least_rows and search.budget_used_ > 2.5
     assert f"stopped at {search.best_estimator_.n_estimators:,} rounds" in search.report()
+
+
+@pytest.mark.parametrize("rounds", [None, "free"])
+def test_the_score_of_a_few_first_rounds_does_not_make_a_winner_of_many(rounds):
+    model = LGBMRegressor(num_leaves=4)
+    sizes = [100, 2000] if rounds else [2000]
+    space = grid_space(model, {"n_estimators": sizes, "num_leaves": [4, 8]})
+    problem = Problem(space, 100, 1000, [800], [200], [0], rounds=Rounds.of(model, space, {}))
+    history, costs = problem.history(), LearnedCosts(problem)
+    for candidate, score, kept in [(0, -1.0, 0), (len(space) - 1, -0.1, 9)]:
+        trial = problem.trial(candidate, 0, 800, rounds=rounds)
+        outcome = Outcome("scored", score, n_rounds=kept, was_hurried=bool(kept))
+        history += [problem.rounds.as_it_ended(replace(trial, cost=0.1, outcome=outcome))]
+    assert history.trials[1].params["n_estimators"] == sizes[0]
+    costs.update(history)
+    assert AutoAllocator(problem, costs).ranking(history, 50)[0] == 0

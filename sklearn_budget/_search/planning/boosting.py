@@ -54,7 +54,8 @@ class Boosting:
     @cached_property
     def favourite(self) -> int:
         """The likeliest best, judging by its own scores and by its neighbours'."""
-        grown = np.array([c for c in self._grown if c in self._forecast.scores] or [self._anchor])
+        fair = (c for c, trial in self._grown.items() if self._rounds.speaks_for_candidate(trial))
+        grown = np.array([c for c in fair if c in self._forecast.scores] or [self._anchor])
         return int(grown[self._forecast.merits((grown, np.full(len(grown), self._side))).argmax()])
 
     @cached_property
@@ -71,6 +72,8 @@ class Boosting:
         if scores[best] <= scores[self._anchor] or sum(gains) < 0:
             best = self._anchor
         if (slowed := self.slowed) and slowed.candidate in scores:
+            if not self._rounds.speaks_for_candidate(slowed):
+                return best
             least = scores[best] - (best != self._anchor) * noise_of(scores[best], slowed)
             return slowed.candidate if scores[slowed.candidate] >= least else best
         return best

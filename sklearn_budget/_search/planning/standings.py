@@ -61,8 +61,14 @@ class Standings:
         if self.boosting and self.boosting.winner in merit:
             merit[self.boosting.winner] = np.inf
         too_few = set(self.tried[self._rows < max(self.history.final_rows, 1)].tolist())
+        unheard = set[int]()
+        if (rounds := self.problem.rounds) is not None:
+            latest = {trial.candidate: trial for trial in self.forecast.trials}.values()
+            unheard = {t.candidate for t in latest if not rounds.speaks_for_candidate(t)}
+            too_few |= (unheard := unheard - {self.anchor})
         ranking = sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
-        return list(dict.fromkeys([next(filter(self._is_unbeaten, ranking)), *ranking]))
+        able = (c for c in ranking if c not in unheard)
+        return list(dict.fromkeys([next(filter(self._is_unbeaten, able), ranking[0]), *ranking]))
 
     def _is_unbeaten(self, candidate: int) -> bool:
         """Whether no other scored higher on no more rows, and could have as many in the end."""
