@@ -116,7 +116,8 @@ class Planner:
         wanted = problem.needs_all_rows or 2 * done >= problem.n_rows
         if wanted and full <= left + problem.grace and (not rows or 2 * step + full > left):
             rows = problem.n_rows
-        if costs.can_shorten(winner):
+        was_hurried = done and self._models.held[winner].trial.outcome.was_hurried
+        if was_hurried or costs.can_shorten(winner):
             rows = self._rows_before_rounds(history, winner, rows, left)
         is_at_risk = rows and 3 * costs.bound(winner, rows, final=True) > left
         rounds = "own" if is_at_risk else None
@@ -127,7 +128,7 @@ class Planner:
         problem, costs, held = self.problem, self.costs, self._models.held.get(winner)
         rows = max(int(costs.expected_rows(winner, problem.n_rows, left, final=True)[0]), planned)
         done = held.trial.n_samples if held else 0
-        if held and held.trial.outcome.was_hurried and left > 2 * held.trial.cost:
+        if held and held.trial.outcome.was_hurried and left > 1.5 * held.trial.cost:
             # If even enough rounds would leave it few rows, the two share the shortfall.
             timed = history[winner].fitted_rows
             rows, done = max(rows, math.isqrt(max(rows, FIRST_ROWS) * timed)), 0
