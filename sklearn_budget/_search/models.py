@@ -54,6 +54,9 @@ class Models:
         return rival.outcome.score if comparable else -math.inf
 
     def add(self, model: Held) -> None:
+        # A fit that chose its own rounds may end as a candidate that has a larger model already.
+        if (trial := model.trial).rounds == "free" and trial.n_samples < self.rows(trial.candidate):
+            return
         self.held[model.trial.candidate] = model
         if model.trial.keep:
             self.ask_for(model.trial.candidate)

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
+from sklearn_budget._search.models import Held, Models
 from sklearn_budget._search.planning.auto import AutoAllocator
 from sklearn_budget._search.planning.problem import Problem
 from sklearn_budget._search.planning.timing import LearnedCosts
@@ -28,7 +29,7 @@ from sklearn_budget._search.running.curve import Curve, Growth
 from sklearn_budget._search.running.job import Job, Task, run
 from sklearn_budget._search.space import grid_space
 from sklearn_budget._search.support import Support
-from sklearn_budget._search.trials import Outcome
+from sklearn_budget._search.trials import FINAL, Outcome, Trial
 from sklearn_budget.exceptions import PartialRefitWarning
 
 X, y = make_friedman1(600, noise=3, random_state=0)
@@ -242,3 +243,10 @@ def test_the_score_of_a_few_first_rounds_does_not_make_a_winner_of_many(rounds):
     assert history.trials[1].params["n_estimators"] == sizes[0]
     costs.update(history)
     assert AutoAllocator(problem, costs).ranking(history, 50)[0] == 0
+
+
+def test_a_free_fit_does_not_displace_the_final_model_of_the_candidate_that_it_ends_as():
+    models = Models(grid_space(LGBMRegressor(), {}))
+    models.add(Held(Trial(0, {}, FINAL, 1000, keep=True), list, 0))
+    models.add(Held(Trial(0, {}, 0, 800, rounds="free"), list, 0))
+    assert models.rows(0) == 1000
