@@ -212,8 +212,8 @@ class BudgetedSearch(Delegating):
         if self.refit or not self.multimetric_:
             self.best_index_ = results.result_rows(space, history)[result.ranking[0]]
             self.best_params_ = self.cv_results_["params"][self.best_index_]
-            if result.model and setup.rounds and (kept := result.model.trial.outcome.n_rounds):
-                cut = setup.rounds.with_rounds(result.ranking[0], kept)
+            if setup.rounds and self._rounds_kept:
+                cut = setup.rounds.with_rounds(result.ranking[0], self._rounds_kept)
                 self.best_params_ = cut or self.best_params_
             if not callable(self.refit):
                 metric = self.refit if self.refit in metrics else metrics[0]

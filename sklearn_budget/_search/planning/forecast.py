@@ -48,7 +48,7 @@ class Forecast:
                 score, n_splits = means[trial.candidate], len(history[trial.candidate].top)
             return score + trial.outcome.forgone, n_splits, trial.candidate, trial.n_samples
 
-        table = np.array(sorted(map(observe, self._informative(history)), reverse=True))
+        table = np.array(sorted(map(observe, self._informative()), reverse=True))
         table[:, 0] = _merits(table[:, 0])
         if len(table) > MOST_POINTS:  # keep the best, and an even spread of the rest
             rest = np.linspace(half := MOST_POINTS // 2, len(table) - 1, half).astype(int)
@@ -57,16 +57,15 @@ class Forecast:
         seen, noise = (candidates.astype(int), sizes), self.variance(sizes) / n_splits
         self.process.fit(seen, merits - self._typical(seen), noise, len(self.trials))
 
-    def _informative(self, history: History) -> list[Trial]:
+    def _informative(self) -> list[Trial]:
         """Once fits choose their own rounds, a merit is that of a candidate's best round."""
         rounds, free = self._problem.rounds, [t for t in self.trials if t.rounds == "free"]
         if rounds is None or not free:
             return self.trials
         self.process.heeded[rounds.axis] = 0
         self._bowl = FREE_BOWL
-        trials = [
-            t for t in self.trials if t.rounds != "free"
-        ] + free  # the last of a family counts
+        # The last of a family counts.
+        trials = [t for t in self.trials if t.rounds != "free"] + free
         families = rounds.families([trial.candidate for trial in trials])
         return list(dict(zip(families, trials, strict=True)).values())
 

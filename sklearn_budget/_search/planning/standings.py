@@ -65,7 +65,8 @@ class Standings:
         if (rounds := self.problem.rounds) is not None:
             latest = {trial.candidate: trial for trial in self.forecast.trials}.values()
             unheard = {t.candidate for t in latest if not rounds.speaks_for_candidate(t)}
-            too_few |= (unheard := unheard - {self.anchor})
+            unheard -= {self.anchor}
+            too_few |= unheard
         ranking = sorted(by_merit(self.problem, self.history, merit), key=too_few.__contains__)
         able = (c for c in ranking if c not in unheard)
         return list(dict.fromkeys([next(filter(self._is_unbeaten, able), ranking[0]), *ranking]))

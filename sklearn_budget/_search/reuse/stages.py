@@ -32,9 +32,7 @@ class Stages:
         return getattr(model, self.parameter)
 
     def apply_to(self, model: Any, fit_params: Iterable[str]) -> bool:
-        rounds = self.rounds(model)
-        is_count = isinstance(rounds, Integral) and not isinstance(rounds, bool) and rounds >= 1
-        return is_count and self.hold_for(model, fit_params)
+        return is_count(self.rounds(model)) and self.hold_for(model, fit_params)
 
     def hold_for(self, model: Any, fit_params: Iterable[str]) -> bool:
         is_plain = _HARMLESS_FIT_PARAMS.issuperset(fit_params)
@@ -47,7 +45,15 @@ class Stages:
 
 def stages_of(model: Any) -> Stages | None:
     """A subclass may fit or predict in its own way, so only the library's own class counts."""
-    return TABLE.get((type(model).__module__.partition(".")[0], type(model).__name__))
+    return TABLE.get((library_of(model), type(model).__name__))
+
+
+def library_of(model: Any) -> str:
+    return type(model).__module__.partition(".")[0]
+
+
+def is_count(rounds: Any) -> bool:
+    return isinstance(rounds, Integral) and not isinstance(rounds, bool) and int(rounds) >= 1
 
 
 def _sliced(model: Any, count: int, *names: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
-from ..reuse.stages import LIGHTGBM_ROUNDS, stages_of
+from ..reuse.stages import LIGHTGBM_ROUNDS, is_count, library_of, stages_of
 from ..reuse.steps import Data
 from ..trials import Outcome
 from .curve import Curve, Growth
@@ -29,9 +29,9 @@ _PROBABILITIES = (None, "binary", "multiclass", "binary:logistic", "multi:softpr
 
 def own_rounds(model: Any) -> int | None:
     """The rounds that it is set to grow, or None if it cannot be stopped before them."""
-    if (stages := stages_of(model)) is None or _library(model) not in _GROWERS:
+    if (stages := stages_of(model)) is None or library_of(model) not in _GROWERS:
         return None
-    params, library, rounds = model.get_params(deep=False), _library(model), stages.rounds(model)
+    params, library, rounds = model.get_params(deep=False), library_of(model), stages.rounds(model)
     if library == "sklearn":  # where a warm start gives the model of a plain fit
         is_restartable = (
             params.get("warm_start") is False
@@ -46,8 +46,7 @@ def own_rounds(model: Any) -> int | None:
         rounds = model.get_num_boosting_rounds()
     elif any(name.startswith(LIGHTGBM_ROUNDS) for name in params):
         return None
-    is_count = isinstance(rounds, Integral) and not isinstance(rounds, bool) and int(rounds) >= 1
-    return int(rounds) if is_count else None
+    return int(rounds) if is_count(rounds) else None
 
 
 def learning_rate(model: Any) -> float | None:
@@ -83,8 +82,8 @@ class Grower:
         validation: Callable[[], Validation] | None = None,
     ) -> Any:
         """The fitted model. Its parameters say how many rounds it kept."""
-        growth, stages, asked = self._growth, stages_of(model), own_rounds(model)
-        if growth is None or stages is None or asked is None:
+        growth, stages = self._growth, stages_of(model)
+        if growth is None or stages is None or (asked := own_rounds(model)) is None:
             model.fit(*data, **params)
             return model
         X_test = score = None
@@ -95,9 +94,9 @@ class Grower:
         curve = Curve(growth, asked, learning_rate(model) or 1.0, self._began, score)
         name, given = stages.parameter, stages.rounds(model)
         model.set_params(**{name: curve.most})
-        _GROWERS[_library(model)](model, data, params, curve, X_test)
+        _GROWERS[library_of(model)](model, data, params, curve, X_test)
         self._seconds, kept = curve.seconds, curve.kept
-        if kept < curve.grown and _library(model) != "lightgbm":  # which has cut itself
+        if kept < curve.grown and library_of(model) != "lightgbm":  # which has cut itself
             model = stages.cut(model, kept)
         plain = kept if kept in growth.stops else asked
         self._notes = {
@@ -238,10 +237,6 @@ def _observe_stages(model: Any, curve: Curve, done: int, X_test: Any) -> None:
         predictions = predictions if stage is None else stage
         if rounds > seen:
             curve.observe(rounds, partial(np.asarray, predictions), last=rounds == done)
-
-
-def _library(model: Any) -> str:
-    return type(model).__module__.partition(".")[0]
 
 
 _GROWERS = {"lightgbm": _lightgbm, "xgboost": _xgboost, "sklearn": _sklearn}
