@@ -3,9 +3,14 @@
 from ._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ._kernel.radius import critical_radius, localized_complexity
 from ._kernel.regressor import EarlyStoppedKernelBoost
+from ._linear.cv.elastic_net import SketchedElasticNetCV
+from ._linear.cv.function import coefficient_path
+from ._linear.cv.logistic import NewtonSketchLogisticCV
+from ._linear.cv.regressor import NewtonSketchRegressorCV
+from ._linear.cv.ridge import SketchedRidgeCV
+from ._linear.elastic_net import SketchedElasticNet
 from ._linear.logistic import NewtonSketchLogistic
-from ._linear.path.function import sketched_ridge_path
-from ._linear.path.ridge_cv import SketchedRidgeCV
+from ._linear.path.ridge_function import sketched_ridge_path
 from ._linear.regressor import NewtonSketchRegressor
 from ._linear.ridge import SketchedRidge
 from ._search.grid import CoarseGridSearchCV
@@ -17,9 +22,14 @@ __all__ = [
     "EarlyStoppedKernelBoost",
     "EarlyStoppedKernelBoostClassifier",
     "NewtonSketchLogistic",
+    "NewtonSketchLogisticCV",
     "NewtonSketchRegressor",
+    "NewtonSketchRegressorCV",
+    "SketchedElasticNet",
+    "SketchedElasticNetCV",
     "SketchedRidge",
     "SketchedRidgeCV",
+    "coefficient_path",
     "critical_radius",
     "localized_complexity",
     "sketched_ridge_path",

@@ -16,11 +16,12 @@ _LARGEST_EXPONENT = 60.0  # a step that goes so far is rejected anyway, and must
 
 
 @dataclass(frozen=True)
-class Loss:
+class ArrayLoss:
     """A function of the predictors and of each row's data, such as its target."""
 
     derivatives: Callable[[Array, Array], Derivatives]
     fused: Fused | None = None
+    parameter: float = 0.0
 
     def __call__(self, z: Array, data: Array) -> Derivatives:
         return self.derivatives(z, data)
@@ -87,11 +88,11 @@ def _multiclass_exponential(z: Array, labels: Array) -> Derivatives:
     return value, slope, -code * slope
 
 
-HALF_SQUARE = Loss(_half_square, Fused.HALF_SQUARE)
-SQUARED_ERROR = Loss(_squared_error, Fused.SQUARED_ERROR)
-LOGISTIC = Loss(_logistic, Fused.LOGISTIC)
-SOFTMAX = Loss(_softmax, Fused.SOFTMAX)
-SOFTMAX_QUADRATIC = Loss(_softmax_quadratic, Fused.SOFTMAX_QUADRATIC)
-HUBER = Loss(_huber)
-EXPONENTIAL = Loss(_exponential)
-MULTICLASS_EXPONENTIAL = Loss(_multiclass_exponential)
+HALF_SQUARE = ArrayLoss(_half_square, Fused.HALF_SQUARE)
+SQUARED_ERROR = ArrayLoss(_squared_error, Fused.SQUARED_ERROR)
+LOGISTIC = ArrayLoss(_logistic, Fused.LOGISTIC)
+SOFTMAX = ArrayLoss(_softmax, Fused.SOFTMAX)
+SOFTMAX_QUADRATIC = ArrayLoss(_softmax_quadratic, Fused.SOFTMAX_QUADRATIC)
+HUBER = ArrayLoss(_huber)
+EXPONENTIAL = ArrayLoss(_exponential)
+MULTICLASS_EXPONENTIAL = ArrayLoss(_multiclass_exponential)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._design import Array
 from ._extras import require
-from ._linear.path.function import sketched_ridge_path
+from ._linear.path.ridge_function import sketched_ridge_path
 from ._search.effects import are_numbers, scores_by_parameter
 
 __all__ = [

@@ -15,7 +15,7 @@ from scipy.linalg import eigh, hadamard
 from sklearn.base import BaseEstimator
 
 from ._checks import check_integer
-from ._design import Array, Design, Picking, TiledDesign, gram_of, spans
+from ._design import Array, Design, RowSelection, TiledDesign, gram_of, spans
 from ._stored import Stored
 
 __all__ = ["SRHT", "CountSketch", "Gaussian", "Leverage", "SparseSign", "Uniform"]
@@ -278,7 +278,9 @@ class Uniform(_Sketch):
     ) -> _Apply:
         counted = np.flatnonzero(weights) if weights.any() else np.arange(1)
         rows = np.random.default_rng(seed).choice(counted, min(size, len(counted)), replace=False)
-        return Picking(np.sort(rows), np.full(len(rows), (len(counted) / len(rows)) ** 0.5), dtype)
+        return RowSelection(
+            np.sort(rows), np.full(len(rows), (len(counted) / len(rows)) ** 0.5), dtype
+        )
 
     def _tail(self, rows_for_one: float) -> float:
         return rows_for_one**0.5  # where a sampled row is alone in its direction
@@ -311,7 +313,7 @@ class Leverage(_Sketch):
             probes = probes / np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-300)) @ vectors.T
         scores = weights * np.square(design.forward(probes * scale)).sum(axis=1)
         scores += weights * scores.sum() / (4 * weights.sum() or 1)  # in case an estimate is low
-        return Picking.drawn(scores, size, rng, dtype)
+        return RowSelection.drawn(scores, size, rng, dtype)
 
     def _tail(self, rows_for_one: float) -> float:
         return 1.5

@@ -9,13 +9,13 @@ from .base import Design, triangular_root
 from .dense import DenseDesign, dense_shift, gram_of
 from .devices import DEVICE_ENTRIES, Resident, cast, like, namespace, on_device, to_host
 from .local import local_design
-from .picking import Picking
 from .resident import DeviceDesign
-from .rowwise import Array, Fused, RowLoss, Rowwise
+from .rowwise import Array, Fused, RowLoss, Rowwise, Splitwise
+from .selection import RowSelection
 from .sharded import ShardedDesign
 from .shards import Partial, Shards, as_scipy, check_steady, is_dask, row_blocks
 from .sparse import sparse_shift, without_duplicates
-from .storage import DeviceMatrix, Elsewhere, by_row, on_disk, over_tiles, spans, take
+from .storage import DeviceMatrix, RemoteRows, by_row, on_disk, over_tiles, spans, take
 from .threads import callers_limits, map_ranges, serial_blas
 from .tiled import TiledDesign
 
@@ -25,14 +25,15 @@ __all__ = [
     "DenseDesign",
     "Design",
     "DeviceMatrix",
-    "Elsewhere",
     "Fused",
     "Partial",
-    "Picking",
+    "RemoteRows",
     "Resident",
     "RowLoss",
+    "RowSelection",
     "Rowwise",
     "Shards",
+    "Splitwise",
     "TiledDesign",
     "as_scipy",
     "by_row",
@@ -80,7 +81,7 @@ def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
 
 def linear_predictor(X: Any, coef: Array, intercept: Array | float) -> Array:
     """``X coefᵀ + intercept`` in double precision, without converting all of a large X to it."""
-    if X.dtype == np.float64 and not isinstance(X, Elsewhere):
+    if X.dtype == np.float64 and not isinstance(X, RemoteRows):
         return X @ coef.T + intercept
     design = _wrap(X.tocsr() if issparse(X) else X, np.zeros(X.shape[1]), 1.0, compiled=False)
     slopes = np.atleast_2d(coef)

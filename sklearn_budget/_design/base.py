@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import qr
 
-from .rowwise import Array, Rowwise
+from .rowwise import Array, Rowwise, Splitwise, Tally
 from .threads import serial_blas
 
 _SERIAL_WORK = 1e8  # multiplications in a Gram matrix; from `benchmarks.shapes`
@@ -119,6 +119,10 @@ class Design(ABC):
         """``respond(A coefᵀ, *vectors)``, a few rows at a time. Each row gives this shape."""
 
     @abstractmethod
+    def forward_on(self, chosen: Array, coef: Array) -> Array:
+        """``A[chosen] coefᵀ``, for a mask of the rows."""
+
+    @abstractmethod
     def backward(self, values: Array) -> Array:
         """``valuesᵀ A``, with a row for each output."""
 
@@ -136,3 +140,7 @@ class Design(ABC):
     @abstractmethod
     def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
         """The weighted loss of ``A coefᵀ`` and its gradient, from one reading of each row."""
+
+    @abstractmethod
+    def sweep_splits(self, coef: Array, splitwise: Splitwise) -> Tally:
+        """The same for several models, which are the rows of `coef`, still from one reading."""

@@ -1,5 +1,6 @@
 """Designs whose passes run in compiled kernels. Importing this module imports numba."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -9,14 +10,14 @@ from scipy import sparse
 
 from . import kernels
 from .dense import DenseDesign
-from .rowwise import Array, Fused, Rowwise
+from .rowwise import Array, Fused, RowLoss, Rowwise, Splitwise, Tally
 from .sparse import SparseDesign
 from .threads import map_ranges
 
 # With more outputs a pass is a matrix product, at which BLAS is better: first on tiles that stay
 # in the cache, which long rows repay sooner, and then on taller ones. See `benchmarks.linear`.
-_MOST_FUSED_OUTPUTS, _MOST_FOR_LONG_ROWS, _MOST_TILED_OUTPUTS = 16, 5, 64
-_LONG_ROW = 200
+_MOST_FUSED_OUTPUTS, _MOST_BY_ROWS, _MOST_TILED_OUTPUTS = 16, 3, 64
+_LONG_ROW = 16
 # Up to this many outputs, a fused pass that is half wasted is still faster than shifting tiles.
 _MOST_FOR_ONE_PRODUCT = 3
 
@@ -33,10 +34,26 @@ def _unsigned(indices: Array) -> Array:
     return _frozen(indices).view(f"u{indices.itemsize}")
 
 
-def _loss_arguments(rowwise: Rowwise) -> tuple[int, Array, Array, Array]:
-    assert rowwise.loss.fused is not None
-    code = int(rowwise.loss.fused)
-    return code, _frozen(rowwise.data), _frozen(rowwise.weights), rowwise.curvature
+def _fused_form(loss: RowLoss) -> tuple[int, float]:
+    assert loss.fused is not None
+    return int(loss.fused), float(loss.parameter)
+
+
+def _loss_arguments(rowwise: Rowwise) -> tuple[Any, ...]:
+    vectors = map(_frozen, (rowwise.data, rowwise.weights, rowwise.offset))
+    return *_fused_form(rowwise.loss), *vectors, rowwise.curvature
+
+
+def _by_split(
+    sweep: Callable[..., float], slopes: Array, intercept: Array, splitwise: Splitwise, *rows: int
+) -> Tally:
+    """Run a design's fused pass over a range of rows, for the models of several splits."""
+    data, weights, offset, counts, reference = splitwise.by_row
+    vectors = map(_frozen, (data, weights, offset, counts.T, splitwise.splits, reference))
+    tally, gradient = np.zeros((4, len(slopes))), np.zeros((len(slopes), slopes.shape[1] + 1))
+    tally[3] = 1
+    sweep(slopes, intercept, (*_fused_form(splitwise.loss), *vectors, tally), *rows, gradient)
+    return Tally(tally[:3], tally[3], gradient)
 
 
 def _mixing_arguments(places: Array, rows: Array, factors: Array) -> tuple[Array, Array, Array]:
@@ -47,6 +64,7 @@ def _mixing_arguments(places: Array, rows: Array, factors: Array) -> tuple[Array
 @dataclass(frozen=True)
 class _OnlyFused:
     fused: Fused
+    parameter = 0.0
 
     def __call__(self, z: Array, data: Array) -> NoReturn:
         raise AssertionError("This loss has only a compiled form.")
@@ -84,16 +102,26 @@ class CompiledDenseDesign(DenseDesign):
         return sums
 
     def _sweep(
-        self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+        self, slopes: Array, intercept: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+    ) -> float:
+        most = _MOST_TILED_OUTPUTS if self._by_rows else _MOST_FUSED_OUTPUTS
+        if rowwise.loss.fused is None or len(slopes) > most:
+            return super()._sweep(slopes, intercept, rowwise, start, stop, out)
+        return self._fused_sweep(slopes, intercept, _loss_arguments(rowwise), start, stop, out)
+
+    def _sweep_splits(
+        self, slopes: Array, intercept: Array, splitwise: Splitwise, start: int, stop: int
+    ) -> Tally:
+        if splitwise.loss.fused is None:
+            return super()._sweep_splits(slopes, intercept, splitwise, start, stop)
+        return _by_split(self._fused_sweep, slopes, intercept, splitwise, start, stop)
+
+    def _fused_sweep(
+        self, slopes: Array, intercept: Array, loss: Any, start: int, stop: int, out: Array
     ) -> float:
         k, d = slopes.shape
-        most = _MOST_TILED_OUTPUTS if self._by_rows else _MOST_FUSED_OUTPUTS
-        if rowwise.loss.fused is None or k > most:
-            return super()._sweep(slopes, offset, rowwise, start, stop, out)
-        arguments = (_frozen(slopes), offset, *_loss_arguments(rowwise), start, stop, out)
-        tiled = self._by_rows and k > (
-            _MOST_FUSED_OUTPUTS if d < _LONG_ROW else _MOST_FOR_LONG_ROWS
-        )
+        arguments = (_frozen(slopes), intercept, loss, start, stop, out)
+        tiled = self._by_rows and k > (_MOST_FUSED_OUTPUTS if d < _LONG_ROW else _MOST_BY_ROWS)
         return (kernels.tiles_sweep if tiled else self._kernels.sweep)(*self._matrix, *arguments)
 
     def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
@@ -110,9 +138,9 @@ class CompiledDenseDesign(DenseDesign):
         )
         return out if self._by_rows else out.T
 
-    def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
+    def _scaled_rows(self, rows: slice | Array, scale: Array, dtype: DTypeLike) -> Array:
         # With one entry a row, its pointers and its targets are the same numbers.
-        chosen = np.arange(rows.start, rows.stop)
+        chosen = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
         entries = _mixing_arguments(np.arange(len(chosen) + 1), chosen, scale[rows])
         return self._mix(entries, len(chosen), dtype, threads=1)
 
@@ -143,13 +171,25 @@ class CompiledSparseDesign(SparseDesign):
         return sums.T
 
     def _sweep(
-        self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+        self, slopes: Array, intercept: Array, rowwise: Rowwise, start: int, stop: int, out: Array
     ) -> float:
         if rowwise.loss.fused is None:
-            return super()._sweep(slopes, offset, rowwise, start, stop, out)
+            return super()._sweep(slopes, intercept, rowwise, start, stop, out)
+        return self._fused_sweep(slopes, intercept, _loss_arguments(rowwise), start, stop, out)
+
+    def _sweep_splits(
+        self, slopes: Array, intercept: Array, splitwise: Splitwise, start: int, stop: int
+    ) -> Tally:
+        if splitwise.loss.fused is None:
+            return super()._sweep_splits(slopes, intercept, splitwise, start, stop)
+        return _by_split(self._fused_sweep, slopes, intercept, splitwise, start, stop)
+
+    def _fused_sweep(
+        self, slopes: Array, intercept: Array, loss: Any, start: int, stop: int, out: Array
+    ) -> float:
         # An entry of X touches every output's coefficient, so those lie side by side.
         gradient = np.ascontiguousarray(out.T)
-        arguments = (_frozen(slopes.T), offset, *_loss_arguments(rowwise), start, stop, gradient)
+        arguments = (_frozen(slopes.T), intercept, loss, start, stop, gradient)
         value = kernels.csr_sweep(*self._matrix, self._any_shift, *arguments)
         if len(out) > 1:
             out[:] = gradient.T

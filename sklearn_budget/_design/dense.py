@@ -40,15 +40,17 @@ class DenseDesign(TiledDesign):
 
     is_sparse = False
 
-    def _shifted(self, rows: slice) -> Array:
+    def _shifted(self, rows: slice | Array) -> Array:
         with np.errstate(invalid="ignore"):
             return self.X[rows] - self.shift
 
-    def _scaled_rows(self, rows: slice, scale: Array, dtype: DTypeLike) -> Array:
+    def _scaled_rows(self, rows: slice | Array, scale: Array, dtype: DTypeLike) -> Array:
         return self.dense_rows(rows, scale).astype(dtype, copy=False)
 
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
-        root = np.sqrt(weights)
+        root, counted = np.sqrt(weights), np.flatnonzero(weights)
+        if not len(counted):
+            return np.zeros((self.n_columns, self.n_columns))
         # Each product is added to the total, which only a tall tile makes cheap by comparison.
         step = max(2 * self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 16 + 256))
 
@@ -56,14 +58,15 @@ class DenseDesign(TiledDesign):
             total = np.zeros((self.n_columns, self.n_columns))
             with np.errstate(over="ignore", invalid="ignore"):
                 for rows in spans(start, stop, step):
-                    tile = self._scaled_rows(rows, root, dtype)
+                    chosen = rows if len(counted) == self.n_rows else counted[rows]
+                    tile = self._scaled_rows(chosen, root, dtype)
                     total += tile.T @ tile
             return total
 
         if self.n_rows < 32 * self.n_columns:
             # A total for each thread would rival X in size, so BLAS shares out each product.
-            return task(0, self.n_rows)
-        return self._sum_over_rows(task, self.n_columns**2)
+            return task(0, len(counted))
+        return self._sum_over_rows(task, self.n_columns**2, len(counted))
 
     def outer(self) -> Array:
         lower = np.zeros((self.n_rows, self.n_rows), order="F")

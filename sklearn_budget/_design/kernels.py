@@ -23,11 +23,14 @@ _LOGISTIC = int(Fused.LOGISTIC)
 _SOFTMAX = int(Fused.SOFTMAX)
 _POISSON = int(Fused.POISSON)
 _GAMMA = int(Fused.GAMMA)
+_TWEEDIE = int(Fused.TWEEDIE)
+_NEGATIVE_BINOMIAL = int(Fused.NEGATIVE_BINOMIAL)
 _PREDICTOR = int(Fused.PREDICTOR)
+_DEVIANCES = _LOGISTIC, _POISSON, _GAMMA, _TWEEDIE, _NEGATIVE_BINOMIAL, int(Fused.BINOMIAL)
 
 # Rows, or entries, that stay in the cache between a pass's two products.
 _ROW_ENTRIES = 2048
-_TILE_ENTRIES = 2**15
+_SHORT_TILE, _TALL_TILE, _LONG_ROW = 32, 64, 200  # BLAS has a quick way for products so small
 _CSR_ROWS = 256
 _COLUMN_ROWS = 1024
 
@@ -43,20 +46,87 @@ def _compile(fastmath: set[str], function: Kernel) -> Kernel:
 # Sums may be reordered, to vectorise them; NaN and infinity must still propagate.
 _kernel = partial(_compile, {"reassoc", "contract", "nsz"})
 # Vectorised, a sparse row's sum would gather its terms, which takes up to twice as long.
-_scalar_kernel = partial(_compile, {"contract"})
+scalar_kernel = partial(_compile, {"contract"})
+
+
+@_kernel
+def _deviance(
+    code: int, parameter: float, z: float, y: float, known: float
+) -> tuple[float, float, float]:
+    """One row's loss, slope and curvature. `known` is the part that depends on y alone."""
+    if code == _LOGISTIC:  # y is ±1
+        margin = y * z
+        odds = math.exp(-abs(margin))
+        likelier = 1.0 / (1.0 + odds)
+        value = math.log1p(odds) + 0.5 * (abs(margin) - margin)
+        return value, -y * likelier * (odds if margin > 0 else 1.0), odds * likelier * likelier
+    if code == _POISSON:
+        mean = math.exp(z)
+        return mean - y - y * (z - known), mean - y, mean
+    if code == _GAMMA:
+        ratio = math.exp(known - z)
+        return ratio - 1.0 - (known - z), 1.0 - ratio, ratio
+    if code == _TWEEDIE:
+        low, high = 1.0 - parameter, 2.0 - parameter
+        rising, falling = math.exp(high * z), y * math.exp(low * z) if y else 0.0
+        bend = high * rising - low * falling if high > 0 else rising
+        return rising / high - falling / low + known, rising - falling, bend
+    if code == _NEGATIVE_BINOMIAL:
+        mean = math.exp(z)
+        share = 1.0 / (1.0 + parameter * mean)
+        value = (y + 1.0 / parameter) * math.log1p(parameter * mean) - y * z + known
+        return value, (mean - y) * share, mean * share * share * (1.0 + parameter * y)
+    odds = math.exp(-abs(z))
+    likelier = 1.0 / (1.0 + odds)
+    rarer, miss = odds * likelier, (z > 0) - y
+    return (
+        math.log1p(odds) + miss * z + known,
+        miss - (rarer if z > 0 else -rarer),
+        rarer * likelier,
+    )
+
+
+@_kernel
+def _respond_by_split(loss: Any, rows: Array, count: int, z: Array) -> float:
+    """As `_respond`, where each output is another split's model. See `Splitwise`."""
+    code, parameter, data, weights, offset, counts, splits, reference, tally = loss
+    for c in range(z.shape[0]):
+        split = splits[c]
+        own = split if reference.shape[1] > 1 else 0
+        total = curvature = moved = 0.0
+        least = tally[3, c]
+        for r in range(count):
+            i = rows[r]
+            weight = weights[i] * counts[split, i]
+            if weight == 0:
+                z[c, r] = 0.0
+                continue
+            predictor = z[c, r] + offset[i, 0] if offset.size else z[c, r]
+            value, slope, bend = _deviance(code, parameter, predictor, data[i, 0], data[i, -1])
+            total += weight * value
+            curvature += weight * bend
+            moved += weight * abs(bend - reference[i, own])
+            if bend + 1e-300 < least * reference[i, own]:
+                least = (bend + 1e-300) / reference[i, own]
+            z[c, r] = weight * slope
+        tally[0, c] += total
+        tally[1, c] += curvature
+        tally[2, c] += moved
+        tally[3, c] = least
+    return 0.0
 
 
 @_kernel
 def _respond(
-    code: int,
-    data: Array,
-    weights: Array,
-    curvature: Array,
+    loss: Any,
     rows: Array,
     count: int,
     z: Array,
 ) -> float:
     """Turn predictors z[output, r] of the first `count` rows into weighted slopes; sum the loss."""
+    if len(loss) > 6:  # which the compiler decides
+        return _respond_by_split(loss, rows, count, z)
+    code, parameter, data, weights, offset, curvature = loss
     k = z.shape[0]
     total = 0.0
     if code == _HALF_SQUARE:
@@ -69,6 +139,9 @@ def _respond(
     for r in range(count):
         i = rows[r]
         weight = weights[i]
+        if offset.size:
+            for c in range(k):
+                z[c, r] += offset[i, c]
         if weight == 0 and curvature.size:  # or a loss that overflows would turn the sum into NaN
             for c in range(k):
                 z[c, r] = 0.0
@@ -80,22 +153,10 @@ def _respond(
         elif code == _PREDICTOR:
             for c in range(k):
                 curvature[i, c], z[c, r] = z[c, r], 0.0
-        elif code == _LOGISTIC:
-            margin = data[i, 0] * z[0, r]
-            odds = math.exp(-abs(margin))
-            likelier = 1.0 / (1.0 + odds)
-            total += weight * (math.log1p(odds) + 0.5 * (abs(margin) - margin))
-            curvature[i, 0] = odds * likelier * likelier
-            z[0, r] = -weight * data[i, 0] * likelier * (odds if margin > 0 else 1.0)
-        elif code == _POISSON:
-            y, mean = data[i, 0], math.exp(z[0, r])
-            total += weight * (mean - y - y * (z[0, r] - data[i, 1]))
-            curvature[i, 0], z[0, r] = mean, weight * (mean - y)
-        elif code == _GAMMA:
-            gap = data[i, 1] - z[0, r]
-            ratio = math.exp(gap)
-            total += weight * (ratio - 1.0 - gap)
-            curvature[i, 0], z[0, r] = ratio, weight * (1.0 - ratio)
+        elif code in _DEVIANCES:
+            value, slope, bend = _deviance(code, parameter, z[0, r], data[i, 0], data[i, -1])
+            total += weight * value
+            curvature[i, 0], z[0, r] = bend, weight * slope
         elif code == _SOFTMAX:
             label = int(data[i, 0])
             top = z[0, r]
@@ -128,11 +189,8 @@ def _rows_sweep(
     X: Array,
     shift: Array,
     slopes: Array,
-    offset: Array,
-    code: int,
-    data: Array,
-    weights: Array,
-    curvature: Array,
+    intercept: Array,
+    loss: Any,
     start: int,
     stop: int,
     out: Array,
@@ -164,7 +222,7 @@ def _rows_sweep(
             i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
             h0, h1, h2, h3 = last[r], last[r + 1], last[r + 2], last[r + 3]
             for c in range(k):
-                s0 = s1 = s2 = s3 = offset[c]
+                s0 = s1 = s2 = s3 = intercept[c]
                 t0, t1, t2, t3 = z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3]
                 for j in range(d):
                     centre, slope = shift[j], slopes[c, j]
@@ -180,7 +238,7 @@ def _rows_sweep(
                     )
                 out[c, d] += t0 + t1 + t2 + t3
                 z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3] = s0, s1, s2, s3
-        total += _respond(code, data, weights, curvature, rows, count, z)
+        total += _respond(loss, rows, count, z)
     return total
 
 
@@ -189,31 +247,38 @@ def tiles_sweep(
     X: Array,
     shift: Array,
     slopes: Array,
-    offset: Array,
-    code: int,
-    data: Array,
-    weights: Array,
-    curvature: Array,
+    intercept: Array,
+    loss: Any,
     start: int,
     stop: int,
     out: Array,
 ) -> float:
     # For many outputs, of X in C order: BLAS multiplies a shifted tile while it is in the cache.
     k, d = slopes.shape
-    height = _TILE_ENTRIES // d + 16
+    height, quarter = _SHORT_TILE if d > _LONG_ROW else _TALL_TILE, (stop - start + 3) // 4
     tile, z, rows = np.zeros((height, d)), np.empty((k, height)), np.empty(height, np.uintp)
     part, total = np.empty((k, d)), 0.0
-    for first in range(start, stop, height):
-        count = height if first + height < stop else stop - first
-        for r in range(count):
-            i = rows[r] = np.uintp(first + r)
+    for first in range(0, quarter, height // 4):
+        # Rows come from four distant quarters, as above. A short tile repeats a row, for nothing.
+        count = np.intp(0)
+        for r in range(height):
+            rows[r] = start
+        for i in range(first, first + height // 4 if first + height // 4 < quarter else quarter):
+            for stream in range(4):
+                if start + i + stream * quarter < stop:
+                    rows[count] = start + i + stream * quarter
+                    count += 1
+        for r in range(0, height, 4):
+            i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
             for j in range(d):
-                tile[r, j] = X[i, j] - shift[j]
+                centre = shift[j]
+                tile[r, j], tile[r + 1, j] = X[i0, j] - centre, X[i1, j] - centre
+                tile[r + 2, j], tile[r + 3, j] = X[i2, j] - centre, X[i3, j] - centre
         np.dot(slopes, tile.T, z)
         for c in range(k):
             for r in range(height):
-                z[c, r] = z[c, r] + offset[c] if r < count else 0.0
-        total += _respond(code, data, weights, curvature, rows, count, z)
+                z[c, r] = z[c, r] + intercept[c] if r < count else 0.0
+        total += _respond(loss, rows, count, z)
         np.dot(z, tile, part)
         for c in range(k):
             for j in range(d):
@@ -307,11 +372,8 @@ def _columns_sweep(
     XT: Array,
     shift: Array,
     slopes: Array,
-    offset: Array,
-    code: int,
-    data: Array,
-    weights: Array,
-    curvature: Array,
+    intercept: Array,
+    loss: Any,
     start: int,
     stop: int,
     out: Array,
@@ -323,7 +385,7 @@ def _columns_sweep(
         count = _COLUMN_ROWS if first + _COLUMN_ROWS < stop else stop - first
         for c in range(k):
             for r in range(count):
-                z[c, r], rows[r] = offset[c], first + r
+                z[c, r], rows[r] = intercept[c], first + r
         # Columns go in fours, as rows do above. A short last four repeats a column, for nothing.
         for j0 in range(0, d, 4):
             j1, j2, j3 = j0 + (j0 + 1 < d), j0 + 2 * (j0 + 2 < d), j0 + 3 * (j0 + 3 < d)
@@ -339,7 +401,7 @@ def _columns_sweep(
                         + (XT[j2, i] - m2) * s2
                         + (XT[j3, i] - m3) * s3
                     )
-        total += _respond(code, data, weights, curvature, rows, count, z)
+        total += _respond(loss, rows, count, z)
         # Backwards, since the columns read last are the ones still in the cache.
         for j0 in range((d - 1) // 4 * 4, -1, -4):
             j1, j2, j3 = j0 + (j0 + 1 < d), j0 + 2 * (j0 + 2 < d), j0 + 3 * (j0 + 3 < d)
@@ -429,7 +491,7 @@ BY_ROWS = DenseKernels(_rows_sweep, _rows_moments, _rows_norms, _rows_mix)
 BY_COLUMNS = DenseKernels(_columns_sweep, _columns_moments, _columns_norms, _columns_mix)
 
 
-@_scalar_kernel
+@scalar_kernel
 def csr_sweep(
     indptr: Array,
     indices: Array,
@@ -437,11 +499,8 @@ def csr_sweep(
     shift: Array,
     any_shift: bool,
     slopes: Array,
-    offset: Array,
-    code: int,
-    data: Array,
-    weights: Array,
-    curvature: Array,
+    intercept: Array,
+    loss: Any,
     start: int,
     stop: int,
     out: Array,
@@ -457,13 +516,13 @@ def csr_sweep(
         for r in range(count):
             i = rows[r] = np.uintp(first + r)
             if plain:
-                product = offset[0]
+                product = intercept[0]
                 for e in range(indptr[i], indptr[first + r + 1]):
                     product += values[e] * flat_slopes[indices[e]]
                 z[0, r] = product
                 continue
             for c in range(k):
-                line[c] = offset[c]
+                line[c] = intercept[c]
             for e in range(indptr[i], indptr[first + r + 1]):
                 j = indices[e]
                 x = values[e] - shift[j]
@@ -471,7 +530,7 @@ def csr_sweep(
                     line[c] += x * slopes[j, c]
             for c in range(k):
                 z[c, r] = line[c]
-        total += _respond(code, data, weights, curvature, rows, count, z)
+        total += _respond(loss, rows, count, z)
         for r in range(count):
             i = np.uintp(first + r)
             if plain:
@@ -530,6 +589,8 @@ def csr_half_gram(
     where = np.empty(len(out), np.uintp)
     line = np.empty(len(out))
     for i in range(start, stop):
+        if weights[i] == 0:
+            continue
         count = 0
         for e in range(indptr[i], indptr[i + 1]):
             j = indices[e]

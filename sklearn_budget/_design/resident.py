@@ -32,7 +32,7 @@ class DeviceDesign(TiledDesign):
     def _centred(self, rows: Array | slice) -> Array:
         return cast(self.X.take(rows), np.float64) - self._shift
 
-    def _shifted(self, rows: slice) -> Resident:
+    def _shifted(self, rows: slice | Array) -> Resident:
         return Resident(self._centred(rows))
 
     def _dense(self, tile: Resident) -> Array:

@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 
 from .base import Design, triangular_root
 from .local import local_design
-from .picking import Picking
-from .rowwise import Array, RowLoss, Rowwise
+from .rowwise import Array, RowLoss, Rowwise, Splitwise, Tally
+from .selection import RowSelection
 from .shards import Partial, Shards
 from .sparse import cheap_columns
 
 
 @dataclass(frozen=True)
-class _Call:
+class _BlockCall:
     """What a worker needs to make a block's design. The methods run there."""
 
     shift: Array
@@ -36,11 +36,16 @@ class _Call:
     def sketch(self, apply: Callable[..., Array], block: Any, start: int, scale: Array) -> Array:
         return apply(self.design(block), start, scale)
 
-    def pick(self, picking: Picking, block: Any, start: int) -> Partial:
-        return Partial((), {start: picking.within(self.design(block), start)})
+    def pick(self, selection: RowSelection, block: Any, start: int) -> Partial:
+        return Partial((), {start: selection.within(self.design(block), start)})
 
     def visit(self, coef: Array, respond: Any, tail: Any, block: Any, *parts: Array) -> Array:
         return self.design(block).visit(coef, respond, tail, *parts)
+
+    def sweep_splits(
+        self, coef: Array, loss: RowLoss, splits: Array, block: Any, _: int, *parts: Array
+    ) -> Tally:
+        return self.design(block).sweep_splits(coef, Splitwise(loss, splits, *parts))
 
     def sweep(
         self,
@@ -51,8 +56,9 @@ class _Call:
         start: int,
         data: Array,
         weights: Array,
+        *offset: Array,
     ) -> Partial:
-        rowwise = Rowwise(loss, data, weights, np.empty((len(weights), k)))
+        rowwise = Rowwise(loss, data, weights, np.empty((len(weights), k)), *offset)
         sums = self.design(block).sweep(coef, rowwise)
         return Partial(sums, {start: _for_sending(rowwise.curvature)})
 
@@ -72,7 +78,7 @@ class ShardedDesign(Design):
     def __init__(self, X: Shards, shift: Array, constant: float, *, compiled: bool) -> None:
         super().__init__(X, shift, constant)
         self.is_sparse, self.compiled = X.is_sparse, compiled
-        self.block_rows, self._call = X.block_rows, _Call(shift, constant, compiled)
+        self.block_rows, self._call = X.block_rows, _BlockCall(shift, constant, compiled)
 
     def _fetched(self, rows: slice) -> Design:
         return replace(self._call, compiled=False).design(self.X[rows])
@@ -97,6 +103,13 @@ class ShardedDesign(Design):
     def forward(self, coef: Array) -> Array:
         return np.concatenate(self._each("forward", coef=coef))
 
+    def forward_on(self, chosen: Array, coef: Array) -> Array:
+        return np.concatenate(self._each("forward_on", chosen, coef=coef))
+
+    def sweep_splits(self, coef: Array, splitwise: Splitwise) -> Tally:
+        task = partial(self._call.sweep_splits, coef, splitwise.loss, splitwise.splits)
+        return self.X.total(task, *splitwise.by_row)
+
     def backward(self, values: Array) -> Array:
         return self._total("backward", values)
 
@@ -107,7 +120,7 @@ class ShardedDesign(Design):
         return np.concatenate(self._each("row_norms", weights=weights))
 
     def sketch(self, apply: Callable[[Design, int, Array], Array], scale: Array) -> Array:
-        if isinstance(apply, Picking):
+        if isinstance(apply, RowSelection):
             return self.X.total(partial(self._call.pick, apply.scaled(scale))).joined()
         return self.X.total(partial(self._call.sketch, apply), scale)
 
@@ -118,7 +131,8 @@ class ShardedDesign(Design):
 
     def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
         task = partial(self._call.sweep, coef, rowwise.loss, rowwise.curvature.shape[1])
-        swept = self.X.total(task, rowwise.data, rowwise.weights)
+        offset = [rowwise.offset] if rowwise.offset.size else []
+        swept = self.X.total(task, rowwise.data, rowwise.weights, *offset)
         if rowwise.curvature.size:
             rowwise.curvature[:] = swept.joined()
         return swept.sums

@@ -21,7 +21,7 @@ from .._extras import require
 from .._graphs import Sealed, allow_large_graphs
 from .rowwise import Array
 from .sparse import without_duplicates
-from .storage import Elsewhere
+from .storage import RemoteRows
 
 _UNSTEADY_STEPS = "diskshuffle", "p2pshuffle", "hashjoinp2p"
 _KEPT_VECTORS = 6
@@ -119,7 +119,7 @@ def _sum(*terms: Any) -> Any:
     return reduce(add, terms)
 
 
-class Shards(Elsewhere):
+class Shards(RemoteRows):
     """On a cluster the blocks are persisted, and a pass is one task for each thread of a worker.
 
     Without one they are computed anew in each pass, so that they need not fit in memory.

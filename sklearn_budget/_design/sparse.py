@@ -86,8 +86,8 @@ class SparseDesign(TiledDesign):
     def _tile_rows(self) -> int:
         return rows_per_tile(self.X)
 
-    def _shifted(self, rows: slice) -> sparse.csr_array:
-        tile = csr_rows(self.X, rows)
+    def _shifted(self, rows: slice | Array) -> sparse.csr_array:
+        tile = csr_rows(self.X, rows) if isinstance(rows, slice) else self.X[rows]
         tile.data = tile.data.astype(np.float64, copy=False)
         if self.shift.any():
             tile.data = tile.data - self.shift[tile.indices]

@@ -27,7 +27,7 @@ def on_disk(X: Any) -> bool:
     return False
 
 
-class Elsewhere(ABC):
+class RemoteRows(ABC):
     """A matrix outside this process's memory. `size` counts its stored entries."""
 
     shape: tuple[int, int]
@@ -46,7 +46,7 @@ class Elsewhere(ABC):
         """
 
 
-class DeviceMatrix(Elsewhere):
+class DeviceMatrix(RemoteRows):
     def __init__(self, array: Any) -> None:
         self.array, self.shape = array, (int(array.shape[0]), int(array.shape[1]))
         self.size, self.dtype = self.shape[0] * self.shape[1], to_host(array[:1, :1]).dtype
@@ -77,7 +77,7 @@ def over_tiles(function: Callable[..., Any], X: Any, *vectors: Array) -> list[An
     """
     step = max(1, _VISITED_ENTRIES * X.shape[0] // max(X.size, 1))
     visit = partial(_visit, function, step)
-    if isinstance(X, Elsewhere):
+    if isinstance(X, RemoteRows):
         return [result for results in X.map(visit, *vectors) for result in results]
     return visit(X, *vectors)
 

@@ -3,16 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial, reduce
-from operator import iadd
-from typing import Any
+from itertools import starmap
+from operator import add, iadd
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .base import Design, triangular_root
-from .picking import Picking
-from .rowwise import Array, Rowwise
+from .rowwise import Array, Rowwise, Splitwise, Tally
+from .selection import RowSelection
 from .storage import on_disk, spans
 from .threads import map_ranges
 
@@ -35,7 +36,7 @@ class TiledDesign(Design):
             self.block_rows = min(self.n_rows, _CACHED_BYTES // X.strides[0] + 1)
 
     @abstractmethod
-    def _shifted(self, rows: slice) -> Any:
+    def _shifted(self, rows: slice | Array) -> Any:
         """These rows of ``X − shift`` in double precision, in X's kind of storage."""
 
     @abstractmethod
@@ -43,7 +44,14 @@ class TiledDesign(Design):
         """``mixing @ A``, as a dense array."""
 
     def columns(self, chosen: Array) -> Design:
-        return type(self)(self.X[:, chosen], self.shift[chosen], self.constant)
+        # Indexing the columns of an array in C order would read it across the rows.
+        by_rows = not self.is_sparse and self.X.flags.c_contiguous
+        narrow = np.asarray(self.X).take(chosen, axis=1) if by_rows else self.X[:, chosen]
+        return type(self)(narrow, self.shift[chosen], self.constant)
+
+    def by_columns(self, rows: Array) -> sparse.csc_array:
+        """A copy of these rows of ``X − shift``."""
+        return sparse.csc_array(self._shifted(rows))
 
     def _dense(self, tile: Any) -> Array:
         return tile.toarray() if self.is_sparse else tile
@@ -79,13 +87,15 @@ class TiledDesign(Design):
     def _useful_threads(self) -> int:
         return 1 if self._kept else self.entries // _THREAD_ENTRIES
 
-    def _sum_over_rows(self, task: Callable[[int, int], Array], result_size: int) -> Array:
+    def _sum_over_rows(
+        self, task: Callable[[int, int], Array], result_size: int, n_rows: int = 0
+    ) -> Array:
         """Add up `task` over ranges of rows. The threads' results stay small beside X."""
         threads = min(self._useful_threads, max(2, self.entries // (16 * result_size)))
-        return reduce(iadd, map_ranges(task, self.n_rows, at_most=threads))
+        return reduce(iadd, map_ranges(task, n_rows or self.n_rows, at_most=threads))
 
-    def dense_rows(self, rows: slice, scale: Array) -> Array:
-        whole = self._kept and rows == slice(0, self.n_rows)
+    def dense_rows(self, rows: slice | Array, scale: Array) -> Array:
+        whole = self._kept and isinstance(rows, slice) and rows == slice(0, self.n_rows)
         tile = self._only_tile if whole else self._shifted(rows)
         out = np.empty((tile.shape[0], self.n_columns))
         out[:, :-1] = self._dense(tile)
@@ -94,7 +104,7 @@ class TiledDesign(Design):
         return out
 
     def sketch(self, apply: Callable[[Any, int, Array], Array], scale: Array) -> Array:
-        if self.block_rows == self.n_rows or isinstance(apply, Picking):
+        if self.block_rows == self.n_rows or isinstance(apply, RowSelection):
             return apply(self, 0, scale)
         terms = (
             apply(type(self)(self.X[rows], self.shift, self.constant), rows.start, scale[rows])
@@ -109,16 +119,28 @@ class TiledDesign(Design):
     def visit(
         self, coef: Array, respond: Callable[..., Array], tail: tuple[int, ...], *vectors: Array
     ) -> Array:
-        slopes, offset = np.ascontiguousarray(coef[:, :-1].T), self.constant * coef[:, -1]
+        slopes, intercept = np.ascontiguousarray(coef[:, :-1].T), self.constant * coef[:, -1]
         out = np.empty((self.n_rows, *tail))
 
         def task(start: int, stop: int) -> None:
             for rows, tile in self._tiles(start, stop, len(coef)):
                 product = tile @ slopes
-                product += offset
+                product += intercept
                 out[rows] = respond(product, *(vector[rows] for vector in vectors))
 
         map_ranges(task, self.n_rows, at_most=self._useful_threads)
+        return out
+
+    def forward_on(self, chosen: Array, coef: Array) -> Array:
+        slopes, rows = np.ascontiguousarray(coef[:, :-1].T), np.flatnonzero(chosen)
+        out = np.empty((len(rows), len(coef)))
+
+        def task(start: int, stop: int) -> None:
+            for part in spans(start, stop, max(self._tile_rows, min(2 * len(coef), 512))):
+                out[part] = self._shifted(rows[part]) @ slopes
+
+        map_ranges(task, len(rows), at_most=self._useful_threads)
+        out += self.constant * coef[:, -1]
         return out
 
     def backward(self, values: Array) -> Array:
@@ -160,12 +182,12 @@ class TiledDesign(Design):
             out[rows] = self._squared(tile) @ weights
 
     def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
-        slopes, offset = coef[:, :-1], self.constant * coef[:, -1]
+        slopes, intercept = coef[:, :-1], self.constant * coef[:, -1]
         values: dict[int, float] = {}
 
         def task(start: int, stop: int) -> Array:
             gradient = np.zeros(coef.shape)
-            values[start] = self._sweep(slopes, offset, rowwise, start, stop, gradient)
+            values[start] = self._sweep(slopes, intercept, rowwise, start, stop, gradient)
             return gradient
 
         gradient = self._sum_over_rows(task, coef.size)
@@ -173,11 +195,13 @@ class TiledDesign(Design):
         return sum(values[start] for start in sorted(values)), gradient
 
     def _sweep(
-        self, slopes: Array, offset: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+        self, slopes: Array, intercept: Array, rowwise: Rowwise, start: int, stop: int, out: Array
     ) -> float:
         total = 0.0
         for rows, tile in self._tiles(start, stop, len(slopes)):
-            z, weights = tile @ slopes.T + offset, rowwise.weights[rows]
+            z, weights = tile @ slopes.T + intercept, rowwise.weights[rows]
+            if rowwise.offset.size:
+                z += rowwise.offset[rows]
             if rowwise.curvature.size:
                 z[weights == 0] = 0  # or a loss that overflows would turn the sum into NaN
             value, slope, curvature = rowwise.loss(z, rowwise.data[rows])
@@ -188,3 +212,31 @@ class TiledDesign(Design):
             out[:, :-1] += (tile.T @ slope).T
             out[:, -1] += slope.sum(axis=0)
         return float(total)
+
+    def sweep_splits(self, coef: Array, splitwise: Splitwise) -> Tally:
+        task = partial(self._sweep_splits, coef[:, :-1], self.constant * coef[:, -1], splitwise)
+        tally = reduce(add, map_ranges(task, self.n_rows, at_most=self._useful_threads))
+        tally.gradient[:, -1] *= self.constant
+        return tally
+
+    def _sweep_splits(
+        self, slopes: Array, intercept: Array, splitwise: Splitwise, start: int, stop: int
+    ) -> Tally:
+        def of_tile(rows: slice, tile: Any) -> Tally:
+            data, weights, offset, counts, reference = (part[rows] for part in splitwise.by_row)
+            weights = counts.T[splitwise.splits] * weights
+            reference = reference.T[splitwise.splits if reference.shape[1] > 1 else [0]]
+            z = np.add((tile @ slopes.T).T, intercept[:, None], order="C")
+            if offset.size:
+                z += offset.T
+            z[weights == 0] = 0  # or a loss that overflows would turn the sums into NaN
+            with np.errstate(over="ignore", invalid="ignore"):
+                found = splitwise.loss(z.reshape(-1, 1), np.tile(data, (len(z), 1)))
+                value, slope, curvature = (np.reshape(cast(Array, f), z.shape) for f in found)
+                parts = value, curvature, np.abs(curvature - reference)
+                kept = np.where(weights > 0, (curvature + 1e-300) / reference, 1).min(axis=1)
+                slope = slope * weights
+                gradient = np.column_stack([(tile.T @ slope.T).T, slope.sum(axis=1)])
+                return Tally(np.vecdot(parts, weights), kept, gradient)
+
+        return reduce(add, starmap(of_tile, self._tiles(start, stop, len(slopes))))

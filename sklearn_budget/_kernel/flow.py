@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import _losses
 from .._design import Array
-from .._secants import corrected
+from .._lbfgs import lbfgs_solve
 from .objectives import Objective
 from .sample import Split
 from .spectrum import Spectrum
@@ -43,7 +43,7 @@ class Point:
 
 
 def _respond(
-    loss: _losses.Loss, start: Array, z: Array, data: Array, train: Array, test: Array
+    loss: _losses.ArrayLoss, start: Array, z: Array, data: Array, train: Array, test: Array
 ) -> tuple[Array, Array]:
     # Arrays are laid out as (output, path, row), since numpy is slow along a short last axis.
     k, paths, weights = len(start), train.shape[1], train.T
@@ -141,5 +141,4 @@ class Flow:
 
     def _inverse_hessian(self, gradient: Array, metric: Array, h: float) -> Array:
         pairs = [(s, y + s / h) for s, y in self._pairs]
-        pairs = [(s, y) for s, y in pairs if np.sum(s * y) > 0]
-        return corrected(lambda vector: vector / metric, pairs, gradient)
+        return lbfgs_solve(lambda vector: vector / metric, pairs, gradient)

@@ -23,7 +23,7 @@ class Objective:
     `steepest` bounds the curvature. `least_dispersion` is 0 where the noise level is free.
     """
 
-    loss: _losses.Loss
+    loss: _losses.ArrayLoss
     data: Array
     stand_in: Array
     start: Array
@@ -93,7 +93,7 @@ def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
 
 
 def _classification(
-    two: _losses.Loss, many: _losses.Loss, odds_a_unit: float
+    two: _losses.ArrayLoss, many: _losses.ArrayLoss, odds_a_unit: float
 ) -> Callable[[Sample, bool], Objective]:
     def objective(sample: Sample, intercept: bool) -> Objective:
         shares = np.bincount(sample.strata, sample.weights)

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_flag, check_generator, check_integer, check_number, check_option
-from .._design import Array, Elsewhere, without_duplicates
+from .._design import Array, RemoteRows, without_duplicates
 from .._inputs import check_rows, check_training, gathered
 from .._stored import Stored
 from .kernels import FORMS
@@ -77,7 +77,7 @@ class Settings(Stored, BaseEstimator):
 
     def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
         X, y = check_training(self, X, y, finite=True, **options)
-        if self.kernel == "precomputed" and isinstance(X, Elsewhere):
+        if self.kernel == "precomputed" and isinstance(X, RemoteRows):
             raise ValueError("A precomputed kernel must be a numpy array or a sparse matrix.")
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
@@ -97,7 +97,7 @@ class Settings(Stored, BaseEstimator):
             if cv is None or isinstance(cv, Integral):
                 cv = GroupKFold(min(5, max(len(np.unique(groups)), 2)) if cv is None else cv)
         rows, splitter = np.arange(len(y)), check_cv(cv, y, classifier=is_classifier(self))
-        X = rows if isinstance(X, Elsewhere) else X
+        X = rows if isinstance(X, RemoteRows) else X
         splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
         if not splits:
             raise ValueError(f"cv gave no splits; got {self.cv!r}.")

@@ -1,4 +1,4 @@
-"""Preconditioned iterations on a linear system, and the test of whether one keeps pace."""
+"""Preconditioned iterations on a linear system."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -8,11 +8,8 @@ import numpy as np
 from .._design import Array
 from .factors import Preconditioner, dots, plus
 
-# The slowest acceptable fall in the error at each step. The smallest sketch gives 0.5.
-_SLOWEST_RATE = 0.6
 
-
-class Step(NamedTuple):
+class KrylovStep(NamedTuple):
     """A solution so far, its residual, and the preconditioner's solve and estimate for that."""
 
     x: Array
@@ -28,12 +25,12 @@ def _ratio(top: Array, bottom: Array) -> Array:
 
 def conjugate_gradient(
     product: Callable[[Array], Array], preconditioner: Preconditioner, x: Array, residual: Array
-) -> Iterator[Step]:
+) -> Iterator[KrylovStep]:
     """Improve x, whose residual is given, for each row on its own. One product a step."""
     solved, error = preconditioner.assess(residual)
     direction, energy = solved, dots(residual, solved)
     while True:
-        yield Step(x, residual, solved, error)
+        yield KrylovStep(x, residual, solved, error)
         image = product(direction)
         length = _ratio(energy, dots(direction, image))
         if not length.any():
@@ -46,7 +43,7 @@ def conjugate_gradient(
 
 def heavy_ball(
     product: Callable[[Array], Array], preconditioner: Preconditioner, x: Array, residual: Array
-) -> Iterator[Step]:
+) -> Iterator[KrylovStep]:
     """The iterative Hessian sketch: one sketch, with the step and momentum that its size implies.
 
     Each move is then stretched to the minimum along it, so that a poor sketch cannot diverge.
@@ -54,15 +51,10 @@ def heavy_ball(
     crowding, move = min(preconditioner.crowding, 0.8), np.zeros_like(x)
     while True:
         solved, error = preconditioner.assess(residual)
-        yield Step(x, residual, solved, error)
+        yield KrylovStep(x, residual, solved, error)
         direction = (1 - crowding) ** 2 * solved + crowding * move
         image = product(direction)
         length = _ratio(dots(residual, direction), dots(direction, image))
         if not length.any():
             return
         x, residual = x + (move := length * direction), residual - length * image
-
-
-def behind(error: Array, first: Array, steps: int, patience: float) -> bool:
-    """Whether, after `patience` steps of grace, the error has fallen too slowly from `first`."""
-    return steps > patience and bool(np.any(error > first * _SLOWEST_RATE ** (steps - patience)))

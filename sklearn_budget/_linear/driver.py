@@ -44,7 +44,7 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Run:
     """The last iterate, and the relative error at the start and after each iteration."""
 
     coef: Array
@@ -79,7 +79,7 @@ def warn(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def run(iterates: Iterator[Iterate], stopping: Stopping) -> Outcome:
+def run(iterates: Iterator[Iterate], stopping: Stopping) -> Run:
     """Take iterates until one is good enough, the limit is reached, or the solver gives up."""
     history: list[float] = []
     with Bar.of(stopping.name, stopping.verbose) as bar:
@@ -93,4 +93,4 @@ def run(iterates: Iterator[Iterate], stopping: Stopping) -> Outcome:
             bar.show(1 if converged else min(digits, 0.99), f"step {count}, error {error:.1e}")
             if converged or count == stopping.max_iter:
                 break
-    return Outcome(iterate.coef, history, converged, stopping)
+    return Run(iterate.coef, history, converged, stopping)

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_solve, cholesky, eigh, lapack, qr, svd
 
 from .._design import Array, serial_blas
-from .curvature import Penalty
+from .penalty import QuadraticPenalty
 
 Precision = type[np.floating]
 
@@ -32,34 +33,52 @@ def plus(vectors: Array, factors: Array, others: Array) -> Array:
     return out
 
 
-class Preconditioner(ABC):
-    """An approximation P of the Hessian H that is cheap to invert."""
+class Inverse(ABC):
+    """A way to solve with one positive definite matrix P. It never changes once it is made."""
 
-    #: How far √(gᵀH⁻¹g) may exceed √(gᵀP⁻¹g).
-    margin = 1.0
     #: About the factor by which a product with X magnifies rounding error.
     condition = 1e3
-    #: A sketch's dimension over its rows.
-    crowding = 0.0
-    #: Whether P is H but for rounding.
-    exact = False
     #: Rows that span the directions that P takes to be flat, if there are any.
     flat: Array | None = None
-    #: A simpler one that gives better steps, where a sketch's correlations are only its noise.
-    plainer: "Preconditioner | None" = None
 
     @abstractmethod
     def solve(self, gradient: Array) -> Array:
         """``P⁻¹ gradient``, for each row."""
 
     def error(self, gradient: Array, solved: Array) -> Array:
-        """An upper estimate of the distance to the minimum, in H's norm, for each row."""
-        return self.margin * np.sqrt(np.abs(dots(gradient, solved)))
+        """For each row, the distance to the minimum in P's norm, if P were the Hessian."""
+        return np.sqrt(np.abs(dots(gradient, solved)))
 
     def assess(self, gradient: Array) -> tuple[Array, Array]:
         """The solve and the error."""
         solved = self.solve(gradient)
         return solved, self.error(gradient, solved)
+
+
+@dataclass(frozen=True)
+class Preconditioner:
+    """The inverse of an approximation P of the Hessian H, and how far it can be trusted."""
+
+    inverse: Inverse
+    #: How far √(gᵀH⁻¹g) may exceed √(gᵀP⁻¹g).
+    margin: float = 1.0
+    #: Whether P is H but for rounding.
+    exact: bool = False
+    #: A sketch's dimension over its rows.
+    crowding: float = 0.0
+    #: A simpler inverse that gives better steps, where a sketch's correlations are only its noise.
+    plainer: Inverse | None = None
+
+    def solve(self, gradient: Array) -> Array:
+        return self.inverse.solve(gradient)
+
+    def error(self, gradient: Array, solved: Array) -> Array:
+        """An upper estimate of the distance to the minimum, in H's norm, for each row."""
+        return self.margin * self.inverse.error(gradient, solved)
+
+    def assess(self, gradient: Array) -> tuple[Array, Array]:
+        solved, error = self.inverse.assess(gradient)
+        return solved, self.margin * error
 
 
 def _largest_eigenvalue(operator: Callable[[Array], Array], order: int) -> float:
@@ -70,7 +89,7 @@ def _largest_eigenvalue(operator: Callable[[Array], Array], order: int) -> float
     return float(np.linalg.norm(vector))
 
 
-class Cholesky(Preconditioner):
+class Cholesky(Inverse):
     """The factor of ``gram + diag(diagonal)``, scaled to a unit diagonal.
 
     Raises LinAlgError if the precision `dtype`, in which `gram` was summed, is too little for it.
@@ -142,14 +161,14 @@ def thin_svd(matrix: Array, *, full_matrices: bool = False) -> tuple[Array, Arra
     return values, vectors, int(np.count_nonzero(values > noise))
 
 
-class Spectral(Preconditioner):
+class Spectral(Inverse):
     """The pseudo-inverse of ``rootᵀroot`` plus the penalty, by an SVD that never squares it.
 
     The rank is decided with columns scaled alike, so that it does not depend on their units.
     Every solve is then orthogonal, in the original units, to the flat directions.
     """
 
-    def __init__(self, root: Array, penalty: Penalty) -> None:
+    def __init__(self, root: Array, penalty: QuadraticPenalty) -> None:
         penalised = np.diag(np.sqrt(penalty.diagonal))[penalty.diagonal > 0]
         stacked = np.vstack([root, penalised])
         scale = np.abs(stacked).max(axis=0)

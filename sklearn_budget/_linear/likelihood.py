@@ -3,68 +3,61 @@
 import numpy as np
 
 from .._classes import NEVER
-from .._design import Array
 from .._losses import LOGISTIC, SOFTMAX
-from .carryover import Carryover
-from .curvature import Curvature, contrasts
+from .datafit import LogLoss
 from .descent import Descent
-from .driver import Stopping, warn
+from .driver import warn
+from .hessian import contrasts
 from .objective import Classification, Point
-from .plan import Request
-from .proximal.region import Region
+from .problem import LinearProblem, Start
 from .separation import partly_separated, separated
 from .solution import Solution, to_shifted
+from .solver import Solver
 
 
 def solve_logistic(
-    rows: Curvature,
-    labels: Array,
-    n_classes: int,
-    alpha: float,
-    *,
-    start: tuple[Array, Array] | None,
-    region: Region | None,
-    request: Request,
-    stopping: Stopping,
-    rng: np.random.Generator,
-    carryover: Carryover | None = None,
+    problem: LinearProblem, datafit: LogLoss, solver: Solver, start: Start | None
 ) -> Solution:
-    """Minimise ``Σ weight·loss + alpha / 2 · ‖w‖²``, for labels numbered from zero."""
-    design, weights, binary = rows.design, rows.weights, n_classes == 2
+    design, weights, term = problem.rows.design, problem.rows.weights, problem.proximal_term()
+    labels, n_classes, binary = datafit.y, datafit.n_classes, datafit.n_classes == 2
     totals = np.bincount(labels, weights, n_classes)
     # A class without weight has its optimum at an intercept of −∞, so it is left out of the fit.
     fitted = totals > 0 if design.constant else np.full(n_classes, True)
     numbers = np.maximum(np.cumsum(fitted) - 1.0, 0)
     outputs = np.array([True]) if binary else fitted
     coef, k = np.zeros((len(outputs), design.n_columns)), int(outputs.sum())
-    if region is not None:
-        coef, region = region.prox(coef, 0.0), region.of_outputs(outputs)
-    descent = Descent(design, rows.moments, k, alpha, region, request, rng, carryover)
+    if term is not None:
+        coef, term = term.prox(coef, 0.0), term.of_outputs(outputs)
+    descent = Descent(problem.rows, k, problem.penalty, term, solver)
 
     baseline = np.zeros((k, design.n_columns))
+    offset = np.ascontiguousarray(datafit.offset[:, outputs] if datafit.offset.size else [[]])
     if design.constant:
         baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals[fitted])
+        if offset.size:
+            baseline[:, -1] -= np.average(offset, axis=0, weights=weights)
     loss, data = (LOGISTIC, (2 * numbers - 1)[labels]) if binary else (SOFTMAX, numbers[labels])
-    basis = contrasts(k) if k > 1 and region is None else None
-    problem = design, loss, data[:, None], weights, descent.penalty, baseline, basis
-    objective = Classification(*problem, evaluated=carryover.baseline if carryover else None)
-    if carryover is not None:
-        carryover.baseline = objective.baseline
+    basis = contrasts(k) if k > 1 and term is None else None
+    objective = Classification(
+        design, loss, data[:, None], weights, descent.quadratic, baseline, basis, offset=offset
+    )
     separable = False
 
     def has_no_minimum(point: Point, close: bool) -> bool:
         nonlocal separable
-        separable = separated(objective, point) or (
-            close and partly_separated(objective, point, descent.ladder)
+        separable = (not problem.penalty.l2 and separated(objective, point)) or (
+            close and partly_separated(objective, point, descent.schedule)
         )
         return separable
 
     warm = None if start is None else to_shifted(design, *start)[outputs]
-    outcome = descent.run(objective, warm, stopping, None if alpha or region else has_no_minimum)
+    watched = descent.unbounded and term is None
+    outcome = descent.run(objective, warm, has_no_minimum if watched else None)
     if separable:
+        cure = "Penalise the free columns" if problem.penalty.l2 else "Use a finite C"
         warn(
             "The classes are separable, wholly or in part, so without a penalty there is no finite "
-            "solution, and the size of the coefficients is arbitrary. Use a finite C."
+            f"solution, and the size of the coefficients is arbitrary. {cure}."
         )
     else:
         endless = "classes are separable" if descent.unbounded else ""
@@ -72,7 +65,7 @@ def solve_logistic(
     coef[outputs] = objective.by_output(outcome.coef)
     n_iter = np.array([outcome.n_iter], dtype=np.int32)
     solution = Solution.of(
-        design, coef, n_iter, descent.name, descent.ladder.sketch_size, outcome.history
+        design, coef, n_iter, descent.name, descent.schedule.sketch_size, outcome.history
     )
     if not binary:
         solution.intercept[outputs] -= solution.intercept[outputs].mean()

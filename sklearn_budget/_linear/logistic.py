@@ -5,21 +5,13 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from .._checks import check_integer, check_number
-from .._classes import ScoringClassifier, check_class_weight, class_factors, encoded
-from .._design import Array
-from .._inputs import check_weights
-from .base import LinearModel
-from .carryover import Carryover
-from .curvature import Curvature
-from .likelihood import solve_logistic
-from .newton import SOLVERS
-from .path.following import WarmPath, converges, is_strength
-from .proximal.region import Region
-from .solution import Solution
+from .._checks import check_number
+from .log_loss_model import LogLossModel
+from .path.following import FollowedPath
+from .penalised import SinglePenalty, check_l1_ratio
 
 
-class NewtonSketchLogistic(ScoringClassifier, LinearModel):
+class NewtonSketchLogistic(LogLossModel, SinglePenalty):
     """Logistic regression: the same model as scikit-learn's `LogisticRegression`, sooner.
 
     Minimises ``C·Σ log loss + ½‖w‖²``, with the multinomial loss for three classes or more.
@@ -31,8 +23,12 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
     C : float, default=1.0
         Inverse strength of the penalty. With ``np.inf`` there is none, and separable classes
         raise `ConvergenceWarning`.
+    alpha : float, default=None
+        Strength of the penalty, in place of C: it is ``1 / C``, as in scikit-learn 1.10.
     l1_ratio : float, default=0.0
         The penalty is ``l1_ratio·‖w‖₁ + (1 − l1_ratio)·½‖w‖²``. Above 0, it gives exact zeros.
+    penalty_factor : array-like of shape (n_features,), default=None
+        Multiplies each column's penalty, and is not rescaled. 0 leaves a column free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalised.
     class_weight : dict, "balanced" or None, default=None
@@ -42,7 +38,7 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         "newton_sketch" sketches the Hessian afresh at each step. "sketch_lbfgs" reuses a sketch
         as the seed of L-BFGS. "newton_cg" finds each step by conjugate gradients, and suits wide
         data. "newton" factors the exact Hessian. "auto" takes the cheapest for this shape and
-        sparsity.
+        sparsity. With an L1 penalty or a constraint, it only chooses how the Hessian is found.
     sketch : str or sketch, default="auto"
         "sparse_sign", "countsketch", "srht", "gaussian", "uniform", "leverage", or an object from
         `sklearn_budget.sketches`. A sketch that turns out poor is replaced by a better one.
@@ -58,6 +54,10 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         The most steps.
     warm_start : bool, default=False
         Whether to start from the last fit's coefficients.
+    penalty : {"l1", "l2", "elasticnet", None}, default="deprecated"
+        scikit-learn's older spelling. "l1" and "l2" override `l1_ratio`, and None overrides C.
+    dual, intercept_scaling
+        Accepted for compatibility with `LogisticRegression`, and not used.
     n_jobs : int, default=None
         Accepted for compatibility with `LogisticRegression`, and not used. Threads follow
         threadpoolctl's limits and ``OMP_NUM_THREADS``.
@@ -102,7 +102,9 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         self,
         C: float = 1.0,
         *,
-        l1_ratio: float = 0.0,
+        alpha: float | None = None,
+        l1_ratio: float | None = 0.0,
+        penalty_factor: ArrayLike | None = None,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         solver: str = "auto",
@@ -112,12 +114,17 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         tol: float = 1e-6,
         max_iter: int = 100,
         warm_start: bool = False,
+        penalty: str | None = "deprecated",
+        dual: bool = False,
+        intercept_scaling: float = 1.0,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.solver = solver
@@ -127,11 +134,20 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.penalty = penalty
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -142,53 +158,34 @@ class NewtonSketchLogistic(ScoringClassifier, LinearModel):
             Labels.
         sample_weight : float or array-like of shape (n_samples,), default=None
             How many times each row counts.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to the log-odds. For three classes or more it has a column for each.
 
         Returns
         -------
         self : NewtonSketchLogistic
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, carryover: Carryover | None = None) -> Self:
-        settings = self._settings(SOLVERS, self.max_iter)
-        settings["carryover"] = carryover
-        alpha = 1 / check_number("C", self.C, above=0, infinite=True)
-        self._check_own_parameters()
-        X, y = self._check_data(X, y)
-        classes, labels = encoded(y)
-        weights = check_weights(sample_weight, len(labels))
-        weights *= class_factors(self.class_weight, classes, labels, weights)
-        k = 1 if len(classes) == 2 else len(classes)
-
-        def solve(rows: Curvature, start: tuple[Array, Array] | None) -> Solution:
-            shape, l1 = (k, rows.design.n_columns - 1), alpha * self.l1_ratio
-            region = Region.build(self.constraint, shape, l1=l1)
-            problem = rows, labels, len(classes), alpha * (1 - self.l1_ratio)
-            return solve_logistic(*problem, start=start, region=region, **settings)
-
-        constrained = self.constraint is not None
-        self._store(self._solve(X, weights, k, solve, constrained=constrained, carryover=carryover))
-        self.classes_ = classes
+        self._fit(X, y, sample_weight, offset)
         return self
 
-    _path_parameters: ClassVar = {"C": 1, "l1_ratio": 1}
+    def _strength(self) -> tuple[float, float]:
+        is_unset = isinstance(self.C, str) and self.C == "deprecated"
+        alpha = 1.0 if is_unset else 1 / check_number("C", self.C, above=0, infinite=True)
+        if self.alpha is not None:
+            if alpha != 1:
+                raise ValueError(
+                    f"Give either C or alpha, but not both; got C={self.C!r}, alpha={self.alpha!r}."
+                )
+            alpha = check_number("alpha", self.alpha, at_least=0)
+        l1_ratio = 0.0 if self.l1_ratio is None else check_l1_ratio("l1_ratio", self.l1_ratio)
+        if self.penalty is None:
+            return 0.0, 0.0
+        return alpha, l1_ratio if (named := self._named_ratio()) is None else named
 
-    def _path(self, family: object, X: Any, y: Any, sample_weight: Any = None) -> WarmPath | None:
-        path = WarmPath(
-            lambda model: (is_strength(model.C) and 1 / model.C, model.l1_ratio),
-            X,
-            y,
-            sample_weight,
-        )
-        return path if converges(self, 100) else None
+    _path_parameters: ClassVar = {"C": 1, "alpha": -1, "l1_ratio": 1}
 
-    def _check_own_parameters(self) -> None:
-        if check_number("l1_ratio", self.l1_ratio, at_least=0) > 1:
-            raise ValueError(f"l1_ratio must be from 0 to 1; got {self.l1_ratio!r}.")
-        if self.n_jobs is not None:
-            check_integer("n_jobs", self.n_jobs, at_least=-(2**31))
-        check_class_weight(self.class_weight)
-
-    def _scores(self, X: Any) -> Array:
-        return self._linear_predictor(X)
+    def _path(
+        self, family: object, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    ) -> FollowedPath | None:
+        return self._followed(X, y, sample_weight, offset)

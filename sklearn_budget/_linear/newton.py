@@ -7,19 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from .._design import Array
-from .._secants import corrected
-from .cg import behind, conjugate_gradient
-from .curvature import hessian_product
+from .._lbfgs import lbfgs_solve
+from .cg import conjugate_gradient
 from .driver import Iterate
 from .factors import dots
-from .ladder import Ladder
+from .hessian import hessian_product
 from .line_search import line_search
 from .objective import Objective, Point
+from .schedule import GRACE, Schedule, Verdict, behind
 
-Solver = Callable[[Objective, Point, Ladder, float], Iterator[tuple[Point, Iterate]]]
+Method = Callable[[Objective, Point, Schedule, float], Iterator[tuple[Point, Iterate]]]
 
-# Steps that may pass without progress before the Hessian's approximation is blamed.
-GRACE = 6
 # The share of the rows' curvature that may move before the Hessian is approximated again.
 _STALE = 0.25
 # This near the end, a single row counts if it has fallen to this share of its curvature: it may be
@@ -32,21 +30,21 @@ _MOST_INNER_STEPS = 1000
 
 def moved(point: Point, weights: Array, latest: Iterate) -> bool:
     """Whether the rows' curvature is no longer close to these weights."""
-    current = point.curvature.weights
+    current = point.hessian.weights
     collapsed = latest.relative_error < _NEAR and np.any(current < _COLLAPSED * weights)
     change = current - weights
     return bool(collapsed or np.abs(change, out=change).sum() > _STALE * current.sum())
 
 
 def newton_sketch(
-    objective: Objective, point: Point, ladder: Ladder, tol: float
+    objective: Objective, point: Point, schedule: Schedule, tol: float
 ) -> Iterator[tuple[Point, Iterate]]:
     """Newton's method with a fresh sketch at each step, or with the exact Hessian."""
     errors: list[Array] = []
     reusable = False
     while True:
         if not reusable:
-            hessian, built = ladder.build(point.curvature, objective.penalty), point
+            hessian, built = schedule.build(point.hessian, objective.penalty), point
         step = hessian.solve(point.gradient)
         errors.append(hessian.error(point.gradient, step))
         iterate = objective.iterate(point, errors[-1])
@@ -55,12 +53,13 @@ def newton_sketch(
             iterate = replace(iterate, coef=point.coef - step)
         yield point, iterate
         # The inverse of a sketched Hessian is too large on average, by this much.
-        crowding = min(step.size / ladder.rung.size, 0.5) if ladder.rung.size else 0
+        crowding = min(step.size / schedule.current.size, 0.5) if schedule.current.size else 0
         following = line_search(objective, point, -((1 - crowding) ** 2) * step)
-        if following is None or behind(errors[-1], errors[0], len(errors), GRACE):
+        verdict = schedule.review(errors, stuck=following is None)
+        if verdict is Verdict.EXHAUSTED and following is None:
+            return
+        if verdict is not Verdict.KEPT:
             errors = []
-            if not ladder.climb() and following is None:
-                return
         point = following or point
         # So short a step leaves an exact Hessian all but exact.
         short = bool(errors) and iterate.relative_error < _NEAR
@@ -68,58 +67,52 @@ def newton_sketch(
 
 
 def sketch_lbfgs(
-    objective: Objective, point: Point, ladder: Ladder, tol: float
+    objective: Objective, point: Point, schedule: Schedule, tol: float
 ) -> Iterator[tuple[Point, Iterate]]:
     """L-BFGS from a sketched Hessian, which is sketched again once the curvature has moved."""
     setbacks = wasted = 0
     pairs: deque[tuple[Array, Array]] = deque()
     while True:
-        seed, weights = ladder.build(point.curvature, objective.penalty), point.curvature.weights
+        seed, weights = schedule.build(point.hessian, objective.penalty), point.hessian.weights
         earlier, pairs = list(pairs)[-1:], deque(maxlen=_MEMORY)
         errors: list[Array] = []
         while True:
-            solved = corrected(seed.solve, pairs, point.gradient)
+            solved = lbfgs_solve(seed.solve, pairs, point.gradient)
             errors.append(seed.error(point.gradient, solved))
             iterate, before = objective.iterate(point, errors[-1]), objective.passes
             yield point, iterate
             if seed.plainer is not None and not setbacks:
-                solved = corrected(seed.plainer.solve, [*earlier, *pairs], point.gradient)
+                solved = lbfgs_solve(seed.plainer.solve, [*earlier, *pairs], point.gradient)
             following = line_search(objective, point, -solved)
             wasted += objective.passes - before - 1
-            if following is None:
-                if not ladder.climb() and len(errors) == 1:
-                    return
-                break
-            step, change = following.coef - point.coef, following.gradient - point.gradient
-            if dots(step, change)[0] > 0:
+            if following is not None:
+                step, change = following.coef - point.coef, following.gradient - point.gradient
                 pairs.append((step, change))
-            point = following
-            if wasted > ladder.patience:
-                # Steps that overshoot again and again come from a sketch that misses some rows.
-                ladder.climb()
-                wasted = 0
-                break
-            if moved(point, weights, iterate):
-                break
-            if behind(errors[-1], errors[0], len(errors), GRACE / 2):
-                # The first time, the curvature of a few rows may have moved unnoticed.
-                setbacks += 1
-                if setbacks > 1:
-                    ladder.climb()
+                point = following
+            stale = following is not None and moved(point, weights, iterate)
+            slow = not stale and behind(errors, GRACE / 2)
+            # The first setback is forgiven: the curvature of a few rows may have moved unnoticed.
+            # Steps that overshoot again and again come from a sketch that misses some rows.
+            judged = errors if slow and setbacks else []
+            verdict = schedule.review(judged, GRACE / 2, wasted=wasted, stuck=following is None)
+            if verdict is Verdict.EXHAUSTED and following is None and len(errors) == 1:
+                return
+            setbacks, wasted = setbacks + slow, wasted * (verdict is not Verdict.REPLACED)
+            if stale or slow or verdict is not Verdict.KEPT:
                 break
 
 
 def newton_cg(
-    objective: Objective, point: Point, ladder: Ladder, tol: float
+    objective: Objective, point: Point, schedule: Schedule, tol: float
 ) -> Iterator[tuple[Point, Iterate]]:
     """Newton's method with each step found by conjugate gradients, as far as it is worth."""
     weights, spent = None, 0
     errors: list[Array] = []
     while True:
         if weights is None:
-            preconditioner = ladder.build(point.curvature, objective.penalty)
-            weights, built = point.curvature.weights, spent
-        product = hessian_product(point.curvature, objective.flat_penalty)
+            preconditioner = schedule.build(point.hessian, objective.penalty)
+            weights, built = point.hessian.weights, spent
+        product = hessian_product(point.hessian, objective.flat_penalty)
         origin = np.zeros_like(point.coef)
         steps = conjugate_gradient(product, preconditioner, origin, -point.gradient)
         first = step = next(steps)
@@ -133,26 +126,27 @@ def newton_cg(
             spent += 1
             if dots(step.residual, step.solved)[0] <= forcing**2 * energy or step.error <= enough:
                 break
-            if count >= min(ladder.patience, _MOST_INNER_STEPS):
+            if count >= min(schedule.patience, _MOST_INNER_STEPS):
                 break
         following = line_search(objective, point, step.x)
         if dots(first.residual, step.x) > 4 * first.error**2:
             # The step outran the estimate, so some row that matters has lost its curvature.
             weights = None
         errors.append(first.error)
-        slow = behind(errors[-1], errors[0], len(errors), 2 * GRACE)
-        if following is None or (spent if slow else spent - built) > ladder.patience:
+        slow = behind(errors, 2 * GRACE)
+        verdict = schedule.review(wasted=spent if slow else spent - built, stuck=following is None)
+        if verdict is Verdict.EXHAUSTED:
+            return
+        if verdict is Verdict.REPLACED:
             weights, errors, spent = None, [], 0
-            if not ladder.climb() and following is None:
-                return
         point = following or point
         # Far from the minimum, a stale preconditioner serves until it has repaid its cost.
-        due = iterate.relative_error < _NEAR or spent - built >= ladder.rung.passes
+        due = iterate.relative_error < _NEAR or spent - built >= schedule.current.passes
         if weights is not None and due and moved(point, weights, iterate):
             weights = None
 
 
-SOLVERS: dict[str, Solver] = {
+SOLVERS: dict[str, Method] = {
     "newton_sketch": newton_sketch,
     "sketch_lbfgs": sketch_lbfgs,
     "newton_cg": newton_cg,

@@ -1,14 +1,16 @@
 """A penalised loss of a linear predictor, as the Newton-like solvers see it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._design import Array, Design, RowLoss, Rowwise
 from .._losses import SQUARED_ERROR
-from .curvature import AnyCurvature, Curvature, Penalty, SoftmaxCurvature
 from .driver import Iterate
 from .factors import EPSILON, dots
+from .hessian import UNUSED, AnyHessian, Hessian, SoftmaxHessian
+from .penalty import QuadraticPenalty
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Point:
     coef: Array
     value: float
     gradient: Array
-    curvature: AnyCurvature
+    hessian: AnyHessian
     by_row: Array
 
 
@@ -26,8 +28,7 @@ class Objective:
     """``Σ weightᵢ · loss(Aᵢ coef, dataᵢ)`` plus the penalty, for a loss of one predictor.
 
     `baseline` is the best model without slopes, with a row for each output; the size of a fit is
-    measured from it. `evaluated` is its point, if known. Flat coefficients are coordinates in the
-    rows of `basis`.
+    measured from it. Flat coefficients are coordinates in the rows of `basis`.
     """
 
     #: Parts of the flat coefficients that the loss does not couple.
@@ -39,24 +40,25 @@ class Objective:
         loss: RowLoss,
         data: Array,
         weights: Array,
-        penalty: Penalty,
+        penalty: QuadraticPenalty,
         baseline: Array,
         basis: Array | None = None,
         *,
-        evaluated: Point | None = None,
+        offset: Array = UNUSED,
     ) -> None:
         self.design, self.loss, self.data, self.weights = design, loss, data, weights
         self._basis = np.eye(len(baseline)) if basis is None else basis
         self.penalty, self.flat_penalty = penalty, self._flat(penalty)
         self.passes, self._unweighted = 0, bool(np.all(weights == 1))
-        self.baseline = evaluated or self.at(self.flatten(baseline))
+        self.offset = offset
+        self.baseline = self.at(self.flatten(baseline))
 
-    def _flat(self, penalty: Penalty) -> Penalty:
+    def _flat(self, penalty: QuadraticPenalty) -> QuadraticPenalty:
         return penalty.repeated(len(self._basis))
 
-    def _curvature(self, by_row: Array) -> AnyCurvature:
+    def _hessian(self, by_row: Array) -> AnyHessian:
         own = by_row[:, 0]
-        return Curvature(self.design, own if self._unweighted else self.weights * own)
+        return Hessian(self.design, own if self._unweighted else self.weights * own)
 
     def flatten(self, coef: Array) -> Array:
         return np.einsum("ak,kp->ap", self._basis, coef).reshape(1, -1)
@@ -67,11 +69,11 @@ class Objective:
     def at(self, coef: Array) -> Point:
         self.passes += 1
         rows = np.empty((self.design.n_rows, self._basis.shape[1]))
-        rowwise = Rowwise(self.loss, self.data, self.weights, rows)
+        rowwise = Rowwise(self.loss, self.data, self.weights, rows, self.offset)
         value, gradient = self.design.sweep(self.by_output(coef), rowwise)
         pull = self.flat_penalty.diagonal * coef
         value += dots(coef, pull)[0] / 2
-        return Point(coef, value, self.flatten(gradient) + pull, self._curvature(rows), rows)
+        return Point(coef, value, self.flatten(gradient) + pull, self._hessian(rows), rows)
 
     def magnitude(self, point: Point) -> float:
         """What the value's rounding error is a share of. A close fit's value is a difference."""
@@ -108,21 +110,26 @@ class Regression(Objective):
     #: it adds to a robust loss.
     scatter = np.inf
 
+    @cached_property
+    def _largest_offset(self) -> float:
+        return np.abs(self.offset).max(initial=0)
+
     def reach(self, point: Point) -> float:
         return min(self.magnitude(point), self.scatter) ** 0.5
 
     def floor(self, point: Point) -> float:
         level = 1 + abs(self.by_output(self.baseline.coef)[:, -1]).max()
-        return super().floor(point) + 8 * EPSILON * level * point.curvature.weights.sum() ** 0.5
+        level += self._largest_offset
+        return super().floor(point) + 8 * EPSILON * level * point.hessian.weights.sum() ** 0.5
 
 
 class Classification(Objective):
     """The logistic loss, or for several outputs the softmax loss."""
 
-    def _curvature(self, by_row: Array) -> AnyCurvature:
+    def _hessian(self, by_row: Array) -> AnyHessian:
         if by_row.shape[1] > 1:
-            return SoftmaxCurvature(self.design, self.weights, by_row)
-        return super()._curvature(by_row)
+            return SoftmaxHessian(self.design, self.weights, by_row)
+        return super()._hessian(by_row)
 
     def magnitude(self, point: Point) -> float:
         # These losses keep their digits when they are small. Where little loss is left, the mean
@@ -134,21 +141,21 @@ class LeastSquares(Objective):
     """Half the squared error of each column of y. Each has its own alpha, and its own rounding."""
 
     def __init__(
-        self, curvature: Curvature, y: Array, penalty: Penalty, alphas: Array, floors: Array
+        self, hessian: Hessian, y: Array, penalty: QuadraticPenalty, alphas: Array, floors: Array
     ) -> None:
         self._floor = float(np.linalg.norm(floors))
-        squares = curvature.weights @ y**2
+        squares = hessian.weights @ y**2
         self._least_share = np.min(squares / (squares.sum() or 1), where=squares > 0, initial=1)
-        self._constant, self._alphas, self.n_problems = curvature, alphas, y.shape[1]
-        baseline = np.zeros((y.shape[1], curvature.design.n_columns))
-        super().__init__(curvature.design, SQUARED_ERROR, y, curvature.weights, penalty, baseline)
+        self._constant, self._alphas, self.n_problems = hessian, alphas, y.shape[1]
+        baseline = np.zeros((y.shape[1], hessian.design.n_columns))
+        super().__init__(hessian.design, SQUARED_ERROR, y, hessian.weights, penalty, baseline)
 
-    def _flat(self, penalty: Penalty) -> Penalty:
+    def _flat(self, penalty: QuadraticPenalty) -> QuadraticPenalty:
         return replace(
             super()._flat(penalty), diagonal=penalty.varied(self._alphas).diagonal.ravel()
         )
 
-    def _curvature(self, by_row: Array) -> AnyCurvature:
+    def _hessian(self, by_row: Array) -> AnyHessian:
         return self._constant
 
     def iterate(self, point: Point, error: Array) -> Iterate:

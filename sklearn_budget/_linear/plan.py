@@ -7,9 +7,13 @@ of `benchmarks.linear`, and a wrong one costs time alone.
 import math
 from dataclasses import dataclass, replace
 
-from .._design import Design
+import numpy as np
+
+from .._design import Array, Design
 from ..sketches import SparseSign, Uniform, _Sketch
-from .ladder import LARGEST_FACTOR, Rung, solved_by_rows
+from .penalty import QuadraticPenalty
+from .schedule import LARGEST_FACTOR, Approximation, Schedule, solved_by_rows
+from .solver import Solver
 
 # Work that is not worth an iterative method's overheads.
 _NEGLIGIBLE = 3e6
@@ -18,27 +22,19 @@ _OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 # Hessians that a logistic fit sketches, typically.
 _SKETCHES_PER_FIT = 4
 _SMALLEST_SKETCH = 64
-_PATH_HESSIAN = 15  # passes: about what an exact Hessian saves the fits of a path that share it
 _BLOCK_PASSES = 8  # to build a diagonal with its exact block, in `benchmarks.linear`
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
 _LARGEST_METRIC = 4096
 
 
 @dataclass(frozen=True)
-class Request:
-    """The user's settings. None stands for "auto"."""
-
-    solver: str
-    sketch: _Sketch | None
-    sketch_size: int | None
-    tol: float
-
-
-@dataclass(frozen=True)
 class Plan:
     solver: str
-    rungs: list[Rung]
+    approximations: list[Approximation]
     single_precision: bool
+
+    def schedule(self, rng: np.random.Generator, moments: Array) -> Schedule:
+        return Schedule(self.approximations, rng, moments, single=self.single_precision)
 
 
 @dataclass(frozen=True)
@@ -47,9 +43,9 @@ class _Costs:
 
     design: Design
     outputs: int
+    penalty: QuadraticPenalty
     coupled: int = 1
     by_class: bool = False
-    unpenalised: bool = False
     dimension: float = math.inf  # the effective one, where it is known to be low
 
     @property
@@ -58,7 +54,7 @@ class _Costs:
 
     @property
     def by_rows(self) -> bool:
-        return self.coupled == 1 and solved_by_rows(self.design)
+        return self.coupled == 1 and solved_by_rows(self.design, self.penalty)
 
     @property
     def exact_order(self) -> int:
@@ -83,14 +79,16 @@ class _Costs:
     def _dense_gram(self, rows: int, order: int) -> float:
         return rows * order * (order / (140 if self.single_precision else 70) + 0.2)
 
-    def _rung(self, rung: Rung, cost: float, order: int) -> Rung:
+    def _costed(self, approximation: Approximation, cost: float, order: int) -> Approximation:
         cost += order**3 / (300 if self.single_precision else 150) + 10 * order**2 + 1e5
-        if self.unpenalised and self.design.is_sparse:
+        if not self.penalty.strength and self.design.is_sparse:
             cost += order**3 / 4  # Sparse columns are seldom independent, which takes an SVD.
         factors = self.outputs if self.by_class else 1
-        return replace(rung, by_class=self.by_class, passes=factors * cost / self.one_pass())
+        return replace(
+            approximation, by_class=self.by_class, passes=factors * cost / self.one_pass()
+        )
 
-    def exact(self) -> Rung:
+    def exact(self) -> Approximation:
         design = self.design
         lines, width = design.n_rows, design.n_columns
         if self.by_rows:
@@ -102,15 +100,17 @@ class _Costs:
             gram = self._dense_gram(lines, width) / design.gram_speed + self.one_pass(1)
         if self.coupled > 1:
             gram = (gram + self.order**2) * self.coupled * (self.coupled + 1) / 2
-        return self._rung(Rung("exact"), gram, self.exact_order)
+        return self._costed(Approximation("exact"), gram, self.exact_order)
 
-    def sketched(self, size: int, sketch: _Sketch | None) -> Rung:
+    def sketched(self, size: int, sketch: _Sketch | None) -> Approximation:
         """A sketch, or without one a sample of rows."""
         passes = 3 if sketch else 2 * size / self.design.n_rows
         reading = self.coupled * (passes * self.one_pass(1) + 20 * self.design.n_rows)
-        rung = Rung("sketch" if sketch else "sample", size, sketch, dimension=self.dimension)
+        approximation = Approximation(
+            "sketch" if sketch else "sample", size, sketch, dimension=self.dimension
+        )
         order, lines = (size, self.order) if 2 * size < self.order else (self.order, size)
-        return self._rung(rung, reading + self._dense_gram(lines, order), order)
+        return self._costed(approximation, reading + self._dense_gram(lines, order), order)
 
     @property
     def spanned(self) -> int:
@@ -131,13 +131,15 @@ class _Costs:
             key=lambda m: draws * self.sketched(m, sketch).passes + self.iterations(m, tol),
         )
 
-    def diagonal(self) -> Rung:
+    def diagonal(self) -> Approximation:
         """With an exact block that is cheaper to solve with than a pass is."""
         head = int(min(self.one_pass() / self.outputs / 8, 1e6) ** 0.5)
         passes = _BLOCK_PASSES if self.design.is_sparse else 1
-        return Rung("diagonal", head, by_class=self.outputs > 1, passes=passes)
+        return Approximation("diagonal", head, by_class=self.outputs > 1, passes=passes)
 
-    def factors(self, request: Request, draws: float, *, sample: bool, insist: bool) -> list[Rung]:
+    def factors(
+        self, request: Solver, draws: float, *, sample: bool, insist: bool
+    ) -> list[Approximation]:
         """Ever larger sketches, then the exact Hessian: all of them that fit in memory.
 
         Unless the caller insists on a sketch, none is used that costs more than the exact Hessian.
@@ -147,18 +149,22 @@ class _Costs:
         size = request.sketch_size or self.best_size(first, draws, request.tol)
         if self.order > LARGEST_FACTOR:
             return exact
-        rungs = []
+        approximations = []
         if size < self.design.n_rows or request.sketch_size:
-            rungs.append(self.sketched(size, first))
+            approximations.append(self.sketched(size, first))
             # A sample misses what only a few rows span; a sketch of all rows does not.
             size = max(size * (2 if first else 1), 4 * self.order, _SMALLEST_SKETCH)
-            rungs += [
+            approximations += [
                 replace(self, dimension=math.inf).sketched(larger, SparseSign())
                 for larger in (size, 2 * size)
                 if 2 * larger < self.design.n_rows
             ]
         kept = int(insist)
-        return rungs[:kept] + [r for r in rungs[kept:] if r.passes < exact[0].passes] + exact
+        return (
+            approximations[:kept]
+            + [one for one in approximations[kept:] if one.passes < exact[0].passes]
+            + exact
+        )
 
 
 def _too_large(solver: str, order: int) -> ValueError:
@@ -171,28 +177,27 @@ def _too_large(solver: str, order: int) -> ValueError:
 def plan_ridge(
     design: Design,
     n_targets: int,
-    request: Request,
-    *,
-    unpenalised: bool,
+    request: Solver,
+    penalty: QuadraticPenalty,
     dimension: float = math.inf,
 ) -> Plan:
-    costs = _Costs(design, n_targets, unpenalised=unpenalised, dimension=dimension)
-    solver, exact = request.solver, costs.exact()
+    costs = _Costs(design, n_targets, penalty, dimension=dimension)
+    solver, exact = request.name, costs.exact()
     if solver == "direct" and costs.exact_order > LARGEST_FACTOR:
         raise _too_large(solver, costs.exact_order)
     asked = request.sketch is not None or request.sketch_size is not None
     narrow = costs.order**2 <= design.entries
     insist = solver in ("pcg", "ihs") and (asked or narrow)
-    rungs = costs.factors(request, 1, sample=False, insist=insist)
+    approximations = costs.factors(request, 1, sample=False, insist=insist)
     if solver == "auto":
-        if not rungs:
+        if not approximations:
             direct = False
         elif exact.passes * costs.one_pass() < 3 * _NEGLIGIBLE:
             direct = True
         elif design.is_sparse:
             direct = exact.passes < 50
         else:
-            first = rungs[0]
+            first = approximations[0]
             direct = first.kind == "exact" or first.size <= costs.spanned
             direct = direct or (
                 exact.passes + 3 < first.passes + costs.iterations(first.size, request.tol)
@@ -201,32 +206,36 @@ def plan_ridge(
     if solver == "direct":
         # In single precision the factor is only a preconditioner, which many targets make dear.
         return Plan(solver, [exact], costs.single_precision and exact.passes > 2)
-    if not rungs or (not insist and (design.is_sparse or rungs[0].kind == "exact")):
-        rungs.insert(0, replace(costs.diagonal(), by_class=False))
-    return Plan(solver, rungs, costs.single_precision)
+    if not approximations or (
+        not insist and (design.is_sparse or approximations[0].kind == "exact")
+    ):
+        approximations.insert(0, replace(costs.diagonal(), by_class=False))
+    return Plan(solver, approximations, costs.single_precision)
 
 
-def sample_first(rungs: list[Rung]) -> list[Rung]:
+def sample_first(plan: Plan) -> Plan:
     """On most dense data, a plain sample steers as well as a sketch that has to read every row."""
-    if rungs[0].kind != "sketch":
-        return rungs
-    return [replace(rungs[0], sketch=Uniform(), on_trial=True), *rungs]
+    first = plan.approximations[0]
+    if first.kind != "sketch":
+        return plan
+    sample = replace(first, sketch=Uniform(), on_trial=True)
+    return replace(plan, approximations=[sample, *plan.approximations])
 
 
-def plan_newton(design: Design, outputs: int, request: Request, *, unpenalised: bool) -> Plan:
+def plan_newton(design: Design, outputs: int, request: Solver, penalty: QuadraticPenalty) -> Plan:
     """`outputs` is the number of classes of a multinomial model, and otherwise 1."""
-    whole = _Costs(design, outputs, coupled=max(outputs - 1, 1), unpenalised=unpenalised)
-    solver, exact = request.solver, whole.exact()
+    whole = _Costs(design, outputs, penalty, coupled=max(outputs - 1, 1))
+    solver, exact = request.name, whole.exact()
     insist = solver in ("newton_sketch", "sketch_lbfgs")
     draws = 3 * _SKETCHES_PER_FIT if solver == "newton_sketch" else _SKETCHES_PER_FIT
     sample = solver != "newton_sketch" and not design.is_sparse
-    rungs = whole.factors(request, draws, sample=sample, insist=insist)
+    approximations = whole.factors(request, draws, sample=sample, insist=insist)
     if solver == "auto":
-        if not rungs:
+        if not approximations:
             solver = "newton_cg"
         elif exact.passes * whole.one_pass() < _NEGLIGIBLE:
             solver = "newton"
-        elif rungs[0].kind != "exact" and rungs[0].passes < 30:
+        elif approximations[0].kind != "exact" and approximations[0].passes < 30:
             solver = "sketch_lbfgs"
         else:
             solver = "newton" if exact.passes < 15 else "newton_cg"
@@ -235,30 +244,25 @@ def plan_newton(design: Design, outputs: int, request: Request, *, unpenalised: 
             by_class = replace(whole, coupled=1, by_class=True)
             blocks = by_class.factors(request, draws, sample=sample, insist=False)
             dearest = blocks[-1].passes if blocks else 0
-            rungs = blocks + [rung for rung in rungs if rung.passes > dearest]
-        rungs = [whole.diagonal(), *rungs]
-    elif not rungs:
+            approximations = blocks + [one for one in approximations if one.passes > dearest]
+        approximations = [whole.diagonal(), *approximations]
+    elif not approximations:
         raise _too_large(solver, whole.exact_order)
     elif solver == "newton":
-        rungs = [exact]
-    return Plan(solver, rungs, whole.single_precision)
+        approximations = [exact]
+    return Plan(solver, approximations, whole.single_precision)
 
 
-def for_path(plan: Plan) -> Plan:
-    """Along a path one Hessian serves several fits, so the exact one is worth more of its cost."""
-    exact = plan.rungs[-1]
-    if plan.solver == "newton_cg" or exact.kind != "exact" or exact.passes > _PATH_HESSIAN:
-        return plan
-    return replace(plan, solver="sketch_lbfgs", rungs=[exact])
-
-
-def for_region(plan: Plan, design: Design, classes: int = 1) -> Plan:
-    """The part of a plan that gives a metric for a constrained step."""
-    order = design.n_columns * classes
-    if order > _LARGEST_METRIC:
-        return replace(plan, rungs=[Rung("diagonal")])
-    if design.n_columns > max(4 * design.n_rows, 1000):
-        return replace(plan, rungs=[Rung("diagonal"), Rung("exact")])
-    sketching = not design.is_sparse or plan.rungs[0].kind != "diagonal"
-    rungs = [r for r in plan.rungs if r.kind in ("sample", "sketch") and not r.by_class]
-    return replace(plan, rungs=[*(rungs if sketching else []), Rung("exact")])
+def for_proximal(plan: Plan, design: Design, classes: int = 1) -> Plan:
+    """The part of a plan that gives a metric for a proximal step."""
+    diagonal, exact = Approximation("diagonal"), Approximation("exact")
+    if design.n_columns * classes > _LARGEST_METRIC:
+        kept = [diagonal]
+    elif design.n_columns > max(4 * design.n_rows, 1000):
+        kept = [diagonal, exact]
+    elif design.is_sparse and plan.approximations[0].kind == "diagonal":
+        kept = [exact]
+    else:
+        drawn = (one for one in plan.approximations if one.kind in ("sample", "sketch"))
+        kept = [*(one for one in drawn if not one.by_class), exact]
+    return replace(plan, solver="proximal_newton", approximations=kept)

@@ -5,38 +5,145 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_tweedie_score
-from sklearn.utils import Tags, check_array
+from sklearn.base import RegressorMixin, clone
+from sklearn.metrics import d2_tweedie_score, r2_score
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 
 from .._checks import check_number, check_option
 from .._design import Array
 from .._inputs import check_weights
+from .._offsets import check_offset
 from .._outputs import follows_input, scored
-from ..losses import _BY_NAME, Gamma, Loss, Poisson
-from .base import LinearModel
-from .carryover import Carryover
+from ..losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, _is_deviance
+from .datafit import Datafit
 from .newton import SOLVERS
-from .path.following import WarmPath, converges
-from .proximal.region import Region
-from .regression import check_derivatives, solve_regression
+from .path.following import FollowedPath
+from .penalised import Observations, PenalisedModel, SinglePenalty, check_l1_ratio
+from .regression import check_derivatives
+from .solution import Solution
 
-_TWEEDIE_POWERS = {Poisson: 1, Gamma: 2}
+
+def _deviance_explained(loss: _Deviance, y: Any, mean: Array, sample_weight: Any) -> float:
+    if isinstance(loss, Poisson | Gamma | Tweedie):
+        power = loss.power if isinstance(loss, Tweedie) else 1 if isinstance(loss, Poisson) else 2
+        return d2_tweedie_score(y, mean, sample_weight=sample_weight, power=power)
+    y = column_or_1d(y, dtype=np.float64)
+    check_consistent_length(y, mean)
+    loss.check_target(y)
+    weights = check_weights(sample_weight, len(y))
+
+    def deviance(means: Array) -> float:
+        with np.errstate(divide="ignore"):
+            z = np.clip(loss._link(means), -700, 700)
+        return float(weights @ loss.derivatives(z, y)[0])
+
+    return 1 - deviance(mean) / deviance(np.full(len(y), np.average(y, weights=weights)))
 
 
-class NewtonSketchRegressor(RegressorMixin, LinearModel):
-    """A linear model with the Poisson, gamma or Huber loss, or with your own.
+class ResponseModel(RegressorMixin, PenalisedModel):
+    """What the regressor shares with its cross-validated form."""
 
-    Minimises the weighted mean loss plus ``alpha / 2 · ‖w‖²``, as `PoissonRegressor` and
-    `GammaRegressor` do. Gradients are exact and only the Hessian is sketched, so the answer is the
-    exact one to within `tol`. Columns need no centring or scaling.
+    loss: str | Loss
+    _solvers = SOLVERS
+
+    def _chosen_loss(self) -> Loss:
+        if isinstance(self.loss, Loss):
+            return self.loss
+        name = "loss, unless an instance of sklearn_budget.losses.Loss,"
+        return _BY_NAME[check_option(name, self.loss, _BY_NAME)]()
+
+    def _observations(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Observations:
+        loss = self._chosen_loss()
+        X, y = self._check_data(X, y, y_numeric=True)
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        weights, shifts = check_weights(sample_weight, len(y)), check_offset(offset, len(y))
+        loss.check_target(y)
+        if _is_deviance(loss):
+            loss = clone(loss)  # or a later change of its settings would change the predictions
+        else:
+            check_derivatives(loss, y)
+        given = None if sample_weight is None else weights
+        return Observations(X, y, Datafit(loss, y, shifts), weights, given, shifts)
+
+    def _keep(self, solution: Solution, data: Observations) -> None:
+        self._store_one_output(solution)
+        self._loss = data.datafit.loss
+
+    @follows_input
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The loss's inverse link of the linear predictor: for a deviance, the mean of y.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to predict for.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to the linear predictor. Without it, a model of counts predicts their rate for
+            one unit of exposure.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            Predictions, in double precision.
+        """
+        z = self._linear_predictor(X, offset)
+        return self._loss.inverse_link(z)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The share of the deviance explained, D²; for Huber's loss or your own, R².
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to predict for.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+        offset : float or array-like of shape (n_samples,), default=None
+            As in `predict`.
+
+        Returns
+        -------
+        score : float
+            1 for a perfect fit, and 0 for the best constant.
+        """
+        loss = getattr(self, "_loss", None) or self._chosen_loss()
+        metric = partial(_deviance_explained, loss) if _is_deviance(loss) else r2_score
+        return scored(metric, self, X, y, sample_weight, offset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        kind = _BY_NAME.get(self.loss) if isinstance(self.loss, str) else type(self.loss)
+        is_bounded = kind in _BY_NAME.values() and kind is not Huber
+        tags.target_tags.positive_only = is_bounded and getattr(self.loss, "power", 1) != 0
+        return tags
+
+
+class NewtonSketchRegressor(ResponseModel, SinglePenalty):
+    """A generalised linear model, or a linear one with Huber's loss or with your own.
+
+    Minimises the weighted mean loss plus ``alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·½‖w‖²)``, as
+    `PoissonRegressor` and glum do. Gradients are exact and only the Hessian is sketched, so the
+    answer is the exact one to within `tol`. Columns need no centring or scaling.
 
     Parameters
     ----------
-    loss : {"poisson", "gamma", "huber"} or Loss, default="poisson"
-        A name, or an object from `sklearn_budget.losses`, such as ``Huber(delta=2.0)``.
+    loss : str or Loss, default="poisson"
+        "poisson", "gamma", "tweedie", "negative_binomial", "binomial", "huber", or an object from
+        `sklearn_budget.losses`, such as ``Tweedie(power=1.3)``.
     alpha : float, default=1.0
         Strength of the penalty.
+    l1_ratio : float, default=0.0
+        From 0, a ridge penalty, to 1, the lasso. Above 0, it gives exact zeros.
+    penalty_factor : array-like of shape (n_features,), default=None
+        Multiplies each column's penalty, and is not rescaled. 0 leaves a column free.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalised.
     solver : {"auto", "newton_sketch", "sketch_lbfgs", "newton_cg", "newton"}, default="auto"
@@ -96,6 +203,8 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         loss: str | Loss = "poisson",
         *,
         alpha: float = 1.0,
+        l1_ratio: float = 0.0,
+        penalty_factor: ArrayLike | None = None,
         fit_intercept: bool = True,
         solver: str = "auto",
         sketch: Any = "auto",
@@ -109,6 +218,8 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
     ) -> None:
         self.loss = loss
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.sketch = sketch
@@ -120,13 +231,13 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _chosen_loss(self) -> Loss:
-        if isinstance(self.loss, Loss):
-            return self.loss
-        name = "loss, unless an instance of sklearn_budget.losses.Loss,"
-        return _BY_NAME[check_option(name, self.loss, _BY_NAME)]()
-
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -137,79 +248,28 @@ class NewtonSketchRegressor(RegressorMixin, LinearModel):
             Targets, in the domain of the loss.
         sample_weight : float or array-like of shape (n_samples,), default=None
             How many times each row counts.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to the linear predictor: for a log link, the log of each row's exposure.
 
         Returns
         -------
         self : NewtonSketchRegressor
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, carryover: Carryover | None = None) -> Self:
-        settings, loss = self._settings(SOLVERS, self.max_iter), self._chosen_loss()
-        alpha = check_number("alpha", self.alpha, at_least=0)
-        X, y = self._check_data(X, y, y_numeric=True)
-        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        weights = check_weights(sample_weight, len(targets))
-        loss.check_target(targets)
-        check_derivatives(loss, targets)
-        settings |= {"region": Region.build(self.constraint, (X.shape[1],)), "carryover": carryover}
-        solve = partial(
-            solve_regression, loss=loss, y=targets, alpha=alpha * weights.sum(), **settings
-        )
-        constrained = self.constraint is not None
-        solution = self._solve(X, weights, 1, solve, constrained=constrained, carryover=carryover)
-        self._store(solution)
-        self.coef_, self.intercept_ = solution.slopes[0], float(solution.intercept[0])
-        self.n_iter_, self._loss = int(solution.n_iter[0]), loss
+        self._fit(X, y, sample_weight, offset)
         return self
 
-    _path_parameters: ClassVar = {"alpha": -1}
+    def _strength(self) -> tuple[float, float]:
+        return check_number("alpha", self.alpha, at_least=0), check_l1_ratio(
+            "l1_ratio", self.l1_ratio
+        )
 
-    def _path(self, family: object, X: Any, y: Any, sample_weight: Any = None) -> WarmPath | None:
+    _path_parameters: ClassVar = {"alpha": -1, "l1_ratio": 1}
+
+    def _path(
+        self, family: object, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    ) -> FollowedPath | None:
         """A loss of the user's own may have several minima, or write to y."""
-        path = WarmPath(lambda model: (model.alpha, 0), X, y, sample_weight)
-        return path if converges(self, 100) and isinstance(self.loss, str) else None
-
-    @follows_input
-    def predict(self, X: Any) -> Array:
-        """The loss's inverse link of the linear predictor: for Poisson and gamma, the mean.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to predict for.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-            Predictions, in double precision.
-        """
-        z = self._linear_predictor(X)
-        return self._loss.inverse_link(z)
-
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the deviance explained, D², for Poisson and gamma; for other losses, R².
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to predict for.
-        y : array-like of shape (n_samples,)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts.
-
-        Returns
-        -------
-        score : float
-            1 for a perfect fit, and 0 for the best constant.
-        """
-        power = _TWEEDIE_POWERS.get(type(self._chosen_loss()), 0)
-        return scored(partial(d2_tweedie_score, power=power), self, X, y, sample_weight)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        named = isinstance(self.loss, str) and self.loss in ("poisson", "gamma")
-        tags.target_tags.positive_only = named or type(self.loss) in _TWEEDIE_POWERS
-        return tags
+        loss = self._chosen_loss()
+        is_convex = type(loss) in _BY_NAME.values() and getattr(loss, "power", 0) <= 2
+        return self._followed(X, y, sample_weight, offset) if is_convex else None

@@ -1,7 +1,6 @@
 """The ridge estimator."""
 
 import copy
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_flag
 from .compress import check_sketch_size
-from .occupied import Occupied
+from .non_empty import NonEmptyColumns
 from .path.following import SolvedPath, converges, is_strength
-from .path.solve import solve_path
-from .proximal.region import Region
+from .path.ridge import solve_path
+from .proximal.term import ProximalTerm
 from .ridge_base import RidgeModel, check_alphas
 
 
@@ -26,6 +25,8 @@ class SketchedRidge(RidgeModel):
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
         Strength of the penalty. With 0, the least-squares solution of least norm.
+    penalty_factor : array-like of shape (n_features,), default=None
+        Multiplies each column's penalty, and is not rescaled. 0 leaves a column free.
     fit_intercept : bool, default=True
         Whether to fit b, which is not penalised.
     solver : {"auto", "pcg", "ihs", "sketch_and_solve", "direct"}, default="auto"
@@ -92,6 +93,7 @@ class SketchedRidge(RidgeModel):
         self,
         alpha: float | ArrayLike = 1.0,
         *,
+        penalty_factor: ArrayLike | None = None,
         fit_intercept: bool = True,
         solver: str = "auto",
         sketch: Any = "auto",
@@ -106,6 +108,7 @@ class SketchedRidge(RidgeModel):
         verbose: int = 0,
     ) -> None:
         self.alpha = alpha
+        self.penalty_factor = penalty_factor
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.sketch = sketch
@@ -119,7 +122,13 @@ class SketchedRidge(RidgeModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -130,16 +139,18 @@ class SketchedRidge(RidgeModel):
             Targets.
         sample_weight : float or array-like of shape (n_samples,), default=None
             How many times each row counts.
+        offset : float or array-like, shaped as y, default=None
+            A known part of y, which the model need not explain.
 
         Returns
         -------
         self : SketchedRidge
             The fitted estimator.
         """
-        settings, alphas = self._ridge_settings(), check_alphas("alpha", self.alpha)
+        solver, alphas = self._ridge_solver(), check_alphas("alpha", self.alpha)
         check_flag("copy_X", self.copy_X)
         check_flag("positive", self.positive)
-        X, y, weights = self._check_problem(X, y, sample_weight)
+        X, y, weights = self._check_problem(X, y, sample_weight, offset)
         targets, d = y.reshape(len(y), -1), X.shape[1]
         n_targets = targets.shape[1]
         if len(alphas) not in (1, n_targets):
@@ -147,34 +158,41 @@ class SketchedRidge(RidgeModel):
                 f"alpha must be a number, or one for each of the {n_targets} targets; "
                 f"got {len(alphas)} values."
             )
-        shape = (d,) if n_targets == 1 else (n_targets, d)
-        region = Region.build(self.constraint, shape, positive=self.positive)
-        check_sketch_size(
-            settings["request"], d, penalised=bool(alphas.all()) or region is not None
-        )
-        alphas = np.broadcast_to(alphas, n_targets)
-        solve = partial(self._solve_ridge, y=targets, alphas=alphas, region=region, **settings)
-        solution = self._solve(X, weights, n_targets, solve, constrained=region is not None)
-        self._store_ridge(solution, y.ndim)
+        shape, factors = (d,) if n_targets == 1 else (n_targets, d), self._penalty_factors(d)
+        term = ProximalTerm.build(self.constraint, shape, positive=self.positive)
+        check_sketch_size(solver, d, penalised=bool(alphas.all()) or term is not None)
+        part, start = NonEmptyColumns(X, every_column=term is not None), None
+        if last := self._warm_start(n_targets, d):
+            start = part.narrowed(last[0]), last[1]
+        problem = self._design(part.X, weights), targets, np.broadcast_to(alphas, n_targets)
+        factors = part.narrowed(factors[None])[0]
+        solution = self._solve_ridge(*problem, solver, start=start, factors=factors, term=term)
+        self._store_ridge(part.widened(solution), y.ndim)
         return self
 
     _path_parameters: ClassVar = {"alpha": -1}
 
     def _path(
-        self, family: list[dict[str, Any]], X: Any, y: Any, sample_weight: Any = None
+        self,
+        family: list[dict[str, Any]],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
     ) -> SolvedPath | None:
         """Every alpha of the family, from one sketch or one Gram matrix."""
         is_free = self.constraint is None and self.positive is False and self.copy_X is True
+        is_free = is_free and self.penalty_factor is None
         is_exact = converges(self, None) and self.solver != "sketch_and_solve"
         if not (is_free and is_exact and is_strength(self.alpha)):
             return None
         given = (member.get("alpha") for member in family)
         alphas = np.unique(np.array([self.alpha, *filter(is_strength, given)], dtype=float))
-        settings = self._ridge_settings()
-        X, y, weights = self._check_problem(X, y, sample_weight)
-        check_sketch_size(settings["request"], X.shape[1], penalised=True)
-        part = Occupied(X, every_column=False)
-        path = solve_path(self._design(part.X, weights), y.reshape(len(y), -1), alphas, settings)
+        solver = self._ridge_solver()
+        X, y, weights = self._check_problem(X, y, sample_weight, offset)
+        check_sketch_size(solver, X.shape[1], penalised=True)
+        part = NonEmptyColumns(X, every_column=False)
+        path = solve_path(self._design(part.X, weights), y.reshape(len(y), -1), alphas, solver)
         models = {alpha: copy.copy(self) for alpha in alphas.tolist()}
         for model, solution in zip(models.values(), path, strict=True):
             model._store_ridge(part.widened(solution), y.ndim)

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import MultiOutputMixin
-from sklearn.utils import check_array
 
 from .._checks import check_number
 from .._design import Array
 from .._inputs import check_weights
-from .._outputs import Regressor, follows_input
-from .base import LinearModel
+from .._offsets import check_offset
+from .base import LinearRegressor
 from .compress import compress
-from .curvature import Curvature
+from .hessian import Hessian
 from .least_squares import SOLVERS, solve_ridge
 from .solution import Solution
+from .solver import Solver
 
 _DEFAULT_MAX_ITER = 10_000
 
@@ -28,28 +27,28 @@ def check_alphas(name: str, given: Any) -> Array:
     return np.array([check_number(name, alpha, at_least=0) for alpha in listed])
 
 
-class RidgeModel(MultiOutputMixin, Regressor, LinearModel):
+class RidgeModel(MultiOutputMixin, LinearRegressor):
     max_iter: int | None
 
-    def _ridge_settings(self) -> dict[str, Any]:
-        return self._settings(
-            SOLVERS, _DEFAULT_MAX_ITER if self.max_iter is None else self.max_iter
-        )
+    def _ridge_solver(self) -> Solver:
+        return self._solver(SOLVERS, _DEFAULT_MAX_ITER if self.max_iter is None else self.max_iter)
 
     def _check_problem(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None = None
     ) -> tuple[Any, Array, Array]:
-        if issparse(y):
-            raise TypeError("y must be dense; convert it with y.toarray().")
-        X, y = self._check_data(X, y, multi_output=True, y_numeric=True)
-        given = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return X, given, check_weights(sample_weight, len(given))
+        """X, y less the offset, and the weights."""
+        X, y = self._check_targets(X, y, multi_output=True)
+        if offset is not None:
+            y = y - check_offset(offset, len(y), y.size // len(y)).reshape(y.shape)
+        return X, y, check_weights(sample_weight, len(y))
 
-    def _solve_ridge(self, rows: Curvature, y: Array, alphas: Array, **settings: Any) -> Solution:
-        if settings["request"].solver != "sketch_and_solve":
-            return solve_ridge(rows, y, alphas, **settings)
-        small = compress(rows, y, settings)
-        return small.restored(solve_ridge(small.curvature, small.y, alphas, **small.settings))
+    def _solve_ridge(
+        self, rows: Hessian, y: Array, alphas: Array, solver: Solver, **options: Any
+    ) -> Solution:
+        if solver.name != "sketch_and_solve":
+            return solve_ridge(rows, y, alphas, solver, **options)
+        small = compress(rows, y, solver)
+        return small.restored(solve_ridge(small.hessian, small.y, alphas, small.solver, **options))
 
     def _store_ridge(self, solution: Solution, y_dimensions: int) -> None:
         """In the shapes that `Ridge` gives."""
@@ -60,19 +59,3 @@ class RidgeModel(MultiOutputMixin, Regressor, LinearModel):
             self.intercept_ = 0.0
         elif y_dimensions == 1:
             self.intercept_ = self.intercept_[0]
-
-    @follows_input
-    def predict(self, X: Any) -> Array:
-        """Predict the targets.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to predict for.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            Predictions, in double precision.
-        """
-        return self._linear_predictor(X)

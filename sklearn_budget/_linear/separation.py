@@ -7,10 +7,10 @@ from scipy.special import softmax
 
 from .._design import Array, Design
 from .cg import conjugate_gradient
-from .curvature import hessian_product
 from .factors import dots
-from .ladder import Ladder
+from .hessian import hessian_product
 from .objective import Objective, Point
+from .schedule import Schedule
 
 
 def separated(objective: Objective, point: Point) -> bool:
@@ -18,13 +18,13 @@ def separated(objective: Objective, point: Point) -> bool:
     return bool(point.value < 1e-3 * objective.weights[objective.weights > 0].min())
 
 
-def _still_widening(objective: Objective, point: Point, ladder: Ladder) -> bool:
+def _still_widening(objective: Objective, point: Point, schedule: Schedule) -> bool:
     """Whether Newton's step still widens some rows' margins by much, and narrows none.
 
     Along such a direction the loss falls for ever, though too slowly to show in the error.
     """
-    product = hessian_product(point.curvature, objective.flat_penalty)
-    preconditioner = ladder.build(point.curvature, objective.penalty)
+    product = hessian_product(point.hessian, objective.flat_penalty)
+    preconditioner = schedule.build(point.hessian, objective.penalty)
     steps = conjugate_gradient(product, preconditioner, 0 * point.coef, -point.gradient)
     first = step = next(steps)
     if preconditioner.exact or preconditioner.crowding:
@@ -61,16 +61,19 @@ def _column_excludes_a_class(objective: Objective, point: Point) -> bool:
     ):
         return False
     scores = design.forward(objective.by_output(point.coef))
+    if objective.offset.size:
+        scores += objective.offset
     if scores.shape[1] == 1:
         scores, labels = np.column_stack([0 * scores, scores]), labels > 0
     squares = design.moments(weights)[1]
     for label, chance in enumerate(softmax(scores, axis=1).T):
         absent = design.moments(weights * (labels == label))[1] == 0
+        absent &= objective.penalty.diagonal == 0
         if np.any(absent & (design.moments(weights * chance)[1] < 1e-5 * squares)):
             return True
     return False
 
 
-def partly_separated(objective: Objective, point: Point, ladder: Ladder) -> bool:
+def partly_separated(objective: Objective, point: Point, schedule: Schedule) -> bool:
     """Whether some rows are separable, at a point where the solver sees no more to gain."""
-    return _column_excludes_a_class(objective, point) or _still_widening(objective, point, ladder)
+    return _column_excludes_a_class(objective, point) or _still_widening(objective, point, schedule)

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from .._design import Array, DenseDesign
-from .curvature import Curvature, Penalty
-from .factors import Cholesky, Preconditioner, plus, thin_svd
+from .factors import Cholesky, Inverse, Preconditioner, plus, thin_svd
+from .hessian import Hessian
+from .penalty import QuadraticPenalty
 
 # Without a penalty to bound it, we assume that no direction has less than this share of the
 # curvature of the columns that it is made of.
@@ -21,9 +22,12 @@ _MOST_STIFFENING = 1e6
 _KEPT_ROWS = 8192  # whose products are kept for the next step: 0.5 GB
 # Columns are all alike unless the heaviest has this many times the weight of a block's lightest.
 _STANDS_OUT = 4  # from `benchmarks.shapes`
+# Two classes that are confused only with each other can move together at little cost, which their
+# separate blocks do not show.
+_CLASS_MARGIN = 10.0
 
 
-class _Centred(Preconditioner):
+class _Centred(Inverse):
     """Eliminates the intercept exactly, which leaves the slopes of centred columns."""
 
     def __init__(self, moments: Array) -> None:
@@ -52,14 +56,14 @@ class _Centred(Preconditioner):
 class Uncorrelated(_Centred):
     """A sketched Hessian without its correlations. It may steer, but cannot judge the error."""
 
-    def __init__(self, gram: Array, penalty: Penalty) -> None:
+    def __init__(self, gram: Array, penalty: QuadraticPenalty) -> None:
         super().__init__(np.array([gram[-1], gram.diagonal()], dtype=np.float64))
         self._diagonal = self._spread + penalty.diagonal[:-1]
 
     def _solve_slopes(self, gradient: Array) -> Array:
         return gradient / self._diagonal
 
-    def explains(self, factor: Preconditioner, crowding: float, rng: np.random.Generator) -> bool:
+    def explains(self, factor: Inverse, crowding: float, rng: np.random.Generator) -> bool:
         """Whether the sketch's factor differs from this by little more than its own noise."""
         probes, scale = rng.standard_normal((4, len(self._diagonal))), np.sqrt(self._diagonal)
         solved = factor.solve(np.pad(probes * scale, ((0, 0), (0, 1))))[:, :-1] * scale
@@ -74,8 +78,8 @@ class Diagonal(_Centred):
     nested categories, and in sparse data those are few.
     """
 
-    def __init__(self, curvature: Curvature, penalty: Penalty, head: int) -> None:
-        super().__init__(curvature.moments)
+    def __init__(self, hessian: Hessian, penalty: QuadraticPenalty, head: int) -> None:
+        super().__init__(hessian.moments)
         diagonal = np.maximum(self._spread + penalty.diagonal[:-1], np.finfo(float).tiny ** 0.5)
         self._inverse_least = 1 / np.maximum(penalty.diagonal[:-1], _LEAST_CURVATURE * diagonal)
         order = np.argpartition(-self._spread, min(head, len(diagonal) - 1))
@@ -83,18 +87,18 @@ class Diagonal(_Centred):
         even = head < len(order) and diagonal.max() < _STANDS_OUT * diagonal[order[head]]
         # Steps stay in the row space only if none is scaled. That gives the shortest solution, and
         # where the rows are few it spares the solver all the directions that they do not span.
-        wide = curvature.design.n_rows < np.count_nonzero(self._spread) / 2
+        wide = hessian.design.n_rows < np.count_nonzero(self._spread) / 2
         unscaled = penalty.least_norm or (even and wide and head > 0)
         self._inverse = 1 / ((self._spread.max() or 1.0) if unscaled else diagonal)
         self._head = np.arange(0)
         if head and not penalty.least_norm and not even:
-            self._add_block(curvature, order[:head])
+            self._add_block(hessian, order[:head])
 
-    def _add_block(self, curvature: Curvature, heaviest: Array) -> None:
+    def _add_block(self, hessian: Hessian, heaviest: Array) -> None:
         heaviest = heaviest[np.argsort(-self._spread[heaviest], kind="stable")]
-        columns, gram = curvature.design.cheap_gram(curvature.weights, heaviest)
+        columns, gram = hessian.design.cheap_gram(hessian.weights, heaviest)
         if len(columns):
-            gram = gram - np.outer(curvature.moments[0, columns], self._mean[columns])
+            gram = gram - np.outer(hessian.moments[0, columns], self._mean[columns])
             with suppress(LinAlgError):
                 self._block = Cholesky(gram, 1 / self._inverse_least[columns], np.float64)
                 self._head = columns
@@ -127,15 +131,16 @@ class Woodbury(_Centred):
     everywhere outside the span of the rows, which costs conjugate gradients few steps.
     """
 
-    def __init__(self, curvature: Curvature, penalty: Penalty, *, stiffen: bool = False) -> None:
-        super().__init__(curvature.moments)
+    def __init__(
+        self, hessian: Hessian, penalty: QuadraticPenalty, *, stiffen: bool = False
+    ) -> None:
+        super().__init__(hessian.moments)
         weakest = self._spread.sum() / _WOODBURY_RANGE
         if not weakest < penalty.strength * (_MOST_STIFFENING if stiffen else 1):
             raise LinAlgError("The penalty is too weak for Woodbury's formula.")
-        self._design, self._strength = curvature.design, max(penalty.strength, weakest)
-        self.exact = self._strength == penalty.strength
-        self.margin = (self._strength / penalty.strength) ** 0.5
-        self._root = np.sqrt(curvature.weights)
+        self._design, self._strength = hessian.design, max(penalty.strength, weakest)
+        self.stiffening = self._strength / penalty.strength
+        self._root = np.sqrt(hessian.weights)
         self._ones = self._root * self._inverse_total**0.5
         small = self._design.n_rows <= _KEPT_ROWS
         kernel = (self._design.kept_outer if small else self._design.outer()) * self._root
@@ -155,10 +160,10 @@ class Woodbury(_Centred):
 class FewRows(_Centred):
     """The inverse for a sketch that has fewer rows than columns, solved in its rows."""
 
-    def __init__(self, root: Array, curvature: Curvature, penalty: Penalty) -> None:
-        super().__init__(curvature.moments)
+    def __init__(self, root: Array, hessian: Hessian, penalty: QuadraticPenalty) -> None:
+        super().__init__(hessian.moments)
         centred = DenseDesign(self._centre(root), np.zeros(root.shape[1] - 1), 0.0)
-        self._inverse = Woodbury(Curvature(centred, np.ones(len(root))), penalty)
+        self._inverse = Woodbury(Hessian(centred, np.ones(len(root))), penalty)
 
     def _solve_slopes(self, gradient: Array) -> Array:
         return self._inverse._solve_slopes(gradient)
@@ -167,12 +172,10 @@ class FewRows(_Centred):
 class RowSpace(_Centred):
     """The exact pseudo-inverse, from an SVD of the centred rows, which it holds densely."""
 
-    exact = True
-
-    def __init__(self, curvature: Curvature, penalty: Penalty) -> None:
-        super().__init__(curvature.moments)
-        design = curvature.design
-        rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(curvature.weights))
+    def __init__(self, hessian: Hessian, penalty: QuadraticPenalty) -> None:
+        super().__init__(hessian.moments)
+        design = hessian.design
+        rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(hessian.weights))
         values, vectors, rank = thin_svd(self._centre(rows))
         self._basis = vectors[:rank]
         self._strength = 0 if penalty.least_norm else penalty.strength
@@ -189,12 +192,8 @@ class RowSpace(_Centred):
         return solved
 
 
-class ByClass(Preconditioner):
+class ByClass(Inverse):
     """One preconditioner for each class of a multinomial model, without their coupling."""
-
-    # Two classes that are confused only with each other can move together at little cost, which
-    # their separate blocks do not show.
-    margin = 10.0
 
     def __init__(self, blocks: Sequence[Preconditioner], basis: Array) -> None:
         self._blocks, self._basis = blocks, basis
@@ -208,7 +207,7 @@ class ByClass(Preconditioner):
         return np.einsum("ak,kp->ap", self._basis, solved).reshape(1, -1)
 
     def error(self, gradient: Array, solved: Array) -> Array:
-        if not isinstance(self._blocks[0], Diagonal):
-            return super().error(gradient, solved)
+        if not isinstance(self._blocks[0].inverse, Diagonal):
+            return _CLASS_MARGIN * super().error(gradient, solved)
         parts = zip(self._blocks, self._by_class(gradient), self._by_class(solved), strict=True)
         return np.linalg.norm([block.error(part, step) for block, part, step in parts], axis=0)

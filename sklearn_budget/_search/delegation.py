@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._offsets import takes_offset, with_offset
 from .._stored import Stored
 from .scoring import routing_enabled
 
@@ -22,12 +23,12 @@ def _delegated(name: str) -> Any:
         getattr(getattr(search, "best_estimator_", search.estimator), name)
         return True
 
-    def method(self: "Delegating", X: Any) -> Any:
-        call = getattr(self._best(), name)
+    def method(self: "Delegating", X: Any, *, offset: Any = None) -> Any:
+        call = getattr(self._best_with(offset), name)
         return call(X if name == "inverse_transform" else self._known_columns(X))
 
     method.__name__, method.__qualname__ = name, f"Delegating.{name}"
-    method.__doc__ = f"Call `{name}` on the best estimator."
+    method.__doc__ = f"Call `{name}` on the best estimator, with an `offset` if that takes one."
     return available_if(exists)(method)
 
 
@@ -51,10 +52,15 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator with the search's own metric, without any penalty.
 
-        `params` go to the scorer, and need metadata routing to be enabled.
+        `params` go to the scorer, and need metadata routing to be enabled. Only `offset`, which
+        goes to the model, does not.
         """
         self._require_refit("score")
-        best = self._best()
+        best = (
+            self._best_with(params.pop("offset", None))
+            if takes_offset(self._best())
+            else self._best()
+        )
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer["score"]
         elif params:
@@ -106,6 +112,11 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
     def _best(self) -> Any:
         check_is_fitted(self)
         return self.best_estimator_
+
+    def _best_with(self, offset: Any) -> Any:
+        if offset is not None and not takes_offset(self._best()):
+            raise TypeError(f"The best estimator, {self.best_estimator_!r}, takes no offset.")
+        return with_offset(self._best(), offset)
 
     def _known_columns(self, X: Any) -> Any:
         """Of a precomputed kernel, the columns of the rows on which the winner was trained."""

@@ -1,14 +1,14 @@
 """Scorers, and the routing of `fit`'s parameters to the estimator, the scorer and the splitter."""
 
-import inspect
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from sklearn import get_config
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import check_scoring, get_scorer
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import process_routing
+
+from .._scorers import weights_for
 
 
 def several_scorers(estimator: Any, scoring: Any) -> dict[str, Any] | None:
@@ -35,27 +35,7 @@ def route(search: Any, scorers: dict[str, Any], params: dict[str, Any]) -> list[
         routed = process_routing(search, "fit", **params)
         return list(map(dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split)))
     fit = {name: value for name, value in params.items() if name != "groups"}
-    score = {}
-    if params.get("sample_weight") is not None:
-        for scorer in scorers.values():
-            if _takes_weights(scorer, search.estimator):
-                score = {"sample_weight": params["sample_weight"]}
-            else:
-                warnings.warn(
-                    f"The scorer {scorer} does not take sample_weight, so candidates are fitted "
-                    "with the weights but compared without them.",
-                    stacklevel=4,
-                )
+    given = params.get("sample_weight")
+    usable = [weights_for(scorer, search.estimator, given) for scorer in scorers.values()]
+    score = {"sample_weight": given} if any(one is not None for one in usable) else {}
     return [fit, score, {"groups": params.get("groups")}]
-
-
-def _takes_weights(scorer: Any, estimator: Any) -> bool:
-    """scikit-learn's scorers take any keyword, so their metadata must say what the metric takes."""
-    if type(scorer) is type(check_scoring(DummyRegressor())):
-        scorer = estimator.score  # the scorer only passes the call on
-    elif isinstance(routing := get_routing_for_object(scorer), MetadataRequest):
-        if "sample_weight" in routing.score.requests:
-            return True
-        if hasattr(scorer, "set_score_request"):
-            return False
-    return "sample_weight" in inspect.signature(scorer).parameters

@@ -127,7 +127,7 @@ def loss_cases(rng):
         (_losses.SQUARED_ERROR, 20, rng.standard_normal((N, 20))),
         (_losses.SQUARED_ERROR, 70, rng.standard_normal((N, 70))),
         (_losses.LOGISTIC, 1, rng.choice([-1.0, 1.0], (N, 1))),
-        (_losses.Loss(_losses.LOGISTIC.derivatives), 1, rng.choice([-1.0, 1.0], (N, 1))),
+        (_losses.ArrayLoss(_losses.LOGISTIC.derivatives), 1, rng.choice([-1.0, 1.0], (N, 1))),
         (_losses.SOFTMAX, 3, rng.choice([0.0, 1.0, 2.0], (N, 1))),
         (_losses.SOFTMAX_QUADRATIC, 3, rng.dirichlet(np.ones(3), N)),
     ]

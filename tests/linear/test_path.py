@@ -7,8 +7,8 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 from benchmarks.synthetic import regression
 from sklearn_budget import SketchedRidge, SketchedRidgeCV, sketched_ridge_path
-from sklearn_budget._linear.ladder import Ladder
-from sklearn_budget._linear.path import solve
+from sklearn_budget._linear.path import ridge as solve
+from sklearn_budget._linear.schedule import Schedule
 from sklearn_budget.exceptions import GridEdgeWarning
 from tests.linear.reference import ridge_predictions
 
@@ -37,8 +37,8 @@ def test_the_path_is_the_exact_solution_at_each_alpha_in_the_order_given(shape, 
 
 
 def test_one_sketch_serves_every_alpha(monkeypatch):
-    draws, draw = [], Ladder._draw
-    monkeypatch.setattr(Ladder, "_draw", lambda *arguments: draws.append(1) or draw(*arguments))
+    draws, draw = [], Schedule._draw
+    monkeypatch.setattr(Schedule, "_draw", lambda *arguments: draws.append(1) or draw(*arguments))
     X, y = regression(5000, 30, 0.99)
     coefs, _ = sketched_ridge_path(X, y, ALPHAS, solver="pcg", sketch_size=400, random_state=0)
     assert len(draws) == 1

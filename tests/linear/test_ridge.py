@@ -132,7 +132,7 @@ def test_many_rows_of_dependent_columns_get_the_least_norm_solution(rng, gap):
 
 
 def test_no_seed_mistakes_a_weak_direction_for_a_flat_one(rng, monkeypatch):
-    monkeypatch.setattr("sklearn_budget._linear.ladder._SLOW_QR", 0)
+    monkeypatch.setattr("sklearn_budget._linear.schedule._SLOW_QR", 0)
     base, y = rng.standard_normal((2, 200))
     X = np.column_stack([one_hot(200, [3, 4, 5]).toarray(), base, base + 5e-10 * y])
     for seed in range(150):

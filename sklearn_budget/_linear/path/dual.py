@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import eigh, svd
 
 from ..._design import Array
-from ..curvature import Curvature
+from ..hessian import Hessian
 
 _SQUARING_RANGE = 1e9  # of the rows' squares over the penalty: beyond it, X is not squared
 _SVD_ENTRIES = 2**27
@@ -13,20 +13,20 @@ _SVD_ENTRIES = 2**27
 class Dual:
     """Eigenvectors of the centred, weighted rows' products. None of them has a constant part."""
 
-    def __init__(self, curvature: Curvature, weakest: float) -> None:
-        design, self._counted = curvature.design, curvature.weights > 0
-        self._design, self._root = design, np.sqrt(curvature.weights[self._counted])
-        self._mean = curvature.moments[0, :-1] * design.constant / curvature.weights.sum()
+    def __init__(self, hessian: Hessian, weakest: float) -> None:
+        design, self._counted = hessian.design, hessian.weights > 0
+        self._design, self._root = design, np.sqrt(hessian.weights[self._counted])
+        self._mean = hessian.moments[0, :-1] * design.constant / hessian.weights.sum()
         self._mirror = self._root / np.linalg.norm(self._root)
         self._mirror[0] += 1
         self._mirror /= np.linalg.norm(self._mirror)
-        self.accurate = curvature.moments[1, :-1].sum() < _SQUARING_RANGE * weakest
+        self.accurate = hessian.moments[1, :-1].sum() < _SQUARING_RANGE * weakest
         if self.accurate or design.n_rows * design.n_columns > _SVD_ENTRIES:
             products = design.outer()[np.ix_(self._counted, self._counted)]
             products *= np.outer(self._root, self._root)
             values, vectors = eigh(self._centred(self._centred(products).T), driver="evd")
         else:
-            rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(curvature.weights))
+            rows = design.dense_rows(slice(0, design.n_rows), np.sqrt(hessian.weights))
             rows = self._centred(rows[self._counted, :-1])
             vectors, singular, _ = svd(rows, full_matrices=len(rows) > rows.shape[1])
             values = np.pad(singular**2, (0, len(rows) - len(singular)))

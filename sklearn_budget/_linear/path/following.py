@@ -1,6 +1,6 @@
 """Paths that a search follows, one candidate at a time, on the same rows.
 
-An estimator offers one with `_path_parameters` and `_path(family, X, y, sample_weight)`. The first
+An estimator offers one with `_path_parameters` and `_path(family, X, y, **params)`. The first
 maps each parameter to 1 or -1: whether its values are best met in rising or falling order. The
 second returns None where a fit on the path might differ from a plain one. A path's `fit(model)`
 fits the model in place, or returns False.
@@ -8,17 +8,15 @@ fits the model in place, or returns False.
 
 import copy
 import math
-from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from .routes import PathSolver
 
-from ..._design import Array
-from ..carryover import Carryover
+if TYPE_CHECKING:
+    from ..penalised import TrainingSet
 
 LOOSEST_TOL = 1e-6  # above it, where a solver starts would show in the scores
-_NEIGHBOURS = 3  # earlier solutions from which a start is extrapolated
 
 
 def is_strength(value: Any) -> bool:
@@ -46,33 +44,20 @@ class SolvedPath:
         return True
 
 
-class WarmPath:
-    """Each fit starts from where the nearest earlier solutions point, and with their Hessian.
+class FollowedPath:
+    """Each fit continues the path of the earlier ones, with their Hessian."""
 
-    `place` gives a model's strength of penalty, and whatever else tells its path from another.
-    """
-
-    def __init__(
-        self, place: Callable[[Any], tuple[Any, Any]], X: Any, y: Any, sample_weight: Any
-    ) -> None:
-        self._place, self._data = place, (X, y, sample_weight)
-        self._found: dict[Any, dict[float, tuple[Array, Array]]] = {}
-        self._carryovers: dict[Any, Carryover] = {}
+    def __init__(self, training: "TrainingSet", path: PathSolver) -> None:
+        self._training, self._path = training, path
+        self._columns_seen: dict[str, Any] | None = None
 
     def fit(self, model: Any) -> bool:
-        strength, branch = self._place(model)
-        if not is_strength(strength) or not isinstance(branch, Real):
+        if self._columns_seen is None:  # This is the model that checked the data.
+            self._columns_seen = {k: v for k, v in vars(model).items() if k.endswith("_in_")}
+        alpha, l1_ratio = model._strength()
+        if not is_strength(alpha):
             return False
-        found, here = self._found.setdefault(branch, {}), math.log(strength)
-        carryover = self._carryovers.setdefault(branch, Carryover())
-        if near := sorted(found, key=lambda log: abs(log - here))[:_NEIGHBOURS]:
-            shares = [math.prod((b - here) / (b - a) for b in near if b != a) for a in near]
-            parts = zip(*(found[log] for log in near), strict=True)
-            model.coef_, model.intercept_ = (np.tensordot(shares, part, 1) for part in parts)
-            excess = np.expm1(np.array(near) - here) * shares
-            carryover.imbalance = np.tensordot(excess, [found[log][0] for log in near], 1)
-        model.warm_start = True
-        model._fit(*self._data, carryover)
-        model.warm_start = False
-        found[here] = np.array(model.coef_), np.array(model.intercept_)
+        ((solution,),) = self._path.follow([self._training.penalty(alpha, l1_ratio)])
+        vars(model).update(self._columns_seen)
+        model._keep(self._training.restored(solution), self._training.data)
         return True

@@ -9,46 +9,48 @@ from scipy.linalg import blas, lapack
 
 from ..._design import Array
 from ...constraints import Box, L1Ball, Simplex
-from .metric import Minimum, Model, upper_root
-from .region import Region
+from .metric import Minimum, QuadraticModel, upper_root
+from .term import ProximalTerm
 
 _MOST_ROUNDS = 300
 _ENTERING = 20  # or as many as are free already, if that is more
 
 
-def applies(model: Model, region: Region) -> bool:
+def applies(model: QuadraticModel, term: ProximalTerm) -> bool:
     """A ball over several targets couples problems that this method solves one by one."""
-    return region.kind in (Box, Simplex) or (region.kind is L1Ball and len(model.origin) == 1)
+    is_polytope = term.kind in (Box, Simplex) or (term.kind is L1Ball and len(model.origin) == 1)
+    return is_polytope and term.is_separable
 
 
-def minimise(model: Model, region: Region) -> Minimum | None:
+def minimise(model: QuadraticModel, term: ProximalTerm) -> Minimum | None:
     """None if a face is too large to factor, rounding defeats it, or the rounds run out."""
     lower, upper = (
         np.pad(bound, ((0, 0), (0, 1)), constant_values=free).reshape(model.origin.shape)
-        for bound, free in ((region.lower, -np.inf), (region.upper, np.inf))
+        for bound, free in ((term.lower, -np.inf), (term.upper, np.inf))
     )
     coef = np.clip(model.origin, lower, upper)
-    if all(_solve_row(model, region, i, coef[i], lower[i], upper[i]) for i in range(len(coef))):
+    if all(_solve_row(model, term, i, coef[i], lower[i], upper[i]) for i in range(len(coef))):
         return Minimum(coef, -model.gradient_at(coef))
     return None
 
 
 def _solve_row(
-    model: Model, region: Region, row: int, x: Array, lower: Array, upper: Array
+    model: QuadraticModel, term: ProximalTerm, row: int, x: Array, lower: Array, upper: Array
 ) -> bool:
     metric, this = model.metric, slice(row, row + 1)
     is_slope, diagonal = metric.is_slope, metric.diagonal[row]
-    kinked = is_slope & bool(region.l1 or region.kind is L1Ball)
+    thresholds = term.thresholds.reshape(model.origin.shape)[row]
+    kinked = (thresholds > 0) | (is_slope & (term.kind is L1Ball))
     # The coefficients that share a sum: each class's for the simplex, and all for the ball.
-    group = np.arange(len(x)) // (metric.width if region.kind is Simplex else len(x))
+    group = np.arange(len(x)) // (metric.width if term.kind is Simplex else len(x))
     travelled, was_tight = 0.0, None
     for count in range(_MOST_ROUNDS):
         gradient = model.gradient[row] + metric.product(x - model.origin[this], this)[0]
         inside = (lower < x) & (x < upper) & ~(kinked & (x == 0))
         signs = np.where(x == 0, np.where(lower < 0, -np.sign(gradient), 1), np.sign(x)) * is_slope
-        pulled = gradient + region.l1 * signs
-        prices = _prices(region, x, pulled * signs, inside * is_slope / diagonal, group)
-        tight = region.kind is Simplex or bool(prices.any())
+        pulled = gradient + thresholds * signs
+        prices = _prices(term, x, pulled * signs, inside * is_slope / diagonal, group)
+        tight = term.kind is Simplex or bool(prices.any())
         force = -(pulled + prices[group] * signs)
         eager = ~inside & np.where(force > 0, x < upper, x > lower)
         eager &= ~(kinked & (x == 0)) | (force * signs > 0)
@@ -64,9 +66,9 @@ def _solve_row(
         face = _Face(metric.block(row, free), -force[free])
         for shared in np.unique(group) if tight else ():
             face.hold((signs * (group == shared))[free])
-        room = np.inf if tight else region.radius - np.abs(x[is_slope]).sum()
+        room = np.inf if tight else term.radius - np.abs(x[is_slope]).sum()
         x[free], progress = face.descend(x[free], low, high, signs[free], room)
-        if not _restore_sums(region, x, is_slope, group):
+        if not _restore_sums(term, x, is_slope, group):
             return False
         travelled, was_tight = travelled + progress, tight
         if count and progress <= 1e-10 * travelled + 1e-30 * (diagonal @ x**2):
@@ -74,28 +76,28 @@ def _solve_row(
     return False
 
 
-def _prices(region: Region, x: Array, outward: Array, weights: Array, group: Array) -> Array:
+def _prices(term: ProximalTerm, x: Array, outward: Array, weights: Array, group: Array) -> Array:
     """The multiplier of each sum, from the free coefficients, whose gradients it must cancel."""
-    if region.kind is Box or not weights.any():
+    if term.kind is Box or not weights.any():
         return np.zeros(group[-1] + 1)
     prices = -np.bincount(group, outward * weights) / np.bincount(group, weights)
-    if region.kind is Simplex:
+    if term.kind is Simplex:
         return prices
-    return np.maximum(prices, 0) * (np.abs(x[weights > 0]).sum() >= region.radius * (1 - 1e-12))
+    return np.maximum(prices, 0) * (np.abs(x[weights > 0]).sum() >= term.radius * (1 - 1e-12))
 
 
-def _restore_sums(region: Region, x: Array, is_slope: Array, group: Array) -> bool:
+def _restore_sums(term: ProximalTerm, x: Array, is_slope: Array, group: Array) -> bool:
     """Undo rounding by a rescaling, which unlike a projection keeps zeros exact.
 
     False if a sum is lost altogether, as it can be on a singular face.
     """
     sums = np.bincount(group, np.abs(x) * is_slope)
-    if not np.isfinite(x).all() or (region.kind is Simplex and not sums.all()):
+    if not np.isfinite(x).all() or (term.kind is Simplex and not sums.all()):
         return False
-    if region.kind is Simplex:
+    if term.kind is Simplex:
         x[is_slope] /= sums[group[is_slope]]
-    elif sums[0] > region.radius:
-        x[is_slope] *= region.radius / sums[0]
+    elif sums[0] > term.radius:
+        x[is_slope] *= term.radius / sums[0]
     return True
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_solve, cholesky
 
 from ..._design import Array
-from ..curvature import AnyCurvature, Curvature, SoftmaxCurvature
+from ..hessian import AnyHessian, Hessian, SoftmaxHessian
 
 # Of each diagonal entry. It only shortens steps, and keeps dependent columns from being fatal.
 _DAMPING = 1e-13
@@ -30,14 +30,9 @@ def upper_root(matrix: Array) -> Array:
     raise LinAlgError("The Hessian is not positive definite.")
 
 
-def _by_class(gram: Array, curvature: AnyCurvature) -> Array:
+def _by_class(gram: Array, hessian: AnyHessian) -> Array:
     """A constraint applies to each class's coefficients, and not to their contrasts."""
-    if not isinstance(curvature, SoftmaxCurvature):
-        return gram
-    basis, width = curvature.basis, curvature.design.n_columns
-    blocks = gram.reshape(len(basis), width, len(basis), width)
-    whole = np.einsum("ak,aibj,bl->kilj", basis, blocks, basis, optimize=True)
-    return whole.reshape(basis.shape[1] * width, -1)
+    return hessian.by_class(gram) if isinstance(hessian, SoftmaxHessian) else gram
 
 
 class Metric(ABC):
@@ -75,10 +70,10 @@ class Metric(ABC):
         """Take note that these steps changed the gradient of the data's loss by so much."""
 
 
-class Explicit(Metric):
-    def __init__(self, gram: Array, curvature: AnyCurvature, penalty: Array, margin: float) -> None:
-        self._gram, self.margin = _by_class(gram.astype(np.float64), curvature), margin
-        super().__init__(self._gram.diagonal(), penalty, curvature.design.n_columns)
+class MatrixMetric(Metric):
+    def __init__(self, gram: Array, hessian: AnyHessian, penalty: Array, margin: float) -> None:
+        self._gram, self.margin = _by_class(gram.astype(np.float64), hessian), margin
+        super().__init__(self._gram.diagonal(), penalty, hessian.design.n_columns)
 
     def _data_product(self, vectors: Array) -> Array:
         return vectors @ self._gram
@@ -114,22 +109,22 @@ class Explicit(Metric):
                 self._gram += pair.T @ (pair / [[found], [-expected]])
 
 
-class Implicit(Metric):
+class OperatorMetric(Metric):
     """Exact. Blocks come from the few columns that a sparse solution uses."""
 
     _LARGEST_BLOCK = 1500
 
-    def __init__(self, curvature: AnyCurvature, penalty: Array) -> None:
-        self._curvature = curvature
-        parts = [curvature] if isinstance(curvature, Curvature) else list(curvature.classes())
+    def __init__(self, hessian: AnyHessian, penalty: Array) -> None:
+        self._hessian = hessian
+        parts = [hessian] if isinstance(hessian, Hessian) else list(hessian.classes())
         self._classes, self._columns, self._gram = len(parts), np.arange(0), np.empty((0, 0))
         squares = np.concatenate([part.moments[1] for part in parts])
-        super().__init__(squares, penalty, curvature.design.n_columns)
+        super().__init__(squares, penalty, hessian.design.n_columns)
 
     def _data_product(self, vectors: Array) -> Array:
-        if isinstance(self._curvature, Curvature):
-            return self._curvature.product(vectors)
-        return self._curvature.class_product(vectors.reshape(self._classes, -1)).reshape(1, -1)
+        if isinstance(self._hessian, Hessian):
+            return self._hessian.product(vectors)
+        return self._hessian.class_product(vectors.reshape(self._classes, -1)).reshape(1, -1)
 
     def _columns_of(self, places: Array) -> Array:
         return np.union1d(places % self.width, [self.width - 1])
@@ -139,7 +134,7 @@ class Implicit(Metric):
 
     def _data_block(self, places: Array) -> Array:
         if not np.isin(columns := self._columns_of(places), self._columns).all():
-            narrow = self._curvature.on(self._curvature.design.columns(columns[:-1]))
+            narrow = self._hessian.on(self._hessian.design.columns(columns[:-1]))
             self._columns, self._gram = columns, _by_class(narrow.gram(np.float64), narrow)
         within = self._columns.searchsorted(places % self.width)
         within += places // self.width * len(self._columns)
@@ -147,7 +142,7 @@ class Implicit(Metric):
 
 
 @dataclass(frozen=True)
-class Model:
+class QuadraticModel:
     """A quadratic about a feasible `origin`. Solving it to within `goal` is always enough."""
 
     metric: Metric
@@ -161,7 +156,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Minimum:
-    """A feasible point, the region's subgradient there, and its distance from the true minimum."""
+    """A feasible point, the term's subgradient there, and its distance from the true minimum."""
 
     coef: Array
     subgradient: Array

@@ -1,4 +1,4 @@
-"""The minimum of a quadratic model over a region, by the best method that the two allow."""
+"""The minimum of a quadratic model plus a proximal term, by the best method that the two allow."""
 
 from collections import deque
 from dataclasses import replace
@@ -8,8 +8,8 @@ import numpy as np
 from ..._design import Array
 from ...constraints import L2Ball
 from . import active_set
-from .metric import Explicit, Minimum, Model
-from .region import Region
+from .metric import MatrixMetric, Minimum, QuadraticModel
+from .term import ProximalTerm
 
 _FORCING = 0.05  # an inexact minimum may be out by this share of the step to it
 _MOST_STEPS = 1500
@@ -19,18 +19,20 @@ _MEMORY = 20
 _LEAST_SEEN, _LEAST_UNSEEN = 1e-10, 1e-5
 
 
-def minimise(model: Model, region: Region, previous: Minimum | None) -> Minimum:
+def minimise(model: QuadraticModel, term: ProximalTerm, previous: Minimum | None) -> Minimum:
     """`previous` is the minimum of the last model, which is a good start."""
-    if active_set.applies(model, region) and (exact := active_set.minimise(model, region)):
+    if active_set.applies(model, term) and (exact := active_set.minimise(model, term)):
         return exact
-    if not isinstance(model.metric, Explicit):
-        return _accelerated_gradient(model, region, previous)
-    if region.kind is L2Ball and not region.l1 and not region.positive:
-        return _on_ball(model, model.metric, region, previous)
-    return _splitting(model, model.metric, region, previous)
+    if not isinstance(model.metric, MatrixMetric):
+        return _accelerated_gradient(model, term, previous)
+    if term.kind is L2Ball and term.penalty is None and not term.positive:
+        return _on_ball(model, model.metric, term, previous)
+    return _splitting(model, model.metric, term, previous)
 
 
-def _on_ball(model: Model, metric: Explicit, region: Region, previous: Minimum | None) -> Minimum:
+def _on_ball(
+    model: QuadraticModel, metric: MatrixMetric, term: ProximalTerm, previous: Minimum | None
+) -> Minimum:
     """Find the ridge penalty at which the norm is the radius. One over it is nearly linear."""
     is_slope = metric.is_slope
     stiffness = (previous.stiffness if previous else None) or 0.0
@@ -38,23 +40,25 @@ def _on_ball(model: Model, metric: Explicit, region: Region, previous: Minimum |
         solve = metric.solver(stiffness * is_slope)
         coef = model.origin - solve(model.gradient + stiffness * is_slope * model.origin)
         slopes = coef * is_slope
-        excess = np.linalg.norm(slopes) / region.radius - 1
+        excess = np.linalg.norm(slopes) / term.radius - 1
         if abs(excess) < 1e-13 or (excess < 0 and stiffness == 0):
             break
         change = excess * np.sum(slopes**2) / max(np.sum(slopes * solve(slopes)), 1e-300)
         if abs(change) < 1e-13 * stiffness:
             break
         stiffness = max(stiffness + change, 0) if slopes.any() else 0.0
-    feasible = region.prox(coef, 0.0)
+    feasible = term.prox(coef, 0.0)
     return Minimum(feasible, stiffness * slopes, metric.norm(feasible - coef), stiffness)
 
 
-def _splitting(model: Model, metric: Explicit, region: Region, previous: Minimum | None) -> Minimum:
+def _splitting(
+    model: QuadraticModel, metric: MatrixMetric, term: ProximalTerm, previous: Minimum | None
+) -> Minimum:
     """Douglas–Rachford splitting, which needs only a projection, with Anderson's acceleration."""
     is_slope, origin = metric.is_slope, model.origin
     inverse = metric.solver(_LEAST_SEEN * metric.diagonal.min(axis=0))
     free = origin - inverse(model.gradient)
-    if not region.l1 and np.array_equal(region.prox(free, 0.0), free):
+    if term.penalty is None and np.array_equal(term.prox(free, 0.0), free):
         return Minimum(free, np.zeros_like(free))
     stiffness = previous.stiffness if previous else None
     if stiffness is None:
@@ -66,7 +70,7 @@ def _splitting(model: Model, metric: Explicit, region: Region, previous: Minimum
         solve, mixer = metric.solver(stiffness * is_slope), _Anderson()
         v = (start.coef + start.subgradient / stiffness) * is_slope
         for count in range(1, window + 1):
-            coef = region.prox(v, 1 / stiffness)
+            coef = term.prox(v, 1 / stiffness)
             subgradient = stiffness * (v - coef)
             smooth = origin + solve(
                 stiffness * is_slope * (coef - origin) - model.gradient - subgradient
@@ -110,11 +114,13 @@ class _Anderson:
         return point + residual - (shares @ images).reshape(point.shape)
 
 
-def _accelerated_gradient(model: Model, region: Region, previous: Minimum | None) -> Minimum:
+def _accelerated_gradient(
+    model: QuadraticModel, term: ProximalTerm, previous: Minimum | None
+) -> Minimum:
     """For a metric too large to factor. A step is a pass; momentum restarts when it hurts."""
     metric, origin = model.metric, model.origin
     scales = metric.diagonal
-    if region.kind is None:  # its projection is right only if the slopes' steps are equal
+    if not term.takes_uneven_steps:  # its prox is right only if the slopes' steps are equal
         scales = np.where(metric.is_slope, scales[:, metric.is_slope].max(), scales)
     least = np.maximum(metric.penalty, _LEAST_UNSEEN * metric.diagonal)
     stiffness = ((previous.stiffness if previous else None) or 2.0) / 2
@@ -124,7 +130,7 @@ def _accelerated_gradient(model: Model, region: Region, previous: Minimum | None
     for _ in range(_MOST_STEPS):
         steps = 1 / (stiffness * scales)
         target = ahead - steps * gradient_ahead
-        new = region.prox(target, steps)
+        new = term.prox(target, steps)
         new_gradient, move = model.gradient_at(new), new - ahead
         bend, bound = np.sum(move * (new_gradient - gradient_ahead)), np.sum(move**2 / steps)
         if bend > bound > 1e-28 * np.sum(new**2 / steps):

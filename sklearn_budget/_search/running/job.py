@@ -19,6 +19,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
+from ..._offsets import is_offset, with_offset
 from ..reuse.cache import Cache
 from ..reuse.sharing import ALONE, FitLast, SharedFit, Sharing
 from ..trials import Outcome
@@ -196,7 +197,7 @@ def _validation(job: Job, model: Any, task: Task, shared: SharedFit) -> Validati
     y = _own_rows(job, job.y, rows)
 
     def score(estimator: Any) -> float:
-        scores = job.scorer(estimator, X, y, **params)
+        scores = job.scorer(_with_own_offset(job, estimator, rows), X, y, **params)
         return float(scores[_steering_metric(job, scores)] if isinstance(scores, dict) else scores)
 
     return X, score
@@ -293,12 +294,20 @@ def _score(
         data: tuple[Any, ...] = (X,) if job.y is None else (X, _own_rows(job, job.y, rows))
     else:
         scored, data = model, _take(job, model, rows, train)
-    scores = job.scorer(scored, *data, **_thin(job, job.score_params, rows))
+    scores = job.scorer(
+        _with_own_offset(job, scored, rows), *data, **_thin(job, job.score_params, rows)
+    )
     if not isinstance(scores, dict):
         return {"score": _number(scores)}, {}
     errors = {name: text for name, text in scores.items() if isinstance(text, str)}
     scores = scores | dict.fromkeys(errors, job.error_score)
     return {name: _number(score) for name, score in scores.items()}, errors
+
+
+def _with_own_offset(job: Job, model: Any, rows: np.ndarray | None) -> Any:
+    """A model that was fitted with an offset must be scored with that of these rows."""
+    given = {name: value for name, value in job.fit_params.items() if is_offset(name)}
+    return with_offset(model, next(reversed(_thin(job, given, rows).values()), None))
 
 
 def _number(score: Any) -> float:

@@ -1,7 +1,5 @@
 """Scoring a path's predictions as `RidgeCV` does."""
 
-import inspect
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +9,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from ..._design import Array
+from ..._scorers import weights_for
+from .scoring import check_one_metric, reads_models
 
 
 class _Predicted(RegressorMixin, BaseEstimator):
@@ -24,21 +24,18 @@ class _Predicted(RegressorMixin, BaseEstimator):
 
 
 @dataclass(frozen=True)
-class Judge:
+class PathScorer:
     """Scores have a column for each alpha, and a row for each target that chooses alone."""
 
     scoring: Any
     per_target: bool
 
     def __post_init__(self) -> None:
-        check_scoring(_Predicted(), self.scoring)
-        if isinstance(self.scoring, list | tuple | set | dict):
-            raise ValueError(f"scoring must be one metric; got {self.scoring!r}.")
+        check_one_metric(_Predicted(), self.scoring)
 
     @property
     def reads_models(self) -> bool:
-        """The user's own function may look at more of a model than its predictions."""
-        return inspect.isfunction(self.scoring) and not self.per_target
+        return reads_models(self.scoring) and not self.per_target
 
     def of_models(self, models: Iterable[Any], X: Any, y: Array, weights: Array | None) -> Array:
         extra = self._weighing(weights)
@@ -66,13 +63,8 @@ class Judge:
         scores = -residuals.mean(axis=0)
         return scores if self.per_target else scores.mean(axis=0, keepdims=True)
 
+    def usable(self, weights: Array | None) -> Array | None:
+        return weights_for(check_scoring(_Predicted(), self.scoring), _Predicted(), weights)
+
     def _weighing(self, weights: Array | None) -> dict[str, Array]:
-        if weights is None:
-            return {}
-        if (
-            callable(self.scoring)
-            and "sample_weight" not in inspect.signature(self.scoring).parameters
-        ):
-            warnings.warn("scoring takes no sample_weight, so its scores ignore it.", stacklevel=2)
-            return {}
-        return {"sample_weight": weights}
+        return {} if weights is None else {"sample_weight": weights}

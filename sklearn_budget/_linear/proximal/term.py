@@ -1,4 +1,4 @@
-"""The part of an objective that is not smooth: a convex set, and an L1 penalty."""
+"""The part of an objective that is not smooth: a convex set, and a penalty with kinks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,13 +8,14 @@ import numpy as np
 
 from ..._design import Array
 from ...constraints import Box, L1Ball, L2Ball, Simplex
+from ..penalty import ElasticNet, Penalty
 from .weighted import into_l1_ball, into_l2_ball, onto_sum
 
 _KEEP_SIGNS = (Box, L1Ball, L2Ball)  # with these, a set can follow a shrinkage towards zero
 
 
 @dataclass(frozen=True)
-class Region:
+class ProximalTerm:
     """For slopes with a row for each output. `kind` is the set's class, if it is one of ours.
 
     A set of ours is also described by the bounds, and by `radius` if it is a ball.
@@ -25,15 +26,21 @@ class Region:
     lower: Array
     upper: Array
     radius: float
-    l1: float
+    penalty: Penalty | None  # unless it is smooth
     positive: bool
 
     @classmethod
     def build(
-        cls, constraint: Any, shape: tuple[int, ...], *, l1: float = 0.0, positive: bool = False
+        cls,
+        constraint: Any,
+        shape: tuple[int, ...],
+        penalty: Penalty | None = None,
+        *,
+        positive: bool = False,
     ) -> Self | None:
         """For a `coef_` of this shape. None if there is nothing to it."""
-        if constraint is None and not l1 and not positive:
+        penalty = None if penalty is None or penalty.is_smooth else penalty
+        if constraint is None and penalty is None and not positive:
             return None
         constraint = Box() if constraint is None else constraint
         if isinstance(constraint, type) or not callable(getattr(constraint, "project", None)):
@@ -42,7 +49,7 @@ class Region:
                 f"sklearn_budget.constraints.L1Ball(1.0); got {constraint!r}."
             )
         kind = type(constraint) if type(constraint) in (*_KEEP_SIGNS, Simplex) else None
-        if kind is None and (l1 or positive):
+        if kind is None and (penalty or positive):
             raise ValueError(
                 f"{'positive=True' if positive else 'l1_ratio above 0'} can be combined with Box, "
                 f"L1Ball, L2Ball or Simplex, but not with the constraint {constraint!r}."
@@ -56,8 +63,15 @@ class Region:
         lower = np.maximum(lower, 0 if positive or kind is Simplex else -np.inf)
         project = _checked(constraint, shape)
         _check_idempotent(project, shape)
-        l1, positive = (0.0, False) if kind is Simplex else (l1, positive)  # they add nothing
-        return cls(project, kind, np.atleast_2d(lower), np.atleast_2d(upper), radius, l1, positive)
+        if kind is Simplex:
+            if penalty is not None and np.ptp(penalty.factors):
+                raise ValueError(
+                    "Simplex cannot be combined with both l1_ratio and penalty_factor."
+                )
+            penalty, positive = None, False  # they add nothing
+        return cls(
+            project, kind, np.atleast_2d(lower), np.atleast_2d(upper), radius, penalty, positive
+        )
 
     @property
     def ties_columns(self) -> bool:
@@ -68,10 +82,34 @@ class Region:
     def confines(self) -> bool:
         """Whether it is known to keep the coefficients finite."""
         bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
-        return bool(self.l1 or self.kind is Simplex or self.radius < np.inf or bounded)
+        held = isinstance(self.penalty, ElasticNet) and self.penalty.factors.all()
+        return bool(held or self.kind is Simplex or self.radius < np.inf or bounded)
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether the penalty, if any, is a weighted L1 norm."""
+        return self.penalty is None or isinstance(self.penalty, ElasticNet)
+
+    @property
+    def takes_uneven_steps(self) -> bool:
+        """Whether `prox` is right with a step for each coefficient."""
+        return self.kind is not None and self.is_separable
+
+    @property
+    def thresholds(self) -> Array:
+        """The weights of that L1 norm, with a row for each output and 0 for the intercepts."""
+        out = np.zeros((len(self.lower), self.lower.shape[1] + 1))
+        if isinstance(self.penalty, ElasticNet):
+            out[:, :-1] = self.penalty.thresholds
+        return out
+
+    def terms(self, coef: Array) -> Array:
+        """They add up to the penalty's value. `coef` includes intercepts, in any layout."""
+        slopes = coef.reshape(len(self.lower), -1)[:, :-1]
+        return np.zeros(1) if self.penalty is None else self.penalty.terms(slopes)
 
     def of_outputs(self, kept: Array) -> Self:
-        """The region of these outputs' slopes, where the others' are as near zero as can be."""
+        """The term for these outputs' slopes, where the others' are as near zero as can be."""
 
         def project(slopes: Array) -> Array:
             whole = np.zeros(self.lower.shape)
@@ -81,18 +119,18 @@ class Region:
         return replace(self, project=project, lower=self.lower[kept], upper=self.upper[kept])
 
     def prox(self, coef: Array, steps: Array | float) -> Array:
-        """The nearest point, after the L1 penalty has pulled for a step of this length.
+        """The nearest point, after the penalty has pulled for a step of this length.
 
-        `coef` includes intercepts, in any layout. A set of ours takes a step for each coefficient.
+        `coef` includes intercepts, in any layout.
         """
-        out = np.sign(coef) * np.maximum(np.abs(coef) - self.l1 * steps, 0) if self.l1 else coef
-        out = out.reshape(len(self.lower), -1).copy()
-        slopes = np.maximum(out[:, :-1], 0) if self.positive else out[:, :-1]
+        out = coef.reshape(len(self.lower), -1).copy()
+        steps = steps.reshape(out.shape)[:, :-1] if isinstance(steps, np.ndarray) else steps
+        slopes = out[:, :-1] if self.penalty is None else self.penalty.prox(out[:, :-1], steps)
+        slopes = np.maximum(slopes, 0) if self.positive else slopes
         if isinstance(steps, np.ndarray) and self.kind in (L1Ball, L2Ball, Simplex):
-            out[:, :-1] = self._weighted(slopes, steps.reshape(out.shape)[:, :-1])
+            out[:, :-1] = self._weighted(slopes, steps)
         else:
             out[:, :-1] = self.project(slopes)
-        out[:, -1] = coef.reshape(out.shape)[:, -1]
         return out.reshape(coef.shape)
 
     def _weighted(self, slopes: Array, steps: Array) -> Array:

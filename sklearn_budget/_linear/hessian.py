@@ -1,12 +1,10 @@
-"""The Hessian of a problem, in two parts: the data's curvature, and the penalty's.
+"""The Hessian of a loss, as an operator: products, Gram matrices and sketches.
 
 Coefficients here are flat, with one row for each independent problem (a target of a ridge fit).
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,55 +12,15 @@ from scipy.linalg import helmert
 
 from .._design import Array, Design, Rowwise, triangular_root
 from .._losses import HALF_SQUARE, SOFTMAX_QUADRATIC
+from .penalty import QuadraticPenalty
 
 # Takes a scale for each row, and returns S diag(scale) A for a fixed S.
 Compress = Callable[[Array], Array]
 
 UNUSED = np.empty((0, 0))
 
-# A penalty under this share of a typical column's sum of squares is weak.
-_WEAK = 1e-8
 
-
-@dataclass(frozen=True)
-class Penalty:
-    """``strength / 2 · ‖slopes‖²``, whose Hessian is `diagonal`.
-
-    `least_norm` marks a penalty too weak for a solver to feel. Of the many coefficients that fit
-    alike, the solver must then find the shortest by never leaving the span of the rows.
-    """
-
-    strength: float
-    diagonal: Array
-    is_slope: Array
-    least_norm: bool
-
-    @classmethod
-    def build(
-        cls, strength: float, moments: Array, *, least_norm: bool, tied: bool = False
-    ) -> Self:
-        """`tied` says that a constraint may need the coefficient of an empty column."""
-        is_slope = np.arange(moments.shape[1]) < moments.shape[1] - 1
-        # A column of zeros has no curvature. Any penalty keeps it at zero and the Hessian regular.
-        diagonal = np.where(
-            moments.any(axis=0) | (is_slope & tied), strength * is_slope, strength or 1.0
-        )
-        squares = moments[1, :-1][moments[1, :-1] > 0]
-        weak = not len(squares) or strength <= _WEAK * np.median(squares)
-        return cls(strength, diagonal, is_slope, least_norm and bool(weak))
-
-    def varied(self, strengths: Array) -> "Penalty":
-        """A row for each strength."""
-        extra = np.outer(strengths - self.strength, self.is_slope)
-        return Penalty(self.strength, self.diagonal + extra, self.is_slope, self.least_norm)
-
-    def repeated(self, times: int) -> "Penalty":
-        """The penalty on several sets of coefficients, laid end to end."""
-        diagonal, is_slope = np.tile(self.diagonal, times), np.tile(self.is_slope, times)
-        return Penalty(self.strength, diagonal, is_slope, self.least_norm)
-
-
-class Curvature:
+class Hessian:
     """``Aᵀ diag(weights) A``. `refuse` raises for an X whose moments are not finite."""
 
     blocks = 1
@@ -80,6 +38,10 @@ class Curvature:
     def moments(self) -> Array:
         return self._measure(None) if self._moments is None else self._moments
 
+    def check_finite(self) -> None:
+        if self._moments is None:
+            self._measure(None)
+
     def _measure(self, values: Array | None) -> Array:
         sums = self.design.moments(self.weights, values)
         if self._refuse is not None and not np.isfinite(sums[:2]).all():
@@ -92,12 +54,12 @@ class Curvature:
         shared = self._moments is None and y.shape[1] == 1
         return self._measure(self.weights * y[:, 0])[2:] if shared else None
 
-    def reweighted(self, weights: Array) -> "Curvature":
-        return Curvature(self.design, weights, self._refuse)
+    def reweighted(self, weights: Array) -> "Hessian":
+        return Hessian(self.design, weights, self._refuse)
 
-    def on(self, design: Design) -> "Curvature":
+    def on(self, design: Design) -> "Hessian":
         """The same for other columns of the same rows."""
-        return Curvature(design, self.weights)
+        return Hessian(design, self.weights)
 
     def product(self, vectors: Array) -> Array:
         nothing = np.empty((self.design.n_rows, 0))
@@ -126,7 +88,7 @@ def contrasts(n_classes: int) -> Array:
     return helmert(n_classes)
 
 
-class SoftmaxCurvature:
+class SoftmaxHessian:
     """``Σᵢ weightᵢ (diag(pᵢ) − pᵢpᵢᵀ) ⊗ aᵢaᵢᵀ``, in the basis of `contrasts`."""
 
     def __init__(self, design: Design, weights: Array, probabilities: Array) -> None:
@@ -141,17 +103,17 @@ class SoftmaxCurvature:
         p = self._rows.data
         return self._rows.weights * np.einsum("ik,ik->i", p, 1 - p)
 
-    def classes(self) -> Iterator[Curvature]:
+    def classes(self) -> Iterator[Hessian]:
         """The diagonal blocks, before the change of basis."""
         for p in self._rows.data.T:
-            yield Curvature(self.design, self._rows.weights * p * np.maximum(1 - p, 1e-16))
+            yield Hessian(self.design, self._rows.weights * p * np.maximum(1 - p, 1e-16))
 
-    def _pairs(self) -> Iterator[tuple[Array, Curvature]]:
+    def _pairs(self) -> Iterator[tuple[Array, Hessian]]:
         """diag(p) − ppᵀ is the sum of p_a p_b (e_a − e_b)(e_a − e_b)ᵀ, in which nothing cancels."""
         p = self._rows.data
         for a, b in combinations(range(p.shape[1]), 2):
             weights = self._rows.weights * p[:, a] * p[:, b]
-            yield self.basis[:, a] - self.basis[:, b], Curvature(self.design, weights)
+            yield self.basis[:, a] - self.basis[:, b], Hessian(self.design, weights)
 
     def product(self, vectors: Array) -> Array:
         scores = self.basis.T @ vectors.reshape(len(vectors), self.blocks, -1)
@@ -161,9 +123,9 @@ class SoftmaxCurvature:
         """The product before the change of basis, with a row for each class."""
         return self.design.sweep(scores, self._rows)[1]
 
-    def on(self, design: Design) -> "SoftmaxCurvature":
+    def on(self, design: Design) -> "SoftmaxHessian":
         """The same for other columns of the same rows."""
-        return SoftmaxCurvature(design, self._rows.weights, self._rows.data)
+        return SoftmaxHessian(design, self._rows.weights, self._rows.data)
 
     def gram(self, dtype: DTypeLike) -> Array:
         width = self.design.n_columns
@@ -175,6 +137,13 @@ class SoftmaxCurvature:
                 for a in np.flatnonzero(difference):
                     total[a] += gram[:, None, :] * (difference[a] * difference)[:, None]
         return total.reshape(self.blocks * width, -1)
+
+    def by_class(self, gram: Array) -> Array:
+        """A Gram matrix over the contrasts, as one over each class's own coefficients."""
+        basis, width = self.basis, self.design.n_columns
+        blocks = gram.reshape(len(basis), width, len(basis), width)
+        whole = np.einsum("ak,aibj,bl->kilj", basis, blocks, basis, optimize=True)
+        return whole.reshape(basis.shape[1] * width, -1)
 
     def root(self) -> Array:
         return triangular_root(np.kron(step, pair.root()) for step, pair in self._pairs())
@@ -188,12 +157,12 @@ class SoftmaxCurvature:
         return np.hstack([compress(root * np.einsum("ik,k", vectors, row)) for row in self.basis])
 
 
-AnyCurvature = Curvature | SoftmaxCurvature
+AnyHessian = Hessian | SoftmaxHessian
 
 
-def hessian_product(curvature: AnyCurvature, penalty: Penalty) -> Callable[[Array], Array]:
+def hessian_product(hessian: AnyHessian, penalty: QuadraticPenalty) -> Callable[[Array], Array]:
     def product(vectors: Array) -> Array:
-        out = curvature.product(vectors)
+        out = hessian.product(vectors)
         out += penalty.diagonal * vectors
         return out
 

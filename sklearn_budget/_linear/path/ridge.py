@@ -2,44 +2,43 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..._design import Array, spans
 from ..._progress import Bar
 from ..compress import compress
-from ..curvature import Curvature
-from ..driver import Outcome, Stopping, run
-from ..ladder import LARGEST_FACTOR, Ladder, Rung
+from ..driver import Run, run
+from ..hessian import Hessian
 from ..least_squares import Targets, iterates, solve_ridge
-from ..plan import Request, plan_ridge
+from ..penalty import QuadraticPenalty
+from ..plan import plan_ridge
+from ..schedule import LARGEST_FACTOR, Approximation
 from ..solution import Solution, predictions, to_shifted
+from ..solver import Solver
 from .dual import Dual
-from .pencil import Pencil, Pencils
+from .eigen import EigenSchedule, GeneralisedEigen
 
 _BLOCK_ENTRIES = 2**23  # of the targets that are iterated on together
 _DECOMPOSED_SPARSE = 2500  # columns: past that, iterating for each penalty costs less
 _TRACE_PROBES = 8
 
 
-class Path:
+class RidgePath:
     """With `exact`, the whole Gram matrix is decomposed, as leaving rows out requires."""
 
     def __init__(
         self,
-        curvature: Curvature,
+        hessian: Hessian,
         y: Array,
         alphas: Array,
+        solver: Solver,
         *,
         exact: bool,
-        request: Request,
-        stopping: Stopping,
-        rng: np.random.Generator,
     ) -> None:
-        self._curvature, self._y, self._alphas = curvature, y, alphas
-        self._design, self._targets = curvature.design, Targets.of(y, curvature)
-        self._settings: dict[str, Any] = {"request": request, "stopping": stopping, "rng": rng}
+        self._hessian, self._y, self._alphas = hessian, y, alphas
+        self._design, self._targets = hessian.design, Targets.of(y, hessian)
+        self._solver = solver
         design, outputs = self._design, len(alphas) * y.shape[1]
         side = min(design.n_rows, design.n_columns)
         if exact and side > LARGEST_FACTOR:
@@ -47,18 +46,24 @@ class Path:
                 f"Exact leave-one-out would decompose a {side:,} × {side:,} matrix, and its limit "
                 f"is {LARGEST_FACTOR:,} a side. Use cv='gcv', or a number of folds."
             )
-        plan = plan_ridge(design, outputs, request, unpenalised=not alphas.all())
-        dear = design.is_sparse and side > _DECOMPOSED_SPARSE and request.solver != "direct"
-        self._decomposed = exact or not (dear or plan.rungs[0].kind == "diagonal")
+        weakest = QuadraticPenalty.build(alphas.min(), hessian.moments, least_norm=False)
+        plan = plan_ridge(design, outputs, solver, weakest)
+        dear = design.is_sparse and side > _DECOMPOSED_SPARSE and solver.name != "direct"
+        self._decomposed = exact or not (dear or plan.approximations[0].kind == "diagonal")
         self._by_rows = self._decomposed and design.n_rows <= design.n_columns
-        if exact or plan.rungs[0].kind == "exact" or self._by_rows:
-            plan = replace(plan, solver="direct", rungs=[Rung("exact")], single_precision=False)
-        ladder = Ladder(plan.rungs, rng, curvature.moments, single=plan.single_precision)
-        self._solver, self._pencils = plan.solver, Pencils(ladder, curvature, curvature.moments)
+        if exact or plan.approximations[0].kind == "exact" or self._by_rows:
+            plan = replace(
+                plan,
+                solver="direct",
+                approximations=[Approximation("exact")],
+                single_precision=False,
+            )
+        schedule = plan.schedule(solver.rng, hessian.moments)
+        self._name, self._eigens = plan.solver, EigenSchedule(schedule, hessian, hessian.moments)
 
     @cached_property
     def _dual(self) -> Dual:
-        return Dual(self._curvature, self._alphas.min())
+        return Dual(self._hessian, self._alphas.min())
 
     def solutions(self, alphas: Array) -> list[Solution]:
         """For these of the path's penalties, in their order."""
@@ -69,12 +74,12 @@ class Path:
         history = [0.0]
         if self._by_rows:
             coef = self._dual.coef(self._targets.values, alphas)
-        for band, _ in () if self._by_rows else self._pencils.bands(alphas):
+        for band, _ in () if self._by_rows else self._eigens.bands(alphas):
             for places in (band[part] for part in spans(0, len(band), size)):
                 outcome = self._together(alphas[places])
                 coef[places] = outcome.coef.reshape(len(places), t, -1)
                 n_iter[places], history = outcome.n_iter, outcome.history
-        how = self._solver, self._pencils.ladder.sketch_size, history
+        how = self._name, self._eigens.schedule.sketch_size, history
         return [
             Solution.of(self._design, one, np.full(t, count, np.int32), *how)
             for one, count in zip(self._targets.restored(coef), n_iter, strict=True)
@@ -82,29 +87,28 @@ class Path:
 
     @cached_property
     def _moment(self) -> Array:
-        return self._design.backward(self._targets.values * self._curvature.weights[:, None])
+        return self._design.backward(self._targets.values * self._hessian.weights[:, None])
 
-    def _together(self, alphas: Array) -> Outcome:
-        t, pencils = self._y.shape[1], self._pencils
-        pencils.alphas, columns = np.repeat(alphas, t), np.tile(np.arange(t), len(alphas))
-        penalty = pencils.penalty(alphas.min()).varied(pencils.alphas)
-        problem = self._targets.problem(self._curvature, penalty, columns)
+    def _together(self, alphas: Array) -> Run:
+        t, eigens = self._y.shape[1], self._eigens
+        eigens.alphas, columns = np.repeat(alphas, t), np.tile(np.arange(t), len(alphas))
+        penalty = eigens.penalty(alphas.min()).varied(eigens.alphas)
+        problem = self._targets.equations(self._hessian, penalty, columns)
         problem = replace(problem, moment=self._moment[columns])
         start = np.zeros_like(penalty.diagonal)
         with self._design.threads():
-            outcome = run(iterates(problem, pencils, start), self._settings["stopping"])
-        outcome.warn_unless_converged(self._solver)
+            outcome = run(iterates(problem, eigens, start), self._solver.stopping)
+        outcome.warn_unless_converged(self._name)
         return outcome
 
     def _one_by_one(self, y: Array, alphas: Array) -> list[Solution]:
         """From the strongest penalty down, each started where the last few point."""
         found: dict[float, Solution] = {}
-        stopping, distinct = self._settings["stopping"], np.unique(alphas)
-        settings = self._settings | {"stopping": replace(stopping, verbose=0)}
+        stopping, distinct = self._solver.stopping, np.unique(alphas)
         with Bar.of(stopping.name, stopping.verbose) as bar:
             for alpha in distinct[::-1]:
                 start, every = _extrapolated(found, alpha), np.full(y.shape[1], alpha)
-                found[alpha] = solve_ridge(self._curvature, y, every, start=start, **settings)
+                found[alpha] = solve_ridge(self._hessian, y, every, self._solver.quiet, start)
                 bar.show(len(found) / len(distinct), f"alpha {alpha:.3g}")
         return [found[alpha] for alpha in alphas]
 
@@ -116,33 +120,33 @@ class Path:
         targets, alphas = self._targets, self._alphas
         if generalised and not self._by_rows:
             return self._generalised()
-        with Bar.of("Leaving rows out", self._settings["stopping"].verbose) as bar:
+        with Bar.of("Leaving rows out", self._solver.stopping.verbose) as bar:
             if self._by_rows:
                 out = self._dual.residuals(targets.values, alphas, generalised=generalised)
             else:
                 out = np.empty((*self._y.shape, len(alphas)))
-                for band, pencil in self._pencils.bands(alphas):
-                    assert pencil is not None
+                for band, eigen in self._eigens.bands(alphas):
+                    assert eigen is not None
                     bar.approach(1, 0.4, "decomposed")
-                    out[:, :, band] = self._leave_out(pencil, band)
+                    out[:, :, band] = self._leave_out(eigen, band)
             bar.show(1, f"{len(alphas)} alphas")
         out *= targets.unit[:, None]
         return out
 
-    def _leave_out(self, pencil: Pencil, band: Array) -> Array:
-        shrinkage = pencil.shrinkage(self._alphas[band]).T
-        coordinates = (pencil.directions @ self._moment.T)[:, :, None] * shrinkage[:, None]
+    def _leave_out(self, eigen: GeneralisedEigen, band: Array) -> Array:
+        shrinkage = eigen.shrinkage(self._alphas[band]).T
+        coordinates = (eigen.directions @ self._moment.T)[:, :, None] * shrinkage[:, None]
 
         def errors(Z: Array, y: Array, weights: Array) -> Array:
             seen = y[:, :, None] - np.tensordot(Z, coordinates, 1)
             unseen = 1 - weights[:, None] * (np.square(Z, out=Z) @ shrinkage)
             return seen / np.maximum(unseen, 1e-15)[:, None]
 
-        vectors = self._targets.values, self._curvature.weights
-        return self._design.visit(pencil.directions, errors, coordinates.shape[1:], *vectors)
+        vectors = self._targets.values, self._hessian.weights
+        return self._design.visit(eigen.directions, errors, coordinates.shape[1:], *vectors)
 
     def _generalised(self) -> Array:
-        n = np.count_nonzero(self._curvature.weights)
+        n = np.count_nonzero(self._hessian.weights)
         out = predictions(self._design, self.solutions(self._alphas))
         np.subtract(self._y[:, :, None], out, out=out)
         out /= np.maximum(1 - self._freedom() / n, 1e-15)
@@ -150,14 +154,14 @@ class Path:
 
     def _freedom(self) -> Array:
         """The trace of each hat matrix: from the decomposition, or else from fits to noise."""
-        alphas, weights = self._alphas, self._curvature.weights
+        alphas, weights = self._alphas, self._hessian.weights
         if self._decomposed:
             freedom = np.empty(len(alphas))
-            for band, pencil in self._pencils.bands(alphas):
-                assert pencil is not None
-                freedom[band] = pencil.freedom(alphas[band])
+            for band, eigen in self._eigens.bands(alphas):
+                assert eigen is not None
+                freedom[band] = eigen.freedom(alphas[band])
             return freedom
-        noise = self._settings["rng"].choice([-1.0, 1.0], (len(weights), _TRACE_PROBES))
+        noise = self._solver.rng.choice([-1.0, 1.0], (len(weights), _TRACE_PROBES))
         noise *= np.divide(1, np.sqrt(weights), out=0 * weights, where=weights > 0)[:, None]
         pulls = self._design.backward(noise * weights[:, None])
         fits = (
@@ -177,11 +181,9 @@ def _extrapolated(found: dict[float, Solution], alpha: float) -> tuple[Array, Ar
     return np.tensordot(shares, slopes, 1), np.tensordot(shares, intercepts, 1)
 
 
-def solve_path(
-    rows: Curvature, y: Array, alphas: Array, settings: dict[str, Any]
-) -> list[Solution]:
-    if settings["request"].solver != "sketch_and_solve":
-        return Path(rows, y, alphas, exact=False, **settings).solutions(alphas)
-    small = compress(rows, y, settings)
-    path = solve_path(small.curvature, small.y, alphas, small.settings)
+def solve_path(rows: Hessian, y: Array, alphas: Array, solver: Solver) -> list[Solution]:
+    if solver.name != "sketch_and_solve":
+        return RidgePath(rows, y, alphas, solver, exact=False).solutions(alphas)
+    small = compress(rows, y, solver)
+    path = solve_path(small.hessian, small.y, alphas, small.solver)
     return [small.restored(one) for one in path]

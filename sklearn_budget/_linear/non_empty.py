@@ -15,7 +15,7 @@ from .solution import Solution
 _WIDE = 2**16
 
 
-class Occupied:
+class NonEmptyColumns:
     """`X` shares the given values, and has indices of its own."""
 
     def __init__(self, X: Any, *, every_column: bool) -> None:

@@ -11,7 +11,7 @@ from .rowwise import Array
 
 
 @dataclass(frozen=True)
-class Picking:
+class RowSelection:
     """These rows, which are in order, each times its factor."""
 
     rows: Array
@@ -38,11 +38,11 @@ class Picking:
         entries = self.factors[inside] * scale[own], own, np.append(0, np.cumsum(inside))
         return block.combine(sparse.csr_array(entries, (len(inside), block.n_rows)), self.dtype)
 
-    def scaled(self, scale: Array) -> "Picking":
-        return Picking(self.rows, self.factors * scale[self.rows], self.dtype)
+    def scaled(self, scale: Array) -> "RowSelection":
+        return RowSelection(self.rows, self.factors * scale[self.rows], self.dtype)
 
     def within(self, block: Any, start: int) -> Array:
         """Only the rows that lie in the block, with no further scale."""
         own = slice(*self.rows.searchsorted([start, start + block.n_rows]))
-        part = Picking(self.rows[own], self.factors[own], self.dtype)
+        part = RowSelection(self.rows[own], self.factors[own], self.dtype)
         return part(block, start, np.broadcast_to(1.0, block.n_rows))

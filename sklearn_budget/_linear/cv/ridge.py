@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +9,19 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from ..._checks import check_flag, check_option
-from ..._design import Array, Elsewhere
+from ..._design import Array, RemoteRows
 from ..._inputs import gathered
 from ..._progress import Bar
 from ...exceptions import GridEdgeWarning
 from ..compress import check_sketch_size
-from ..curvature import Curvature
-from ..occupied import Occupied
+from ..hessian import Hessian
+from ..non_empty import NonEmptyColumns
+from ..path.ridge import RidgePath, solve_path
 from ..ridge import SketchedRidge
 from ..ridge_base import RidgeModel, check_alphas
 from ..solution import Solution, predictions
-from .judge import Judge
-from .solve import Path, solve_path
+from ..solver import Solver
+from .ridge_scorer import PathScorer
 
 
 class SketchedRidgeCV(RidgeModel):
@@ -113,6 +113,7 @@ class SketchedRidgeCV(RidgeModel):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Score every alpha, and fit the best on all rows.
 
@@ -126,27 +127,30 @@ class SketchedRidgeCV(RidgeModel):
             Weights of the rows, in the fits and in the scores. A row is left out whole.
         groups : array-like of shape (n_samples,), default=None
             For a splitter that needs them.
+        offset : float or array-like, shaped as y, default=None
+            A known part of y. It is subtracted first, so the scores are of what is left.
 
         Returns
         -------
         self : SketchedRidgeCV
             The fitted estimator.
         """
-        settings, alphas = self._ridge_settings(), check_alphas("alphas", self.alphas)
+        solver, alphas = self._ridge_solver(), check_alphas("alphas", self.alphas)
         splitting = self._check_own_parameters(alphas, groups)
-        judge = Judge(self.scoring, self.alpha_per_target)
-        X, y, weights = self._check_problem(X, y, sample_weight)
-        check_sketch_size(settings["request"], X.shape[1], penalised=bool(alphas.all()))
+        scorer = PathScorer(self.scoring, self.alpha_per_target)
+        X, y, weights = self._check_problem(X, y, sample_weight, offset)
+        check_sketch_size(solver, X.shape[1], penalised=bool(alphas.all()))
         if not splitting and np.count_nonzero(weights) < 2:
             raise ValueError("Leaving a row out needs 2 rows with weight or more; got 1 sample.")
-        part = Occupied(X, every_column=splitting and judge.reads_models)
+        part = NonEmptyColumns(X, every_column=splitting and scorer.reads_models)
         rows, given = self._design(part.X, weights), None if sample_weight is None else weights
+        given = scorer.usable(given)
         if splitting:
-            divided = y if isinstance(X, Elsewhere) else X
+            divided = y if isinstance(X, RemoteRows) else X
             splits = check_cv(self.cv).split(divided, y, gathered(groups))
-            solution = self._by_splits(rows, y, given, alphas, splits, judge, settings)
+            solution = self._by_splits(rows, y, given, alphas, splits, scorer, solver)
         else:
-            solution = self._by_leaving_out(rows, y, given, alphas, judge, settings)
+            solution = self._by_leaving_out(rows, y, given, alphas, scorer, solver)
         self._store_ridge(part.widened(solution), y.ndim)
         return self
 
@@ -173,16 +177,16 @@ class SketchedRidgeCV(RidgeModel):
 
     def _by_leaving_out(
         self,
-        rows: Curvature,
+        rows: Hessian,
         y: Array,
         weights: Array | None,
         alphas: Array,
-        judge: Judge,
-        settings: dict[str, Any],
+        scorer: PathScorer,
+        solver: Solver,
     ) -> Solution:
-        path = Path(rows, y.reshape(len(y), -1), alphas, exact=self.cv is None, **settings)
+        path = RidgePath(rows, y.reshape(len(y), -1), alphas, solver, exact=self.cv is None)
         results = path.residuals(generalised=self.cv is not None)
-        chosen = self._choose(alphas, judge.of_residuals(results, y, weights))
+        chosen = self._choose(alphas, scorer.of_residuals(results, y, weights))
         if hasattr(self, "cv_results_"):
             del self.cv_results_
         if self.store_cv_results:
@@ -196,34 +200,35 @@ class SketchedRidgeCV(RidgeModel):
 
     def _by_splits(
         self,
-        rows: Curvature,
+        rows: Hessian,
         y: Array,
         weights: Array | None,
         alphas: Array,
         splits: Iterable[tuple[Array, Array]],
-        judge: Judge,
-        settings: dict[str, Any],
+        scorer: PathScorer,
+        solver: Solver,
     ) -> Solution:
-        stopping, targets, scores = settings["stopping"], y.reshape(len(y), -1), []
-        quiet = settings | {"stopping": replace(stopping, verbose=0)}
+        stopping, targets, scores = solver.stopping, y.reshape(len(y), -1), []
         with Bar.of(stopping.name, stopping.verbose) as bar:
             for split in splits:
                 train, test = (np.arange(len(y))[side] for side in split)
                 kept = rows.weights * np.bincount(train, minlength=len(y))
                 if not kept.any():
                     raise ValueError("A split of cv has no training row with weight.")
-                path = solve_path(rows.reweighted(kept), targets, alphas, quiet)
+                path = solve_path(rows.reweighted(kept), targets, alphas, solver.quiet)
                 held = y[test], None if weights is None else weights[test]
-                if judge.reads_models:
+                if scorer.reads_models:
                     models = (self._model(*pair, y.ndim) for pair in zip(alphas, path, strict=True))
-                    scores.append(judge.of_models(models, rows.design.X[test], *held))
+                    scores.append(scorer.of_models(models, rows.design.X[test], *held))
                 else:
-                    scores.append(judge.of_predictions(predictions(rows.design, path)[test], *held))
+                    scores.append(
+                        scorer.of_predictions(predictions(rows.design, path)[test], *held)
+                    )
                 bar.approach(1, 0.25, f"split {len(scores)}")
             if not scores:
                 raise ValueError(f"cv gave no splits; got {self.cv!r}.")
             chosen = np.broadcast_to(self._choose(alphas, np.mean(scores, 0)), targets.shape[1])
-            solution = self._solve_ridge(rows, targets, chosen, start=None, **quiet)
+            solution = self._solve_ridge(rows, targets, chosen, solver.quiet)
             bar.show(1, f"{len(scores)} splits")
         return solution
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from ..._design import Array
 from ..compress import check_sketch_size
-from ..occupied import Occupied
+from ..non_empty import NonEmptyColumns
 from ..ridge import SketchedRidge
 from ..ridge_base import check_alphas
-from .solve import solve_path
+from .ridge import solve_path
 
 
 def sketched_ridge_path(
@@ -68,10 +68,10 @@ def sketched_ridge_path(
         random_state=random_state,
         verbose=verbose,
     )
-    settings, strengths = model._ridge_settings(), check_alphas("alphas", alphas)
+    settings, strengths = model._ridge_solver(), check_alphas("alphas", alphas)
     X, y, weights = model._check_problem(X, y, sample_weight)
-    check_sketch_size(settings["request"], X.shape[1], penalised=bool(strengths.all()))
-    part = Occupied(X, every_column=False)
+    check_sketch_size(settings, X.shape[1], penalised=bool(strengths.all()))
+    part = NonEmptyColumns(X, every_column=False)
     narrow = solve_path(model._design(part.X, weights), y.reshape(len(y), -1), strengths, settings)
     path = [part.widened(solution) for solution in narrow]
     coefs, intercepts = np.array([s.slopes for s in path]), np.array([s.intercept for s in path])

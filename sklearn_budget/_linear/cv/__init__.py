@@ -1,0 +1,1 @@
+"""Choosing the penalty of a linear model by cross-validation."""

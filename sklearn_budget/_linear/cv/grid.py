@@ -1,0 +1,87 @@
+"""The penalties that a path tries when the user gives only their number."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..._checks import check_integer, check_number
+from ..._design import Array
+from ..datafit import SquaredError
+from ..hessian import Hessian
+from ..minimise import minimise
+from ..penalised import TrainingSet
+from ..penalty import ElasticNet
+from ..problem import LinearProblem
+from ..ridge_base import check_alphas
+from ..solution import to_shifted
+from ..solver import Solver
+
+_RIDGE_MARGIN = 100  # beyond the largest curvature of a column, and short of a single row's
+
+
+def check_grid(name: str, given: Any) -> int | Array:
+    """A number of alphas, or the alphas themselves."""
+    if isinstance(given, Integral):
+        return check_integer(name, given, at_least=1)
+    return check_alphas(name, given)
+
+
+def check_eps(eps: Any) -> float:
+    if check_number("eps", eps, above=0) > 1:
+        raise ValueError(f"eps must be at most 1; got {eps!r}.")
+    return float(eps)
+
+
+class AutomaticGrid:
+    """From the model in which every penalised slope is zero, down to one that is barely held."""
+
+    def __init__(self, training: TrainingSet, solver: Solver) -> None:
+        rows, datafit, self._training = training.rows, training.datafit, training
+        rows.check_finite()
+        self._held = training.factors > 0
+        z = self._null_predictors(solver)
+        z[rows.weights == 0] = 0
+        _, slope, curvature = datafit.derivatives(z)
+        gradient = rows.design.backward(slope * rows.weights[:, None])[:, :-1]
+        self._pull = (-gradient if training.positive else np.abs(gradient)).max(axis=0)
+        if datafit.n_outputs > 1:
+            curvature = curvature * (1 - curvature)
+        self._curvature = np.average(curvature.mean(axis=1), weights=rows.weights) or 1.0
+        self._units = datafit.penalty(ElasticNet(1.0, training.factors, 1.0), rows.weights.sum())
+
+    def _null_predictors(self, solver: Solver) -> Array:
+        rows, datafit = self._training.rows, self._training.datafit
+        design, free = rows.design, np.flatnonzero(~self._held)
+        if len(free) or datafit.n_outputs > 1:
+            # A design needs a column, so without free ones it gets one that a penalty holds at 0.
+            design = design.columns(free if len(free) else np.arange(1))
+            penalty = ElasticNet(0.0 if len(free) else 1e150, np.ones(design.n_columns - 1), 0.0)
+            narrow = Hessian(design, rows.weights), datafit, penalty, None, self._training.positive
+            null = minimise(LinearProblem(*narrow), solver.quiet)
+            z = design.forward(to_shifted(design, null.slopes, null.intercept))
+        else:
+            is_centred = isinstance(datafit, SquaredError) or not design.constant
+            z = np.full(
+                (design.n_rows, 1), 0.0 if is_centred else datafit.best_constant(rows.weights)
+            )
+        return z + datafit.offset if datafit.offset.size else z
+
+    def alphas(self, count: int, l1_ratio: float, eps: float) -> Array:
+        held, factors = self._held, self._training.factors
+        if l1_ratio:
+            largest = (
+                np.max(self._pull[held] / factors[held], initial=0) / self._units.l1 / l1_ratio
+            )
+            ends = largest, largest * eps
+        else:
+            rows = self._training.rows
+            sums, squares = rows.moments[:, :-1]
+            spread = squares - rows.design.constant * sums**2 / rows.weights.sum()
+            held = held & (spread > 1e-12 * squares)
+            levels = self._curvature * spread[held] / factors[held] / self._units.l2
+            least = levels.min(initial=np.inf) / np.count_nonzero(rows.weights)
+            ends = levels.max(initial=0) * _RIDGE_MARGIN, least / _RIDGE_MARGIN
+        if not ends[0] > 0:  # No penalty changes the model.
+            return np.full(count, np.finfo(float).resolution)
+        return np.geomspace(*ends, count)
