@@ -80,15 +80,15 @@ class Contest:
                 return timing
         return None
 
-    def fastest_peer(self, solvers: list[str]) -> Timing | None:
+    def fastest_peer(self, solvers: list[str], *, repeat: bool = True) -> Timing | None:
         """A solver is stopped once it has clearly lost to one before it."""
         best = None
         for solver in solvers:
             timing = self.loosest(solver, LONGEST_FIT if best is None else 1.2 * best.seconds + 0.3)
             if timing is not None and (best is None or timing.seconds < best.seconds):
                 best = timing
-        if best is None:
-            return None
+        if best is None or not repeat:
+            return best
         for _ in range(1 if best.seconds > _SLOW_FIT else 3):
             again = self._peer(best.solver, best.tol, best.seconds + 0.3)
             best = again if again is not None and again.seconds < best.seconds else best

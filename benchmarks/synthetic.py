@@ -46,6 +46,19 @@ def counts(n_rows: int, n_columns: int, correlation: float) -> tuple[np.ndarray,
     return X, rng.poisson(np.exp(_signal(X, rng))).astype(float)
 
 
+def claims(n_rows: int, n_columns: int, correlation: float) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of so many exponential amounts, which is often 0."""
+    X, y = counts(n_rows, n_columns, correlation)
+    return X, np.random.default_rng(2).gamma(y)
+
+
+def few_signals(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Neighbours have a correlation of a half. One column in 500 matters, beside noise."""
+    X, rng = columns(n_rows, n_columns, 0.5), np.random.default_rng(1)
+    signal = _signal(X[:, ::500], rng)
+    return X, signal + 0.5 * rng.standard_normal(n_rows)
+
+
 def _rows_of(places: np.ndarray, values: np.ndarray, n_columns: int) -> sparse.csr_array:
     pointers = np.arange(0, places.size + 1, places.shape[1], dtype=np.int32)
     X = sparse.csr_array((values.ravel(), places.ravel(), pointers), (len(places), n_columns))

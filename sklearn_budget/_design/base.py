@@ -139,7 +139,10 @@ class Design(ABC):
 
     @abstractmethod
     def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
-        """The weighted loss of ``A coefᵀ`` and its gradient, from one reading of each row."""
+        """The weighted loss of ``A coefᵀ`` and its gradient, from one reading of each row.
+
+        Coefficients in single precision allow the products to be taken in it.
+        """
 
     @abstractmethod
     def sweep_splits(self, coef: Array, splitwise: Splitwise) -> Tally:

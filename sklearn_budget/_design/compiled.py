@@ -120,9 +120,14 @@ class CompiledDenseDesign(DenseDesign):
         self, slopes: Array, intercept: Array, loss: Any, start: int, stop: int, out: Array
     ) -> float:
         k, d = slopes.shape
-        arguments = (_frozen(slopes), intercept, loss, start, stop, out)
-        tiled = self._by_rows and k > (_MOST_FUSED_OUTPUTS if d < _LONG_ROW else _MOST_BY_ROWS)
-        return (kernels.tiles_sweep if tiled else self._kernels.sweep)(*self._matrix, *arguments)
+        rest = intercept, loss, start, stop, out
+        if not (self._by_rows and k > (_MOST_FUSED_OUTPUTS if d < _LONG_ROW else _MOST_BY_ROWS)):
+            return self._kernels.sweep(
+                *self._matrix, _frozen(slopes.astype(np.float64, copy=False)), *rest
+            )
+        # A pass that writes nothing for a row has no need of one without weight.
+        wanted = loss[3] if not loss[-1].size else _frozen(np.empty(0))
+        return kernels.tiles_sweep(*self._matrix, wanted, _frozen(slopes), *rest)
 
     def _row_norms(self, weights: Array, out: Array, start: int, stop: int) -> None:
         self._kernels.norms(*self._matrix, _frozen(weights), start, stop, out)
@@ -189,7 +194,14 @@ class CompiledSparseDesign(SparseDesign):
     ) -> float:
         # An entry of X touches every output's coefficient, so those lie side by side.
         gradient = np.ascontiguousarray(out.T)
-        arguments = (_frozen(slopes.T), intercept, loss, start, stop, gradient)
+        arguments = (
+            _frozen(slopes.T.astype(np.float64, order="C", copy=False)),
+            intercept,
+            loss,
+            start,
+            stop,
+            gradient,
+        )
         value = kernels.csr_sweep(*self._matrix, self._any_shift, *arguments)
         if len(out) > 1:
             out[:] = gradient.T

@@ -1,6 +1,7 @@
 """A design over a numpy array."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import cached_property, reduce
 from operator import iadd
 from typing import Any
 
@@ -16,6 +17,7 @@ from .threads import map_ranges
 from .tiled import TILE_ENTRIES, TiledDesign
 
 _OUTER_COLUMNS = 384  # of a tile: as many as BLAS takes at once
+_NEAR_ZERO = 30  # interquartile ranges
 
 
 def dense_shift(X: Any, weights: Array) -> Array:
@@ -43,6 +45,44 @@ class DenseDesign(TiledDesign):
     def _shifted(self, rows: slice | Array) -> Array:
         with np.errstate(invalid="ignore"):
             return self.X[rows] - self.shift
+
+    @cached_property
+    def _unshifted(self) -> "_Unshifted | None":
+        """X itself, if BLAS can read it in place and no column is so far out as to lose digits."""
+        X = self.X
+        if self._kept or X.dtype != np.float64 or not (X.flags.forc and X.flags.aligned):
+            return None
+        sample = np.sort(X[:: len(X) // 16 + 1], axis=0)
+        spread = sample[-1 - len(sample) // 4] - sample[len(sample) // 4]
+        is_near = np.all(np.abs(self.shift) <= _NEAR_ZERO * spread)
+        return _Unshifted(X, 0 * self.shift, self.constant) if is_near else None
+
+    def _folded(self, coef: Array) -> Array:
+        """Coefficients for X itself, with the shift in their intercepts."""
+        return np.column_stack([coef[:, :-1], coef[:, -1] - np.vecdot(coef[:, :-1], self.shift)])
+
+    def visit(
+        self, coef: Array, respond: Callable[..., Array], tail: tuple[int, ...], *vectors: Array
+    ) -> Array:
+        if self._unshifted is None:
+            return super().visit(coef, respond, tail, *vectors)
+        return self._unshifted.visit(self._folded(coef), respond, tail, *vectors)
+
+    def forward_on(self, chosen: Array, coef: Array) -> Array:
+        if self._unshifted is None:
+            return super().forward_on(chosen, coef)
+        return self._unshifted.forward_on(chosen, self._folded(coef))
+
+    def backward(self, values: Array) -> Array:
+        if self._unshifted is None:
+            return super().backward(values)
+
+        def task(start: int, stop: int) -> Array:
+            return values[start:stop].T @ self.X[start:stop]
+
+        product, sums = self._sum_over_rows(task, values.shape[1] * self.n_columns), values.sum(0)
+        product -= np.outer(sums, self.shift)
+        return np.column_stack([product, self.constant * sums])
 
     def _scaled_rows(self, rows: slice | Array, scale: Array, dtype: DTypeLike) -> Array:
         return self.dense_rows(rows, scale).astype(dtype, copy=False)
@@ -94,3 +134,16 @@ class DenseDesign(TiledDesign):
 
         map_ranges(task, len(out), at_most=self._useful_threads)
         return out
+
+
+class _Unshifted(DenseDesign):
+    """Its tiles are views, which need not fit in the cache."""
+
+    _unshifted = None
+
+    @property
+    def _tile_rows(self) -> int:
+        return max(64, 4 * super()._tile_rows)
+
+    def _shifted(self, rows: slice | Array) -> Array:
+        return self.X[rows]

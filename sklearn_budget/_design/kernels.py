@@ -31,7 +31,7 @@ _DEVIANCES = _LOGISTIC, _POISSON, _GAMMA, _TWEEDIE, _NEGATIVE_BINOMIAL, int(Fuse
 # Rows, or entries, that stay in the cache between a pass's two products.
 _ROW_ENTRIES = 2048
 _SHORT_TILE, _TALL_TILE, _LONG_ROW = 32, 64, 200  # BLAS has a quick way for products so small
-_CSR_ROWS = 256
+_CSR_ROWS, _CSR_ROWS_OF_ONE = 256, 16_384
 _COLUMN_ROWS = 1024
 
 
@@ -246,6 +246,7 @@ def _rows_sweep(
 def tiles_sweep(
     X: Array,
     shift: Array,
+    wanted: Array,
     slopes: Array,
     intercept: Array,
     loss: Any,
@@ -253,21 +254,24 @@ def tiles_sweep(
     stop: int,
     out: Array,
 ) -> float:
-    # For many outputs, of X in C order: BLAS multiplies a shifted tile while it is in the cache.
+    # For many outputs, of X in C order: BLAS multiplies a shifted tile while it is in the cache, in
+    # the precision of `slopes`. Unless `wanted` is empty, rows where it is 0 are not read.
     k, d = slopes.shape
-    height, quarter = _SHORT_TILE if d > _LONG_ROW else _TALL_TILE, (stop - start + 3) // 4
-    tile, z, rows = np.zeros((height, d)), np.empty((k, height)), np.empty(height, np.uintp)
-    part, total = np.empty((k, d)), 0.0
-    for first in range(0, quarter, height // 4):
+    height = _SHORT_TILE if d > _LONG_ROW else _TALL_TILE
+    tile, z = np.zeros((height, d), slopes.dtype), np.empty((k, height), slopes.dtype)
+    part, rows, total = np.empty((k, d), slopes.dtype), np.empty(height, np.uintp), 0.0
+    quarter, turn = (stop - start + 3) // 4, 0
+    while turn < 4 * quarter:
         # Rows come from four distant quarters, as above. A short tile repeats a row, for nothing.
         count = np.intp(0)
-        for r in range(height):
+        while count < height and turn < 4 * quarter:
+            i = start + turn // 4 + turn % 4 * quarter
+            if i < stop and (len(wanted) == 0 or wanted[i] != 0):
+                rows[count] = i
+                count += 1
+            turn += 1
+        for r in range(count, height):
             rows[r] = start
-        for i in range(first, first + height // 4 if first + height // 4 < quarter else quarter):
-            for stream in range(4):
-                if start + i + stream * quarter < stop:
-                    rows[count] = start + i + stream * quarter
-                    count += 1
         for r in range(0, height, 4):
             i0, i1, i2, i3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
             for j in range(d):
@@ -506,13 +510,15 @@ def csr_sweep(
     out: Array,
 ) -> float:
     d, k = slopes.shape
-    z, rows = np.empty((k, _CSR_ROWS)), np.empty(_CSR_ROWS, np.uintp)
+    # With one output, a long run of each product keeps only one long vector in the cache.
+    height = _CSR_ROWS if k > 1 else _CSR_ROWS_OF_ONE
+    z, rows = np.empty((k, height)), np.empty(height, np.uintp)
     line = np.empty(k)
     plain = k == 1 and not any_shift
     flat_slopes, flat_out = slopes.reshape(-1), out.reshape(-1)
     total = 0.0
-    for first in range(start, stop, _CSR_ROWS):
-        count = _CSR_ROWS if first + _CSR_ROWS < stop else stop - first
+    for first in range(start, stop, height):
+        count = height if first + height < stop else stop - first
         for r in range(count):
             i = rows[r] = np.uintp(first + r)
             if plain:

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from .base import Design
 from .devices import DEVICE_ENTRIES, Resident, cast, like, namespace, to_host
-from .rowwise import Array
+from .rowwise import Array, Rowwise
 from .storage import DeviceMatrix, spans
 from .tiled import TiledDesign
 
@@ -58,6 +58,9 @@ class DeviceDesign(TiledDesign):
         for rows in spans(0, self.n_rows, max(self._tile_rows, 2 * self.n_columns)):
             root = self._xp.linalg.qr(self._xp.concat([root, self._scaled(rows, scale)]))[1]
         return to_host(root)
+
+    def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
+        return super().sweep(coef.astype(np.float64), rowwise)
 
     def outer(self) -> Array:
         centred = self._centred(slice(None))

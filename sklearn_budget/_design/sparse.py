@@ -1,5 +1,6 @@
 """A design over a CSR matrix."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -92,6 +93,20 @@ class SparseDesign(TiledDesign):
         if self.shift.any():
             tile.data = tile.data - self.shift[tile.indices]
         return tile
+
+    def _sum_over_rows(
+        self, task: Callable[[int, int], Array], result_size: int, n_rows: int = 0
+    ) -> Array:
+        """Each thread gets as many entries, since sorted rows often differ in length."""
+
+        def edge(row: int) -> int:
+            if row in (0, self.n_rows):
+                return row
+            entry = self.X.indptr.dtype.type(self.entries * row // self.n_rows)
+            # A row costs something too, and no range is then empty.
+            return (int(self.X.indptr.searchsorted(entry)) * 3 + row) // 4
+
+        return super()._sum_over_rows(lambda *ends: task(*map(edge, ends)), result_size)
 
     def _squared(self, tile: sparse.csr_array) -> sparse.csr_array:
         return sparse.csr_array((tile.data**2, tile.indices, tile.indptr), shape=tile.shape)

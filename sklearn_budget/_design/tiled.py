@@ -182,7 +182,7 @@ class TiledDesign(Design):
             out[rows] = self._squared(tile) @ weights
 
     def sweep(self, coef: Array, rowwise: Rowwise) -> tuple[float, Array]:
-        slopes, intercept = coef[:, :-1], self.constant * coef[:, -1]
+        slopes, intercept = coef[:, :-1], self.constant * coef[:, -1].astype(np.float64)
         values: dict[int, float] = {}
 
         def task(start: int, stop: int) -> Array:

@@ -19,6 +19,9 @@ Compress = Callable[[Array], Array]
 
 UNUSED = np.empty((0, 0))
 
+# Rows with under this share of the mean curvature may be skipped; from `benchmarks.linear`.
+_THINNED = 0.3
+
 
 class Hessian:
     """``Aᵀ diag(weights) A``. `refuse` raises for an X whose moments are not finite."""
@@ -91,8 +94,10 @@ def contrasts(n_classes: int) -> Array:
 class SoftmaxHessian:
     """``Σᵢ weightᵢ (diag(pᵢ) − pᵢpᵢᵀ) ⊗ aᵢaᵢᵀ``, in the basis of `contrasts`."""
 
-    def __init__(self, design: Design, weights: Array, probabilities: Array) -> None:
-        self.design = design
+    def __init__(
+        self, design: Design, weights: Array, probabilities: Array, dtype: DTypeLike = np.float64
+    ) -> None:
+        self.design, self._dtype = design, dtype
         self.basis = contrasts(probabilities.shape[1])
         self.blocks = len(self.basis)
         self._rows = Rowwise(SOFTMAX_QUADRATIC, probabilities, weights, UNUSED)
@@ -103,10 +108,30 @@ class SoftmaxHessian:
         p = self._rows.data
         return self._rows.weights * np.einsum("ik,ik->i", p, 1 - p)
 
+    def thinned(self, rng: np.random.Generator, dtype: DTypeLike) -> "SoftmaxHessian":
+        """An unbiased estimate with cheaper products: it skips most rows of little curvature."""
+        curvature = self.weights
+        chance = np.minimum(curvature / (_THINNED * curvature.mean() + 1e-300), 1)
+        kept = rng.random(len(chance)) < chance
+        weights = np.divide(self._rows.weights, chance, out=np.zeros(len(kept)), where=kept)
+        return SoftmaxHessian(self.design, weights, self._rows.data, dtype)
+
     def classes(self) -> Iterator[Hessian]:
         """The diagonal blocks, before the change of basis."""
         for p in self._rows.data.T:
             yield Hessian(self.design, self._rows.weights * p * np.maximum(1 - p, 1e-16))
+
+    def principal_contrasts(self) -> Array:
+        """Mixtures of the classes, as rows, that the loss couples least on average."""
+        p, weights = self._rows.data, self._rows.weights
+        mean = np.diag(weights @ p) - np.einsum("i,ia,ib->ab", weights, p, p, optimize=True)
+        return np.linalg.eigh(self.basis @ mean @ self.basis.T)[1].T @ self.basis
+
+    def along(self, mixture: Array) -> Hessian:
+        """The block for coefficients that move all the classes in these proportions."""
+        p = self._rows.data
+        deviations = mixture - np.einsum("ik,k", p, mixture)[:, None]
+        return Hessian(self.design, self._rows.weights * np.vecdot(p, deviations**2))
 
     def _pairs(self) -> Iterator[tuple[Array, Hessian]]:
         """diag(p) − ppᵀ is the sum of p_a p_b (e_a − e_b)(e_a − e_b)ᵀ, in which nothing cancels."""
@@ -121,7 +146,7 @@ class SoftmaxHessian:
 
     def class_product(self, scores: Array) -> Array:
         """The product before the change of basis, with a row for each class."""
-        return self.design.sweep(scores, self._rows)[1]
+        return self.design.sweep(scores.astype(self._dtype), self._rows)[1]
 
     def on(self, design: Design) -> "SoftmaxHessian":
         """The same for other columns of the same rows."""

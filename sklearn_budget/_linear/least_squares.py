@@ -28,6 +28,7 @@ EXACT_SOLVERS = ("pcg", "ihs", "direct")
 SOLVERS = (*EXACT_SOLVERS, "sketch_and_solve")
 
 _REFINED_CONDITION = 300
+_SIZE_SETTLED = 1e-2  # the relative error below which the size of the fit no longer changes
 
 Method = Callable[[Callable[[Array], Array], Preconditioner, Array, Array], Iterator[KrylovStep]]
 
@@ -57,6 +58,19 @@ class Preconditioners(Protocol):
     def build(self, hessian: Hessian, penalty: QuadraticPenalty) -> Preconditioner: ...
 
 
+def _size(
+    step: KrylovStep, moment: Array, penalty: QuadraticPenalty, preconditioner: Preconditioner
+) -> Array:
+    """The norm of each target's predictions, found without a pass."""
+    held = dots(step.x, penalty.diagonal * step.x)
+    size = np.sqrt(np.abs(dots(step.x, moment) - dots(step.x, step.residual) - held))
+    if isinstance(preconditioner.inverse, Diagonal) and not penalty.least_norm:
+        # Scaled steps stray from the span of the rows. The training predictions hide that, but new
+        # rows would not, so the coefficients' own norm gets a say.
+        return np.clip(100 * np.sqrt(held), 1e-3 * size, size)
+    return size
+
+
 def iterates(
     problem: NormalEquations,
     schedule: Preconditioners,
@@ -73,7 +87,7 @@ def iterates(
     preconditioner = schedule.build(hessian, penalty)
     moment = problem.residual(0 * start) if problem.moment is None else problem.moment
     coef, residual = start, problem.residual(start) if start.any() else moment
-    previous = np.full(len(start), np.inf)
+    previous, size = np.full(len(start), np.inf), np.zeros(len(start))
     while True:
         drift = min(100 * EPSILON * preconditioner.inverse.condition, 1e-3)
         steps = method if preconditioner.crowding else conjugate_gradient  # if it is no sketch
@@ -83,12 +97,8 @@ def iterates(
             if count == 0:
                 first, stalled = step.error, bool(np.all(step.error >= previous / 2))
             error = np.maximum(step.error, drift * first)
-            held = dots(coef, penalty.diagonal * coef)
-            size = np.sqrt(np.abs(dots(coef, moment) - dots(coef, step.residual) - held))
-            if isinstance(preconditioner.inverse, Diagonal) and not penalty.least_norm:
-                # Scaled steps stray from the span of the rows. The training predictions hide
-                # that, but new rows would not, so the coefficients' own norm gets a say.
-                size = np.clip(100 * np.sqrt(held), 1e-3 * size, size)
+            if not np.all(error < _SIZE_SETTLED * size):
+                size = _size(step, moment, penalty, preconditioner)
             # An exact factor's correction is free, and better than the error that it measures.
             polished = coef + step.solved if preconditioner.exact else coef
             # Where a pass is nothing, an exact factor goes on to refine from a fresh residual.

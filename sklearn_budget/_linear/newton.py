@@ -24,6 +24,10 @@ _STALE = 0.25
 # all that spans a direction, whose error would then go unseen.
 _NEAR = 0.01
 _COLLAPSED = 0.01
+# Farther than this from the minimum, a sample is drawn again whenever it has repaid its cost.
+_FAR = 0.1
+# A step with a thinned Hessian is out by about this share, however well it is solved for.
+_THINNED_FORCING = 0.07
 _MEMORY = 20
 _MOST_INNER_STEPS = 1000
 
@@ -112,7 +116,8 @@ def newton_cg(
         if weights is None:
             preconditioner = schedule.build(point.hessian, objective.penalty)
             weights, built = point.hessian.weights, spent
-        product = hessian_product(point.hessian, objective.flat_penalty)
+        hessian = schedule.for_products(point.hessian)
+        product = hessian_product(hessian, objective.flat_penalty)
         origin = np.zeros_like(point.coef)
         steps = conjugate_gradient(product, preconditioner, origin, -point.gradient)
         first = step = next(steps)
@@ -121,6 +126,7 @@ def newton_cg(
         energy = dots(first.residual, first.solved)[0]
         # Tighter near the minimum, where the quadratic model is good, but no tighter than tol.
         forcing = min(0.3, (abs(energy) / max(objective.magnitude(point), 1e-300)) ** 0.25)
+        forcing = forcing if hessian is point.hessian else max(forcing, _THINNED_FORCING)
         enough = 0.5 * (tol * iterate.size + iterate.floor)
         for count, step in enumerate(steps, start=1):
             spent += 1
@@ -142,7 +148,9 @@ def newton_cg(
         point = following or point
         # Far from the minimum, a stale preconditioner serves until it has repaid its cost.
         due = iterate.relative_error < _NEAR or spent - built >= schedule.current.passes
-        if weights is not None and due and moved(point, weights, iterate):
+        # A sample ages sooner: it has left out the rows whose curvature is now rising.
+        aged = schedule.current.kind == "sample" and iterate.relative_error > _FAR
+        if weights is not None and due and (aged or moved(point, weights, iterate)):
             weights = None
 
 

@@ -21,6 +21,7 @@ _NEGLIGIBLE = 3e6
 _OVERSAMPLING = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 # Hessians that a logistic fit sketches, typically.
 _SKETCHES_PER_FIT = 4
+_CHEAP_BLOCKS = 15  # passes: the classes' blocks then cost no more than trying a diagonal first
 _SMALLEST_SKETCH = 64
 _BLOCK_PASSES = 8  # to build a diagonal with its exact block, in `benchmarks.linear`
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
@@ -83,7 +84,7 @@ class _Costs:
         cost += order**3 / (300 if self.single_precision else 150) + 10 * order**2 + 1e5
         if not self.penalty.strength and self.design.is_sparse:
             cost += order**3 / 4  # Sparse columns are seldom independent, which takes an SVD.
-        factors = self.outputs if self.by_class else 1
+        factors = self.outputs * (1 + (approximation.kind == "sample")) if self.by_class else 1
         return replace(
             approximation, by_class=self.by_class, passes=factors * cost / self.one_pass()
         )
@@ -240,12 +241,17 @@ def plan_newton(design: Design, outputs: int, request: Solver, penalty: Quadrati
         else:
             solver = "newton" if exact.passes < 15 else "newton_cg"
     if solver == "newton_cg":
+        first = [whole.diagonal()]
         if outputs > 1:
             by_class = replace(whole, coupled=1, by_class=True)
             blocks = by_class.factors(request, draws, sample=sample, insist=False)
+            if blocks and blocks[0].kind == "sample":
+                # What slows these blocks is mostly the classes' coupling, which no sketch mends.
+                blocks = [one for one in blocks if one.kind != "sketch"]
+                first = first if blocks[0].passes > _CHEAP_BLOCKS else []
             dearest = blocks[-1].passes if blocks else 0
             approximations = blocks + [one for one in approximations if one.passes > dearest]
-        approximations = [whole.diagonal(), *approximations]
+        approximations = first + approximations
     elif not approximations:
         raise _too_large(solver, whole.exact_order)
     elif solver == "newton":

@@ -128,12 +128,26 @@ class Schedule:
         while True:
             try:
                 if isinstance(hessian, SoftmaxHessian) and self.current.by_class:
-                    blocks = [self._build(block, penalty) for block in hessian.classes()]
-                    return Preconditioner(ByClass(blocks, hessian.basis))
+                    return self._by_class(hessian, penalty)
                 return self._build(hessian, penalty.repeated(hessian.blocks))
             except LinAlgError:
                 if self.review(stuck=True) is Verdict.EXHAUSTED:
                     self._left = [Approximation("diagonal", by_class=True)]
+
+    def _by_class(self, hessian: SoftmaxHessian, penalty: QuadraticPenalty) -> Preconditioner:
+        blocks, basis = [self._build(own, penalty) for own in hessian.classes()], hessian.basis
+        if self.current.kind == "sample":
+            # Blocks that move several classes together halve the steps, and samples are cheap.
+            mixtures = hessian.principal_contrasts()
+            blocks += [self._build(hessian.along(mixture), penalty) for mixture in mixtures]
+            basis = np.hstack([basis, basis @ mixtures.T])
+        return Preconditioner(ByClass(blocks, basis))
+
+    def for_products(self, hessian: AnyHessian) -> AnyHessian:
+        """What conjugate gradients multiply by: while a sample will do, a cheaper estimate."""
+        if isinstance(hessian, SoftmaxHessian) and self.current.kind == "sample":
+            return hessian.thinned(self._rng, self._precisions[0])
+        return hessian
 
     def _build(self, hessian: AnyHessian, penalty: QuadraticPenalty) -> Preconditioner:
         if self.current.kind == "diagonal":

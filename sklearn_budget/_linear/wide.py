@@ -193,7 +193,10 @@ class RowSpace(_Centred):
 
 
 class ByClass(Inverse):
-    """One preconditioner for each class of a multinomial model, without their coupling."""
+    """A sum of inverses, each for one class of a multinomial model or one mixture of them.
+
+    `basis` has a column for each, in the coordinates of the flat coefficients.
+    """
 
     def __init__(self, blocks: Sequence[Preconditioner], basis: Array) -> None:
         self._blocks, self._basis = blocks, basis

@@ -118,7 +118,7 @@ def test_a_lasso_that_runs_out_of_rows_stays_optimal(rng, rescues):
 
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
 def test_a_working_set_too_large_to_factor_is_still_solved(loss, rng, monkeypatch):
-    monkeypatch.setattr(routes, "_MANY", 100)
+    monkeypatch.setattr(routes, "LARGEST_GRAM", 100)
     X, y = problem(loss, "wide", rng)
     assert_optimal(loss, X - 2 + rng.standard_normal(X.shape), y, 0.1, 4)
 

@@ -59,7 +59,7 @@ class HeldOutScorer:
         step = max(design.entries // 32, _LEAST_HELD) // (len(rows) * outputs) or 1
         for part in spans(0, len(solutions), step):
             coef = [to_shifted(design, one.slopes, one.intercept) for one in solutions[part]]
-            predictors = design.forward_on(counts > 0, np.vstack(coef))
+            predictors = np.asfortranarray(design.forward_on(counts > 0, np.vstack(coef)))
             for z in np.split(predictors, len(coef), axis=1):
                 z = z if len(z) == len(rows) else np.repeat(z, counts[counts > 0], axis=0)
                 scores.append(self.of_predictors(z + offset[rows] if offset.size else z, rows))

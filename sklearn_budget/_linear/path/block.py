@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from ..._design import Array, Splitwise, serial_blas
-from ...losses import Loss
+from ..datafit import Datafit
 from ..factors import Cholesky, Precision
 from ..penalty import ElasticNet
 from ..row_loss import row_loss
@@ -47,10 +47,11 @@ class _Evaluation(NamedTuple):
         return self.drift > _STALE or self.least_kept < _COLLAPSED
 
 
-def _curvature(loss: Loss, z: Array, y: Array, weights: Array, offset: Array) -> Array:
-    z = np.where(weights > 0, (z + offset if offset.size else z).T, 0)
+def _curvature(datafit: Datafit, weights: Array, z: Array) -> Array:
+    """Of each row, for each column of predictors. It is positive, and finite."""
+    z = np.where(weights > 0, z.T + datafit.shifts, 0)
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.nan_to_num(loss.derivatives(z, y)[2].T, nan=1, posinf=1) + 1e-300
+        return np.nan_to_num(datafit.loss.derivatives(z, datafit.y)[2].T, nan=1, posinf=1) + 1e-300
 
 
 class _Descent:
@@ -115,7 +116,6 @@ class BlockFollower(Follower):
     def __init__(self, problem: PathProblem, solver: Solver, start: Array | None = None) -> None:
         super().__init__(problem, solver, start)
         design, datafit, self._splits = self._design, problem.datafit, [*range(problem.n_splits)]
-        self._by_row = datafit.y, problem.rows.weights, datafit.offset
         self._row_loss = row_loss(datafit.loss, datafit.y)
         is_large = not design.is_sparse and (
             design.entries * design.n_columns > _SINGLE_PRECISION_WORK
@@ -157,8 +157,7 @@ class BlockFollower(Follower):
             self._is_shared = False
         sources = [problem.n_splits - 1] if self._is_shared else stale
         coef = np.array([descents[split].best.coef for split in sources])
-        respond = partial(_curvature, problem.datafit.loss)
-        curvature = self._design.visit(coef, respond, (len(coef),), *self._by_row)
+        curvature = _curvature(problem.datafit, problem.rows.weights, self._design.forward(coef))
         self._reference[:, [0] if self._is_shared else stale] = curvature
         renewed = self._splits if self._is_shared else stale
         for split, gram in zip(renewed, self._grams(renewed, descents), strict=True):

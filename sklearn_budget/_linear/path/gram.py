@@ -69,10 +69,8 @@ class GramFollower(Follower):
     def follow(self, penalties: Sequence[ElasticNet]) -> Iterator[list[Solution]]:
         # A split at a time, so that its matrices stay in the cache.
         with serial_blas():
-            paths = [
-                [self._solve(split, penalty) for penalty in penalties]
-                for split in range(self._problem.n_splits)
-            ]
+            splits = range(self._problem.n_splits)
+            paths = [[self._solve(split, penalty) for penalty in penalties] for split in splits]
         yield from map(list, zip(*paths, strict=True))
 
     def _solve(self, split: int, given: ElasticNet) -> Solution:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.linalg import LinAlgError, lapack, solve_triangular
 from scipy.optimize import nnls
 
-from ..._design import Array
+from ..._design import Array, spans
 
 _MOST_ROUNDS = 200
+_CACHED_ENTRIES = 2**15
 _ENTERING = 16  # at once, or a share of the active columns if that is more
 _ENTERING_SHARE = 0.5
 # Shares of the diagonal that are added, in turn, until a factor exists. They only shorten steps.
@@ -39,6 +40,7 @@ class _ActiveInverse:
     def __init__(self, gram: Array, ridge: Array) -> None:
         self._gram, self.ridge = gram, ridge
         self.columns, self._room = np.arange(0), np.empty((0, 0))
+        self._rows = np.empty((0, len(gram)))  # the Gram matrix's, for those columns
 
     @property
     def half(self) -> Array:
@@ -46,6 +48,10 @@ class _ActiveInverse:
 
     def solve(self, vector: Array) -> Array:
         return self.half @ (vector @ self.half)
+
+    def product(self, x: Array) -> Array:
+        """``gram @ x``, for an x that is zero outside the active columns."""
+        return x[self.columns] @ self._rows[: len(self.columns)]
 
     def add(self, columns: Array) -> None:
         if not len(columns):
@@ -57,16 +63,20 @@ class _ActiveInverse:
         corner = _whitener(block - cross @ cross.T if old else block, block.diagonal())
         if new > len(self._room):
             self._room = np.empty((min(new + new // 4, len(self._gram)),) * 2)
-            self._room[:old, :old] = half
+            self._room[:old, :old], before = half, self._rows[:old]
+            self._rows = np.empty((len(self._room), len(self._gram)))
+            self._rows[:old] = before
+        self._rows[old:new] = rows
         self._room[:old, old:new] = -(corner.T @ cross @ half.T).T
         self._room[old:new, :old], self._room[old:new, old:new] = 0, corner
         self.columns = np.append(self.columns, columns)
 
     def remove(self, places: Array) -> None:
         """Reflect `half` so that these rows lie in its last columns, and drop both."""
-        half, count = self.half, len(places)
-        kept = len(half) - count
-        if count and kept:
+        if not len(places):
+            return
+        half, kept = self.half, len(self.columns) - len(places)
+        if kept:
             packed, factors = np.linalg.qr(half[places, ::-1].T, mode="raw")
             used = factors != 0
             mirrors = (np.triu(packed, 1) + np.eye(*packed.shape))[used, ::-1].copy()
@@ -74,13 +84,11 @@ class _ActiveInverse:
             triangle = np.triu(mirrors @ mirrors.T, 1) + np.diag(1 / factors[used])
             update = solve_triangular(triangle, mirrors[:, :kept], check_finite=False)
         holes = places[places < kept]
-        last = np.setdiff1d(np.arange(kept, len(half)), places, assume_unique=True)
+        last = np.delete(np.arange(kept, len(half)), places[places >= kept] - kept)
         half[holes], self.columns[holes] = half[last], self.columns[last]
-        self.columns = self.columns[:kept]
-        if count and kept:
-            for start in range(0, kept, 128):  # a few rows at a time, which stay in the cache
-                rows = half[start : min(start + 128, kept)]
-                rows[:, :kept] -= rows @ mirrors.T @ update
+        self._rows[holes], self.columns = self._rows[last], self.columns[:kept]
+        for part in spans(0, kept, _CACHED_ENTRIES // len(half) + 1):
+            half[part, :kept] -= half[part] @ mirrors.T @ update
 
 
 class LassoQP:
@@ -109,9 +117,10 @@ class LassoQP:
         # Rounding would make free columns that depend on each other drift, so they are damped.
         damping = _DRIFT_DAMPING * diagonal * (self.dependent & ~kinked & (ridge == 0))
         inverse = self._inverse_on(usable & (~kinked | (x != 0)), ridge + damping)
+        at_zero = gradient - self.gram @ origin if origin.any() else gradient
         signs, moved = np.sign(x) * kinked, np.inf
         for rounds in range(_MOST_ROUNDS):
-            slope = gradient + self.gram @ (x - origin) + ridge * x
+            slope = at_zero + inverse.product(x) + ridge * x
             entering = np.arange(0)
             if rounds:  # First the active columns move, which leaves fewer that want to enter.
                 excess = (-slope if self._positive else np.abs(slope)) - thresholds
@@ -158,7 +167,8 @@ class LassoQP:
             unwanted = np.flatnonzero(~wanted[inverse.columns])
             if 4 * len(unwanted) <= len(inverse.columns):
                 inverse.remove(unwanted)
-                inverse.add(np.setdiff1d(np.flatnonzero(wanted), inverse.columns, True))
+                wanted[inverse.columns] = False
+                inverse.add(np.flatnonzero(wanted))
                 return inverse
         self._inverse = _ActiveInverse(self.gram, ridge)
         self._inverse.add(np.flatnonzero(wanted))

@@ -16,11 +16,11 @@ from .block import BlockFollower
 from .coordinate import CoordinateFollower
 from .follower import Follower, PathProblem, RidgeFollower, WarmStarts
 from .gram import GramFollower
-from .screening import Screening
+from .screening import LARGEST_GRAM, Screening
 
 # The most columns whose Gram matrix is kept: whatever the rows, where they are no fewer, and where
 # they are many times as many. From `benchmarks.paths`.
-_FEW, _SOME, _MANY = 300, 1000, 4096
+_FEW, _SOME, _MANY = 300, 1000, LARGEST_GRAM
 _TALL = 8
 
 
@@ -32,7 +32,7 @@ def _has_gram(problem: PathProblem) -> bool:
 
 def _on_working_set(problem: PathProblem, penalty: ElasticNet) -> type[Follower]:
     design = problem.rows.design
-    if design.n_columns <= _MANY:
+    if design.n_columns - 1 <= LARGEST_GRAM:
         return GramFollower if isinstance(problem.datafit, SquaredError) else BlockFollower
     return WarmStarts if isinstance(design.X, RemoteRows) else CoordinateFollower
 

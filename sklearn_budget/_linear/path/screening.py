@@ -16,7 +16,9 @@ from ..solution import Solution
 from ..solver import Solver
 from .follower import Follower, PathProblem
 
-_SPARE = 200  # columns of a working set that are not active yet, at least
+_SPARE = 200  # columns of a working set that are not active yet: so many, or up to half of it
+#: The most columns of a working set whose Gram matrix is factored.
+LARGEST_GRAM = 4096
 _MOST_AHEAD = 16  # penalties that one pass checks
 # A penalty under this share of the last is reached in steps, each of which needs few new columns.
 _LONGEST_STEP = 0.6
@@ -83,7 +85,8 @@ class Screening(Follower):
         needed[kept] = True
         urge = np.where(needed, np.inf, self._pull / np.where(needed, 1, penalty.factors))
         count = int(needed.sum())
-        size = min(count + max(_SPARE, count // 2), len(urge))
+        room = LARGEST_GRAM - count if count + _SPARE <= LARGEST_GRAM else count
+        size = min(count + max(_SPARE, min(count, room)), len(urge))
         return np.sort(np.argpartition(-urge, size - 1)[:size])
 
     def _solve_on(self, working: Array, batch: list[ElasticNet]) -> tuple[list[Solution], Array]:
