@@ -5,40 +5,36 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._design import Array
 from ._extras import require
 from ._linear.path.ridge_function import sketched_ridge_path
 from ._search.effects import are_numbers, scores_by_parameter
+from ._wrappers import column_names, final_input, layers
 
 __all__ = [
     "BudgetDisplay",
     "ConvergenceDisplay",
     "ParameterDisplay",
+    "PathDisplay",
     "RidgePathDisplay",
     "StoppingDisplay",
 ]
 
-_MOST_LINES = 200
-
-
-def _inside(outer: Any) -> Any:
-    return outer[-1] if isinstance(outer, Pipeline) else outer.best_estimator_
+_MOST_LINES, _MOST_NAMES = 200, 10
 
 
 def _fitted(estimator: Any, attribute: str, wanted: str) -> Any:
     """The estimator, or the one inside a pipeline or a search, that has the attribute."""
-    check_is_fitted(inner := estimator)
-    while not hasattr(inner, attribute):
-        if not isinstance(inner, Pipeline) and not hasattr(inner, "best_estimator_"):
-            raise ValueError(
-                f"This display needs a fitted {wanted}; got {type(inner).__name__}, which has no "
-                f"{attribute}."
-            )
-        inner = _inside(inner)
-    return inner
+    check_is_fitted(estimator)
+    for inner in layers(estimator):
+        if hasattr(inner, attribute):
+            return inner
+    raise ValueError(
+        f"This display needs a fitted {wanted}; got {type(inner).__name__}, which has no "
+        f"{attribute}."
+    )
 
 
 class _Display(ABC):
@@ -327,29 +323,32 @@ class ConvergenceDisplay(_Display):
         ax.legend(loc="upper right")
 
 
-class RidgePathDisplay(_Display):
-    """Ridge's coefficients and its cross-validated score against alpha.
+class PathDisplay(_Display):
+    """A linear model's coefficients and its cross-validated score against alpha.
 
     Parameters
     ----------
     alphas : ndarray of shape (n_alphas,)
         In any order.
-    coefs : ndarray of shape (n_alphas, ...), default=None
-        As from `sketched_ridge_path`. Of more than 200 paths, the largest are drawn.
+    coefs : ndarray of shape (n_alphas, ..., n_features), default=None
+        As from `coefficient_path`. Of more than 200 paths, the largest are drawn.
     scores : ndarray of shape (n_alphas,) or (n_targets, n_alphas), default=None
-        As in `SketchedRidgeCV.scores_`.
+        The mean score of each alpha.
     best : float or ndarray, default=None
         The chosen alpha.
+    errors : ndarray of shape (n_alphas,), default=None
+        The standard errors of the scores, which are drawn as a band.
+    feature_names : list of str, default=None
+        The ten largest paths are named in the legend.
 
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes
-    >>> from sklearn_budget import SketchedRidgeCV
-    >>> from sklearn_budget.plot import RidgePathDisplay
-    >>> X, y = load_diabetes(return_X_y=True)
-    >>> model = SketchedRidgeCV([1e-3, 1e-2, 1e-1, 1]).fit(X, y)
-    >>> RidgePathDisplay.from_estimator(model, X, y).coefs.shape
-    (4, 10)
+    >>> from sklearn_budget import SketchedElasticNetCV
+    >>> from sklearn_budget.plot import PathDisplay
+    >>> model = SketchedElasticNetCV(l1_ratio=1).fit(*load_diabetes(return_X_y=True, as_frame=True))
+    >>> PathDisplay.from_estimator(model).feature_names[:3]
+    ['age', 'sex', 'bmi']
     """
 
     def __init__(
@@ -359,8 +358,11 @@ class RidgePathDisplay(_Display):
         coefs: Array | None = None,
         scores: Array | None = None,
         best: ArrayLike | None = None,
+        errors: Array | None = None,
+        feature_names: list[str] | None = None,
     ) -> None:
         self.alphas, self.coefs, self.scores, self.best = np.ravel(alphas), coefs, scores, best
+        self.errors, self.feature_names = errors, feature_names
 
     @classmethod
     def from_estimator(
@@ -372,32 +374,81 @@ class RidgePathDisplay(_Display):
         sample_weight: ArrayLike | None = None,
         ax: Any = None,
     ) -> Self:
-        """Draw the scores of a fitted `SketchedRidgeCV` and, given X and y, its coefficients."""
-        model, coefs = _fitted(estimator, "scores_", "SketchedRidgeCV"), None
-        if X is not None:
-            while estimator is not model:
-                if isinstance(estimator, Pipeline) and len(estimator) > 1:
-                    X = estimator[:-1].transform(X)
-                estimator = _inside(estimator)
-            settings = {"fit_intercept": model.fit_intercept, "sample_weight": sample_weight}
-            coefs, _ = sketched_ridge_path(X, y, model.alphas, **settings)
-        return cls(model.alphas, coefs=coefs, scores=model.scores_, best=model.alpha_).plot(ax)
+        """Draw any of the cross-validated linear models, fitted, at its chosen `l1_ratio`.
+
+        `SketchedRidgeCV` keeps no path, so its coefficients are drawn only if X and y are given.
+        """
+        wanted = "SketchedRidgeCV or another of the cross-validated linear models"
+        model = _fitted(estimator, "alpha_", wanted)
+        names = column_names(estimator, model.n_features_in_)
+        if not hasattr(model, "coef_path_"):
+            coefs, scores = None, _fitted(model, "scores_", wanted).scores_
+            if X is not None:
+                settings = {"fit_intercept": model.fit_intercept, "sample_weight": sample_weight}
+                X = final_input(estimator, X)
+                coefs, _ = sketched_ridge_path(X, y, model.alphas, **settings)
+            found = {"coefs": coefs, "scores": scores}
+            return cls(model.alphas, best=model.alpha_, feature_names=names, **found).plot(ax)
+        ratios = np.ravel(model.l1_ratios_ if hasattr(model, "scores_") else model.l1_ratio)
+        row, shape = np.abs(ratios - model.l1_ratio_).argmin(), model.coef_path_.shape[:2]
+        if hasattr(model, "scores_"):
+            scores = model.scores_[:, row]
+        else:
+            scores = -model.mse_path_.reshape(*shape, -1)[row].T
+        return cls(
+            np.broadcast_to(model.alphas_, shape)[row],
+            coefs=model.coef_path_[row],
+            scores=scores.mean(axis=0),
+            best=model.alpha_,
+            errors=scores.std(axis=0, ddof=1) / len(scores) ** 0.5 if len(scores) > 1 else None,
+            feature_names=names,
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        order = np.argsort(self.alphas)
+        order, named = np.argsort(self.alphas), []
+        alphas = self.alphas[order]
         ax.set(xscale="log", xlabel="alpha")
         if self.coefs is not None:
             paths = self.coefs.reshape(len(order), -1)[order]
             largest = np.argsort(-np.abs(paths).max(axis=0))[:_MOST_LINES]
-            ax.plot(self.alphas[order], paths[:, largest], lw=0.8)
+            lines = ax.plot(alphas, paths[:, largest], lw=0.8)
             ax.set_ylabel("coefficient")
+            if names := self.feature_names:
+                named = lines[:_MOST_NAMES]
+                for line, place in zip(named, largest, strict=False):
+                    output, column = divmod(place, len(names))
+                    line.set_label(names[column] + f" [{output}]" * (paths.shape[1] > len(names)))
+                for line in lines[_MOST_NAMES:]:
+                    line.set(color="lightgrey", zorder=1)
         if self.scores is not None:
             ax = ax if self.coefs is None else ax.twinx()
-            lines = ax.plot(self.alphas[order], np.atleast_2d(self.scores).T[order], "k", lw=2)
-            lines[0].set_label("score")
+            scores = np.atleast_2d(self.scores).T[order]
+            named.append(ax.plot(alphas, scores, "k", lw=2)[0])
+            named[-1].set_label("score")
             ax.set_ylabel("cross-validated score")
+            if self.errors is not None:
+                band = scores[:, 0] - self.errors[order], scores[:, 0] + self.errors[order]
+                ax.fill_between(alphas, *band, color="k", alpha=0.1, lw=0)
         if self.best is not None:
             style = {"transform": ax.get_xaxis_transform(), "color": "grey", "ls": "--"}
-            ax.vlines(np.ravel(self.best), 0, 1, label="chosen alpha", **style)
-        if self.scores is not None or self.best is not None:
-            ax.legend(loc="lower left")
+            named.append(ax.vlines(np.ravel(self.best), 0, 1, label="chosen alpha", **style))
+        if named:
+            # A column's name is plain text, even if it starts with "_" or holds a "$".
+            legend = ax.legend(named, ["name"] * len(named), loc="lower left", fontsize="small")
+            for text, line in zip(legend.get_texts(), named, strict=True):
+                text.set(text=line.get_label(), parse_math=False)
+
+
+class RidgePathDisplay(PathDisplay):
+    """`PathDisplay` for `SketchedRidgeCV` and `sketched_ridge_path`, with the same arguments.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_budget import SketchedRidgeCV
+    >>> from sklearn_budget.plot import RidgePathDisplay
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = SketchedRidgeCV([1e-3, 1e-2, 1e-1, 1]).fit(X, y)
+    >>> RidgePathDisplay.from_estimator(model, X, y).coefs.shape
+    (4, 10)
+    """

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
@@ -17,6 +18,9 @@ from sklearn_budget import (
     CoarseGridSearchCV,
     EarlyStoppedKernelBoost,
     NewtonSketchLogistic,
+    NewtonSketchLogisticCV,
+    NewtonSketchRegressorCV,
+    SketchedElasticNetCV,
     SketchedRidge,
     SketchedRidgeCV,
 )
@@ -24,6 +28,7 @@ from sklearn_budget.plot import (
     BudgetDisplay,
     ConvergenceDisplay,
     ParameterDisplay,
+    PathDisplay,
     RidgePathDisplay,
     StoppingDisplay,
 )
@@ -132,6 +137,36 @@ def test_the_ridge_path_is_that_of_the_columns_that_a_pipeline_gives_the_model()
     assert_allclose(drawn, sorted(Ridge(100).fit(scale(X), y).coef_), rtol=1e-5)
     (scores,) = RidgePathDisplay.from_estimator(model).ax_.lines
     assert scores.get_xdata()[scores.get_ydata().argmax()] == model[-1][-1].alpha_
+
+
+def _legend(display):
+    return [text.get_text() for text in display.figure_.axes[-1].get_legend().get_texts()]
+
+
+def test_the_ridge_path_names_its_columns_as_plain_text():
+    frame = pd.DataFrame(X[:, [0, 2, 3]], columns=["_age", r"$\bmi$", "bp"])
+    model = make_pipeline(StandardScaler(), SketchedRidgeCV([1e4, 0.01, 10])).fit(frame, y)
+    display = RidgePathDisplay.from_estimator(model, frame, y)
+    display.figure_.canvas.draw()
+    assert _legend(display) == [r"$\bmi$", "bp", "_age", "score", "chosen alpha"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (SketchedElasticNetCV(l1_ratio=[0.1, 1], alphas=6), y),
+        (NewtonSketchLogisticCV(alphas=4, l1_ratios=[0, 1], cv=2), np.digitize(y, [100, 200])),
+        (NewtonSketchRegressorCV(alphas=6, cv="alo"), y),
+    ],
+)
+def test_a_path_is_drawn_through_the_chosen_model_and_its_best_score(model, target):
+    display = PathDisplay.from_estimator(model.fit(X, target))
+    (score,) = display.figure_.axes[1].lines
+    assert score.get_xdata()[place := score.get_ydata().argmax()] == model.alpha_
+    drawn = sorted(line.get_ydata()[place] for line in display.ax_.lines)
+    assert_allclose(drawn, sorted(model.coef_.ravel()))
+    assert len(_legend(display)) == 12
 
 
 def test_errors_name_their_cause(monkeypatch):

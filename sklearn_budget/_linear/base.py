@@ -43,6 +43,7 @@ class LinearModel(Stored, BaseEstimator):
     random_state: Any
     verbose: int
 
+    n_features_in_: int
     coef_: Array
     intercept_: Any
     n_iter_: Any

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from .._design import Array
+from .cg import conjugate_gradient
 from .driver import Iterate, Run, run
-from .hessian import Hessian
+from .factors import dots
+from .hessian import Hessian, hessian_product
 from .newton import SOLVERS
 from .objective import Objective, Point
 from .penalty import Penalty, QuadraticPenalty
@@ -16,6 +19,8 @@ from .plan import for_proximal, plan_newton
 from .proximal.newton import feasible_step, proximal_newton
 from .proximal.term import ProximalTerm
 from .solver import Solver
+
+_CHECK_STEPS, _CHECK_ACCURACY = 30, 0.03
 
 
 class Descent:
@@ -68,6 +73,27 @@ class Descent:
             )
         return first
 
+    def _needs_check(self, objective: Objective) -> bool:
+        is_estimate = self._term is None and self.name != "newton"
+        rows = objective.design, objective.weights
+        return is_estimate and self.schedule.may_mislead(*rows, objective.penalty)
+
+    def _checked(self, objective: Objective, point: Point, iterate: Iterate) -> Iterate:
+        """With the length of Newton's step under the true Hessian, which trusts no sketch."""
+        assert self.schedule.latest is not None
+        product = hessian_product(point.hessian, objective.flat_penalty)
+        steps = conjugate_gradient(product, self.schedule.latest, 0 * point.coef, -point.gradient)
+        first = step = next(steps)
+        for step in islice(steps, _CHECK_STEPS):
+            if step.error <= _CHECK_ACCURACY * first.error:
+                break
+        length = np.sqrt(np.abs(dots(step.x, point.gradient)))
+        # The fit's size is measured again too: one wild row inflates its estimate from gradients.
+        move = point.coef - objective.baseline.coef
+        size = abs(dots(move, point.hessian.product(move))[0]) ** 0.5
+        error = np.maximum(iterate.error, length)
+        return replace(iterate, error=error, size=np.minimum(iterate.size, size))
+
     def run(
         self,
         objective: Objective,
@@ -80,6 +106,8 @@ class Descent:
         def iterates() -> Iterator[Iterate]:
             before = self._first(objective, warm)
             for point, iterate in self._method(objective, before, self.schedule, tol):
+                if iterate.relative_error <= tol and self._needs_check(objective):
+                    iterate = self._checked(objective, point, iterate)
                 close = iterate.relative_error <= tol
                 done = hopeless is not None and hopeless(point, close)
                 yield replace(

@@ -17,6 +17,7 @@ from .objective import LeastSquares
 from .penalty import QuadraticPenalty
 from .plan import for_proximal, plan_ridge, sample_first
 from .problem import Start
+from .proximal.lasso_qp import lasso_from_root
 from .proximal.newton import proximal_newton
 from .proximal.term import ProximalTerm
 from .schedule import Verdict
@@ -28,6 +29,7 @@ EXACT_SOLVERS = ("pcg", "ihs", "direct")
 SOLVERS = (*EXACT_SOLVERS, "sketch_and_solve")
 
 _REFINED_CONDITION = 300
+_SMALL_QR = 2e7  # multiplications
 _SIZE_SETTLED = 1e-2  # the relative error below which the size of the fit no longer changes
 
 Method = Callable[[Callable[[Array], Array], Preconditioner, Array, Array], Iterator[KrylovStep]]
@@ -187,6 +189,10 @@ def solve_ridge(
     Half of that is what `term` is added to.
     """
     if term is not None:
+        n_rows, n_columns = hessian.design.n_rows, hessian.design.n_columns
+        is_small = max(n_rows, n_columns) * n_columns**2 < _SMALL_QR
+        if is_small and term.is_orthant and solver.is_automatic:
+            return _non_negative(hessian, y, alphas, factors)
         return _with_term(term, hessian, y, alphas, solver, start, factors)
     targets = Targets.of(y, hessian)
     moment = hessian.free_product(targets.values)
@@ -213,6 +219,21 @@ def solve_ridge(
         coef[group], n_iter[group] = outcome.coef, outcome.n_iter
     how = plan.solver, schedule.sketch_size, outcome.history
     return Solution.of(design, targets.restored(coef), n_iter, *how)
+
+
+def _non_negative(hessian: Hessian, y: Array, alphas: Array, factors: Array | None) -> Solution:
+    """From a QR decomposition, which no difference in the columns' units can slow down."""
+    hessian.check_finite()
+    design, targets, root = hessian.design, Targets.of(y, hessian), hessian.root()
+    weighted = targets.values * hessian.weights[:, None]
+    sizes, zeros = np.sqrt(dots(weighted.T, targets.values.T)), np.zeros(design.n_columns)
+    ridge = np.append(np.ones(design.n_columns - 1) if factors is None else factors, 0)
+    coef = [
+        lasso_from_root(root, moment, zeros, alpha * ridge, size, positive=True)
+        for moment, alpha, size in zip(design.backward(weighted), alphas, sizes, strict=True)
+    ]
+    n_iter = np.ones(len(coef), np.int32)
+    return Solution.of(design, targets.restored(np.array(coef)), n_iter, "active_set", 0, [0.0])
 
 
 def _with_term(

@@ -23,6 +23,7 @@ from .penalised import Observations, PenalisedModel
 from .solution import Solution
 from .solver import Solver
 
+_MOST_FOR_IDS = 2**23  # rows times classes, where most classes have one row
 # The l1_ratio that each of scikit-learn's older names stands for, where it stands for one.
 _NAMED_RATIOS = {"l1": 1.0, "l2": 0.0, "elasticnet": None, "deprecated": None}
 
@@ -46,6 +47,12 @@ class LogLossModel(ClassifierMixin, PenalisedModel):
     def _observations(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Observations:
         X, y = self._check_data(X, y)
         classes, labels = encoded(y)
+        if 2 * len(classes) > len(y) and len(classes) * len(y) > _MOST_FOR_IDS:
+            raise ValueError(
+                f"y has {len(classes):,} classes in {len(y):,} rows, so it looks like an id or a "
+                f"number. Their probabilities alone would take {8e-6 * len(classes) * len(y):,.0f} "
+                "MB. Check y, or use a regressor."
+            )
         weights = check_weights(sample_weight, len(labels))
         given = None if sample_weight is None else weights
         factors = class_factors(self.class_weight, classes, labels, weights)

@@ -36,6 +36,7 @@ _SLOW_QR = 1e9
 _FLAT_PROBES = 6
 # A sample that is out by this share of a column's sum of squares has missed rows that matter.
 _MISJUDGED = 0.25
+_ALONE = 0.25  # the leverage of a row that all but spans a direction
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Schedule:
         # A precision that has failed once is not tried again.
         self._precisions: list[Precision] = [np.float32, np.float64] if single else [np.float64]
         self.sketch_size = 0
+        self.latest: Preconditioner | None = None
 
     @property
     def current(self) -> Approximation:
@@ -125,11 +127,14 @@ class Schedule:
 
     def build(self, hessian: AnyHessian, penalty: QuadraticPenalty) -> Preconditioner:
         """The current approximation's preconditioner, with a fresh draw if it is random."""
+        self.latest = None  # before the next takes as much memory
         while True:
             try:
                 if isinstance(hessian, SoftmaxHessian) and self.current.by_class:
-                    return self._by_class(hessian, penalty)
-                return self._build(hessian, penalty.repeated(hessian.blocks))
+                    self.latest = self._by_class(hessian, penalty)
+                else:
+                    self.latest = self._build(hessian, penalty.repeated(hessian.blocks))
+                return self.latest
             except LinAlgError:
                 if self.review(stuck=True) is Verdict.EXHAUSTED:
                     self._left = [Approximation("diagonal", by_class=True)]
@@ -265,15 +270,29 @@ class Schedule:
                 design, hessian.weights, approximation.size, seed, dtype
             )
             return partial(design.sketch, apply)
+        drawn = RowSelection.drawn(
+            hessian.weights * self._leverages(design, penalty), approximation.size, self._rng, dtype
+        )
+        return partial(design.sketch, drawn)
+
+    def _leverages(self, design: Design, penalty: QuadraticPenalty) -> Array:
+        """Each row's, if the columns were independent. That finds the rows of a rare column."""
         if self._leverage is None:
-            # A row's leverage if the columns were independent, which finds those of a rare one.
             squares = self._moments[1, :-1] + penalty.diagonal[: design.n_columns - 1]
             self._leverage = design.row_norms(1 / np.maximum(squares, 1e-300))
             self._leverage += self._leverage.mean() / 4
-        drawn = RowSelection.drawn(
-            hessian.weights * self._leverage, approximation.size, self._rng, dtype
-        )
-        return partial(design.sketch, drawn)
+        return self._leverage
+
+    def may_mislead(self, design: Design, weights: Array, penalty: QuadraticPenalty) -> bool:
+        """Whether the error that the latest preconditioner gives is worth checking.
+
+        A few rows may have lost their curvature since it was made. That hides an error only if
+        they span some direction alone. A diagonal gives a true bound, and so needs no check.
+        """
+        if self.current.kind == "diagonal" or not design.compiled:
+            return self.current.kind != "diagonal"
+        leverages = weights * self._leverages(design, penalty)
+        return not self.current.by_class and leverages.max() > _ALONE + 3 * leverages.mean()
 
     def _check_flat(self, factor: Inverse, hessian: AnyHessian) -> None:
         """Refuse a factor that lost a direction of the data: no solver would ever move along it."""

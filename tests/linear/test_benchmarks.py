@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from benchmarks import linear, path, published, shapes, synthetic
+from benchmarks import linear, path, paths, published, shapes, synthetic
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, to stop a slow peer")
@@ -66,3 +67,17 @@ def test_hashed_clicks_are_predicted_better_than_by_a_constant():
     figures = published.one_fit(*synthetic.clicks(12_000, 2**8), held=2000)
     assert np.isfinite(figures).all()
     assert figures["test log loss"] < figures["of a constant"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, to stop a slow peer")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+@pytest.mark.parametrize(
+    ("name", "peer"),
+    [("lasso", "cd"), ("logistic-l2", "newton-cholesky"), ("tweedie-l2", "newton-cholesky")],
+)
+def test_a_path_and_its_peer_reach_the_same_objectives(name, peer):
+    result = paths.measure(replace(paths.ROWS[name], solvers=peer, n_alphas=4), quick=True)
+    assert abs(result.error) < 1e-10
+    assert abs(result.peer.error) < 1e-7
+    assert f"`{peer}`" in paths.line(name, result)

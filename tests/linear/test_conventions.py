@@ -11,7 +11,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_budget import (
     NewtonSketchLogistic,
+    NewtonSketchLogisticCV,
     NewtonSketchRegressor,
+    NewtonSketchRegressorCV,
+    SketchedElasticNet,
+    SketchedElasticNetCV,
     SketchedRidge,
     SketchedRidgeCV,
 )
@@ -19,7 +23,16 @@ from sklearn_budget import (
 
 @pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
 @parametrize_with_checks(
-    [SketchedRidge(), SketchedRidgeCV(), NewtonSketchLogistic(), NewtonSketchRegressor()]
+    [
+        SketchedRidge(),
+        SketchedRidgeCV(),
+        SketchedElasticNet(),
+        SketchedElasticNetCV(alphas=5, cv=3),
+        NewtonSketchLogistic(),
+        NewtonSketchLogisticCV(alphas=[10, 1], cv=3),
+        NewtonSketchRegressor(),
+        NewtonSketchRegressorCV(alphas=5, cv=3),
+    ]
 )
 def test_follows_scikit_learn_conventions(estimator, check):
     check(estimator)

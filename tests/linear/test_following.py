@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 
-from sklearn_budget import NewtonSketchLogistic, NewtonSketchRegressor
+from sklearn_budget import NewtonSketchLogistic, NewtonSketchRegressor, SketchedElasticNet
 from sklearn_budget._design.dense import DenseDesign
 
 rng = np.random.default_rng(0)
@@ -28,6 +28,8 @@ CASES = {
     ),
     "elastic net": (clone(LOGISTIC).set_params(l1_ratio=0.5), X, CLASSES),
     "poisson": (NewtonSketchRegressor("poisson", random_state=0), X, COUNTS),
+    "lasso": (SketchedElasticNet(l1_ratio=1), X, 1.0 * COUNTS),
+    "tweedie": (NewtonSketchRegressor("tweedie", l1_ratio=0.5, random_state=0), X, COUNTS),
     "huber": (NewtonSketchRegressor("huber", random_state=0), X, 50 * (SIGNAL + COUNTS)),
 }
 

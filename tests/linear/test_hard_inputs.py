@@ -6,13 +6,18 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.optimize import nnls
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from sklearn_budget import (
     NewtonSketchLogistic,
+    NewtonSketchLogisticCV,
     NewtonSketchRegressor,
+    NewtonSketchRegressorCV,
+    SketchedElasticNet,
+    SketchedElasticNetCV,
     SketchedRidge,
     SketchedRidgeCV,
     _design,
@@ -223,7 +228,12 @@ def test_a_multinomial_hessian_that_overflows_single_precision_is_quiet(rng):
 
 @pytest.mark.parametrize(
     "model",
-    [SketchedRidge(), NewtonSketchLogistic(l1_ratio=0.5), NewtonSketchRegressor()],
+    [
+        SketchedRidge(),
+        SketchedElasticNet(0.01),
+        NewtonSketchLogistic(l1_ratio=0.5),
+        NewtonSketchRegressor(),
+    ],
     ids=repr,
 )
 def test_hashed_columns_give_the_model_of_the_occupied_ones(model, rng):
@@ -247,3 +257,72 @@ def test_hashed_columns_give_the_path_of_the_occupied_ones(cv, rng):
     assert_allclose(found.predict(wide), expected.predict(narrow))
     coefs = [sketched_ridge_path(X, y, [1, 10])[0] for X in (narrow, wide)]
     assert_allclose(coefs[1][:, :30_000:1000], coefs[0])
+
+
+@pytest.mark.parametrize("seed", [17, 25, 30, 48])
+@pytest.mark.parametrize("solver", ["sketch_lbfgs", "newton_cg"])
+def test_one_wild_row_does_not_end_a_multinomial_fit_short_of_tol(seed, solver):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((2000, 8))
+    y = (X[:, :3] + rng.gumbel(size=(2000, 3))).argmax(axis=1)
+    X[0] *= 1e9
+    exact = NewtonSketchLogistic(solver="newton", tol=1e-9, max_iter=500).fit(X, y)
+    model = NewtonSketchLogistic(solver=solver, sketch="srht", random_state=seed).fit(X, y)
+    right, p = exact.decision_function(X[1:]), exact.predict_proba(X[1:])
+
+    def norm(z):
+        return np.sqrt(np.sum(p * (z - np.sum(p * z, axis=1, keepdims=True)) ** 2))
+
+    assert norm(model.decision_function(X[1:]) - right) < 1.1e-6 * norm(right - right.mean(axis=0))
+
+
+@pytest.mark.parametrize("seed", [0, 17, 44])
+def test_positive_ridge_on_few_rows_in_many_units_takes_one_exact_solve(seed, passes):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((8, 60)) * 10 ** rng.uniform(-3, 9, 60), rng.standard_normal(8)
+    stacked = np.vstack([X - X.mean(axis=0), np.eye(60)])
+    lengths = np.linalg.norm(stacked, axis=0)
+    exact = nnls(stacked / lengths, np.append(y - y.mean(), np.zeros(60)))[0] / lengths
+    model = SketchedRidge(positive=True).fit(X, y)
+    assert_allclose(model.predict(X), (X - X.mean(axis=0)) @ exact + y.mean(), atol=1e-8)
+    assert (model.solver_, passes) == ("active_set", [])
+
+
+def test_leave_one_out_that_would_dwarf_sparse_x_is_refused_with_its_size(rng):
+    X = sparse.random_array((12_000, 1_000_000), density=1e-5, format="csr", rng=rng)
+    with pytest.raises(ValueError, match=r"12,000 × 12,000 .* 4\.6 GB.*cv='gcv'"):
+        SketchedRidgeCV().fit(X, rng.random(12_000))
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_row_id_as_the_label_is_refused_with_its_size(data):
+    with pytest.raises(ValueError, match=r"12,000 classes in 12,000 rows.* 1,152 MB"):
+        NewtonSketchLogistic().fit(data[0][:12_000], np.arange(12_000))
+
+
+@pytest.mark.parametrize("kind", AWKWARD_UNITS)
+def test_the_lasso_is_right_in_any_units(data, kind):
+    X, y = AWKWARD_UNITS[kind](data[0][:3000]), data[1][:3000]
+    model = SketchedElasticNetCV(l1_ratio=1, alphas=[1e-5], cv=2).fit(X, y)
+    assert model.score(X, y) == pytest.approx(0.998, abs=3e-4)
+    assert_allclose(model.mse_path_, 0.01, rtol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+@pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-200), (0, 1e200)])
+def test_the_target_of_the_lasso_may_be_in_any_units(data, offset, unit):
+    Z, y = data[0][:500], data[1][:500]
+    plain, model = (SketchedElasticNetCV(l1_ratio=1, alphas=9) for _ in range(2))
+    expected = plain.fit(Z, y).predict(Z)
+    assert_allclose(
+        (model.fit(Z, offset + unit * y).predict(Z) - offset) / unit, expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "model", [SketchedElasticNetCV(), NewtonSketchLogisticCV(), NewtonSketchRegressorCV()], ids=repr
+)
+def test_cross_validation_with_no_variation_in_x_gives_the_mean(model):
+    X, y = np.full((20, 3), 0.1), np.resize([0, 1, 1, 1], 20)
+    predict = getattr(model.fit(X, y), "predict_proba", model.predict)
+    assert predict([[7, 7, 7]]).ravel()[-1] == pytest.approx(0.75)

@@ -86,3 +86,10 @@ def test_bfloat16_gives_the_model_of_its_values():
     rows = moved(X).bfloat16()
     expected = SketchedRidge().fit(fetch(rows.double()), Y).coef_
     assert_allclose(SketchedRidge().fit(rows, moved(Y)).coef_, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int64, torch.float32, torch.bfloat16])
+def test_labels_and_offsets_may_be_tensors_beside_a_tensor(dtype):
+    expected = NewtonSketchLogistic().fit(X, Y > 5, offset=X[:, 1]).predict_proba(X, X[:, 1])
+    model = NewtonSketchLogistic().fit(moved(X), moved(Y > 5).to(dtype), offset=moved(X[:, 1]))
+    assert_allclose(fetch(model.predict_proba(moved(X), moved(X[:, 1]))), expected, atol=1e-6)

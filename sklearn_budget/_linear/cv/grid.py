@@ -80,7 +80,9 @@ class AutomaticGrid:
             spread = squares - rows.design.constant * sums**2 / rows.weights.sum()
             held = held & (spread > 1e-12 * squares)
             levels = self._curvature * spread[held] / factors[held] / self._units.l2
-            least = levels.min(initial=np.inf) / np.count_nonzero(rows.weights)
+            least = levels.min(initial=np.inf) / max(
+                rows.weights.sum(), int(np.count_nonzero(rows.weights))
+            )
             ends = levels.max(initial=0) * _RIDGE_MARGIN, least / _RIDGE_MARGIN
         if not ends[0] > 0:  # No penalty changes the model.
             return np.full(count, np.finfo(float).resolution)

@@ -23,6 +23,20 @@ from ..solution import Solution, predictions
 from ..solver import Solver
 from .ridge_scorer import PathScorer
 
+_LARGEST_UNASKED = 8192
+_COPIES = 4  # of the matrix, while it is decomposed
+
+
+def _check_affordable(X: Any) -> None:
+    """Sparse X can be tiny beside the dense decomposition that exact leave-one-out needs."""
+    side = min(X.shape)
+    if side > _LARGEST_UNASKED and side**2 > _COPIES * X.size:
+        raise ValueError(
+            f"Exact leave-one-out would decompose a {side:,} × {side:,} matrix, which takes about "
+            f"{8e-9 * _COPIES * side**2:.1f} GB. Use cv='gcv' or a number of folds, which need no "
+            "such matrix. To decompose it all the same, pass gcv_mode='eigen'."
+        )
+
 
 class SketchedRidgeCV(RidgeModel):
     """Ridge regression that picks `alpha` by cross-validation, in place of `RidgeCV`.
@@ -42,7 +56,8 @@ class SketchedRidgeCV(RidgeModel):
         None is exact leave-one-out. "gcv" gives every row the mean leverage, which costs less
         and works for any number of columns.
     gcv_mode : {"auto", "svd", "eigen"} or None, default=None
-        Accepted for compatibility with `RidgeCV`. The decomposition follows the data's shape.
+        The decomposition follows the data's shape. Of sparse X, one of over 8,192 a side is
+        refused for its memory, unless this is "svd" or "eigen".
     store_cv_results : bool, default=False
         Whether to keep `cv_results_`. Only without splits.
     alpha_per_target : bool, default=False
@@ -143,6 +158,8 @@ class SketchedRidgeCV(RidgeModel):
         if not splitting and np.count_nonzero(weights) < 2:
             raise ValueError("Leaving a row out needs 2 rows with weight or more; got 1 sample.")
         part = NonEmptyColumns(X, every_column=splitting and scorer.reads_models)
+        if self.cv is None and self.gcv_mode in (None, "auto"):
+            _check_affordable(part.X)
         rows, given = self._design(part.X, weights), None if sample_weight is None else weights
         given = scorer.usable(given)
         if splitting:

@@ -15,12 +15,12 @@ from ..._design import Array, Splitwise, serial_blas
 from ..datafit import Datafit
 from ..factors import Cholesky, Precision
 from ..penalty import ElasticNet
+from ..proximal.lasso_qp import LassoQP
 from ..row_loss import row_loss
 from ..solution import Solution
 from ..solver import Solver
 from .follower import NEIGHBOURS, Follower, PathProblem, Trail, mixed
 from .gram import NOISE, padded, split_grams
-from .lasso_qp import LassoQP
 
 _MOST_PASSES = 30  # for one penalty, after which the general solver takes over
 # A Hessian is stale once this share of the rows' curvature has moved (from `benchmarks.paths`), or
@@ -93,8 +93,8 @@ class _Descent:
         image = qp.gram @ step + padded(self.penalty)[1] * step
         # No row has lost more of its curvature than `least_kept` says, so this is a bound.
         error = (abs(step @ image) / np.clip(point.least_kept, 1e-300, 1)) ** 0.5
-        change = (point.coef - baseline.coef) @ (point.gradient - baseline.gradient)
-        size = min(abs(change), 2 * abs(point.value)) ** 0.5
+        move = point.coef - baseline.coef
+        size = min(abs(move @ qp.gram @ move), 2 * abs(point.value)) ** 0.5
         excess = max(error - 100 * NOISE * self._reach, 0)
         self.history.append(excess and excess / max(size, 1e-300))
         scales, longest = reach_of_rows

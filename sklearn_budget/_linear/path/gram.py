@@ -10,10 +10,10 @@ from scipy.linalg import LinAlgError
 
 from ..._design import Array, Design, serial_blas, spans
 from ..penalty import ElasticNet
+from ..proximal.lasso_qp import LassoQP, lasso_from_root
 from ..solution import Solution
 from ..solver import Solver
 from .follower import Follower, PathProblem
-from .lasso_qp import LassoQP, lasso_from_root
 
 #: Rounding in a gradient moves a step this far, as a share of the residuals' size.
 NOISE = 1e-11

@@ -86,6 +86,12 @@ class ProximalTerm:
         return bool(held or self.kind is Simplex or self.radius < np.inf or bounded)
 
     @property
+    def is_orthant(self) -> bool:
+        """Whether all it asks is that no slope is negative."""
+        is_box = self.kind is Box and self.penalty is None
+        return is_box and not self.lower.any() and bool(np.all(self.upper == np.inf))
+
+    @property
     def is_separable(self) -> bool:
         """Whether the penalty, if any, is a weighted L1 norm."""
         return self.penalty is None or isinstance(self.penalty, ElasticNet)

@@ -218,6 +218,8 @@ def lasso_from_root(
     stacked = np.vstack([root, np.diag(np.sqrt(ridge))[ridge > 0]])
     lengths = np.linalg.norm(stacked, axis=0)
     used = np.flatnonzero(lengths)
+    if not (size and len(used)):
+        return np.zeros(len(moment))
     falling = used[used == len(moment) - 1] if positive else used
     columns, signs = np.append(used, falling), np.repeat([1, -1], [len(used), len(falling)])
     limits = (signs * moment[columns] - thresholds[columns]) / size
