@@ -69,6 +69,11 @@ class Contest:
         timing = self._peer(solver, 1e-4, limit)
         if solver in ("cholesky", "svd"):
             return timing if self._accurate(timing) else None
+        if timing is None:  # It was stopped, but a looser tol may finish and still be accurate.
+            loose = self._peer(solver, 1e-2, limit)
+            if loose is not None and not self._accurate(loose):
+                loose = self._peer(solver, 1e-3, limit)
+            return loose if self._accurate(loose) else None
         if self._accurate(timing):
             for digits in (3, 2, 1):
                 if not self._accurate(looser := self._peer(solver, 10.0**-digits, limit)):
@@ -80,11 +85,13 @@ class Contest:
                 return timing
         return None
 
-    def fastest_peer(self, solvers: list[str], *, repeat: bool = True) -> Timing | None:
+    def fastest_peer(
+        self, solvers: list[str], longest: float = LONGEST_FIT, *, repeat: bool = True
+    ) -> Timing | None:
         """A solver is stopped once it has clearly lost to one before it."""
         best = None
         for solver in solvers:
-            timing = self.loosest(solver, LONGEST_FIT if best is None else 1.2 * best.seconds + 0.3)
+            timing = self.loosest(solver, longest if best is None else 1.2 * best.seconds + 0.3)
             if timing is not None and (best is None or timing.seconds < best.seconds):
                 best = timing
         if best is None or not repeat:

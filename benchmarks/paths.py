@@ -59,6 +59,7 @@ class Row:
 
 _TALL = 100_000, 300
 _HOUR = 3600
+_PATIENCE = 4  # times our whole run, for a peer's one path
 _amounts, _classes, _counts, _claims = (
     partial(load, correlation=0.99)
     for load in (synthetic.regression, synthetic.classification, synthetic.counts, synthetic.claims)
@@ -117,6 +118,7 @@ class Result:
     error: float
     memory_share: float
     peer: Timing | None
+    floor: float  # the least that any peer would take, if none finished
 
 
 def measure(row: Row, *, quick: bool = False, solvers: int | None = None) -> Result:
@@ -148,11 +150,13 @@ def measure(row: Row, *, quick: bool = False, solvers: int | None = None) -> Res
         1e-7,
     )
     names = [*filter(_installed, row.solvers.split())][:solvers]
-    peer = Contest(family, *first, exact).fastest_peer(names, repeat=not row.folds)
+    longest = max(_PATIENCE * seconds, 10)
+    peer = Contest(family, *first, exact).fastest_peer(names, longest, repeat=False)
     if peer is not None and row.folds:
         winner = PeerPath(task, peer.solver, peer.tol)
         peer = replace(peer, seconds=_peer_on_folds(winner, X, y, trains))
-    return Result(X.shape, seconds, error, memory / size, peer)
+    floor = 3 * longest if row.folds else longest  # five folds, two at a time
+    return Result(X.shape, seconds, error, memory / size, peer, floor)
 
 
 def leave_one_out(shape: tuple[int, int] = _TALL) -> list[str]:
@@ -187,7 +191,8 @@ def line(name: str, result: Result) -> str:
     cells = [name, "{:,} × {:,}".format(*result.shape), f"{result.seconds:.1f} s"]
     cells += [f"{abs(result.error):.0e}", f"{result.memory_share:.2f}"]
     if (peer := result.peer) is None:
-        return f"| {' | '.join(cells)} | none | | |"
+        cells += ["all stopped", f"over {result.floor:.0f} s"]
+        return f"| {' | '.join(cells)} | **over {result.floor / result.seconds:.0f}×** |"
     cells += [f"`{peer.solver}`, tol {peer.tol:.0e}", f"{peer.seconds:.1f} s"]
     return f"| {' | '.join(cells)} | **{peer.seconds / result.seconds:.1f}×** |"
 

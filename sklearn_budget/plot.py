@@ -434,7 +434,8 @@ class PathDisplay(_Display):
             named.append(ax.vlines(np.ravel(self.best), 0, 1, label="chosen alpha", **style))
         if named:
             # A column's name is plain text, even if it starts with "_" or holds a "$".
-            legend = ax.legend(named, ["name"] * len(named), loc="lower left", fontsize="small")
+            below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14), "frameon": False}
+            legend = ax.legend(named, ["name"] * len(named), ncols=4, fontsize="small", **below)
             for text, line in zip(legend.get_texts(), named, strict=True):
                 text.set(text=line.get_label(), parse_math=False)
 

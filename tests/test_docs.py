@@ -59,3 +59,13 @@ def test_the_norm_penalty_picks_the_radius_of_the_truth():
 def test_the_chosen_stop_beats_an_earlier_and_a_later_one():
     errors = runpy.run_path(ROOT / "docs/examples/stopping.py")["errors"]
     assert 2 * errors.pop("chosen") < min(errors.values())
+
+
+def test_the_claims_example_finds_the_truth_and_its_page_shows_its_table():
+    found = runpy.run_path(ROOT / "docs/examples/claims.py")
+    assert found["expected"].sum() == pytest.approx(found["claims"][30_000:].sum(), rel=0.05)
+    table = found["table"]
+    for name, truth in {"area_country": -0.4, "car_sports": 0.6, "car_van": 0}.items():
+        (row,) = (table["name"] == name).nonzero()[0]
+        assert abs(table["estimate"][row] - truth) < 3 * table["std_error"][row]
+        assert f"{table['estimate'][row]:.4g}" in (ROOT / "docs/claims.md").read_text("utf-8")

@@ -163,7 +163,8 @@ def test_the_ridge_path_names_its_columns_as_plain_text():
 def test_a_path_is_drawn_through_the_chosen_model_and_its_best_score(model, target):
     display = PathDisplay.from_estimator(model.fit(X, target))
     (score,) = display.figure_.axes[1].lines
-    assert score.get_xdata()[place := score.get_ydata().argmax()] == model.alpha_
+    place = score.get_ydata().argmax()
+    assert score.get_xdata()[place] == model.alpha_
     drawn = sorted(line.get_ydata()[place] for line in display.ax_.lines)
     assert_allclose(drawn, sorted(model.coef_.ravel()))
     assert len(_legend(display)) == 12
