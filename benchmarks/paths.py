@@ -67,11 +67,11 @@ _amounts, _classes, _counts, _claims = (
 _WIDE = "adelie celer cd skglm"
 ROWS = {
     "lasso": Row("squared", 1, 100, _amounts, (100_000, 1000), "cd glum adelie celer skglm"),
-    "logistic-l2": Row("logistic", 0, 30, _classes, _TALL, "glum newton-cholesky lbfgs adelie"),
+    "logistic-l2": Row("logistic", 0, 30, _classes, _TALL, "newton-cholesky glum lbfgs adelie"),
     "logistic-l1": Row("logistic", 1, 30, _classes, _TALL, "glum adelie skglm liblinear"),
-    "poisson-l2": Row("poisson", 0, 30, _counts, _TALL, "glum newton-cholesky lbfgs adelie"),
+    "poisson-l2": Row("poisson", 0, 30, _counts, _TALL, "newton-cholesky glum lbfgs adelie"),
     "poisson-l1": Row("poisson", 1, 30, _counts, _TALL, "glum adelie skglm"),
-    "tweedie-l2": Row("tweedie", 0, 30, _claims, _TALL, "glum newton-cholesky lbfgs"),
+    "tweedie-l2": Row("tweedie", 0, 30, _claims, _TALL, "newton-cholesky glum lbfgs"),
     "tweedie-l1": Row("tweedie", 1, 30, _claims, _TALL, "glum"),
     "lasso-wide": Row("squared", 1, 100, synthetic.few_signals, (2000, 50_000), _WIDE, False, 1e-2),
     "logistic-text": Row("logistic", 1, 30, nouns, None, "adelie liblinear skglm", False),

@@ -39,7 +39,7 @@ def gathered(values: Any) -> Any:
     if is_dask(values):
         check_steady(values)
         return values.compute()
-    return to_host(_detached(values)) if dispatched(values) else values
+    return to_host(_detached(values)) if dispatched(values) else _detached(values)
 
 
 def _dtypes(X: Any) -> Any:

@@ -6,8 +6,10 @@ from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from ._design import Array
 from ._inputs import gathered
@@ -39,16 +41,27 @@ def check_offset(offset: Any, n_rows: int, n_outputs: int = 1) -> Array:
     return values.reshape(n_rows, n_outputs)
 
 
-def is_offset(name: str) -> bool:
-    """Whether a parameter of `fit` is the offset, of a model or of a step in a pipeline."""
-    return name.rpartition("__")[2] == "offset"
+def is_offset(name: str, model: Any) -> bool:
+    """Whether a parameter of the model's `fit` is its offset, by that name or a routed alias."""
+    if name.rpartition("__")[2] == "offset":
+        return True
+    if not (get_config()["enable_metadata_routing"] and takes_offset(model)):
+        return False
+    request = get_routing_for_object(_predictor(model))
+    return isinstance(request, MetadataRequest) and request.fit.requests.get("offset") == name
+
+
+def _predictor(model: Any) -> Any:
+    """What predicts for a pipeline or a search, fitted or not."""
+    if isinstance(model, Pipeline):
+        return _predictor(model[-1])
+    is_search = hasattr(model, "refit") and hasattr(model, "estimator")
+    return _predictor(getattr(model, "best_estimator_", model.estimator)) if is_search else model
 
 
 def takes_offset(model: Any) -> bool:
-    """Whether the model, or a pipeline's last step, predicts with an offset."""
-    if isinstance(model, Pipeline):
-        return takes_offset(model[-1])
-    return hasattr(model, "predict") and "offset" in inspect.signature(model.predict).parameters
+    last = _predictor(model)
+    return hasattr(last, "predict") and "offset" in inspect.signature(last.predict).parameters
 
 
 def with_offset(model: Any, offset: Any) -> Any:
@@ -59,6 +72,9 @@ def with_offset(model: Any, offset: Any) -> Any:
     if isinstance(model, Pipeline):
         *leading, (name, last) = model.steps
         bound.steps = [*leading, (name, with_offset(last, offset))]
+        return bound
+    if hasattr(model, "best_estimator_"):
+        bound.best_estimator_ = with_offset(model.best_estimator_, offset)
         return bound
     for name in (*_METHODS, "score"):
         method = getattr(model, name, None)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._checks import check_option
 from ._design import Array, is_dask
-from ._inputs import dispatched, gathered, one_row
+from ._inputs import check_weights, dispatched, gathered, one_row
 from ._linear.base import LinearModel
 from ._linear.covariance import FittedLoss, standard_errors
 from ._linear.datafit import Datafit, SquaredError
@@ -20,7 +20,7 @@ from ._linear.penalty import ElasticNet, QuadraticPenalty
 from ._linear.schedule import LARGEST_FACTOR
 from ._linear.solution import to_shifted
 from ._wrappers import column_names, final_input, final_model
-from .losses import Tweedie
+from .losses import Binomial, Tweedie
 
 __all__ = ["summary"]
 
@@ -52,6 +52,7 @@ def summary(
     offset: ArrayLike | None = None,
     covariance: str = "classic",
     groups: ArrayLike | None = None,
+    weight_type: str = "auto",
 ) -> dict[str, Any]:
     """A table of a fitted model's coefficients, with their standard errors.
 
@@ -64,12 +65,16 @@ def summary(
     model : estimator
         One of the linear estimators, fitted, or a pipeline or a search that ends in one.
     X, y, sample_weight, offset
-        What the model was fitted to. A weight counts repeats of its row.
+        What the model was fitted to.
     covariance : {"classic", "robust", "cluster"}, default="classic"
         "classic" trusts the loss to describe the noise. "robust" is the sandwich estimate, HC0,
         which does not. "cluster" also lets the rows of a group be correlated.
     groups : array-like of shape (n_samples,), default=None
         The group of each row, for "cluster".
+    weight_type : {"auto", "frequency", "precision"}, default="auto"
+        A frequency counts identical rows that were observed apart. A precision, such as an exposure
+        or a number of trials, belongs to one observation. "auto" takes whole numbers as
+        frequencies, except for the binomial loss, and any others as precisions.
 
     Returns
     -------
@@ -89,6 +94,7 @@ def summary(
     x0            1.099     0.5774  1.903  0.05706  -0.03297   2.23
     """
     check_option("covariance", covariance, ("classic", "robust", "cluster"))
+    check_option("weight_type", weight_type, ("auto", "frequency", "precision"))
     if (covariance == "cluster") != (groups is not None):
         raise ValueError(
             f"groups go with covariance='cluster', and only with it; got {covariance!r}."
@@ -98,7 +104,7 @@ def summary(
         raise ValueError(
             f"summary needs one of sklearn_budget's linear models; got {type(linear).__name__}."
         )
-    fitted = _fitted_loss(linear, final_input(model, X), y, sample_weight, offset)
+    fitted = _fitted_loss(linear, final_input(model, X), y, sample_weight, offset, weight_type)
     names = ["intercept", *column_names(model, linear.n_features_in_)]
     if len(fitted.coef) > 1:
         names = [f"{label}: {name}" for label in vars(linear)["classes_"] for name in names]
@@ -111,7 +117,8 @@ def summary(
     if not is_the_fit:
         warnings.warn(
             "The model is not the fit to this data, so the table may mislead. Give summary the X, "
-            "y, sample_weight and offset that fit was given, and a model that has converged.",
+            "y, sample_weight and offset that fit was given, and a model that has converged. "
+            "None can, without a penalty, if a category has only one outcome.",
             stacklevel=2,
         )
     estimate, reach = estimates.ravel()[kept], ndtri((1 + _LEVEL) / 2) * errors
@@ -151,7 +158,9 @@ def _ridge_strength(model: Any) -> float:
     return float(np.ravel(alpha)[0])
 
 
-def _fitted_loss(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> FittedLoss:
+def _fitted_loss(
+    model: Any, X: Any, y: Any, sample_weight: Any, offset: Any, weight_type: str
+) -> FittedLoss:
     alpha, slopes = _ridge_strength(model), np.atleast_2d(model._slopes())
     if len(slopes) > 1 and not hasattr(model, "classes_"):
         raise ValueError(f"summary takes a model of one target; this one has {len(slopes)}.")
@@ -178,7 +187,12 @@ def _fitted_loss(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) ->
     rows = model._design(X, weights)
     penalty = QuadraticPenalty.build(alpha, rows.moments, factors, least_norm=False)
     coef = to_shifted(rows.design, slopes, np.broadcast_to(model.intercept_, len(slopes)))
-    return FittedLoss(rows, datafit, coef, penalty)
+    given = check_weights(sample_weight, len(weights)) * (weights > 0)  # without the classes'
+    if weight_type == "auto":
+        are_trials = type(datafit) is Datafit and isinstance(datafit.loss, Binomial)
+        weight_type = "precision" if are_trials or np.any(given % 1) else "frequency"
+    repeats = given if weight_type == "frequency" else 1.0 * (given > 0)
+    return FittedLoss(rows, datafit, repeats, coef, penalty)
 
 
 def _numbered(groups: Any, weights: Array) -> Array:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._design import Array
 from ._extras import require
+from ._linear.cv.base import standard_error
 from ._linear.path.ridge_function import sketched_ridge_path
 from ._search.effects import are_numbers, scores_by_parameter
 from ._wrappers import column_names, final_input, layers
@@ -400,7 +401,7 @@ class PathDisplay(_Display):
             coefs=model.coef_path_[row],
             scores=scores.mean(axis=0),
             best=model.alpha_,
-            errors=scores.std(axis=0, ddof=1) / len(scores) ** 0.5 if len(scores) > 1 else None,
+            errors=standard_error(scores) if len(scores) > 1 else None,
             feature_names=names,
         ).plot(ax)
 

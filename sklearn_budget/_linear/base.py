@@ -74,10 +74,14 @@ class LinearModel(Stored, BaseEstimator):
         if (given := getattr(self, "penalty_factor", None)) is None:
             return np.ones(n_features)
         wanted = f"penalty_factor must have a number for each of the {n_features} columns"
-        if hasattr(given, "keys") and hasattr(self, "feature_names_in_"):
-            # A mapping or a series that names the columns may list them in any order.
-            names = self.feature_names_in_
-            given = [given[name] for name in names] if set(given.keys()) == set(names) else given
+        if hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
+            names = list(getattr(self, "feature_names_in_", []))
+            if strays := set(given.keys()) ^ set(names):
+                raise ValueError(
+                    "penalty_factor must name exactly the columns of a frame X; these names are in "
+                    f"only one of the two: {', '.join(sorted(map(str, strays)))}."
+                )
+            given = [given[name] for name in names]
         try:
             factors = np.array(given, dtype=np.float64)
         except (TypeError, ValueError) as error:

@@ -17,6 +17,7 @@ from .penalty import QuadraticPenalty
 
 _HELD_ENTRIES = 2**22  # of the groups' gradients at once
 _OFF_THE_FIT = 0.1  # standard errors, between a model and the fit to the rows that were given
+_ENDLESS = 0.5  # a change of some row's predictor
 _KNOWN_DISPERSION = losses.Poisson, losses.Binomial, losses.NegativeBinomial
 
 
@@ -27,13 +28,14 @@ def _group_sums(members: sparse.csr_array, block: Any, start: int, scale: Array)
 
 @dataclass(frozen=True)
 class FittedLoss:
-    """A weight counts repeats of its row. Matrices are over the design's columns.
+    """`repeats` says how many independent observations each row's weight is shared among.
 
-    For three classes or more, they are over the `contrasts` of the classes.
+    Matrices are over the design's columns, and for three classes or more their `contrasts`.
     """
 
     rows: Hessian
     datafit: Datafit
+    repeats: Array
     coef: Array
     penalty: QuadraticPenalty
 
@@ -60,7 +62,12 @@ class FittedLoss:
         data = self._design.backward(self._derivatives[0] * self.rows.weights[:, None])
         gradient = (data + self.penalty.diagonal * (self.basis @ self.coef)).ravel()
         size = self.rows.weights @ np.vecdot(self._derivatives[1], self._predictors**2)
-        return gradient @ inverse @ gradient <= max(_OFF_THE_FIT**2 * dispersion, 1e-11 * size)
+        step = inverse @ gradient
+        if self.datafit.is_likelihood:  # Where a coefficient has no finite best, steps stay long.
+            moves = self._design.forward(step[None])[self.rows.weights > 0]
+            if np.abs(moves).max() > _ENDLESS:
+                return False
+        return gradient @ step <= max(_OFF_THE_FIT**2 * dispersion, 1e-11 * size)
 
     def _curvature(self, *, expected: bool) -> Array:
         loss, z, y = self.datafit.loss, self._predictors[:, 0], self.datafit.y
@@ -104,11 +111,12 @@ class FittedLoss:
     def spread_of_gradients(self, groups: Array | None) -> Array:
         """The sum of squares of the rows' gradients, or of their groups', numbered from zero."""
         slopes, weights, design = self._derivatives[0], self.rows.weights, self._design
-        if groups is None and slopes.shape[1] == 1:
-            return design.gram(weights * slopes[:, 0] ** 2, np.float64)
+        if groups is None:
+            weights = weights / np.sqrt(np.where(self.repeats > 0, self.repeats, 1))
+            if slopes.shape[1] == 1:
+                return design.gram((weights * slopes[:, 0]) ** 2, np.float64)
         rows = np.arange(design.n_rows)
-        scale, groups = (np.sqrt(weights), rows) if groups is None else (weights, groups)
-        members = sparse.csr_array((scale, (groups, rows)))
+        members = sparse.csr_array((weights, (rows if groups is None else groups, rows)))
         total = np.zeros((slopes.shape[1] * design.n_columns,) * 2)
         for part in spans(0, members.shape[0], _HELD_ENTRIES // len(total) + 1):
             add_up = partial(_group_sums, members[part])
@@ -129,10 +137,10 @@ def standard_errors(
     # The degrees of freedom of the fit. An empty column has a stand-in penalty, and so gets none.
     freedom = len(inverse) - penalty.repeated(len(basis)).diagonal @ inverse.diagonal()
     freedom -= 0 if flat is None else len(flat)
-    if not (residual_rows := weights.sum() - freedom) > 1e-9:
+    if not (residual_rows := (n := fitted.repeats.sum()) - freedom) > 1e-9:
         raise ValueError(
-            "Standard errors need more rows than coefficients; the weights add up to "
-            f"{weights.sum():g}, for {freedom:g} coefficients."
+            "Standard errors need more rows than coefficients; "
+            f"got {n:g} rows for {freedom:g} coefficients."
         )
     dispersion = fitted.dispersion(residual_rows)
     if is_classic:
@@ -141,7 +149,7 @@ def standard_errors(
         matrix = inverse @ fitted.spread_of_gradients(groups) @ inverse
     if groups is not None:  # The usual correction for few groups, as in Stata and statsmodels.
         count = np.count_nonzero(np.bincount(groups, weights))
-        matrix *= count / (count - 1) * (weights.sum() - 1) / residual_rows
+        matrix *= count / (count - 1) * (n - 1) / residual_rows
     # From the design's shifted columns to the user's, with the intercept first.
     shift = fitted.rows.design.shift
     own = sparse.vstack([np.append(-shift, 1)[None], sparse.eye_array(len(shift), len(shift) + 1)])

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._checks import check_flag, check_number, check_option
+from .._checks import check_flag, check_option
 from .._design import Array
 from .._inputs import check_weights
 from .._offsets import check_offset
@@ -16,7 +16,7 @@ from .base import LinearRegressor
 from .datafit import SquaredError
 from .least_squares import EXACT_SOLVERS
 from .path.following import FollowedPath
-from .penalised import Observations, PenalisedModel, SinglePenalty, check_l1_ratio
+from .penalised import Observations, PenalisedModel, SinglePenalty
 from .solution import Solution
 from .solver import Solver
 
@@ -190,11 +190,6 @@ class SketchedElasticNet(MultiOutputMixin, SquaredErrorModel, SinglePenalty):
             self.coef_ = np.vstack([one.slopes for one in solutions])
             self.n_iter_ = [int(one.n_iter[0]) for one in solutions]
         return self
-
-    def _strength(self) -> tuple[float, float]:
-        return check_number("alpha", self.alpha, at_least=0), check_l1_ratio(
-            "l1_ratio", self.l1_ratio
-        )
 
     _path_parameters: ClassVar = {"alpha": -1, "l1_ratio": 1}
 

@@ -12,6 +12,7 @@ _ARMIJO = 1e-4
 # A shortened step must also reach ground that is this much less steep, or it was cut too far.
 _FLATTER = 0.7
 _TRIALS = 30
+_WALL = 100  # a rise, over the fall that the slope promised
 # The relative rounding error of an objective, where the condition number of X is up to about 1e9.
 _VALUE_NOISE = 1e-8
 
@@ -32,7 +33,9 @@ def _between(short: _Probe, long: _Probe) -> float:
     share = (long.slope - (long.rise - short.rise) / width) / bend
     if abs(share - 0.5) < 0.1 and short.length == 0:
         share = -short.slope / bend
-    return short.length + width * min(max(share, 1e-3), 0.9)
+    # An exponential overshot by far is so steep that the tangents meet almost at its far end.
+    is_wall = long.rise - short.rise > _WALL * -short.slope * width
+    return short.length + width * min(max(share, 1e-3), 0.25 if is_wall else 0.9)
 
 
 def line_search(

@@ -11,14 +11,11 @@ from .solution import Solution
 from .solver import Solver
 
 
-def minimise(
-    problem: LinearProblem, solver: Solver, start: Start | None = None, *, near: bool = False
-) -> Solution:
-    """`near` says that the start is close to the solution, as it is on a path."""
+def minimise(problem: LinearProblem, solver: Solver, start: Start | None = None) -> Solution:
     datafit, penalty = problem.datafit, problem.penalty
     if isinstance(datafit, LogLoss):
         return solve_logistic(problem, datafit, solver, start)
     if not isinstance(datafit, SquaredError):
-        return solve_regression(problem, solver, start, near=near)
+        return solve_regression(problem, solver, start)
     y, alphas, term = datafit.y[:, None], np.array([penalty.l2]), problem.proximal_term()
     return solve_ridge(problem.rows, y, alphas, solver, start, factors=penalty.factors, term=term)

@@ -91,9 +91,13 @@ class PenalisedModel(LinearModel):
 class SinglePenalty(PenalisedModel):
     """An estimator that is given its penalty."""
 
+    alpha: Any
+    l1_ratio: Any
+
     def _strength(self) -> tuple[float, float]:
         """Its alpha and its l1_ratio, checked."""
-        raise NotImplementedError
+        alpha = check_number("alpha", self.alpha, at_least=0)
+        return alpha, check_l1_ratio("l1_ratio", self.l1_ratio)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> None:
         solver, strength = self._check_parameters(), self._strength()

@@ -49,9 +49,7 @@ def _stages(loss: losses.Loss, y: Array, level: Array) -> Iterator[losses.Loss]:
     yield loss
 
 
-def solve_regression(
-    problem: LinearProblem, solver: Solver, start: Start | None, *, near: bool
-) -> Solution:
+def solve_regression(problem: LinearProblem, solver: Solver, start: Start | None) -> Solution:
     design, weights, datafit = problem.rows.design, problem.rows.weights, problem.datafit
     loss, y, term = datafit.loss, datafit.y, problem.proximal_term()
     baseline = np.zeros((1, design.n_columns))
@@ -62,7 +60,7 @@ def solve_regression(
         bend = np.average(loss.derivatives(level, y)[2], weights=weights) or 1 / len(y)
     coef, n_iter = None if start is None else to_shifted(design, *start), 0
     early = solver.stopped_by(tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")
-    for stage in [loss] if near else _stages(loss, y, level):
+    for stage in _stages(loss, y, level):
         descent = Descent(
             problem.rows, 1, problem.penalty, term, solver if stage is loss else early
         )

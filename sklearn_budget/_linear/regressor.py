@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.metrics import d2_tweedie_score, r2_score
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 
-from .._checks import check_number, check_option
+from .._checks import check_option
 from .._design import Array
 from .._inputs import check_weights
 from .._offsets import check_offset
@@ -18,7 +18,7 @@ from ..losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, 
 from .datafit import Datafit
 from .newton import SOLVERS
 from .path.following import FollowedPath
-from .penalised import Observations, PenalisedModel, SinglePenalty, check_l1_ratio
+from .penalised import Observations, PenalisedModel, SinglePenalty
 from .regression import check_derivatives
 from .solution import Solution
 
@@ -258,11 +258,6 @@ class NewtonSketchRegressor(ResponseModel, SinglePenalty):
         """
         self._fit(X, y, sample_weight, offset)
         return self
-
-    def _strength(self) -> tuple[float, float]:
-        return check_number("alpha", self.alpha, at_least=0), check_l1_ratio(
-            "l1_ratio", self.l1_ratio
-        )
 
     _path_parameters: ClassVar = {"alpha": -1, "l1_ratio": 1}
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -15,6 +16,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from .._checks import check_flag, check_integer, check_number, check_option
+from .._offsets import is_offset, takes_offset
 from .budget import Account, Budget, Clock
 from .messages import plain
 from .planning.problem import PerCandidate, Problem
@@ -133,6 +135,13 @@ def gather(
     scorer = check_scoring(estimator, search.scoring, raise_exc=search.error_score == "raise")
     scorers = several_scorers(estimator, search.scoring) or {"score": scorer}
     fit_params, score_params, split_params = route(search, scorers, params)
+    offsets = [value for name, value in fit_params.items() if is_offset(name, estimator)]
+    if any(count_rows(value) == n_rows for value in offsets) and not takes_offset(first):
+        warnings.warn(
+            f"{type(estimator).__name__} predicts without an offset, so candidates are fitted with "
+            "the offset but compared without it.",
+            stacklevel=3,
+        )
 
     classes = None
     if is_classifier(estimator):

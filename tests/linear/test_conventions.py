@@ -29,7 +29,7 @@ from sklearn_budget import (
         SketchedElasticNet(),
         SketchedElasticNetCV(alphas=5, cv=3),
         NewtonSketchLogistic(),
-        NewtonSketchLogisticCV(alphas=[10, 1], cv=3),
+        NewtonSketchLogisticCV(alphas=[10, 1]),
         NewtonSketchRegressor(),
         NewtonSketchRegressorCV(alphas=5, cv=3),
     ]

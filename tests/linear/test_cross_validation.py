@@ -264,3 +264,26 @@ def test_a_choice_at_the_edge_of_a_given_grid_is_reported(rng):
 def test_a_bad_parameter_is_named(model, message, rng):
     with pytest.raises(ValueError, match=message):
         model.fit(*problem("logistic", "tall", rng))
+
+
+def test_leave_one_out_does_not_choose_a_lasso_that_has_nearly_run_out_of_rows(rng):
+    X = rng.standard_normal((3100, 500))
+    y = X[:, :3].sum(axis=1) + rng.logistic(size=3100) > 0
+    with pytest.warns(UserWarning, match="unreliable for L1"):
+        model = NewtonSketchLogisticCV(l1_ratios=[1], cv="alo").fit(X[:100], y[:100])
+    assert log_loss(y[100:], model.predict_proba(X[100:])) < 0.8
+
+
+def test_a_grid_that_one_column_in_large_units_makes_useless_is_reported(rng):
+    levels = rng.integers(0, 20, 2000)
+    X = np.column_stack([np.eye(20)[levels], rng.lognormal(14, 1, 2000)])
+    y = rng.poisson(np.exp(rng.normal(-1, 0.5, 20)[levels]))
+    with pytest.warns(GridEdgeWarning, match="most correlated.*Scale the columns"):
+        NewtonSketchRegressorCV(l1_ratio=1, alphas=3, cv=2).fit(X, y)
+
+
+def test_a_constant_target_gets_no_grid_of_rounding_errors(rng):
+    X = rng.standard_normal((60, 400))
+    model = NewtonSketchRegressorCV(l1_ratio=1, alphas=3, cv=2).fit(X, np.full(60, 0.3))
+    assert not model.coef_path_.any()
+    assert_allclose(model.predict(X), 0.3)

@@ -14,9 +14,10 @@ from scipy import sparse
 from scipy.special import rel_entr
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import ElasticNet, TweedieRegressor
 from sklearn.metrics import mean_poisson_deviance
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -123,6 +124,8 @@ def test_penalty_factors_may_name_their_columns_in_any_order(rng):
     frame = pd.DataFrame(X[:, :3], columns=list("abc"))
     model = SketchedElasticNet(100, penalty_factor=pd.Series({"c": 0, "a": 1, "b": 1}))
     assert model.fit(frame, y).coef_.nonzero()[0].tolist() == [2]
+    with pytest.raises(ValueError, match="only one of the two: C, c"):
+        model.fit(frame.rename(columns={"c": "C"}), y)
 
 
 @dataclass(frozen=True)
@@ -256,3 +259,38 @@ def test_a_search_scores_each_row_with_its_own_offset(claims, piped):
     whole = mean_poisson_deviance(y, search.predict(X, offset=offset))
     assert search.score(X, y, offset=offset) == pytest.approx(-whole)
     assert whole < 1.5
+
+
+@pytest.mark.parametrize("wrapped", ["search", "alias"])
+def test_a_search_finds_the_offset_of_a_wrapped_model(claims, wrapped):
+    X, y, offset = claims
+    settings = {"budget": 1e6, "cost": lambda _, n: n, "cv": 2, "scoring": "r2"}
+    model = NewtonSketchRegressor()
+    expected = CoarseGridSearchCV(model, {"alpha": [0.1]}, **settings).fit(X, y, offset=offset)
+    with config_context(enable_metadata_routing=wrapped == "alias"):
+        if wrapped == "alias":
+            outer = make_pipeline("passthrough", model.set_fit_request(offset="log_years"))
+            grid, given = {"newtonsketchregressor__alpha": [0.1]}, {"log_years": offset}
+        else:
+            outer, grid, given = (
+                GridSearchCV(model, {"alpha": [0.1]}),
+                {"cv": [2]},
+                {"offset": offset},
+            )
+        search = CoarseGridSearchCV(outer, grid, **settings).fit(X, y, **given)
+    assert search.best_score_ == pytest.approx(expected.best_score_)
+
+
+def test_a_search_warns_of_an_offset_that_it_cannot_score_with(claims):
+    model = TransformedTargetRegressor(SketchedElasticNet())
+    search = CoarseGridSearchCV(model, {"regressor__alpha": [1]}, budget=1e6, cost=lambda _, n: n)
+    with pytest.warns(UserWarning, match="compared without it"):
+        search.fit(*claims[:2], offset=claims[2])
+
+
+@pytest.mark.parametrize(("alpha", "l1_ratio"), [(0.01, 1), (1e-4, 0)])
+def test_a_first_step_that_overshoots_an_exponential_by_far_is_cut_back(alpha, l1_ratio, rng):
+    X = rng.standard_normal((100, 80))
+    y = rng.gamma(2, np.exp(2 * X[:, 0]))
+    model = NewtonSketchRegressor("gamma", alpha=alpha, l1_ratio=l1_ratio).fit(X, y)
+    assert violation("gamma", X, y, model.coef_, model.intercept_, alpha, l1_ratio) < 1e-5

@@ -1,6 +1,7 @@
 """Tables of estimates, beside statsmodels'."""
 
 import pickle
+import warnings
 
 import dask.array
 import numpy as np
@@ -147,10 +148,41 @@ def test_a_forgotten_offset_is_noticed(rng):
         (SketchedRidge(), {"covariance": "cluster"}, "groups go with"),
         (SketchedRidge(), {"covariance": "cluster", "groups": [1] * 300}, "2 groups"),
         (SketchedRidge(), {"covariance": "cluster", "groups": [1, 2, np.nan] * 100}, "missing"),
-        (SketchedRidge(0), {"sample_weight": 0.01}, "weights add up to 3, for 13"),
+        (SketchedRidge(0), {"sample_weight": 1.0 * (np.arange(300) < 3)}, "got 3 rows for 3 coef"),
     ],
 )
 def test_what_has_no_honest_table_is_refused(model, settings, message, rng):
     X, y = problem("squared", "tall", rng)
     with pytest.raises(ValueError, match=message):
         summary(model.fit(X, y), X, y, **settings)
+
+
+@pytest.mark.parametrize("covariance", ["classic", "robust"])
+@pytest.mark.parametrize(
+    ("loss", "family", "weight_type"),
+    [
+        ("binomial", sm.families.Binomial(), "auto"),
+        ("gamma", sm.families.Gamma(LOG), "auto"),
+        ("poisson", sm.families.Poisson(), "precision"),
+    ],
+)
+def test_trials_and_exposures_are_precisions(loss, family, weight_type, covariance, rng):
+    X, y = problem(loss, "tall", rng)
+    weights = rng.integers(1, 50, 300) / (1000 if loss == "gamma" else 1)
+    model = NewtonSketchRegressor(loss, alpha=0).fit(X, y, weights)
+    table = summary(
+        model, X, y, sample_weight=weights, covariance=covariance, weight_type=weight_type
+    )
+    with warnings.catch_warnings(action="ignore"):  # statsmodels calls this case unverified
+        theirs = sm.GLM(y, sm.add_constant(X), family, var_weights=weights)
+        theirs = theirs.fit(tol=1e-13, cov_type="HC0" if covariance == "robust" else "nonrobust")
+    assert_allclose(table["std_error"], theirs.bse, rtol=1e-4)
+
+
+def test_a_level_with_no_claims_is_noticed(frame):
+    X, y = frame[0], frame[1] * (frame[0].area != "C")
+    with warnings.catch_warnings(action="ignore"):
+        model = _encoded("first").fit(X, y)
+    with pytest.warns(UserWarning) as caught:
+        summary(model, X, y, covariance="robust")
+    assert "only one outcome" in str(caught[0].message)

@@ -1,6 +1,6 @@
-"""Models pickled by the first release load, and predict as they did. Never regenerate them.
+"""Models pickled by the release that introduced them load, and predict as they did.
 
-All were fitted on iris, with the parameters that the tests assert.
+Never regenerate them. All were fitted on iris, with the parameters that the tests assert.
 """
 
 import pickle
@@ -56,3 +56,20 @@ def test_a_stored_regressor_keeps_its_loss_and_constraint():
     assert (model.loss.delta, model.constraint.radius) == (0.5, 0.5)
     for regressor in (model, clone(model).fit(X, y)):
         assert_allclose(regressor.predict(X[::70]), [-0.0108627, 1.465065, 1.840168], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
+@pytest.mark.parametrize(
+    ("name", "predictions"),
+    [
+        ("sketched_elastic_net", [-0.044571, 1.469042, 1.808427]),
+        ("sketched_elastic_net_cv", [-0.017466, 1.486114, 1.891185]),
+        ("newton_sketch_logistic_cv", [0, 2, 2]),
+        ("newton_sketch_regressor_cv", [0.092558, 1.184199, 2.1369]),
+    ],
+)
+def test_a_stored_path_model_predicts_and_refits_and_names_no_private_module(name, predictions):
+    model = load(f"{name}_v1.pkl")
+    for fitted in (model, clone(model).fit(X, y)):
+        assert_allclose(fitted.predict(X[::70]), predictions, atol=1e-5)
+        assert b"sklearn_budget._" not in pickle.dumps(fitted)

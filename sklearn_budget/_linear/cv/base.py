@@ -25,6 +25,7 @@ from .scoring import HeldOutScorer
 
 _TOGETHER = 12  # splits that share the passes over X
 _GROUPS = 10  # of rows, whose leave-one-out scores give a standard error
+_CROWDED = 1 / 3  # active coefficients for each row
 _STILL_GAINING = 1e-3  # of the score, in the last step of an automatic grid
 
 Split = tuple[Array, Array]  # how many times each row is trained on, and tested on
@@ -58,6 +59,7 @@ class Validation:
     errors: Array  # the standard error of their mean, or NaN
     whole: Array  # the solutions on all rows
     by_split: Array | None  # the solutions on each split, if they were asked for
+    is_reliable: Array | bool = True  # whether the score can be believed
 
     @property
     def means(self) -> Array:
@@ -73,7 +75,7 @@ class Validation:
         return int(np.where(allowed, self.grid.alphas[row], -1).argmax())
 
 
-def _standard_error(scores: Array) -> Array:
+def standard_error(scores: Array) -> Array:
     if len(scores) < 2:
         return np.full(scores.shape[1:], np.nan)
     with np.errstate(invalid="ignore"):
@@ -138,7 +140,12 @@ class CrossValidated(PenalisedModel):
 
     def _splits(self, training: TrainingSet, groups: Any) -> Iterator[Split]:
         data = training.data
-        splitter = check_cv(self.cv, data.y, classifier=is_classifier(self))
+        cv = self.cv
+        if (
+            cv is None and data.classes is not None
+        ):  # Stratified folds need a class with a row each.
+            cv = int(np.clip(np.bincount(data.datafit.y).max(), 2, 5))
+        splitter = check_cv(cv, data.y, classifier=is_classifier(self))
         divided = data.y if isinstance(data.X, RemoteRows) else data.X
         for number, sides in enumerate(splitter.split(divided, data.y, gathered(groups))):
             train, test = (_counts(side, len(data.y)) for side in sides)
@@ -151,6 +158,12 @@ class CrossValidated(PenalisedModel):
                 raise ValueError(
                     f"Split {number} of cv trains on only one class. Use a stratified splitter, "
                     "with no more folds than the rarest class has rows."
+                )
+            is_bounded = data.classes is None and data.datafit.is_likelihood
+            if is_bounded and data.y.any() and not data.y[weights > 0].any():
+                raise ValueError(
+                    f"Split {number} of cv trains only on rows where y is 0. Use a splitter that "
+                    "spreads the others, such as KFold(shuffle=True)."
                 )
             yield train, test
 
@@ -167,11 +180,23 @@ class CrossValidated(PenalisedModel):
         means = found.means
         if not np.isfinite(means).any():
             raise ValueError("No penalty got a finite score on every split.")
-        row, column = found.best(means)
+        row, column = found.best(reliable := np.where(found.is_reliable, means, -np.inf))
+        if not np.isfinite(reliable).any():
+            row, column = found.best(means)
+        if means[row, column] < means.max() or not np.isfinite(reliable).any():
+            warnings.warn(
+                "cv='alo' is unreliable for L1 penalties that leave a third as many coefficients "
+                "as there are rows. Those scored best, and were passed over if any others were "
+                "tried. Use a number of folds.",
+                stacklevel=3,
+            )
         _warn_at_edge(found, row, column)
         if self.selection_rule == "one_standard_error":
             if np.isnan(error := found.errors[row, column]):
-                raise ValueError("selection_rule='one_standard_error' needs 2 splits or more.")
+                raise ValueError(
+                    "selection_rule='one_standard_error' needs 2 splits or more; with cv='alo', it "
+                    "needs a score for each of ten groups of the rows, such as the log loss gives."
+                )
             column = found.strongest(row, means[row] >= means[row, column] - error)
         self.alpha_ = float(found.grid.alphas[row, column])
         self.l1_ratio_ = float(found.grid.l1_ratios[row])
@@ -226,7 +251,7 @@ def _by_splits(
         raise ValueError("cv gave no splits.")
     whole = solved([training.every_row[:, 0]])[0] if whole is None else whole
     table = np.array(scores)
-    return Validation(grid, table, _standard_error(table), whole, np.array(kept) if keep else None)
+    return Validation(grid, table, standard_error(table), whole, np.array(kept) if keep else None)
 
 
 def _by_leaving_out(
@@ -245,7 +270,11 @@ def _by_leaving_out(
             whole[row, column], scores[row, column] = solution, scorer.of_predictors(z, rows)
             by_part[:, row, column] = [scorer.of_predictors(z[part], part) for part in parts]
             bar.approach(1, 2 / grid.alphas.size, f"alpha {grid.alphas[row, column]:.3g}")
-    return Validation(grid, scores[None], _standard_error(by_part), whole, whole[None])
+    # One Newton step keeps the active columns, but where they are many, each row changes them.
+    active = np.vectorize(lambda solution: np.count_nonzero(solution.slopes))(whole)
+    is_crowded = active > _CROWDED * np.count_nonzero(training.rows.weights)
+    is_reliable = ~(is_crowded & (grid.l1_ratios[:, None] * grid.alphas > 0))
+    return Validation(grid, scores[None], standard_error(by_part), whole, whole[None], is_reliable)
 
 
 def _warn_at_edge(found: Validation, row: int, column: int) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 
 from ..._design import Array
+from ..._progress import Bar
 from ..path.routes import PathSolver
 from ..penalised import SinglePenalty, TrainingSet
 from .base import Grid, stacked
@@ -71,7 +72,10 @@ def coefficient_path(
     ((_, order, penalties),) = Grid(np.array([l1_ratio]), given[None], False).paths(training)
     path = PathSolver(training.path_problem(training.every_row), solver)
     solutions = np.empty(len(given), dtype=object)
-    solutions[order] = [solution for (solution,) in path.follow(penalties)]
+    with Bar.of(solver.stopping.name, solver.stopping.verbose) as bar:
+        for done, (solution,) in enumerate(path.follow(penalties), start=1):
+            solutions[order[done - 1]] = solution
+            bar.show(done / len(given), f"alpha {given[order[done - 1]]:.3g}")
     coefs, intercepts = stacked(solutions, training)
     return (
         (given, coefs, intercepts)

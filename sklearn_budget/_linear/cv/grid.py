@@ -1,5 +1,6 @@
 """The penalties that a path tries when the user gives only their number."""
 
+import warnings
 from numbers import Integral
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..._checks import check_integer, check_number
 from ..._design import Array
-from ..datafit import SquaredError
+from ...exceptions import GridEdgeWarning
 from ..hessian import Hessian
 from ..minimise import minimise
 from ..penalised import TrainingSet
@@ -18,6 +19,7 @@ from ..solution import to_shifted
 from ..solver import Solver
 
 _RIDGE_MARGIN = 100  # beyond the largest curvature of a column, and short of a single row's
+_ROUNDING = 1e-13  # of a gradient, beside the curvature
 
 
 def check_grid(name: str, given: Any) -> int | Array:
@@ -61,29 +63,30 @@ class AutomaticGrid:
             null = minimise(LinearProblem(*narrow), solver.quiet)
             z = design.forward(to_shifted(design, null.slopes, null.intercept))
         else:
-            is_centred = isinstance(datafit, SquaredError) or not design.constant
-            z = np.full(
-                (design.n_rows, 1), 0.0 if is_centred else datafit.best_constant(rows.weights)
-            )
+            level = datafit.best_constant(rows.weights) if design.constant else 0.0
+            z = np.full((design.n_rows, 1), level)
         return z + datafit.offset if datafit.offset.size else z
 
     def alphas(self, count: int, l1_ratio: float, eps: float) -> Array:
-        held, factors = self._held, self._training.factors
-        if l1_ratio:
-            largest = (
-                np.max(self._pull[held] / factors[held], initial=0) / self._units.l1 / l1_ratio
-            )
-            ends = largest, largest * eps
-        else:
-            rows = self._training.rows
-            sums, squares = rows.moments[:, :-1]
-            spread = squares - rows.design.constant * sums**2 / rows.weights.sum()
-            held = held & (spread > 1e-12 * squares)
+        held, factors, rows = self._held, self._training.factors, self._training.rows
+        sums, squares = rows.moments[:, :-1]
+        spread = squares - rows.design.constant * sums**2 / rows.weights.sum()
+        held = held & (spread > 1e-12 * squares)
+        correlations = self._pull[held] / np.sqrt(spread[held] * rows.weights.sum())
+        if not np.max(correlations, initial=0) > _ROUNDING * self._curvature:
+            return np.ones(count)  # No penalty changes the model.
+        if not l1_ratio:
             levels = self._curvature * spread[held] / factors[held] / self._units.l2
-            least = levels.min(initial=np.inf) / max(
-                rows.weights.sum(), int(np.count_nonzero(rows.weights))
+            n_rows = max(rows.weights.sum(), int(np.count_nonzero(rows.weights)))
+            ends = levels.max() * _RIDGE_MARGIN, levels.min() / n_rows / _RIDGE_MARGIN
+            return np.geomspace(*ends, count)
+        entries = self._pull[held] / factors[held] / self._units.l1 / l1_ratio
+        if entries[correlations.argmax()] < min(eps, 1e-2) * entries.max():
+            warnings.warn(
+                f"Column {np.flatnonzero(held)[correlations.argmax()]} is the most correlated with "
+                "y, but its units are so small beside another column's that it stays at zero on "
+                "the whole grid of alphas. Scale the columns, or lower eps.",
+                GridEdgeWarning,
+                stacklevel=4,
             )
-            ends = levels.max(initial=0) * _RIDGE_MARGIN, least / _RIDGE_MARGIN
-        if not ends[0] > 0:  # No penalty changes the model.
-            return np.full(count, np.finfo(float).resolution)
-        return np.geomspace(*ends, count)
+        return np.geomspace(entries.max(), eps * entries.max(), count)

@@ -169,11 +169,11 @@ class NewtonSketchLogisticCV(LogLossModel, CrossValidated):
         self._choose(training, solver, found)
         assert found.by_split is not None
         slopes, intercepts = stacked(found.by_split, training)
-        if not (self.refit or isinstance(self.cv, str)):
-            self._average_splits(found, slopes, intercepts)
         self.alphas_, self.l1_ratios_, self.scores_ = grid.alphas[0], grid.l1_ratios, found.scores
         with np.errstate(divide="ignore"):
             self.Cs_, self.C_ = 1 / self.alphas_, float(np.divide(1, self.alpha_))
+        if not (self.refit or isinstance(self.cv, str)):
+            self._average_splits(found, slopes, intercepts)
         self.n_iter_ = np.vectorize(lambda solution: solution.n_iter[0])(found.by_split)
         self.coefs_paths_ = (
             np.concatenate([slopes, intercepts[..., None]], -1) if self.fit_intercept else slopes
@@ -203,4 +203,5 @@ class NewtonSketchLogisticCV(LogLossModel, CrossValidated):
         best = np.arange(len(rows)), rows, columns
         self.coef_, self.intercept_ = slopes[best].mean(axis=0), intercepts[best].mean(axis=0)
         self.alpha_ = float(found.grid.alphas[rows, columns].mean())
+        self.C_ = float(self.Cs_[columns].mean())
         self.l1_ratio_ = float(found.grid.l1_ratios[rows].mean())

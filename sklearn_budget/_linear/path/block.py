@@ -29,7 +29,7 @@ _STALE, _COLLAPSED = 0.15, 0.01
 _MIXED_STEPS = 4
 # A fit has not ended while its next step might move some row's predictor by this much. One wild
 # value in a column holds the curvature high, and hides the rest of the column, until it is fitted.
-_SETTLED = 0.1
+SETTLED = 0.1
 _SINGLE_PRECISION_WORK = 1e8  # multiplications in a Gram matrix
 
 
@@ -98,7 +98,7 @@ class _Descent:
         excess = max(error - 100 * NOISE * self._reach, 0)
         self.history.append(excess and excess / max(size, 1e-300))
         scales, longest = reach_of_rows
-        if self.history[-1] <= tol and longest * np.linalg.norm(step * scales) < _SETTLED:
+        if self.history[-1] <= tol and longest * np.linalg.norm(step * scales) < SETTLED:
             self.solution = target
             return
         self._steps = [*self._steps, (target, step, image)][-_MIXED_STEPS:]

@@ -13,7 +13,8 @@ from ..._design import Array, TiledDesign, serial_blas
 from ..penalty import ElasticNet
 from ..solution import Solution
 from ..solver import Solver
-from .follower import Follower, PathProblem, Trail, mixed
+from .block import SETTLED
+from .follower import NEIGHBOURS, Follower, PathProblem, Trail, mixed
 from .gram import NOISE
 
 _EPOCHS = 5  # between two extrapolations
@@ -112,7 +113,7 @@ class CoordinateFollower(Follower):
             ahead[:-1][ahead[:-1] * last[:-1] <= 0] = 0
             with serial_blas():
                 solution = self._solve(penalty, [last, ahead])
-            self._found = [*self._found, self._coef(solution)][-3:]
+            self._found = [*self._found, self._coef(solution)][-NEIGHBOURS:]
             yield [solution]
 
     def _solve(self, given: ElasticNet, starts: list[Array]) -> Solution:
@@ -138,7 +139,7 @@ class CoordinateFollower(Follower):
             )
             target[-1] += level
             history.append(max(error - floor, 0) / max(size, 1e-300))
-            is_settled = not self._problem.datafit.is_likelihood or np.abs(change).max() < 0.1
+            is_settled = not self._problem.datafit.is_likelihood or np.abs(change).max() < SETTLED
             if history[-1] <= tol and is_complete and is_settled:
                 return self._solution(target, "coordinate_descent", history)
             for length in 0.5 ** np.arange(30):

@@ -142,7 +142,7 @@ class WarmStarts(Follower):
                 shifted = [to_shifted(self._design, one.slopes, one.intercept) for one in found]
                 start = slopes, mixed(shares, shifted)[:, -1] - slopes @ self._design.shift
             problem = self._problem.single(0, penalty, self._rows)
-            solution = minimise(problem, self._solver.quiet, start, near=bool(found))
+            solution = minimise(problem, self._solver.quiet, start)
             self._found = [*found, solution][-NEIGHBOURS:]
             yield [solution]
 

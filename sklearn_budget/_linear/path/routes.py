@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from ..._design import Array, RemoteRows
+from ..._progress import Bar
 from ..datafit import SquaredError
 from ..minimise import minimise
 from ..penalty import ElasticNet
@@ -24,9 +25,13 @@ _FEW, _SOME, _MANY = 300, 1000, LARGEST_GRAM
 _TALL = 8
 
 
-def _has_gram(problem: PathProblem) -> bool:
+def _has_gram(problem: PathProblem, penalty: ElasticNet) -> bool:
     design = problem.rows.design
     n, d = design.n_rows, design.n_columns - 1
+    if (
+        design.is_sparse and penalty.is_smooth
+    ):  # Passes are cheap, and every penalty needs a factor.
+        return d <= _FEW
     return d <= _FEW or d <= min(n, _SOME) or (not design.is_sparse and d <= min(n / _TALL, _MANY))
 
 
@@ -46,7 +51,7 @@ def route(problem: PathProblem, penalty: ElasticNet, solver: Solver) -> type[Fol
     is_known = is_squared or problem.datafit.is_likelihood
     if not (is_held and is_known and solver.is_automatic and problem.constraint is None):
         return WarmStarts
-    if _has_gram(problem):
+    if _has_gram(problem, penalty):
         return GramFollower if is_squared else BlockFollower
     if penalty.is_smooth:
         return WarmStarts
@@ -79,7 +84,10 @@ def solve(
         return minimise(problem.single(0, penalty), solver, start)
     problem.rows.check_finite()
     coef = None if start is None else to_shifted(problem.rows.design, *start)[0]
-    return next(_made(kind, problem, solver, coef).follow([penalty]))[0]
+    with Bar.of(solver.stopping.name, solver.stopping.verbose) as bar:
+        (solution,) = next(_made(kind, problem, solver, coef).follow([penalty]))
+        bar.show(1, f"{np.count_nonzero(solution.slopes)} columns in use")
+    return solution
 
 
 class PathSolver:

@@ -72,10 +72,11 @@ def proximal_newton(
             pull = np.sum(term.terms(minimum.coef) - term.terms(model.origin))
             gain = -np.sum(model.gradient * step) - pull
             far = bool(gain > max(tol, 1e-8) * reach**2 + 1e-10 * abs(pull))
-            # The model's minimum is the better point, and the one whose zeros are exact.
+            # Near the end the model's minimum is the better point, and its zeros are exact.
             coef, floor = minimum.coef.reshape(1, -1), iterate.floor + DRIFT * reach
             iterate = replace(iterate, coef=coef, floor=floor, provisional=far)
-            yield point, iterate
+            is_near = iterate.relative_error <= tol and not far
+            yield point, iterate if is_near else replace(iterate, coef=point.coef)
             tilt = minimum.subgradient
             if far and gain > 100 * errors[-1] ** 2:
                 tilt = step * (pull / np.sum(step**2))

@@ -306,7 +306,9 @@ def _score(
 
 def _with_own_offset(job: Job, model: Any, rows: np.ndarray | None) -> Any:
     """A model that was fitted with an offset must be scored with that of these rows."""
-    given = {name: value for name, value in job.fit_params.items() if is_offset(name)}
+    given = {
+        name: value for name, value in job.fit_params.items() if is_offset(name, job.estimator)
+    }
     return with_offset(model, next(reversed(_thin(job, given, rows).values()), None))
 
 
