@@ -92,7 +92,7 @@ class DenseDesign(TiledDesign):
         if not len(counted):
             return np.zeros((self.n_columns, self.n_columns))
         # Each product is added to the total, which only a tall tile makes cheap by comparison.
-        step = max(2 * self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 16 + 256))
+        step = max(2 * self._tile_rows, min(4 * self.n_columns, 4096, self.n_rows // 32 + 1024))
 
         def task(start: int, stop: int) -> Array:
             total = np.zeros((self.n_columns, self.n_columns))
@@ -101,6 +101,7 @@ class DenseDesign(TiledDesign):
                     chosen = rows if len(counted) == self.n_rows else counted[rows]
                     tile = self._scaled_rows(chosen, root, dtype)
                     total += tile.T @ tile
+                    del tile  # before the next is made
             return total
 
         if self.n_rows < 32 * self.n_columns:
