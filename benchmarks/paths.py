@@ -74,7 +74,7 @@ ROWS = {
     "tweedie-l2": Row("tweedie", 0, 30, _claims, _TALL, "newton-cholesky glum lbfgs"),
     "tweedie-l1": Row("tweedie", 1, 30, _claims, _TALL, "glum"),
     "lasso-wide": Row("squared", 1, 100, synthetic.few_signals, (2000, 50_000), _WIDE, False, 1e-2),
-    "logistic-text": Row("logistic", 1, 30, nouns, None, "adelie liblinear skglm", False),
+    "logistic-text": Row("logistic", 1, 30, nouns, None, "skglm liblinear adelie", False),
 }
 
 

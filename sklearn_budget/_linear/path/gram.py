@@ -56,7 +56,8 @@ class GramFollower(Follower):
         self._origin = np.zeros(design.n_columns)
         y, self._sizes = problem.datafit.y, np.empty(problem.n_splits)
         self._gradients = np.empty((problem.n_splits, design.n_columns))
-        for part in spans(0, problem.n_splits, 3):  # which one compiled pass takes at once
+        # A pass takes up to three splits, as long as their vectors stay small beside X.
+        for part in spans(0, problem.n_splits, min(design.n_columns // 100 + 1, 3)):
             weighted = counts[:, part] * (weights * y)[:, None]
             self._gradients[part] = -design.backward(np.ascontiguousarray(weighted))
             self._sizes[part] = np.sqrt(np.einsum("i,is", y, weighted))
