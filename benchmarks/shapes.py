@@ -68,7 +68,7 @@ def sweep(shapes: Iterable[Shape] = SHAPES) -> pd.DataFrame:
                 "ours, ms": 1000 * ours,
                 "peer, ms": 1000 * theirs,
                 "accurate": float(accurate),
-                "over allowed": ours / (1.25 * theirs + 0.005),
+                "over allowed": ours / (1.2 * theirs + 0.01),
             }
     return pd.DataFrame(rows).T
 

@@ -31,12 +31,12 @@ _DEVIANCES = _LOGISTIC, _POISSON, _GAMMA, _TWEEDIE, _NEGATIVE_BINOMIAL, int(Fuse
 # Rows, or entries, that stay in the cache between a pass's two products.
 _ROW_ENTRIES = 2048
 _SHORT_TILE, _TALL_TILE, _LONG_ROW = 32, 64, 200  # BLAS has a quick way for products so small
-_CSR_ROWS, _CSR_ROWS_OF_ONE = 256, 16_384
+_CSR_ROWS, _CSR_LONG_TURN, _CACHED_SLOPES = 256, 16_384, 2**16
 _COLUMN_ROWS = 1024
 
 
-def _compile(fastmath: set[str], function: Kernel) -> Kernel:
-    jit = partial(numba.njit, nogil=True, fastmath=fastmath, error_model="numpy")
+def _compile(fastmath: set[str], function: Kernel, **options: str) -> Kernel:
+    jit = partial(numba.njit, nogil=True, fastmath=fastmath, error_model="numpy", **options)
     try:
         return jit(cache=True)(function)
     except RuntimeError:  # No directory for the cache can be written.
@@ -49,7 +49,7 @@ _kernel = partial(_compile, {"reassoc", "contract", "nsz"})
 scalar_kernel = partial(_compile, {"contract"})
 
 
-@_kernel
+@partial(_kernel, inline="always")
 def _deviance(
     code: int, parameter: float, z: float, y: float, known: float
 ) -> tuple[float, float, float]:
@@ -510,8 +510,8 @@ def csr_sweep(
     out: Array,
 ) -> float:
     d, k = slopes.shape
-    # With one output, a long run of each product keeps only one long vector in the cache.
-    height = _CSR_ROWS if k > 1 else _CSR_ROWS_OF_ONE
+    # Where the slopes and the gradient do not fit in the cache together, each gets a long turn.
+    height = _CSR_LONG_TURN if k == 1 and d > _CACHED_SLOPES else _CSR_ROWS
     z, rows = np.empty((k, height)), np.empty(height, np.uintp)
     line = np.empty(k)
     plain = k == 1 and not any_shift

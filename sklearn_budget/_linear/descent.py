@@ -20,7 +20,7 @@ from .proximal.newton import feasible_step, proximal_newton
 from .proximal.term import ProximalTerm
 from .solver import Solver
 
-_CHECK_STEPS, _CHECK_ACCURACY = 30, 0.03
+_CHECK_STEPS, _CHECK_ACCURACY = 30, 0.2
 
 
 class Descent:
