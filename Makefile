@@ -10,8 +10,9 @@ PROCESS_TESTS := tests/search/test_deadline.py tests/search/test_workers.py
 demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo
 
+# Every test but those of processes, which spend most of their time waiting for deadlines.
 test: $(VENV)/.test
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) $(addprefix --ignore ,$(PROCESS_TESTS))
 
 # The tests of tensors, and then their benchmark, on a GPU. It needs a CUDA build of torch.
 test-gpu: $(VENV)/.test
@@ -30,8 +31,9 @@ test-newest:
 test-windows:
 	.ci/windows test-arrays $(PYTEST) $(NO_TENSORS)
 
-# What differs between systems: with macOS's ways on this one, on Python 3.14, and on Windows.
+# What differs between systems: on this one, with macOS's ways, on Python 3.14, and on Windows.
 test-processes: $(VENV)/.test
+	$(BIN)/python $(PYTEST) $(PROCESS_TESTS)
 	_SKLEARN_BUDGET_AS_MACOS=1 $(BIN)/python $(PYTEST) $(PROCESS_TESTS)
 	.ci/newest test-processes $(PYTEST) $(PROCESS_TESTS)
 	.ci/windows test-processes $(PYTEST) $(PROCESS_TESTS)

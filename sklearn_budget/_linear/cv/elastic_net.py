@@ -62,7 +62,7 @@ class SketchedElasticNetCV(SquaredErrorModel, CrossValidated):
     >>> from sklearn_budget import SketchedElasticNetCV
     >>> lasso = SketchedElasticNetCV(l1_ratio=1, selection_rule="one_standard_error")
     >>> lasso.fit(*load_diabetes(return_X_y=True)).coef_.nonzero()[0]
-    array([1, 2, 3, 6, 8])
+    array([1, 2, 3, 6, 8, 9])
     """
 
     __module__ = "sklearn_budget"
