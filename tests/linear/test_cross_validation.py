@@ -62,7 +62,7 @@ def test_the_elastic_net_has_scikit_learns_path_and_choice(settings, storage, rn
     "settings",
     [
         {"scoring": "neg_log_loss"},
-        {"scoring": "neg_brier_score", "class_weight": {0: 3}},
+        {"scoring": "neg_brier_score"},
         {"scoring": "neg_log_loss", "refit": False},
     ],
     ids=str,
@@ -78,6 +78,15 @@ def test_logistic_regression_has_scikit_learns_scores_and_choice(loss, settings,
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
     assert ours.n_iter_.shape == (3, 1, 3)
     assert ours.alpha_ == pytest.approx(1 / ours.C_)
+
+
+def test_class_weights_count_in_the_fits_and_not_in_the_scores(rng):
+    (X, y), split = problem("logistic", "tall", rng), (np.arange(200), np.arange(200, 300))
+    model = NewtonSketchLogisticCV(Cs=[1], cv=[split], class_weight={0: 3}).fit(X, y)
+    one = NewtonSketchLogistic().fit(X[:200], y[:200], np.where(y[:200], 1, 3))
+    assert -model.scores_.item() == pytest.approx(
+        log_loss(y[200:], one.predict_proba(X[200:])), 1e-5
+    )
 
 
 def _bootstrap(rng):
