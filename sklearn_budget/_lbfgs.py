@@ -14,7 +14,7 @@ def _dot(left: Array, right: Array) -> float:
 def lbfgs_solve(
     seed: Callable[[Array], Array], pairs: Sequence[tuple[Array, Array]], gradient: Array
 ) -> Array:
-    """The seed's solve for a gradient, lbfgs_solve by past steps and their changes of gradient."""
+    """The seed's solve for a gradient, corrected by past steps and their changes of gradient."""
     # A pair without positive curvature, which rounding can give, would spoil the direction.
     usable = [(*pair, curvature) for pair in pairs if (curvature := _dot(*pair)) > 0]
     amounts = []

@@ -32,7 +32,8 @@ class _Table(dict[str, Any]):
 
     def __repr__(self) -> str:
         names = ["name", *self["name"]]
-        lines = [name.ljust(max(map(len, names))) for name in names]
+        width = max(map(len, names))
+        lines = [name.ljust(width) for name in names]
         for title in list(self)[1:]:
             cells = [title, *(f"{value:.4g}" for value in self[title])]
             width = max(map(len, cells)) + 2

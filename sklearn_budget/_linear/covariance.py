@@ -49,8 +49,8 @@ class FittedLoss:
 
     @cached_property
     def _predictors(self) -> Array:
-        z, offset = self._design.forward(self.coef), self.datafit.offset
-        return np.where(self.rows.weights[:, None] > 0, z + offset if offset.size else z, 0)
+        z = self.datafit.plus_offset(self._design.forward(self.coef))
+        return np.where(self.rows.weights[:, None] > 0, z, 0)
 
     @cached_property
     def _derivatives(self) -> tuple[Array, Array]:
@@ -96,7 +96,8 @@ class FittedLoss:
             factor = Cholesky(gram, penalty.diagonal, np.float64)
         except LinAlgError:
             factor = Spectral(hessian.root(), penalty)
-        return factor.half.T @ factor.half, factor.flat
+        half = factor.half  # which Cholesky's factor inverts itself to give
+        return half.T @ half, factor.flat
 
     def dispersion(self, residual_rows: float) -> float:
         """Pearson's estimate, or Huber's for a loss that is no deviance; 1 where it is known."""

@@ -39,6 +39,10 @@ class Datafit:
         """The offset of a single output, as a vector that holds no memory if there is none."""
         return self.offset[:, 0] if self.offset.size else np.broadcast_to(0.0, len(self.y))
 
+    def plus_offset(self, z: Array, rows: Array | slice = slice(None)) -> Array:
+        """These rows' predictors, which have a column for each output, with their offset."""
+        return z + self.offset[rows] if self.offset.size else z
+
     def coef_shape(self, n_features: int) -> tuple[int, ...]:
         """The shape in which a constraint gets the slopes."""
         return (n_features,)

@@ -54,9 +54,9 @@ def solve_regression(problem: LinearProblem, solver: Solver, start: Start | None
     loss, y, term = datafit.loss, datafit.y, problem.proximal_term()
     baseline = np.zeros((1, design.n_columns))
     baseline[0, -1] = datafit.best_constant(weights) if design.constant else 0.0
-    bend = 0.0
-    level = baseline[0, -1] + datafit.shifts if not datafit.is_likelihood else np.empty(0)
+    level, bend = np.empty(0), 0.0
     if not datafit.is_likelihood:
+        level = baseline[0, -1] + datafit.shifts
         bend = np.average(loss.derivatives(level, y)[2], weights=weights) or 1 / len(y)
     coef, n_iter = None if start is None else to_shifted(design, *start), 0
     early = solver.stopped_by(tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")

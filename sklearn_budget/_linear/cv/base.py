@@ -175,8 +175,8 @@ class CrossValidated(PenalisedModel):
             rows = rows[np.argsort(data.datafit.y[rows], kind="stable")]
         return [rows[first::_GROUPS] for first in range(min(_GROUPS, len(rows)))]
 
-    def _choose(self, training: TrainingSet, solver: Solver, found: Validation) -> tuple[int, int]:
-        """Apply the selection rule, store its model, and return its place in the grid."""
+    def _choose(self, training: TrainingSet, solver: Solver, found: Validation) -> None:
+        """Apply the selection rule, and store its model."""
         means = found.means
         if not np.isfinite(means).any():
             raise ValueError("No penalty got a finite score on every split.")
@@ -206,7 +206,6 @@ class CrossValidated(PenalisedModel):
             problem = training.path_problem(training.every_row)
             solution = solve(problem, penalty, solver.quiet, (solution.slopes, solution.intercept))
         self._keep(training.restored(solution), training.data)
-        return row, column
 
 
 def _counts(side: Any, n_rows: int) -> Array:

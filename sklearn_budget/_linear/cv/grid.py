@@ -65,7 +65,7 @@ class AutomaticGrid:
         else:
             level = datafit.best_constant(rows.weights) if design.constant else 0.0
             z = np.full((design.n_rows, 1), level)
-        return z + datafit.offset if datafit.offset.size else z
+        return datafit.plus_offset(z)
 
     def alphas(self, count: int, l1_ratio: float, eps: float) -> Array:
         held, factors, rows = self._held, self._training.factors, self._training.rows

@@ -14,6 +14,7 @@ from scipy.linalg import LinAlgError, eigh
 from ..._design import Array, DenseDesign, Design, serial_blas
 from ..factors import Cholesky, Spectral, truncated_root
 from ..hessian import Hessian, SoftmaxHessian
+from ..path.gram import padded
 from ..path.routes import PathSolver
 from ..penalised import TrainingSet
 from ..penalty import ElasticNet, QuadraticPenalty
@@ -55,7 +56,7 @@ class LeaveOneOut:
     def __init__(self, training: TrainingSet, solver: Solver) -> None:
         if training.constraint is not None:
             raise ValueError("cv='alo' does not apply under a constraint. Use a number of folds.")
-        self._training, self._datafit = training, training.datafit
+        self._datafit = training.datafit
         self._design, self._weights = training.rows.design, training.rows.weights
         n, p = np.count_nonzero(self._weights), self._design.n_columns
         is_tall = n >= _TALL * p and n * p * p > _DEAR and self._datafit.is_likelihood
@@ -82,7 +83,7 @@ class LeaveOneOut:
 
     def _derivatives(self, z: Array) -> tuple[Array, Array, Array]:
         """The predictors with their offset, and the loss's slope and curvature there."""
-        z = z + self._datafit.offset if self._datafit.offset.size else z
+        z = self._datafit.plus_offset(z)
         return z, *self._datafit.derivatives(np.where(self._weights[:, None] > 0, z, 0))[1:]
 
     def _moved(self, z: Array, slope: Array, curvature: Array, q: Array) -> Array:
@@ -97,7 +98,7 @@ class LeaveOneOut:
         halves, design = [], self._design
         for own, penalty, hessian in zip(coef, penalties, hessians, strict=True):
             active = np.flatnonzero(np.append(_is_active(own[None], penalty)[0], True))
-            ridge = np.append(penalty.l2 * penalty.factors, 0)[active]
+            ridge = padded(penalty)[1][active]
             with serial_blas():
                 half = _half_inverse(hessian[np.ix_(active, active)], ridge)
             halves.append(np.zeros(hessian.shape))

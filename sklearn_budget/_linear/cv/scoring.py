@@ -48,7 +48,7 @@ class HeldOutScorer:
 
     def of_solutions(self, solutions: Sequence[Solution], counts: Array) -> list[float]:
         """On the rows that have a count."""
-        design, offset = self._training.rows.design, self._training.datafit.offset
+        design, datafit = self._training.rows.design, self._training.datafit
         rows = np.repeat(np.arange(len(counts)), counts)
         if self._reads_models:
             X, offset = self._data.X[rows], self._data.offset
@@ -62,7 +62,7 @@ class HeldOutScorer:
             predictors = np.asfortranarray(design.forward_on(counts > 0, np.vstack(coef)))
             for z in np.split(predictors, len(coef), axis=1):
                 z = z if len(z) == len(rows) else np.repeat(z, counts[counts > 0], axis=0)
-                scores.append(self.of_predictors(z + offset[rows] if offset.size else z, rows))
+                scores.append(self.of_predictors(datafit.plus_offset(z, rows), rows))
         return scores
 
     def of_predictors(self, z: Array, rows: Array) -> float:

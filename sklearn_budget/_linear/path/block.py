@@ -160,7 +160,7 @@ class BlockFollower(Follower):
         curvature = _curvature(problem.datafit, problem.rows.weights, self._design.forward(coef))
         self._reference[:, [0] if self._is_shared else stale] = curvature
         renewed = self._splits if self._is_shared else stale
-        for split, gram in zip(renewed, self._grams(renewed, descents), strict=True):
+        for split, gram in zip(renewed, self._grams(renewed), strict=True):
             descent, old = descents[split], self._qps.get(split)
             self._qps[split] = LassoQP(gram, descent.best.coef if old is None else old.coef)
             if old is not None:
@@ -171,7 +171,7 @@ class BlockFollower(Follower):
             else:  # Until its next pass, nothing is known of the curvature that it has kept.
                 descent.best = descent.best._replace(drift=0.0, least_kept=_COLLAPSED)
 
-    def _grams(self, splits: list[int], descents: list[_Descent]) -> list[Array]:
+    def _grams(self, splits: list[int]) -> list[Array]:
         problem, design, dtype = self._problem, self._design, self._precision
         if self._is_shared:
             weights = problem.rows.weights * self._reference[:, 0]
@@ -180,7 +180,7 @@ class BlockFollower(Follower):
             grams = [design.gram(problem.weights(s) * self._reference[:, s], dtype) for s in splits]
         if dtype is np.float32 and not all(_is_regular(gram, dtype) for gram in grams):
             self._precision = np.float64
-            return self._grams(splits, descents)
+            return self._grams(splits)
         return grams
 
     def follow(self, penalties: Sequence[ElasticNet]) -> Iterator[list[Solution]]:

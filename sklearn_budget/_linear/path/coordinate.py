@@ -35,7 +35,7 @@ class _NewtonStep:
         unsigned = (part.view(f"u{part.itemsize}") for part in (X.indptr, X.indices))
         self._matrix, self._epoch = (*unsigned, X.data), coordinate_kernel.epoch
         moments = np.empty((2, X.shape[1]))
-        coordinate_kernel.measure(*self._matrix, curvature, np.arange(X.shape[1]), moments)
+        coordinate_kernel.measure(*self._matrix, curvature, moments)
         self._inverse_total = constant / curvature.sum()
         spread = moments[1] - moments[0] ** 2 * self._inverse_total
         spread[spread <= 1e-13 * moments[1]] = 0  # a constant column, but for rounding

@@ -5,17 +5,15 @@ from ..._design.kernels import scalar_kernel
 
 
 @scalar_kernel
-def measure(
-    indptr: Array, indices: Array, values: Array, curvature: Array, columns: Array, out: Array
-) -> None:
-    """The sum of each of these columns and of its squares, weighted by the curvature."""
-    for place in range(len(columns)):
-        j, first, second = columns[place], 0.0, 0.0
+def measure(indptr: Array, indices: Array, values: Array, curvature: Array, out: Array) -> None:
+    """The sum of each column and of its squares, weighted by the curvature."""
+    for j in range(out.shape[1]):
+        first = second = 0.0
         for e in range(indptr[j], indptr[j + 1]):
             weighted = curvature[indices[e]] * values[e]
             first += weighted
             second += weighted * values[e]
-        out[0, place], out[1, place] = first, second
+        out[0, j], out[1, j] = first, second
 
 
 @scalar_kernel

@@ -100,7 +100,7 @@ class Follower(ABC):
     hessian: Array | None = None
 
     def __init__(self, problem: PathProblem, solver: Solver, start: Array | None = None) -> None:
-        self._problem, self._solver, self._start = problem, solver, start
+        self._problem, self._solver = problem, solver
         self._design = problem.rows.design
 
     @abstractmethod

@@ -35,7 +35,7 @@ def _has_gram(problem: PathProblem, penalty: ElasticNet) -> bool:
     return d <= _FEW or d <= min(n, _SOME) or (not design.is_sparse and d <= min(n / _TALL, _MANY))
 
 
-def _on_working_set(problem: PathProblem, penalty: ElasticNet) -> type[Follower]:
+def _on_working_set(problem: PathProblem) -> type[Follower]:
     design = problem.rows.design
     if design.n_columns - 1 <= LARGEST_GRAM:
         return GramFollower if isinstance(problem.datafit, SquaredError) else BlockFollower

@@ -23,7 +23,7 @@ _MOST_AHEAD = 16  # penalties that one pass checks
 # A penalty under this share of the last is reached in steps, each of which needs few new columns.
 _LONGEST_STEP = 0.6
 
-Narrow = Callable[[PathProblem, ElasticNet], type[Follower]]
+Narrow = Callable[[PathProblem], type[Follower]]
 
 
 class Screening(Follower):
@@ -94,7 +94,7 @@ class Screening(Follower):
         design = self._design.columns(working)
         problem = replace(self._problem, rows=Hessian(design, self._problem.rows.weights))
         batch, start = [penalty.on(working) for penalty in batch], self._latest[[*working, -1]]
-        follower = self._narrow(problem, batch[0])(problem, self._solver, start)
+        follower = self._narrow(problem)(problem, self._solver, start)
         solutions, coefs = [], []
         for (solution,) in follower.follow(batch):
             slopes = np.zeros((1, self._design.n_columns - 1))
