@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.preprocessing import scale
 
-from sklearn_budget import EarlyStoppedKernelBoost, EarlyStoppedKernelBoostClassifier
+import sklearn_budget
 
 from . import datasets
+from .kernel_tables import booster, released
 from .method import machine, peak_bytes, seconds
 
 
@@ -22,7 +24,7 @@ def beside_grid_search(X: np.ndarray, y: np.ndarray, n_rows: int) -> dict[str, f
     X, X_test, y, y_test = train_test_split(scale(X), scale(y), train_size=n_rows, random_state=0)
     grid = {"alpha": np.logspace(-4, 0, 5), "gamma": np.logspace(-1.5, 0.5, 5) / X.shape[1]}
     models = {
-        "ours": EarlyStoppedKernelBoost(random_state=0),
+        "ours": booster(sklearn_budget, labelled=False),
         "grid": GridSearchCV(KernelRidge(kernel="rbf"), grid),
     }
     figures = {}
@@ -56,11 +58,12 @@ def bare_products(n_rows: int, rank: int) -> dict[str, float]:
     }
 
 
-def at_scale(n_rows: int, rank: int, *, labelled: bool) -> dict[str, float]:
+def at_scale(
+    n_rows: int, rank: int | str, *, labelled: bool, package: ModuleType = sklearn_budget
+) -> dict[str, float]:
     X, y = surface(n_rows + 10_000)
     y = y > np.median(y) if labelled else y
-    kind = EarlyStoppedKernelBoostClassifier if labelled else EarlyStoppedKernelBoost
-    model, figures = kind(n_components=rank, random_state=0), {}
+    model, figures = booster(package, labelled, n_components=rank), {}
 
     def fit() -> None:
         figures["seconds"] = seconds(lambda: model.fit(X[:n_rows], y[:n_rows]))
@@ -69,9 +72,18 @@ def at_scale(n_rows: int, rank: int, *, labelled: bool) -> dict[str, float]:
     return figures | {"rank": model.n_components_, "score": model.score(X[n_rows:], y[n_rows:])}
 
 
+def _beside_the_release(n_rows: int, rank: int | str, *, labelled: bool) -> dict[str, Any]:
+    packages = {"ours": sklearn_budget, "released": released()}
+    return {
+        name: at_scale(n_rows, rank, labelled=labelled, package=p) for name, p in packages.items()
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help="friedman, diamonds, squared or logistic")
+    parser.add_argument(
+        "tables", nargs="*", help="friedman, diamonds, default, squared or logistic"
+    )
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--rank", type=int, default=2000)
     options = parser.parse_args()
@@ -81,12 +93,11 @@ def main() -> None:
             *make_friedman1(15_000, noise=1, random_state=0), 5000
         ),
         "diamonds": lambda: beside_grid_search(*datasets.diamonds(), 5000),
-        "squared": lambda: {
-            "a tenth": at_scale(n // 10, rank, labelled=False),
-            "all": at_scale(n, rank, labelled=False),
-            "bare": bare_products(n, rank),
-        },
-        "logistic": lambda: at_scale(n, rank, labelled=True),
+        "default": lambda: _beside_the_release(n, "auto", labelled=False),
+        "squared": lambda: (
+            _beside_the_release(n, rank, labelled=False) | {"bare": bare_products(n, rank)}
+        ),
+        "logistic": lambda: _beside_the_release(n, rank, labelled=True),
     }
     print(machine())
     for name in options.tables or tables:

@@ -1,104 +1,191 @@
 """Default kernel boosting on real tables: `python -m benchmarks.kernel_tables [table ...]`.
 
-A fifth of the rows are held out. The peers get standardised columns, and a standardised target.
-An error is the share misclassified, or the root mean square in units of the target's deviation.
-A time is of one fit and one prediction.
+The tables are the thirteen frames of `tables.py` and six numeric arrays. A fifth of the rows are
+held out. An error is the log loss or the RMSE, and a time is of one fit and one prediction.
 """
 
 import argparse
-import time
+import importlib.util
+import io
+import subprocess
+import sys
+import tarfile
+import tempfile
 import warnings
 from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 
-from sklearn_budget import EarlyStoppedKernelBoost, EarlyStoppedKernelBoostClassifier
+import sklearn_budget
 
-from . import datasets
-from .method import machine
+from . import datasets, tables
+from .method import machine, seconds, timed, within
 
+RELEASE = "9e58eed"
 LARGE = 40_000
-TABLES: dict[str, Callable[[], tuple[np.ndarray, np.ndarray]]] = {
-    "letter": lambda: datasets.mlbench("LetterRecognition", "lettr"),
+SVM_LIMIT = 300  # seconds, after which it is stopped and that time is counted
+
+ARRAYS: dict[str, Callable[[], tuple[np.ndarray, np.ndarray]]] = {
     "satellite": lambda: datasets.mlbench("Satellite", "classes"),
-    "shuttle": lambda: datasets.mlbench("Shuttle", "Class"),
-    "diamonds": datasets.diamonds,
-    "fashion": datasets.fashion_mnist,
     "dna": lambda: datasets.mlbench("DNA", "Class"),
+    "shuttle": lambda: datasets.mlbench("Shuttle", "Class"),
+    "graded diamonds": datasets.diamonds,
     "speeds": datasets.flight_speeds,
+    "fashion": datasets.fashion_mnist,
 }
 
 
-def tuned_nystroem(labelled: bool, n_columns: int) -> GridSearchCV:
-    pipeline = make_pipeline(
-        Nystroem(n_components=1000, random_state=0), RidgeClassifier() if labelled else Ridge()
+def split(name: str) -> list[Any]:
+    if name in ARRAYS:
+        return train_test_split(*ARRAYS[name](), test_size=0.2, random_state=0)
+    return tables.TABLES[name].split(0)
+
+
+@cache
+def released() -> ModuleType:
+    """The package as it was released, from git, under another name."""
+    command = ["git", "archive", RELEASE, "sklearn_budget"]
+    archive = subprocess.run(
+        command, cwd=Path(__file__).parents[1], capture_output=True, check=True
     )
-    grid = {
-        "nystroem__gamma": [factor / n_columns for factor in (0.25, 1, 4)],
-        f"{pipeline.steps[-1][0]}__alpha": [1e-4, 1e-2, 1],
-    }
-    return GridSearchCV(pipeline, grid, cv=ShuffleSplit(1, test_size=0.2, random_state=0))
+    folder = Path(tempfile.mkdtemp())
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    spec = importlib.util.spec_from_file_location("released", folder / "sklearn_budget/__init__.py")
+    sys.modules["released"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
-def models(labelled: bool, n_columns: int) -> dict[str, Any]:
-    ours = EarlyStoppedKernelBoostClassifier if labelled else EarlyStoppedKernelBoost
+def booster(package: ModuleType, labelled: bool, **settings: Any) -> Any:
+    name = "EarlyStoppedKernelBoost" + "Classifier" * labelled
+    return getattr(package, name)(random_state=0, **settings)
+
+
+def _strings(X: Any) -> list[str]:
+    return list(X.select_dtypes(exclude=["number", "bool"])) if hasattr(X, "columns") else []
+
+
+def _on_indicators(X: Any, *steps: Any) -> Any:
+    """For a model that needs numbers with none missing."""
+    if not hasattr(X, "columns"):
+        return make_pipeline(*steps)
+    levels = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=64, sparse_output=False
+    )
+    gaps = SimpleImputer(strategy="median", add_indicator=True)
+    return make_pipeline(make_column_transformer((levels, _strings(X)), remainder=gaps), *steps)
+
+
+def _trees(X: Any, labelled: bool) -> Any:
+    """With native categories, of which it takes 255 at most."""
     trees = HistGradientBoostingClassifier if labelled else HistGradientBoostingRegressor
-    return {
-        "ours": ours(random_state=0),
-        "svm": make_pipeline(StandardScaler(), SVC() if labelled else SVR()),
-        "trees": trees(random_state=0),
-        "nystroem": make_pipeline(StandardScaler(), tuned_nystroem(labelled, n_columns)),
-    }
-
-
-def measure(X: np.ndarray, y: np.ndarray, names: list[str]) -> dict[str, float]:
-    labelled = y.dtype.kind != "f"
-    X, X_test, y, y_test = train_test_split(
-        X, y if labelled else scale(y), test_size=0.2, random_state=0
+    if not (strings := _strings(X)):
+        return trees(random_state=0)
+    codes = OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=250
     )
+    return make_pipeline(
+        make_column_transformer((codes, strings), remainder="passthrough"),
+        trees(categorical_features=list(range(len(strings))), random_state=0),
+    )
+
+
+def _svm(X: Any, labelled: bool) -> Any:
+    model = SVC() if labelled else TransformedTargetRegressor(SVR(), transformer=StandardScaler())
+    return _on_indicators(X, StandardScaler(), model)
+
+
+MODELS: dict[str, Callable[[Any, bool], Any]] = {
+    "ours": lambda X, labelled: booster(sklearn_budget, labelled),
+    "released": lambda X, labelled: _on_indicators(X, booster(released(), labelled)),
+    "trees": _trees,
+    "svm": _svm,
+}
+
+
+def judge(model: Any, X: Any, y: np.ndarray) -> dict[str, float]:
+    """The error, and for classes the share that is missed, from one prediction."""
+    if y.dtype.kind == "f":
+        return {"error": root_mean_squared_error(y, model.predict(X))}
+    if not hasattr(model, "predict_proba"):
+        return {"missed": np.mean(model.predict(X) != y)}
+    chances = model.predict_proba(X)
+    missed = np.mean(model.classes_[chances.argmax(axis=1)] != y)
+    return {"error": log_loss(y, chances, labels=model.classes_), "missed": missed}
+
+
+def _timed(model: Any, X: Any, X_test: Any, y: np.ndarray, y_test: np.ndarray) -> dict[str, float]:
+    fitting = seconds(lambda: model.fit(X, y))
+    predicting, figures = timed(lambda: judge(model, X_test, y_test))
+    if hasattr(model, "tuning_time_"):
+        figures |= {"rank": model.n_components_, "tuning": model.tuning_time_ / fitting}
+    return figures | {"s": fitting + predicting}
+
+
+def intervals(model: Any, X: Any, y: np.ndarray) -> dict[str, float]:
+    """The share covered, and the errors of the rows with the narrower half over the others'."""
+    low, high = model.predict_interval(X).T
+    errors = np.abs(model.predict(X) - y)
+    narrower, wider = np.array_split(errors[np.argsort(high - low)], 2)
+    return {"covered": np.mean((low <= y) & (y <= high)), "narrow": narrower.mean() / wider.mean()}
+
+
+def measure(data: list[Any], names: list[str]) -> dict[str, float]:
+    X, X_test, y, y_test = data
     figures: dict[str, float] = {"rows": len(y) + len(y_test)}
     for name in names:
-        began = time.perf_counter()
-        guess = models(labelled, X.shape[1])[name].fit(X, y).predict(X_test)
-        figures[f"{name} s"] = time.perf_counter() - began
-        figures[name] = (
-            np.mean(guess != y_test) if labelled else np.mean((guess - y_test) ** 2) ** 0.5
-        )
+        model = MODELS[name](X, y.dtype.kind != "f")
+        task = partial(_timed, model, *data)
+        found = (within(SVM_LIMIT, task) or {"s": SVM_LIMIT}) if name == "svm" else task()
+        if hasattr(model, "predict_interval"):
+            found |= intervals(model, X_test, y_test)
+        figures |= {f"{name} {key}": value for key, value in found.items()}
     return figures
 
 
-def summary(table: pd.DataFrame) -> dict[str, float]:
-    """Geometric means: our error over each peer's, and our speed-up on the large tables."""
-    peers = [name for name in ("svm", "trees", "nystroem") if name in table]
-    ratios = {f"error over {name}": table["ours"] / table[name] for name in peers}
-    large = table[table["rows"] >= LARGE]
-    ratios |= {f"speed-up over {name}": large[f"{name} s"] / large["ours s"] for name in peers}
-    return {name: float(np.exp(np.log(ratio).mean())) for name, ratio in ratios.items()}
+def summary(table: pd.DataFrame) -> pd.DataFrame:
+    """Our figures over each peer's. Errors leave out shuttle, where ours is next to nothing."""
+    ratios = {}
+    for column in table:
+        peer, _, figure = column.partition(" ")
+        if peer != "ours" and figure in ("error", "missed", "s"):
+            ratio = (table[f"ours {figure}"] / table[column]).dropna()
+            ratios[column] = ratio if figure == "s" else ratio.drop("shuttle", errors="ignore")
+    if "trees error" in ratios:
+        unseen = [name for name in tables.TABLES if name not in tables.DEVELOPMENT]
+        ratios["trees error, not developed on"] = ratios["trees error"].filter(unseen)
+    return pd.DataFrame({name: tables.summary(ratio) for name, ratio in ratios.items()}).T
 
 
 def main() -> None:
+    every = [*tables.TABLES, *ARRAYS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
-    parser.add_argument("--models", nargs="+", default=list(models(True, 1)))
+    parser.add_argument("tables", nargs="*", help=", ".join(every))
+    parser.add_argument("--peers", nargs="*", default=list(MODELS)[1:])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print(machine())
     rows = {}
-    for name in options.tables or TABLES:
-        rows[name] = measure(*TABLES[name](), options.models)
+    for name in options.tables or every:
+        data = split(name)
+        raced = name in ARRAYS and len(data[2]) + len(data[3]) >= LARGE
+        rows[name] = measure(data, ["ours", *(p for p in options.peers if raced or p != "svm")])
         print(name, *(f"{key} {value:.5g};" for key, value in rows[name].items()), flush=True)
-    if "ours" in options.models:
-        for name, value in summary(pd.DataFrame(rows).T).items():
-            print(f"{name}: {value:.2f}")
+    print(summary(pd.DataFrame(rows).T).to_string(float_format="%.3f"))
 
 
 if __name__ == "__main__":

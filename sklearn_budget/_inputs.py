@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.utils import assert_all_finite, check_array, check_X_y
+from sklearn.utils import assert_all_finite, check_array, check_X_y, get_tags
 from sklearn.utils.validation import validate_data
 
 from ._design import (
@@ -66,9 +66,11 @@ def _elsewhere(estimator: Any, X: Any, *, reset: bool) -> DeviceMatrix | Shards:
 
 
 def check_finite(estimator: Any, X: Any) -> None:
-    name = type(estimator).__name__
+    """Refuse infinity, and NaN unless the estimator's tags allow it."""
+    name, gaps = type(estimator).__name__, get_tags(estimator).input_tags.allow_nan
+    check = partial(assert_all_finite, allow_nan=gaps, input_name="X", estimator_name=name)
     with np.errstate(over="ignore"):  # in the sum by which scikit-learn takes a first look
-        over_tiles(partial(assert_all_finite, input_name="X", estimator_name=name), X)
+        over_tiles(check, X)
 
 
 def check_training(estimator: Any, X: Any, y: Any, *, finite: bool, **options: bool) -> Any:
@@ -91,7 +93,9 @@ def check_rows(estimator: Any, X: Any, formats: tuple[str, ...]) -> Any:
     elif on_disk(X):
         X = validate_data(estimator, X, dtype=_dtypes(X), ensure_all_finite=False, reset=False)
     else:
-        return validate_data(estimator, X, accept_sparse=formats, dtype=_dtypes(X), reset=False)
+        finite = "allow-nan" if get_tags(estimator).input_tags.allow_nan else True
+        settings = {"accept_sparse": formats, "dtype": _dtypes(X), "ensure_all_finite": finite}
+        return validate_data(estimator, X, reset=False, **settings)
     check_finite(estimator, X)
     return X
 

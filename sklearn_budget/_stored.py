@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 _VERSION_KEY = "_state_version"
 
 
@@ -30,3 +30,7 @@ class Stored:
             if parameter.default is not parameter.empty:
                 state.setdefault(name, parameter.default)
         vars(self).update(state)
+        self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring the attributes that were stored in that state version up to date."""

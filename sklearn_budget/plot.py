@@ -231,10 +231,13 @@ class ParameterDisplay(_Display):
 
 
 class StoppingDisplay(_Display):
-    """A kernel's eigenvalues, its critical radius δ, and where boosting stopped.
+    """Where boosting stopped: among a kernel's eigenvalues, and on the curve of its loss.
 
     After t steps, the components with eigenvalues above 1 / (rate · t) are mostly fitted. For the
-    squared loss, the theory puts that level at δ².
+    squared loss, the theory puts that level at δ², the square of the critical radius.
+
+    The eigenvalues are drawn on `ax_`, and the loss on `loss_ax_`. That is a second panel, or an
+    inset if you give the axes. It is None without a `loss_history`.
 
     Parameters
     ----------
@@ -246,6 +249,8 @@ class StoppingDisplay(_Display):
         Steps taken.
     learning_rate : float
         The size of each.
+    loss_history : dict of ndarray, default=None
+        An estimator's `loss_history_`.
 
     Examples
     --------
@@ -253,15 +258,22 @@ class StoppingDisplay(_Display):
     >>> from sklearn_budget import EarlyStoppedKernelBoost
     >>> from sklearn_budget.plot import StoppingDisplay
     >>> model = EarlyStoppedKernelBoost().fit(*make_friedman1(100, noise=1, random_state=0))
-    >>> StoppingDisplay.from_estimator(model).ax_.get_ylabel()
-    'eigenvalue'
+    >>> display = StoppingDisplay.from_estimator(model)
+    >>> display.ax_.get_ylabel(), display.loss_ax_.get_ylabel()
+    ('eigenvalue', 'loss')
     """
 
     def __init__(
-        self, eigenvalues: Array, *, critical_radius: float, n_iter: int, learning_rate: float
+        self,
+        eigenvalues: Array,
+        *,
+        critical_radius: float,
+        n_iter: int,
+        learning_rate: float,
+        loss_history: dict[str, Array] | None = None,
     ) -> None:
         self.eigenvalues, self.critical_radius = eigenvalues, critical_radius
-        self.n_iter, self.learning_rate = n_iter, learning_rate
+        self.n_iter, self.learning_rate, self.loss_history = n_iter, learning_rate, loss_history
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -272,7 +284,26 @@ class StoppingDisplay(_Display):
             critical_radius=model.critical_radius_,
             n_iter=model.n_iter_,
             learning_rate=model.learning_rate_,
+            loss_history=getattr(model, "loss_history_", None),  # which old pickles lack
         ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture, and keep its axes and figure as `ax_`, `loss_ax_` and `figure_`.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default, in a new figure.
+        """
+        self.loss_ax_: Any = None
+        if self.loss_history is not None:
+            if ax is None:
+                subplots = require("matplotlib.pyplot", "plot").subplots
+                _, (ax, self.loss_ax_) = subplots(1, 2, figsize=(10, 4), layout="constrained")
+            else:
+                self.loss_ax_ = ax.inset_axes([0.62, 0.62, 0.36, 0.36])
+            self._draw_loss(self.loss_ax_, self.loss_history)
+        return super().plot(ax)
 
     def _draw(self, ax: Any) -> None:
         ax.loglog(1 + np.arange(len(self.eigenvalues)), self.eigenvalues, ".-", label="eigenvalues")
@@ -281,6 +312,16 @@ class StoppingDisplay(_Display):
         ax.axhline(level, color="C2", label=f"the stop, after {self.n_iter:,} steps")
         ax.set(xlabel="component", ylabel="eigenvalue")
         ax.legend(loc="lower left")
+
+    def _draw_loss(self, ax: Any, history: dict[str, Array]) -> None:
+        # Long after the stop, the risk can grow so large that it would flatten the rest.
+        shown = (history["n_iter"] <= self.n_iter) | (history["risk"] <= 2 * history["risk"][0])
+        shown &= history["n_iter"] <= 1000 * self.n_iter
+        for key, label in ("training", "training rows"), ("risk", "new rows, estimated"):
+            ax.semilogx(history["n_iter"][shown], history[key][shown], label=label)
+        ax.axvline(self.n_iter, color="C2")
+        ax.set(xlabel="steps", ylabel="loss")
+        ax.legend(loc="upper right", fontsize="small")
 
 
 class ConvergenceDisplay(_Display):

@@ -118,6 +118,16 @@ def test_the_critical_radius_rule_stops_at_the_level_of_the_radius():
     assert_allclose(stop.get_ydata(), radius.get_ydata(), rtol=0.05)
 
 
+@pytest.mark.parametrize("own_axes", [False, True])
+def test_the_loss_curve_passes_through_the_training_loss_at_the_stop(own_axes):
+    model = EarlyStoppedKernelBoost(gamma="scale", stopping="gcv").fit(X, y)
+    ax = pyplot.subplots()[1] if own_axes else None
+    training, risk, stop = StoppingDisplay.from_estimator(model, ax=ax).loss_ax_.lines
+    loss = np.interp(stop.get_xdata()[0], *training.get_data())
+    assert loss == pytest.approx(np.mean((model.predict(X) - y) ** 2) / 2, rel=1e-6)
+    assert (risk.get_ydata() > training.get_ydata()).all()
+
+
 def test_convergence_ends_under_tol_and_curves_share_axes():
     _, ax = pyplot.subplots()
     for solver in ("newton", "sketch_lbfgs"):

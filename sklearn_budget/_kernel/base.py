@@ -2,32 +2,43 @@
 
 import copy
 import math
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _losses
 from .._checks import check_generator, check_integer
 from .._design import Array, DeviceMatrix, spans
 from .._progress import Bar
-from .bandwidth import calibrate
-from .boosting import Course, boost_squared, boost_stepwise
-from .dependence import warn_if_autocorrelated
-from .kernels import FORMS, Kernel
-from .objectives import Objective, with_huber_bend
+from .boosting import BoostingOptions, boost_squared, boost_stepwise
+from .costs import WorkModel
+from .diagnostics import warn_if_autocorrelated
+from .factor import Factor
+from .factorisation import blas_for, check_size, factorise
+from .fixed import fixed_kernel
+from .importance import PROBE_ROWS, importances
+from .kernels import Kernel
+from .migration import from_state_1
+from .objectives import ScaledLoss, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
-from .rank import check_size, factorise
-from .sample import Sample, make_sample
+from .pivots import rounding_level
+from .plan import BudgetPlan, TimePlan
+from .sample import Observed, Sample, make_sample
 from .settings import Settings
 from .spectrum import Spectrum
 from .stopping import RULES, Evidence
 from .tiles import expand
-from .trace import MOST_STEPS
+from .trace import MOST_STEPS, Trace
+from .tuning.loop import tune
+from .tuning.tuner import Tuned
 
 _EVERY_STAGE = 1000
 
@@ -35,42 +46,102 @@ _EVERY_STAGE = 1000
 class KernelBoost(Settings):
     """The base of the boosting estimators."""
 
-    def _boost(
-        self, X: Any, y: Array, weights: Array, factors: Array, splits: list[tuple[Array, Array]]
-    ) -> None:
-        """Fit to a column of y for each target, or to one of labels counted from 0."""
-        check_size(self.n_components, int(np.count_nonzero(weights)))
-        kernel = self._plain_kernel(X)
-        adaptive = self.gamma == "adaptive" and not callable(self.kernel) and self.kernel in FORMS
+    _calibrations: list[dict[str, Any]] | None
+
+    def _boost(self, data: Observed, began: float) -> None:
+        """Fit. The budget counts from `began`, a reading of `time.perf_counter`."""
+        kernel, plan = self._plain_kernel(data.X), self._plan(data, began)
         with Bar.of(type(self).__name__, self.verbose) as bar:
-            labelled = is_classifier(self)
-            sample = make_sample(
-                X, y, weights, factors, splits, labelled=labelled, reorder=adaptive
-            )
-            objective = self._objective(sample)
-            spectrum = self._factorise(kernel, sample, objective, bar)
-            if objective.loss is _losses.HUBER:
-                objective = with_huber_bend(objective, spectrum)
-            course = self._course(spectrum, objective, partial(bar.approach, 1, 0.1))
-            if objective.loss is _losses.SQUARED_ERROR:
-                path, evidence = boost_squared(spectrum, objective.data, course)
-            else:
-                path, evidence = boost_stepwise(spectrum, objective, course)
-            self.n_iter_ = self._stop(course, evidence, path)
-            self._store(spectrum, objective, path, evidence)
+            sample = self._sample(data, plan)
+            tuned, rounding = self._tune(kernel, sample, plan, partial(bar.approach, 0.4, 0.3))
+            self.tuning_time_ = time.perf_counter() - began
+            rows, rank = plan.final_shape(tuned.rank)
+            with blas_for(rank):
+                self._final_fit(
+                    replace(tuned, rank=rank), sample.thinned(rows)[0], rounding, plan, bar
+                )
             bar.show(1, f"rank {self.n_components_:,}, {self.n_iter_:,} steps")
 
-        def residuals(places: Array, steps: float) -> Array:
-            coef, rows = coefficients(path, np.array([steps]))[:, 0], X[sample.rows[places]]
-            z = expand(spectrum.factor.kernel, self.landmarks_, coef, rows) + objective.start
-            return objective.loss(z, objective.data[places])[1]
+    def _final_fit(
+        self, tuned: Tuned, sample: Sample, rounding: float, plan: TimePlan, bar: Bar
+    ) -> None:
+        objective = self._objective(sample)
+        spectrum = factorise(
+            tuned.kernel,
+            sample,
+            objective.stand_in,
+            tuned.rank,
+            plan,
+            rounding=rounding,
+            intercept=self.fit_intercept,
+            rng=check_generator(self.random_state),
+            say=partial(bar.approach, 0.7, 0.3),
+        )
+        if objective.loss is _losses.HUBER:
+            objective = with_huber_bend(objective, spectrum)
+        options = self._options(spectrum, objective, partial(bar.approach, 1, 0.1), plan)
+        if objective.loss is _losses.SQUARED_ERROR:
+            path, evidence = boost_squared(spectrum, objective.data, options)
+        else:
+            path, evidence = boost_stepwise(spectrum, objective, options)
+        self.n_iter_ = self._stop(options, evidence, path)
+        self._store_model(tuned, spectrum.factor, objective, path)
+        self._store_evidence(objective, evidence)
 
-        if self.stopping is not None and not splits:
+        def coef_after(steps: float) -> Array:
+            return coefficients(path, np.array([steps], np.float64))[:, 0]
+
+        def residuals(places: Array, steps: float) -> Array:
+            z = spectrum.factor.values_on(sample.fetched(places), coef_after(steps))
+            return objective.loss(z + objective.start, objective.data[places])[1]
+
+        self._calibrate(spectrum, objective, coef_after(self.n_iter_), evidence.trace)
+        if self.stopping is not None and not sample.splits:
             warn_if_autocorrelated(sample, evidence.trace, self.n_iter_, residuals)
 
+    def _calibrate(
+        self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, trace: Trace
+    ) -> None:
+        """Keep what prediction intervals need, if the estimator has them."""
+
+    def _plan(self, data: Observed, began: float) -> TimePlan:
+        rows, width = int(np.count_nonzero(data.weights)), data.X.size / data.X.shape[0]
+        check_size(self.n_components, rows)
+        costs = WorkModel(width, data.n_outputs, self.loss != "squared_error", len(data.splits))
+        if self.budget is None:
+            return TimePlan(costs, self.n_components)
+        return BudgetPlan(costs, self.n_components, self.budget, began, rows)
+
+    @property
+    def _learns_metric(self) -> bool:
+        named = self._encodes and not self.kernel.startswith("sobolev")
+        return named and self.gamma == "adaptive"
+
+    def _sample(self, data: Observed, plan: TimePlan) -> Sample:
+        rows = len(data.y) if self.kernel == "precomputed" else plan.most_rows(len(data.y))
+        reorder = self._encodes and self.gamma == "adaptive"
+        # A near copy misleads only what is chosen by looking at the data.
+        merge_near = self._learns_metric or self.stopping is not None
+        sample = make_sample(data.thinned(rows), reorder=reorder, merge_near=merge_near)
+        plan.rows = len(sample.rows)
+        return sample
+
+    def _tune(
+        self, kernel: Kernel, sample: Sample, plan: TimePlan, say: Callable[[str], None]
+    ) -> tuple[Tuned, float]:
+        """The kernel and its rank, and the rounding error that the user's own kernel shows."""
+        objective = self._objective(sample)
+        if objective.loss is _losses.HUBER:  # whose outliers must not steer the tuning either
+            sample = sample.at(np.arange(len(sample.rows)), objective.trust())
+        if not self._learns_metric:
+            kernel = fixed_kernel(kernel, self.gamma, sample, intercept=self.fit_intercept)
+        rounding = rounding_level(kernel, sample, exact=plan.fixed_rank == plan.rows)
+        Y, free = objective.stand_in, self.kernel == "auto"
+        return tune(kernel, sample, Y, plan, say, free=free), rounding
+
     def _plain_kernel(self, X: Any) -> Kernel:
-        d, shape = X.shape[1], (int(self.degree), float(self.coef0), float(self.nu))
-        kernel = Kernel(self.kernel, np.zeros(d), np.ones(d), 1.0, *shape)
+        form = "rbf" if self.kernel == "auto" else self.kernel
+        kernel = Kernel(form, 1.0, int(self.degree), float(self.coef0), float(self.nu))
         if isinstance(X, DeviceMatrix) and not kernel.runs_on_device:
             raise ValueError(
                 "On a device, kernel must be a name, and for 'matern' nu must be 0.5, 1.5, 2.5 or "
@@ -78,7 +149,7 @@ class KernelBoost(Settings):
             )
         return kernel
 
-    def _objective(self, sample: Sample) -> Objective:
+    def _objective(self, sample: Sample) -> ScaledLoss:
         objective = self._objectives[self.loss](sample, self.fit_intercept)
         if np.size(self.noise_std) not in (1, len(objective.unit)):
             raise ValueError(
@@ -87,28 +158,12 @@ class KernelBoost(Settings):
             )
         return objective
 
-    def _factorise(
-        self, kernel: Kernel, sample: Sample, objective: Objective, bar: Bar
-    ) -> Spectrum:
-        return factorise(
-            calibrate(
-                kernel, self.gamma, sample, objective.stand_in, partial(bar.approach, 0.15, 1)
-            ),
-            sample,
-            objective.stand_in,
-            self.n_components,
-            intercept=self.fit_intercept,
-            labelled=is_classifier(self),
-            rng=check_generator(self.random_state),
-            say=partial(bar.approach, 0.7, 0.3),
-        )
-
-    def _noise_units(self, objective: Objective) -> Array:
+    def _noise_units(self, objective: ScaledLoss) -> Array:
         return np.ones_like(objective.unit) if is_classifier(self) else objective.unit
 
-    def _course(
-        self, spectrum: Spectrum, objective: Objective, say: Callable[[str], None]
-    ) -> Course:
+    def _options(
+        self, spectrum: Spectrum, objective: ScaledLoss, say: Callable[[str], None], plan: TimePlan
+    ) -> BoostingOptions:
         sample = spectrum.factor.sample
         rate = 1 / (objective.steepest * spectrum.values.sum())
         if not isinstance(self.learning_rate, str):
@@ -126,47 +181,69 @@ class KernelBoost(Settings):
         # Chasing an outlier lowers Huber's training loss without end, so every rule needs folds.
         validating |= objective.loss is _losses.HUBER and self.stopping is not None
         noise = self.noise_std
-        return Course(
+        return BoostingOptions(
             float(rate),
             self.max_iter or math.inf,
             self.average,
             self.fit_intercept,
             None if self.stopping is None else RULES[self.stopping],
-            sample.folds() if validating else [],
+            sample.validation_splits() if validating else [],
             None if noise is None else np.ravel(noise) / self._noise_units(objective),
             say,
+            plan.seconds_left,
         )
 
-    def _stop(self, course: Course, evidence: Evidence, path: Path) -> int:
-        if course.rule is None:
-            return int(course.limit)
-        wanted, trace = course.rule(evidence), evidence.trace
+    def _stop(self, options: BoostingOptions, evidence: Evidence, path: Path) -> int:
+        trace = evidence.trace
+        wanted = options.limit if options.rule is None else options.rule(evidence)
+        if evidence.out_of_time and wanted >= trace.steps[-1]:
+            warnings.warn(
+                f"budget={self.budget:g} ran out after {trace.steps[-1]:,.0f} steps, before "
+                "boosting would have stopped. A larger one will give a better model.",
+                ConvergenceWarning,
+                stacklevel=5,
+            )
+            return int(trace.steps[-1])
+        if options.rule is None:
+            return int(options.limit)
         # Past the trace lies only rounding error to fit, unless the kernel's rank is all used up.
         exhausted = trace.dof[-1] > len(evidence.eigenvalues) - 1e-6
         if not (exhausted and wanted < min(reach(path), MOST_STEPS)):
             wanted = min(wanted, trace.steps[-1])
         wanted = max(round(wanted), 1)
-        if wanted >= course.limit:
+        if wanted >= options.limit:
             warnings.warn(
                 f"Boosting reached max_iter={self.max_iter} before stopping={self.stopping!r} "
                 "would stop it. Leave max_iter=None, or set stopping=None if this is meant.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
-        return int(min(wanted, course.limit))
+        return int(min(wanted, options.limit))
 
-    def _store(
-        self, spectrum: Spectrum, objective: Objective, path: Path, evidence: Evidence
-    ) -> None:
-        factor = spectrum.factor
-        self._kernel, self._path = {**vars(factor.kernel)}, path
-        self._unit = objective.unit
+    def _store_model(self, tuned: Tuned, factor: Factor, objective: ScaledLoss, path: Path) -> None:
+        kernel, sample, places = factor.kernel, factor.sample, factor.pivots.places
+        self._kernel, self._path, self._unit = kernel.state(), path, objective.unit
         self._origin = objective.offset + objective.unit * objective.start
         coef = self._coefficients(np.array([self.n_iter_]))[:, 0]
         self.dual_coef_, self.intercept_, self._path = coef[:-1], coef[-1], compacted(path)
-        self.landmarks_, self.n_components_ = factor.landmarks, factor.rank
-        self.gamma_, self.feature_scales_ = factor.kernel.gamma, factor.kernel.scales
-        self.eigenvalues_, self.learning_rate_ = spectrum.values, evidence.rate
+        precomputed, rows = kernel.form == "precomputed", sample.rows[places]
+        self.landmarks_ = rows if precomputed else sample.X[rows]
+        self._landmark_folds, self.n_components_ = sample.folds[places], factor.rank
+        self._probes = None if precomputed else sample.X[sample.thinned(PROBE_ROWS)[0].rows]
+        self.kernel_, self.gamma_, self.nu_ = kernel.form, kernel.gamma, kernel.nu
+        self.feature_scales_ = tuned.column_weights * np.ones(sample.X.shape[1])
+        if kernel.transform is not None:
+            self.feature_scales_ *= kernel.transform.encoding.scales
+        self.n_samples_fit_ = len(sample.rows)
+
+    def _store_evidence(self, objective: ScaledLoss, evidence: Evidence) -> None:
+        trace, unit = evidence.trace, np.mean(self._noise_units(objective) ** 2)
+        self.loss_history_ = {
+            "n_iter": trace.steps,
+            "training": unit * trace.loss,
+            "risk": unit * trace.risk,
+        }
+        self.eigenvalues_, self.learning_rate_ = evidence.eigenvalues, evidence.rate
         self.critical_radius_ = evidence.radius
         noise = evidence.noise * self._noise_units(objective)
         single = is_classifier(self) or len(noise) == 1
@@ -181,14 +258,20 @@ class KernelBoost(Settings):
         """A copy as `stopping=None` would have left it after so many steps, for a search."""
         short, coef = copy.copy(self), self._coefficients(np.array([steps]))[:, 0]
         short.n_iter_, short.dual_coef_, short.intercept_ = steps, coef[:-1], coef[-1]
+        short._calibrations = self._calibrations if steps == self.n_iter_ else None
         return short
 
     def _outputs(self, X: Any) -> Array:
-        X, coef = self._check_rows(X), np.vstack([self.dual_coef_, self.intercept_])
-        return expand(Kernel(**self._kernel), self.landmarks_, coef, X)
+        return self._evaluate(self._check_rows(X))
+
+    def _evaluate(self, X: Any, coef: Array | None = None) -> Array:
+        """The model on rows that have been checked, or other functions of its landmarks."""
+        kernel = Kernel.restore(self._kernel)
+        coef = np.vstack([self.dual_coef_, self.intercept_]) if coef is None else coef
+        return expand(kernel, kernel.points(self.landmarks_, self._landmark_folds), coef, X)
 
     def _staged_outputs(self, X: Any, iterations: Iterable[int] | None) -> Iterator[Array]:
-        X, kernel = self._check_rows(X), Kernel(**self._kernel)
+        X = self._check_rows(X)
         if iterations is None and self.n_iter_ <= _EVERY_STAGE:
             iterations = range(1, self.n_iter_ + 1)
         elif iterations is None:
@@ -205,10 +288,22 @@ class KernelBoost(Settings):
         def stages() -> Iterator[Array]:
             for batch in spans(0, len(steps), max(1, min(2**23 // X.shape[0], 256) // k)):
                 coefs = self._coefficients(steps[batch])
-                outputs = expand(kernel, self.landmarks_, coefs.reshape(len(coefs), -1), X)
+                outputs = self._evaluate(X, coefs.reshape(len(coefs), -1))
                 yield from outputs.reshape(len(outputs), -1, k).transpose(1, 0, 2).copy()
 
         return stages()
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the squared change in the output when it is shuffled."""
+        check_is_fitted(self)
+        if self._probes is None:
+            raise AttributeError("A precomputed kernel has no features, and so no importances.")
+        return importances(self._evaluate, self._probes)
+
+    def _migrate(self, version: int) -> None:
+        if version < 2 and self.__sklearn_is_fitted__():
+            self.__dict__.update(from_state_1(self.__dict__))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")

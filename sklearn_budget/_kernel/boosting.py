@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import _losses
 from .._design import Array, spans
-from .flow import Flow, Point
-from .objectives import Objective
+from .implicit import BoostingState, ImplicitSteps
+from .objectives import ScaledLoss
 from .paths import Path, coefficients, recorded_path, spectral_path
 from .sample import Split
 from .spectrum import Spectrum, decompose
@@ -22,7 +22,7 @@ _RELATIVE_GAIN, _ABSOLUTE_GAIN = 2e-3, 5e-4
 
 
 @dataclass(frozen=True)
-class Course:
+class BoostingOptions:
     """How to boost. `rule` is None for exactly `limit` steps; `splits` are there to validate on."""
 
     rate: float
@@ -33,30 +33,33 @@ class Course:
     splits: Sequence[Split]
     known_noise: Array | None
     say: Callable[[str], None]
+    seconds_left: Callable[[], float]
 
     def evidence(self, trace: Trace, spectrum: Spectrum) -> Evidence:
         dependent = bool(spectrum.factor.sample.splits)
         return Evidence(trace, spectrum.values, self.rate, self.known_noise, dependent)
 
 
-def boost_squared(spectrum: Spectrum, Y: Array, course: Course) -> tuple[Path, Evidence]:
+def boost_squared(spectrum: Spectrum, Y: Array, options: BoostingOptions) -> tuple[Path, Evidence]:
     trace = squared_trace(
-        spectrum, course.rate, None if course.splits else Y, average=course.average
+        spectrum, options.rate, None if options.splits else Y, average=options.average
     )
-    if course.splits:
-        losses = [_held_out(spectrum, Y, split, trace.steps, course) for split in course.splits]
+    if options.splits:
+        losses = [_held_out(spectrum, Y, split, trace.steps, options) for split in options.splits]
         trace = replace(
-            trace, held_out=np.sum(losses, axis=0) / sum(s.test.sum() for s in course.splits)
+            trace, held_out=np.sum(losses, axis=0) / sum(s.test.sum() for s in options.splits)
         )
-    path = spectral_path(spectrum, course.rate, average=course.average)
-    return path, course.evidence(trace, spectrum)
+    path = spectral_path(spectrum, options.rate, average=options.average)
+    return path, options.evidence(trace, spectrum)
 
 
-def _held_out(whole: Spectrum, Y: Array, split: Split, steps: Array, course: Course) -> Array:
+def _held_out(
+    whole: Spectrum, Y: Array, split: Split, steps: Array, options: BoostingOptions
+) -> Array:
     """The loss on a split's test side after each number of steps on its training side."""
     factor = whole.factor
-    part = decompose(factor, factor.moments(split.train, Y)[0], intercept=course.intercept)
-    path = spectral_path(part, min(course.rate, 1 / part.values[0]), average=course.average)
+    part = decompose(factor, factor.moments(split.train, Y)[0], intercept=options.intercept)
+    path = spectral_path(part, min(options.rate, 1 / part.values[0]), average=options.average)
 
     batches = spans(0, len(steps), max(1, 512 // Y.shape[1]))
     coefs = (coefficients(path, steps[batch]).reshape(factor.rank + 1, -1) for batch in batches)
@@ -70,41 +73,45 @@ def _squared_errors(z: Array, Y: Array, weights: Array) -> tuple[Array, None]:
 
 
 def boost_stepwise(
-    spectrum: Spectrum, objective: Objective, course: Course
+    spectrum: Spectrum, objective: ScaledLoss, options: BoostingOptions
 ) -> tuple[Path, Evidence]:
     """Descend until the risk has stopped falling, and the rule has named a step already made."""
-    flow = Flow(spectrum, objective, course.splits)
-    pace = course.rate * objective.steepest
+    stepper = ImplicitSteps(spectrum, objective, options.splits, options.seconds_left)
+    pace = options.rate * objective.steepest
     # The risk can be flat for a long while at first. The squared loss shows for how long.
     stand_in = squared_trace(spectrum, pace)
     risks = stand_in.gcv
     earliest = stand_in.steps[np.argmax(risks <= 0.8 * risks.min() + 0.2 * risks[0])]
-    last = course.limit
-    if course.rule is not None:
+    last = options.limit
+    if options.rule is not None:
         last = min(last, 1024 * last_step(spectrum, pace))
-    iterates = flow.descend(course.rate, last)
+    iterates = stepper.descend(options.rate, last)
     steps: list[int] = []
-    points: list[Point] = []
-    for step, point in _averaged(flow, iterates) if course.average else iterates:
+    states: list[BoostingState] = []
+
+    def traced() -> Trace:
+        trace = _trace(spectrum, objective, options, np.array(steps, dtype=float), states)
+        return _without_outliers(trace) if objective.loss is _losses.HUBER else trace
+
+    for step, state in _averaged(stepper, iterates) if options.average else iterates:
         steps.append(step)
-        points.append(replace(point, theta=point.theta[:, 0].copy(), gradient=np.empty(0)))
-        if step & (step - 1) and step < last:
+        states.append(replace(state, theta=state.theta[:, 0].copy(), gradient=np.empty(0)))
+        if step & (step - 1):
             continue
-        trace = _trace(spectrum, objective, course, np.array(steps, dtype=float), points)
-        if objective.loss is _losses.HUBER:
-            trace = _without_outliers(trace)
-        evidence = course.evidence(trace, spectrum)
+        evidence = options.evidence(trace := traced(), spectrum)
         risks = trace.risk
-        course.say(f"step {step:,}: loss {trace.loss[-1]:.4g}, risk {risks[-1]:.4g}")
-        if course.rule is not None and step >= earliest:
+        options.say(f"step {step:,}: loss {trace.loss[-1]:.4g}, risk {risks[-1]:.4g}")
+        if options.rule is not None and step >= earliest:
             gain = risks[trace.steps <= max(step / 4, 1)].min() - risks.min()
             idle = _RELATIVE_GAIN * risks.min()
             idle += _ABSOLUTE_GAIN * risks[0] * bool(objective.least_dispersion)
             rising = risks[-1] > risks.min() + 2 * idle
-            if step >= 4 and (rising or not gain > 2 * idle) and course.rule(evidence) <= step:
+            if step >= 4 and (rising or not gain > 2 * idle) and options.rule(evidence) <= step:
                 break
-    coefs = np.tensordot(np.array([point.theta for point in points]), spectrum.basis, (1, 1))
-    return recorded_path(trace.steps, coefs.transpose(0, 2, 1).copy()), evidence
+    else:
+        evidence = replace(options.evidence(traced(), spectrum), out_of_time=steps[-1] < last)
+    coefs = np.tensordot(np.array([state.theta for state in states]), spectrum.basis, (1, 1))
+    return recorded_path(evidence.trace.steps, coefs.transpose(0, 2, 1).copy()), evidence
 
 
 def _without_outliers(trace: Trace) -> Trace:
@@ -122,32 +129,38 @@ def _without_outliers(trace: Trace) -> Trace:
     return replace(trace, held_out=trace.held_out - max(trace.held_out[best] - 2 * usual, 0))
 
 
-def _averaged(flow: Flow, iterates: Iterator[tuple[int, Point]]) -> Iterator[tuple[int, Point]]:
+def _averaged(
+    stepper: ImplicitSteps, iterates: Iterator[tuple[int, BoostingState]]
+) -> Iterator[tuple[int, BoostingState]]:
     """The running mean, taking the plain steps inside a long one to lie on its chord."""
     done, total, before = 0, np.zeros(1), np.zeros(1)
-    for step, point in iterates:
-        total = total + (step - done) * (point.theta + before) / 2 + (point.theta - before) / 2
-        done, before = step, point.theta
-        yield step, flow.at(total / step)
+    for step, state in iterates:
+        total = total + (step - done) * (state.theta + before) / 2 + (state.theta - before) / 2
+        done, before = step, state.theta
+        yield step, stepper.at(total / step)
 
 
 def _trace(
-    spectrum: Spectrum, objective: Objective, course: Course, steps: Array, points: list[Point]
+    spectrum: Spectrum,
+    objective: ScaledLoss,
+    options: BoostingOptions,
+    steps: Array,
+    states: list[BoostingState],
 ) -> Trace:
-    curvature = np.maximum([point.curvature[0].mean() for point in points], 1e-12)
-    slopes = np.array([point.slopes for point in points])
+    curvature = np.maximum([state.curvature[0].mean() for state in states], 1e-12)
+    slopes = np.array([state.slopes for state in states])
     # The smoother of the linearised iteration, in which each step is shortened by the curvature.
-    travel = course.rate * np.cumsum(curvature * np.diff(steps, prepend=0))
-    filters = -np.expm1(-np.outer(travel / (1 + course.average), spectrum.values))
+    travel = options.rate * np.cumsum(curvature * np.diff(steps, prepend=0))
+    filters = -np.expm1(-np.outer(travel / (1 + options.average), spectrum.values))
     return Trace(
         spectrum.factor.sample.size,
         steps,
-        loss=np.array([point.losses[0] for point in points]),
+        loss=np.array([state.losses[0] for state in states]),
         slopes=slopes,
         curvature=curvature,
         dispersion=np.maximum(slopes.sum(axis=1) / curvature, objective.least_dispersion),
         dof=filters.sum(axis=1),
         dof2=np.square(filters).sum(axis=1),
-        norm=np.array([math.sqrt(np.sum(p.theta**2) / p.theta.shape[1]) for p in points]),
-        held_out=np.array([point.held_out for point in points]) if course.splits else None,
+        norm=np.array([math.sqrt(np.sum(p.theta**2) / p.theta.shape[1]) for p in states]),
+        held_out=np.array([state.held_out for state in states]) if options.splits else None,
     )

@@ -1,5 +1,6 @@
 """The kernel boosting classifier."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -16,9 +17,10 @@ from .._classes import (
     encoded,
 )
 from .._design import Array
-from .._inputs import check_weights
 from .base import KernelBoost
+from .diagnostics import warn_of_tiny_heavy_classes
 from .objectives import CLASSIFICATION
+from .sample import Observed
 
 
 class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
@@ -29,9 +31,15 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
 
     Parameters
     ----------
-    kernel : str or callable, default="rbf"
-        "rbf", "laplacian", "matern", "polynomial", "linear", "sobolev1", "sobolev2",
+    kernel : str or callable, default="auto"
+        "auto" learns the kernel's smoothness, a transform of each column, and the metric. With a
+        `gamma` other than "adaptive", it is "rbf". The named kernels are "rbf", "laplacian",
+        "matern", "hyperbolic", "polynomial", "linear", "sobolev1" and "sobolev2". Your own is
         "precomputed", or a function ``k(A, B)`` that returns the matrix.
+    budget : float, default=None
+        Seconds for `fit`, which plans its tuning, its rank and if need be a sample of the rows so
+        as to end by then. It holds to 1.25 times that. A budget too small for any fit raises
+        `BudgetTooSmallError` at once. Without one, the model does not depend on the clock.
     gamma : "adaptive", "scale", "auto" or float, default="adaptive"
         "adaptive" learns the bandwidth and a scale for each column, so that shifting or rescaling
         a column changes nothing and noise columns fade. The others mean what they do in `SVC`.
@@ -40,7 +48,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
     coef0 : float, default=1.0
         The constant in the polynomial kernel.
     nu : float, default=1.5
-        The smoothness of the Matérn kernel.
+        The smoothness of the Matérn or the hyperbolic kernel.
     loss : {"log_loss", "exponential"}, default="log_loss"
         LogitBoost's loss or AdaBoost's. Both take any number of classes and give probabilities.
     class_weight : dict, "balanced" or None, default=None
@@ -53,11 +61,11 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         The standard deviation of the loss's slope, if known: for "log_loss", of a label about its
         probability. For "critical_radius" and "discrepancy".
     cv : int, splitter or iterable of splits, default=None
-        For rows that are not independent. The bandwidth and the stop are chosen on these splits,
+        For rows that are not independent. The kernel and the stop are chosen on these splits,
         and the model is fitted on all rows.
     n_components : int, "auto" or None, default="auto"
         The rank of the kernel's factor. None is the exact kernel. "auto" is exact up to 1,500
-        rows, and beyond that doubles the rank while it pays, up to 4,096.
+        rows, and beyond that doubles the rank while it pays: up to 4,096, or as `budget` allows.
     learning_rate : float or "auto", default="auto"
         The size of a plain step. "auto" is one over the kernel's mean diagonal and the loss's
         greatest curvature.
@@ -68,7 +76,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
     fit_intercept : bool, default=True
         Whether to start from a constant fit, and not from zero.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the choice of landmarks. The exact kernel has none to choose.
+        Seeds the final choice of landmarks. The exact kernel has none to choose.
     verbose : int, default=0
         If positive, show a progress bar.
 
@@ -84,16 +92,31 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         The standard deviation of the loss's slope, as given or estimated.
     eigenvalues_ : ndarray
         Of the kernel matrix divided by the number of rows, largest first.
+    kernel_ : str or callable
+        The kernel that was used. For "auto", it is "hyperbolic" or "rbf".
     gamma_ : float
-        The kernel's gamma, which applies to the columns times `feature_scales_`.
+        The kernel's gamma, which applies to the transformed columns.
+    nu_ : float
+        The kernel's smoothness, if it has one.
     feature_scales_ : ndarray of shape (n_features,)
-        What each column is multiplied by.
+        What each column is multiplied by, before any warping or mixing.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the squared change in the model's output when it is shuffled, on
+        about 256 training rows. It is computed on access, and not for a precomputed kernel.
+    loss_history_ : dict of ndarray
+        After each of the steps "n_iter": the mean "training" loss, and the "risk", which is the
+        loss to expect on new rows.
+    n_samples_fit_ : int
+        The distinct rows that the model was fitted on. A short `budget` may leave some out.
+    tuning_time_ : float
+        The seconds that had gone when the final fit began.
     learning_rate_ : float
         The size of a plain step.
     n_components_ : int
         The number of landmarks.
     landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_features)
         The training rows on which the model is expanded; for a precomputed kernel, their numbers.
+        A category is given as its code.
     dual_coef_ : ndarray of shape (n_components, n_outputs)
         The weight of each landmark's kernel function.
     intercept_ : ndarray of shape (n_outputs,)
@@ -117,8 +140,9 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
 
     def __init__(
         self,
-        kernel: Any = "rbf",
+        kernel: Any = "auto",
         *,
+        budget: float | None = None,
         gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 1.0,
@@ -137,6 +161,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         verbose: int = 0,
     ) -> None:
         self.kernel = kernel
+        self.budget = budget
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -165,8 +190,9 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training data, or its square kernel matrix if ``kernel="precomputed"``.
+        X : {array-like, frame, sparse matrix} of shape (n_samples, n_features)
+            Training data, which may have gaps. A pandas or polars frame may also have categories,
+            strings and dates. If ``kernel="precomputed"``, the square kernel matrix.
         y : array-like of shape (n_samples,)
             Labels.
         sample_weight : float or array-like of shape (n_samples,), default=None
@@ -179,15 +205,19 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         self : EarlyStoppedKernelBoostClassifier
             The fitted estimator.
         """
+        began = time.perf_counter()
         self._check_parameters()
         check_class_weight(self.class_weight)
-        X, y = self._check_data(X, y)
+        X, y, weights = self._check_data(X, y, sample_weight)
         classes, labels = encoded(y)
-        weights = check_weights(sample_weight, len(y))
         factors = class_factors(self.class_weight, classes, labels, weights)
+        warn_of_tiny_heavy_classes(classes, labels, weights, factors)
         present = np.bincount(labels, weights * factors) > 0
         renumbered = (np.cumsum(present) - 1.0)[labels, None]
-        self._boost(X, renumbered, weights, factors, self._splits(X, y, groups))
+        splits = self._splits(X, y, groups)
+        self._boost(
+            Observed(X, renumbered, weights, factors, splits, self._n_levels(), True), began
+        )
         self.classes_, self._present = classes, present
         return self
 

@@ -1,5 +1,6 @@
 """A centre and a spread for each column, which follow it when it is shifted or rescaled."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +16,17 @@ _SPREAD_QUANTILE = 0.8
 
 def as_dense(X: Any) -> Array:
     return X.toarray() if sparse.issparse(X) else X if on_device(X) else np.asarray(X)
+
+
+def filled(X: Any, values: Array) -> Any:
+    """X in double precision, with each gap replaced by its column's value."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        gaps = np.isnan(X.data)
+        X.data[gaps] = values[X.indices[gaps]]
+        return X
+    X, xp = cast(X, np.float64), namespace(X)
+    return xp.where(gaps, like(values, X), X) if (gaps := xp.isnan(X)).any() else X
 
 
 def standardised(X: Any, centres: Array, scales: Array) -> Any:
@@ -43,25 +55,35 @@ class Columns:
     """Medians, and one over the typical distance from them of the entries that differ.
 
     Unlike a standard deviation, that spread ignores outliers and does not magnify a rare level.
-    A constant column has a scale of 0.
+    A constant column has a scale of 0. `gapped` lists the columns in which gaps were seen, and
+    `n_levels` says how many codes each categorical column has.
     """
 
     centres: Array
     scales: Array
+    gapped: Array
+    n_levels: Mapping[int, int]
+
+    def standardise(self, X: Any) -> Any:
+        return standardised(filled(X, self.centres), self.centres, self.scales)
 
 
-def describe_columns(X: Any, rows: Array) -> Columns:
-    wanted = max(2000, _SAMPLED_ENTRIES * X.shape[0] // max(X.size, 1))
+def describe_columns(X: Any, rows: Array, n_levels: Mapping[int, int]) -> Columns:
+    d, wanted = X.shape[1], max(2000, _SAMPLED_ENTRIES * X.shape[0] // max(X.size, 1))
     some = X[rows[:: -(-len(rows) // wanted)]].astype(np.float64)
-    centres, full = np.zeros(X.shape[1]), np.ones(X.shape[1], dtype=bool)
     if sparse.issparse(some):
-        full = 2 * np.bincount(some.indices, minlength=X.shape[1]) >= some.shape[0]
-    centres[full] = np.median(as_dense(some[:, full]), axis=0)
-    spreads = _upper_quantiles(abs(standardised(some, centres, np.ones(X.shape[1]))))
+        gaps = np.bincount(some.indices[np.isnan(some.data)], minlength=d)
+        full = 2 * np.bincount(some.indices, minlength=d) >= some.shape[0]
+    else:
+        gaps, full = np.isnan(some).sum(axis=0), np.ones(d, dtype=bool)
+    centres, known = np.zeros(d), full & (gaps < some.shape[0])
+    centres[known] = (np.nanmedian if gaps.any() else np.median)(as_dense(some[:, known]), axis=0)
+    spreads = _upper_quantiles(abs(standardised(filled(some, centres), centres, np.ones(d))))
     if some.shape[0] < len(rows) and (unseen := np.flatnonzero(spreads == 0)).size:
-        low, high = _ranges(X, rows, unseen)
+        low, high = _ranges(X, rows, unseen, centres)
         spreads[unseen] = np.maximum(high - centres[unseen], centres[unseen] - low)
-    return Columns(centres, _reciprocal(spreads))
+    gapped = np.flatnonzero((gaps > 0) & (gaps < some.shape[0]))
+    return Columns(centres, _reciprocal(spreads), gapped, n_levels)
 
 
 def _upper_quantiles(distances: Any) -> Array:
@@ -80,42 +102,45 @@ def _upper_quantiles(distances: Any) -> Array:
     )
 
 
-def _ends(columns: Array, tile: Any, counted: Array) -> Any:
+def _ends(columns: Array, medians: Array, tile: Any, counted: Array) -> Any:
     if not counted.any():
         return None
-    part = cast(tile[counted][:, like(columns, tile)], np.float64)
+    part = filled(tile[counted][:, like(columns, tile)], medians[columns])
     xp = namespace(part)
     return xp.stack([as_dense(end(part, axis=0)).reshape(-1) for end in (xp.min, xp.max)])
 
 
-def _ranges(X: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
+def _ranges(X: Any, rows: Array, columns: Array, medians: Array) -> tuple[Array, Array]:
     """The least and greatest value of each of these columns, in these rows."""
     counted = np.bincount(rows, minlength=X.shape[0]) > 0
-    found = over_tiles(partial(_ends, columns), X, counted)
+    found = over_tiles(partial(_ends, columns, medians), X, counted)
     ends = np.vstack([pair for pair in found if pair is not None])
     return ends.min(axis=0), ends.max(axis=0)
 
 
-def unit_interval(X: Any, rows: Array) -> Columns:
+def unit_interval(X: Any, rows: Array, medians: Array) -> tuple[Array, Array]:
     """The centres and scales that take each column's range to [0, 1]."""
-    low, high = _ranges(X, rows, np.arange(X.shape[1]))
-    return Columns(low, _reciprocal(high - low))
+    low, high = _ranges(X, rows, np.arange(X.shape[1]), medians)
+    return low, _reciprocal(high - low)
 
 
 def _reciprocal(spreads: Array) -> Array:
     return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 0)
 
 
-def entry_variance(X: Any, rows: Array, weights: Array) -> float:
-    """The variance of all entries together, on which ``gamma="scale"`` is based."""
-    d = X.shape[1]
+def total_variance(X: Any, rows: Array, weights: Array, encode: Callable[[Any], Any]) -> float:
+    """The variance of all encoded entries together, times the number of columns.
+
+    ``gamma="scale"`` is one over it.
+    """
+    d = encode(X[rows[:1]]).shape[1]
 
     def squares(mean: float, tile: Any) -> Array:
+        tile = encode(tile)
         if not sparse.issparse(tile):
-            return ((cast(tile, np.float64) - mean) ** 2).sum(axis=1)
-        tile = tile.astype(np.float64)
+            return ((tile - mean) ** 2).sum(axis=1)
         tile.data = (tile.data - mean) ** 2
         return tile @ np.ones(d) + (d - np.diff(tile.indptr)) * mean**2
 
-    mean = weights @ by_row(lambda tile: cast(tile, np.float64).sum(axis=1), X)[rows] / d
-    return float(weights @ by_row(partial(squares, float(mean)), X)[rows] / d)
+    mean = weights @ by_row(lambda tile: encode(tile).sum(axis=1), X)[rows] / d
+    return float(weights @ by_row(partial(squares, float(mean)), X)[rows])

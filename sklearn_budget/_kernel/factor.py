@@ -4,16 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from .._design import Array, Shards
+from .._design import Array, Shards, spans
 from .kernels import OF_DISTANCE, Block, Kernel
-from .pivots import Pivots, not_semidefinite
+from .pivots import Pivots, not_semidefinite, points_at
 from .sample import Sample
 from .sharded import ShardedTiles
 from .tiles import Tiles
 
 # Single precision is worth having from this many entries, and is safe while whitening magnifies
 # the kernel's rounding by less than this.
-_SINGLE_ENTRIES, _SINGLE_MAGNIFICATION = 2**22, 300.0
+_SINGLE_ENTRIES, SINGLE_MAGNIFICATION = 2**22, 300.0
 
 
 class Factor:
@@ -23,23 +23,34 @@ class Factor:
 
     def __init__(self, kernel: Kernel, sample: Sample, pivots: Pivots) -> None:
         self.kernel, self.sample, self.pivots = kernel, sample, pivots
-        rows = sample.rows[pivots.places]
-        self.landmarks = kernel.landmarks(sample.X[rows], rows)
+        points = points_at(kernel, sample, pivots.places)
+        self.landmarks = kernel.landmarks(points, sample.rows[pivots.places])
         self.rank = len(pivots.places)
+        self.dtype = self.precision(kernel, len(sample.rows), pivots)
+        kind = ShardedTiles if isinstance(sample.X, Shards) else Tiles
+        self.tiles = kind(kernel, self.landmarks, self.dtype, sample.X, sample.rows, sample.folds)
+
+    @staticmethod
+    def precision(kernel: Kernel, n_rows: int, pivots: Pivots) -> np.dtype[np.floating]:
         single = (
             kernel.form in OF_DISTANCE
-            and len(sample.rows) * self.rank >= _SINGLE_ENTRIES
-            and np.linalg.norm(pivots.whitener, axis=0).max() <= _SINGLE_MAGNIFICATION
+            and n_rows * len(pivots.places) >= _SINGLE_ENTRIES
+            and np.linalg.norm(pivots.whitener, axis=0).max() <= SINGLE_MAGNIFICATION
         )
-        self.dtype: np.dtype[np.floating] = np.dtype(np.float32 if single else np.float64)
-        kind = ShardedTiles if isinstance(sample.X, Shards) else Tiles
-        self.tiles = kind(kernel, self.landmarks, self.dtype, sample.X, sample.rows)
+        return np.dtype(np.float32 if single else np.float64)
 
     def kernel_rows(self, places: Array) -> Array:
         """For a few rows, which are fetched."""
         if not self.rank:
             return np.empty((len(places), 0))
-        return self._block(self.sample.X[self.sample.rows[places]])
+        return self._block(points_at(self.kernel, self.sample, places))
+
+    def values_on(self, some: Sample, coef: Array) -> Array:
+        """Of these functions, on a part of the sample that has been fetched."""
+        values = np.tile(coef[-1], (len(some.rows), 1))
+        for part in spans(0, len(values) if self.rank else 0, 1024):
+            values[part] += self._block(points_at(self.kernel, some, part)) @ coef[:-1]
+        return values
 
     @cached_property
     def _block(self) -> Block:
@@ -52,7 +63,7 @@ class Factor:
 
     def unexplained(self, explained: Array) -> Array:
         """What the landmarks leave of each row's diagonal entry."""
-        diagonal = self.kernel.diagonal(self.sample.X, self.sample.rows)
+        diagonal = self.kernel.diagonal(self.sample.X, self.sample.rows, self.sample.folds)
         left = diagonal - explained
         if self.kernel.is_given and left.min() < -0.01 * np.abs(diagonal).max():
             row = self.sample.rows[left.argmin()]

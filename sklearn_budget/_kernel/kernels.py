@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from operator import imul
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,33 +13,38 @@ from scipy import sparse, special
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
-from .._design import Array, by_row, cast, like, namespace, on_device, spans
-from .columns import as_dense, standardised, with_short_tails
+from .._design import Array, cast, like, namespace, on_device, over_tiles, spans, to_host
+from .columns import as_dense
+from .transform import Transform
 
 Block = Callable[[Any], Array]
 
 _ELEMENTARY = (0.5, 1.5, 2.5)  # values of nu that need no Bessel function
 _FETCHED_ROWS = 10_000
-_DENSE_COLUMNS = 256  # a sparse block this narrow is multiplied faster as a dense one
 # A distance taken from inner products has an error of eps times the squared norms.
 _SINGLE_NORM, _DOUBLE_NORM = 64.0, 1e4
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A named kernel of ``(x − centres)·scales``, or the user's own of x as it is.
-
-    Beyond its entry in `bends`, a scaled column grows only logarithmically.
-    """
+    """A named kernel of the points that `transform` gives, or the user's own of plain rows."""
 
     form: Any
-    centres: Array
-    scales: Array
     gamma: float
     degree: int
     coef0: float
     nu: float
-    bends: Array | None = None
+    transform: Transform | None = None
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        transform = state["transform"] and Transform.restore(state["transform"])
+        return replace(cls(**state), transform=transform)
+
+    def state(self) -> dict[str, Any]:
+        """As plain containers and arrays, so that a pickle names no private class."""
+        return vars(self) | {"transform": self.transform and asdict(self.transform)}
 
     @property
     def is_given(self) -> bool:
@@ -50,44 +55,43 @@ class Kernel:
         special = self.form == "matern" and self.nu not in (*_ELEMENTARY, math.inf)
         return not (self.is_given or special)
 
+    def points(self, X: Any, folds: Array | None = None) -> Any:
+        """What the kernel compares. Training rows come with their `folds`, and new ones without."""
+        return X if self.transform is None else self.transform(X, folds)
+
     def landmarks(self, points: Any, rows: Array) -> Any:
-        """What must be kept of these training rows, and their numbers, to evaluate the kernel."""
+        """What the kernel needs of these training points, and their row numbers, as landmarks."""
         return rows if self.form == "precomputed" else points
 
     def against(self, landmarks: Any, dtype: DTypeLike = np.float64) -> Block:
-        """The function from rows of X to their block of the kernel, as a new array."""
+        """The function from points to their block of the kernel, as a new array."""
         if self.form == "precomputed":
             return lambda X: as_dense(X[:, landmarks]).astype(dtype)
         if callable(self.form):
             return lambda X: _called(self.form, X, landmarks).astype(dtype)
-        narrow = landmarks.shape[1] <= _DENSE_COLUMNS or self.form.startswith("sobolev")
-        dense = narrow or not sparse.issparse(landmarks)
+        block = FORMS[self.form](self, landmarks, np.dtype(dtype))
+        return lambda Z: cast(block(Z), dtype)
 
-        def points(X: Any) -> Any:
-            X = as_dense(X) if dense else sparse.csr_array(X)
-            Z = standardised(X, self.centres, self.scales)
-            return Z if self.bends is None else with_short_tails(Z, self.bends)
-
-        block = FORMS[self.form](self, points(landmarks), np.dtype(dtype))
-        return lambda X: cast(block(points(X)), dtype)
-
-    def diagonal(self, X: Any, rows: Array) -> Array:
+    def diagonal(self, X: Any, rows: Array, folds: Array) -> Array:
+        """For these rows of X, which are in these folds."""
         if self.form in OF_DISTANCE:
             return np.ones(len(rows))
         if self.form == "precomputed":
             return X.diagonal()[rows].astype(np.float64)
         if len(rows) < min(X.shape[0] / 2, _FETCHED_ROWS):
-            return self._own_values(X[rows])
-        return by_row(self._own_values, X)[rows]
+            return self._own_values(X[rows], folds)
+        every = np.zeros(X.shape[0], folds.dtype)
+        every[rows] = folds
+        return np.concatenate(over_tiles(self._own_values, X, every))[rows]
 
-    def _own_values(self, X: Any) -> Array:
+    def _own_values(self, X: Any, folds: Any) -> Array:
         if callable(self.form):
             parts = (X[part] for part in spans(0, X.shape[0], 128))
             return np.concatenate([self.against(part)(part).diagonal().copy() for part in parts])
+        Z = self.points(X, to_host(folds))
         if self.form.startswith("sobolev"):
-            Z = standardised(as_dense(X), self.centres, self.scales)
             return namespace(Z).prod(_spline(self.form, Z, Z), axis=1)
-        norms = _squared_norms(standardised(X, self.centres, self.scales))
+        norms = squared_norms(Z)
         return norms if self.form == "linear" else (self.gamma * norms + self.coef0) ** self.degree
 
 
@@ -104,7 +108,7 @@ def _called(function: Callable[[Any, Any], Any], A: Any, B: Any) -> Array:
     return block
 
 
-def _squared_norms(Z: Any) -> Array:
+def squared_norms(Z: Any) -> Array:
     return Z.multiply(Z).sum(axis=1) if sparse.issparse(Z) else namespace(Z).vecdot(Z, Z)
 
 
@@ -120,15 +124,20 @@ def _distances(Z: Any, landmarks: Array, power: int) -> Any:
     return sum(abs(Z[:, j, None] - line) ** power for j, line in enumerate(like(landmarks.T, Z)))
 
 
-def _minus_squared_distances(landmarks: Any, gamma: float, dtype: np.dtype) -> Block:
-    """``−gamma·‖z − l‖²``, which for dense rows is a single matrix product."""
-    norms = gamma * _squared_norms(landmarks)
+def _minus_squared_distances(
+    landmarks: Any, gamma: float, dtype: np.dtype, single_norm: float = _SINGLE_NORM
+) -> Block:
+    """``−gamma·‖z − l‖²``, which for dense rows is a single matrix product.
+
+    Single precision serves for the landmarks whose scaled squared norm is up to `single_norm`.
+    """
+    norms = gamma * squared_norms(landmarks)
     if sparse.issparse(landmarks):
         products = _products(2 * gamma * landmarks)
-        return lambda Z: np.minimum(products(Z) - norms - gamma * _squared_norms(Z)[:, None], 0)
-    if np.count_nonzero(norms > _SINGLE_NORM) > len(norms) / 3:
+        return lambda Z: np.minimum(products(Z) - norms - gamma * squared_norms(Z)[:, None], 0)
+    if np.count_nonzero(norms > single_norm) > len(norms) / 3:
         dtype = np.dtype(np.float64)
-    far = np.flatnonzero(norms > (_SINGLE_NORM if dtype == np.float32 else _DOUBLE_NORM))
+    far = np.flatnonzero(norms > (single_norm if dtype == np.float32 else _DOUBLE_NORM))
     root, remote = math.sqrt(gamma), landmarks[far]
     right = np.column_stack([2 * root * landmarks, -np.ones(len(norms)), -norms])
     right[far] = 0
@@ -139,7 +148,7 @@ def _minus_squared_distances(landmarks: Any, gamma: float, dtype: np.dtype) -> B
 
     def block(Z: Array) -> Array:
         xp = namespace(Z)
-        own = xp.clip(gamma * _squared_norms(Z), None, 1e30)[:, None]
+        own = xp.clip(gamma * squared_norms(Z), None, 1e30)[:, None]
         left = xp.concat([xp.clip(root * Z, -1e12, 1e12), own, xp.ones_like(own)], axis=1)
         exponents = cast(left, dtype) @ like(right, Z).T
         if len(far):
@@ -162,6 +171,31 @@ def decay(exponents: Array) -> Array:
 def _rbf(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
     exponents = _minus_squared_distances(landmarks, kernel.gamma, dtype)
     return lambda Z: decay(exponents(Z))
+
+
+def _hyperbolic(kernel: Kernel, landmarks: Any, dtype: np.dtype) -> Block:
+    """``exp(nu − √(nu² + 2·nu·gamma·r²))``: rbf nearby, with exponential tails.
+
+    It tends to the rbf kernel as nu grows, and to ``exp(−r)`` as nu shrinks. Unlike that one it has
+    no cusp to magnify rounding, so it can be computed in single precision.
+    """
+    nu = kernel.nu
+    if nu == math.inf:
+        return _rbf(kernel, landmarks, dtype)
+    single_norm = 2 * _SINGLE_NORM / float(np.clip(nu, 0.05, 1))
+    exponents = _minus_squared_distances(landmarks, 2 * kernel.gamma, dtype, single_norm)
+
+    def block(Z: Any) -> Array:
+        # Written as −2q / (1 + √(1 + 2q/nu)), in which nothing cancels when nu is large.
+        doubled = cast(exponents(Z), dtype)
+        root = doubled * (-1 / nu)
+        root += 1
+        root = abs(root) ** 0.5 if on_device(Z) else np.sqrt(np.abs(root, out=root), out=root)
+        root += 1
+        doubled /= root
+        return decay(doubled)
+
+    return block
 
 
 def _with_short_indices(Z: Any) -> Any:
@@ -227,8 +261,8 @@ def _spline(form: str, a: Any, b: Any) -> Any:
 
 
 def _sobolev(kernel: Kernel, landmarks: Array, _: np.dtype) -> Block:
-    """A product over the columns."""
-    varying = np.flatnonzero(kernel.scales).tolist() or [0]
+    """A product over the columns. One in which every landmark is 0 gives a factor of 1."""
+    varying = np.flatnonzero(landmarks.any(axis=0)).tolist() or [0]
     return lambda Z: reduce(
         imul, (_spline(kernel.form, Z[:, j, None], like(landmarks[:, j], Z)) for j in varying)
     )
@@ -238,9 +272,10 @@ FORMS: dict[str, Callable[[Kernel, Any, np.dtype], Block]] = {
     "rbf": _rbf,
     "laplacian": _laplacian,
     "matern": _matern,
+    "hyperbolic": _hyperbolic,
     "polynomial": _polynomial,
     "linear": _linear,
     "sobolev1": _sobolev,
     "sobolev2": _sobolev,
 }
-OF_DISTANCE = ("rbf", "laplacian", "matern")
+OF_DISTANCE = ("rbf", "laplacian", "matern", "hyperbolic")

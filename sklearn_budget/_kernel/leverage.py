@@ -1,8 +1,4 @@
-"""The risk that generalised cross-validation misses by giving every row the mean leverage.
-
-It matters where some rows lie apart from the rest. A fit that has run for long passes through
-them, and swings wildly around them, where a new row may fall.
-"""
+"""What leaving out one row at a time shows, from the ridge fit for which that is exact."""
 
 import numpy as np
 
@@ -14,10 +10,31 @@ _RIDGES = 2.0 ** np.arange(2, -56, -1)  # of the largest eigenvalue
 _LEAST_UNSEEN = 1e-10
 
 
+def equivalent_ridge(spectrum: Spectrum, dof: float) -> float:
+    """The ridge whose fit has so many degrees of freedom."""
+    ridges = _RIDGES * spectrum.values[0]
+    freedom = spectrum.values @ (1 / np.add.outer(spectrum.values, ridges))
+    return float(np.exp(np.interp(dof, freedom, np.log(ridges))))
+
+
+def leave_one_out(spectrum: Spectrum, Y: Array, ridge: float, places: Array) -> Array:
+    """What the ridge fit to all other observations predicts at each of these places."""
+    sample, inverses, found = spectrum.factor.sample, 1 / (spectrum.values + ridge), []
+    for part in spans(0, len(places), 1024):
+        rows = places[part]
+        Z = spectrum.functions(rows)
+        unseen = 1 - sample.weights[rows] / sample.counts[rows] * (Z**2 @ inverses)
+        residuals = Y[rows] - Z @ (inverses[:, None] * spectrum.pulls)
+        found.append(Y[rows] - residuals / np.maximum(unseen, _LEAST_UNSEEN)[:, None])
+    return np.vstack(found)
+
+
 def hidden_risk(spectrum: Spectrum, Y: Array, dof: Array) -> Array:
     """For fits of these degrees of freedom, the leave-one-out loss less the generalised one.
 
-    Both are those of the ridge fit with the same freedom, for which leaving out is exact.
+    Generalised cross-validation gives every row the mean leverage. That matters where some rows lie
+    apart from the rest: a fit that has run for long passes through them, and swings wildly around
+    them, where a new row may fall. Both losses are those of the ridge fit with the same freedom.
     """
     factor, values = spectrum.factor, spectrum.values
     sample, places = factor.sample, factor.pivots.places

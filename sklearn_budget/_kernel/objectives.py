@@ -16,10 +16,10 @@ _DEVIATIONS_A_MAD = 1.4826
 
 
 @dataclass(frozen=True)
-class Objective:
+class ScaledLoss:
     """The model is ``offset + unit·z``, where z starts at `start` and the loss is of z and `data`.
 
-    `stand_in` holds targets for the squared loss, with which the bandwidth and rank are chosen.
+    `stand_in` holds targets for the squared loss, with which the kernel and rank are chosen.
     `steepest` bounds the curvature. `least_dispersion` is 0 where the noise level is free.
     """
 
@@ -31,6 +31,11 @@ class Objective:
     unit: Array
     steepest: float = 1.0
     least_dispersion: float = 0.0
+
+    def trust(self) -> Array:
+        """For a numeric target: 1, or less the further a row's stand-in has been pulled in."""
+        pulled = np.abs(self.data - self.stand_in).max(axis=1)
+        return np.maximum(1 / (1 + pulled), 1e-3) ** 2
 
 
 def _root_mean_squares(Y: Array, weights: Array) -> Array:
@@ -46,37 +51,31 @@ def _median(Y: Array, weights: Array) -> Array:
     ).mean(axis=0)
 
 
-def _squared_error(sample: Sample, intercept: bool) -> Objective:
+def _squared_error(sample: Sample, intercept: bool) -> ScaledLoss:
     y = sample.y
     offset = y[0] + sample.weights @ (y - y[0]) if intercept else np.zeros(y.shape[1])
     unit = _root_mean_squares(y - offset, sample.weights)
     Y = (y - offset) / unit
-    return Objective(_losses.SQUARED_ERROR, Y, Y, np.zeros(y.shape[1]), offset, unit)
+    return ScaledLoss(_losses.SQUARED_ERROR, Y, Y, np.zeros(y.shape[1]), offset, unit)
 
 
-def _huber(sample: Sample, intercept: bool) -> Objective:
+def _huber(sample: Sample, intercept: bool) -> ScaledLoss:
     """Its unit is provisional: `with_huber_bend` sets it once there is a fit to judge noise by."""
     y, weights = sample.y, sample.weights
     offset = _median(y, weights) if intercept else np.zeros(y.shape[1])
     reach = 2 * np.quantile(abs(y - offset), 0.75, axis=0, weights=weights, method="inverted_cdf")
     unit = np.where(reach > 0, reach, _root_mean_squares(y - offset, weights))
     Y = (y - offset) / unit
-    return Objective(_losses.HUBER, Y, np.clip(Y, -1.5, 1.5), np.zeros(y.shape[1]), offset, unit)
+    return ScaledLoss(_losses.HUBER, Y, np.clip(Y, -1.5, 1.5), np.zeros(y.shape[1]), offset, unit)
 
 
-def _pull(_: Array, slopes: Array) -> tuple[Array, Array]:
-    return np.zeros(1), slopes
-
-
-def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
+def with_huber_bend(objective: ScaledLoss, spectrum: Spectrum) -> ScaledLoss:
     """Rescale so that the loss bends at 1.345 deviations of the noise.
 
     The deviation comes from the residuals of squared-loss fits to targets that are each time
     pulled in to within the bend of the last fit.
     """
-    factor, weights = spectrum.factor, spectrum.factor.sample.weights
-    rate, targets = 1 / spectrum.values.sum(), objective.stand_in
-
+    weights, rate = spectrum.factor.sample.weights, 1 / spectrum.values.sum()
     for _ in range(4):
         trace = squared_trace(spectrum, rate)
         # Pulled-in targets lie near the last fit, which must not be taken for a lack of noise.
@@ -85,17 +84,14 @@ def with_huber_bend(objective: Objective, spectrum: Spectrum) -> Objective:
         residuals = objective.data - fitted
         noise = _DEVIATIONS_A_MAD * _median(abs(residuals), weights) / trace.unfitted[best] ** 0.5
         bend = _HUBER_BEND * np.maximum(noise, 1e-3)
-        targets = fitted + np.clip(residuals, -2 * bend, 2 * bend)
-        nothing = np.zeros((factor.rank + 1, targets.shape[1]))
-        pulls = spectrum.basis.T @ factor.tiles.sweep(nothing, _pull, weights[:, None] * targets)[1]
-        spectrum = replace(spectrum, pulls=pulls, energy=weights @ targets**2)
+        spectrum = spectrum.with_targets(fitted + np.clip(residuals, -2 * bend, 2 * bend))
     return replace(objective, data=objective.data / bend, unit=objective.unit * bend)
 
 
 def _classification(
     two: _losses.ArrayLoss, many: _losses.ArrayLoss, odds_a_unit: float
-) -> Callable[[Sample, bool], Objective]:
-    def objective(sample: Sample, intercept: bool) -> Objective:
+) -> Callable[[Sample, bool], ScaledLoss]:
+    def objective(sample: Sample, intercept: bool) -> ScaledLoss:
         shares = np.bincount(sample.strata, sample.weights)
         k, logs = len(shares), np.log(shares) * intercept
         Y = (sample.y == np.arange(k)) - (shares if intercept else 1 / k)
@@ -104,9 +100,11 @@ def _classification(
         if k == 2:
             start, unit = np.diff(logs) / odds_a_unit, np.array([odds_a_unit])
             steepest = 0.25 if logistic else 1.0
-            return Objective(two, 2 * sample.y - 1, Y[:, 1:], start, np.zeros(1), unit, steepest, 1)
+            return ScaledLoss(
+                two, 2 * sample.y - 1, Y[:, 1:], start, np.zeros(1), unit, steepest, 1
+            )
         start, steepest = logs - logs.mean(), 0.5 if logistic else 1.0
-        return Objective(many, sample.y, Y, start, np.zeros(k), np.ones(k), steepest, k - 1)
+        return ScaledLoss(many, sample.y, Y, start, np.zeros(k), np.ones(k), steepest, k - 1)
 
     return objective
 

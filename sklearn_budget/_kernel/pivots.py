@@ -35,6 +35,11 @@ def not_semidefinite(evidence: str) -> ValueError:
     )
 
 
+def points_at(kernel: Kernel, sample: Sample, places: Array | slice) -> Any:
+    """The kernel's points for a few places in the sample, whose rows are fetched."""
+    return kernel.points(sample.X[sample.rows[places]], sample.folds[places])
+
+
 def _square(kernel: Kernel, points: Any, rows: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         K = kernel.against(kernel.landmarks(points, rows))(points)
@@ -65,7 +70,7 @@ def _inverse(upper: Array) -> Array:
 
 def all_pivots(kernel: Kernel, sample: Sample, rounding: float) -> Pivots:
     """The exact kernel: every row but those that the others explain to within rounding."""
-    K = _square(kernel, sample.X[sample.rows], sample.rows)
+    K = _square(kernel, points_at(kernel, sample, slice(None)), sample.rows)
     # Each row is judged against its own size, or one huge row would hide all the others.
     sizes = np.sqrt(np.maximum(K.diagonal(), max(rounding / _EXACT_FLOOR * 10, 1e-300)))
     K /= sizes
@@ -99,15 +104,16 @@ def more_pivots(
     worst = np.argsort(-unexplained, kind="stable")[: (rank - m) // 8 + 8] if m else drawn
     pool = np.union1d(drawn, worst)
     rows = sample.rows[pool]
-    points, diagonal = sample.X[rows], kernel.diagonal(sample.X, rows)
+    points = points_at(kernel, sample, pool)
+    diagonal = kernel.diagonal(sample.X, rows, sample.folds[pool])
 
     def columns(chosen: Any, numbers: Array) -> Array:
         return kernel.against(kernel.landmarks(chosen, numbers))(points)
 
     F = np.empty((len(pool), rank), order="F")
     if m:
-        numbers = sample.rows[known.places]
-        F[:, :m] = columns(sample.X[numbers], numbers) @ known.whitener
+        found = columns(points_at(kernel, sample, known.places), sample.rows[known.places])
+        F[:, :m] = found @ known.whitener
     left = diagonal - np.einsum("ij,ij->i", F[:, :m], F[:, :m])
     floor = np.maximum(_RANDOM_FLOOR * diagonal, 10 * rounding)
     taken: list[int] = []

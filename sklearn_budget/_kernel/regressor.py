@@ -1,5 +1,6 @@
 """The kernel boosting regressor."""
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -7,12 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
 
+from .._checks import check_number
 from .._design import Array
-from .._inputs import check_weights
 from .._outputs import Regressor, follows_input
 from .base import KernelBoost
-from .objectives import REGRESSION
+from .diagnostics import warn_of_wild_targets
+from .intervals import Calibration, calibrations
+from .objectives import REGRESSION, ScaledLoss
+from .sample import Observed
+from .spectrum import Spectrum
+from .trace import Trace
 
 
 class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
@@ -23,9 +30,15 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
 
     Parameters
     ----------
-    kernel : str or callable, default="rbf"
-        "rbf", "laplacian", "matern", "polynomial", "linear", "sobolev1", "sobolev2",
+    kernel : str or callable, default="auto"
+        "auto" learns the kernel's smoothness, a transform of each column, and the metric. With a
+        `gamma` other than "adaptive", it is "rbf". The named kernels are "rbf", "laplacian",
+        "matern", "hyperbolic", "polynomial", "linear", "sobolev1" and "sobolev2". Your own is
         "precomputed", or a function ``k(A, B)`` that returns the matrix.
+    budget : float, default=None
+        Seconds for `fit`, which plans its tuning, its rank and if need be a sample of the rows so
+        as to end by then. It holds to 1.25 times that. A budget too small for any fit raises
+        `BudgetTooSmallError` at once. Without one, the model does not depend on the clock.
     gamma : "adaptive", "scale", "auto" or float, default="adaptive"
         "adaptive" learns the bandwidth and a scale for each column, so that shifting or rescaling
         a column changes nothing and noise columns fade. The others mean what they do in `SVC`.
@@ -34,7 +47,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
     coef0 : float, default=1.0
         The constant in the polynomial kernel.
     nu : float, default=1.5
-        The smoothness of the Matérn kernel.
+        The smoothness of the Matérn or the hyperbolic kernel.
     loss : {"squared_error", "huber"}, default="squared_error"
         "huber" resists outliers in y. It turns linear at 1.345 deviations of the noise.
     stopping : str or None, default="auto"
@@ -43,11 +56,11 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
     noise_std : float or array-like of shape (n_targets,), default=None
         The noise's standard deviation, if known, for "critical_radius" and "discrepancy".
     cv : int, splitter or iterable of splits, default=None
-        For rows that are not independent. The bandwidth and the stop are chosen on these splits,
+        For rows that are not independent. The kernel and the stop are chosen on these splits,
         and the model is fitted on all rows.
     n_components : int, "auto" or None, default="auto"
         The rank of the kernel's factor. None is the exact kernel. "auto" is exact up to 1,500
-        rows, and beyond that doubles the rank while it pays, up to 4,096.
+        rows, and beyond that doubles the rank while it pays: up to 4,096, or as `budget` allows.
     learning_rate : float or "auto", default="auto"
         The size of a plain step. "auto" is one over the kernel's mean diagonal and the loss's
         greatest curvature.
@@ -58,7 +71,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
     fit_intercept : bool, default=True
         Whether to start from a constant fit, and not from zero.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the choice of landmarks. The exact kernel has none to choose.
+        Seeds the final choice of landmarks. The exact kernel has none to choose.
     verbose : int, default=0
         If positive, show a progress bar.
 
@@ -72,16 +85,31 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         The noise's standard deviation, as given or estimated.
     eigenvalues_ : ndarray
         Of the kernel matrix divided by the number of rows, largest first.
+    kernel_ : str or callable
+        The kernel that was used. For "auto", it is "hyperbolic" or "rbf".
     gamma_ : float
-        The kernel's gamma, which applies to the columns times `feature_scales_`.
+        The kernel's gamma, which applies to the transformed columns.
+    nu_ : float
+        The kernel's smoothness, if it has one.
     feature_scales_ : ndarray of shape (n_features,)
-        What each column is multiplied by.
+        What each column is multiplied by, before any warping or mixing.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the squared change in the model's output when it is shuffled, on
+        about 256 training rows. It is computed on access, and not for a precomputed kernel.
+    loss_history_ : dict of ndarray
+        After each of the steps "n_iter": the mean "training" loss, and the "risk", which is the
+        loss to expect on new rows.
+    n_samples_fit_ : int
+        The distinct rows that the model was fitted on. A short `budget` may leave some out.
+    tuning_time_ : float
+        The seconds that had gone when the final fit began.
     learning_rate_ : float
         The size of a plain step.
     n_components_ : int
         The number of landmarks.
     landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_features)
         The training rows on which the model is expanded; for a precomputed kernel, their numbers.
+        A category is given as its code.
     dual_coef_ : ndarray of shape (n_components, n_outputs)
         The weight of each landmark's kernel function.
     intercept_ : ndarray of shape (n_outputs,)
@@ -105,8 +133,9 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
 
     def __init__(
         self,
-        kernel: Any = "rbf",
+        kernel: Any = "auto",
         *,
+        budget: float | None = None,
         gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 1.0,
@@ -124,6 +153,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         verbose: int = 0,
     ) -> None:
         self.kernel = kernel
+        self.budget = budget
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -151,8 +181,9 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training data, or its square kernel matrix if ``kernel="precomputed"``.
+        X : {array-like, frame, sparse matrix} of shape (n_samples, n_features)
+            Training data, which may have gaps. A pandas or polars frame may also have categories,
+            strings and dates. If ``kernel="precomputed"``, the square kernel matrix.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Targets.
         sample_weight : float or array-like of shape (n_samples,), default=None
@@ -165,13 +196,23 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         self : EarlyStoppedKernelBoost
             The fitted estimator.
         """
+        began = time.perf_counter()
         self._check_parameters()
-        X, y = self._check_data(X, y, multi_output=True, y_numeric=True)
+        X, y, weights = self._check_data(X, y, sample_weight, multi_output=True, y_numeric=True)
         Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        weights, splits = check_weights(sample_weight, len(Y)), self._splits(X, Y, groups)
-        self._boost(X, Y.reshape(len(Y), -1), weights, np.ones(len(Y)), splits)
+        splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
+        if self.loss == "squared_error":
+            warn_of_wild_targets(targets, weights)
+        data = Observed(X, targets, weights, np.ones(len(Y)), splits, self._n_levels(), False)
+        self._boost(data, began)
         self._one_target = Y.ndim == 1
         return self
+
+    def _calibrate(
+        self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, trace: Trace
+    ) -> None:
+        dof = float(np.interp(self.n_iter_, trace.steps, trace.dof))
+        self._calibrations = calibrations(spectrum, objective, coef, dof)
 
     def _shaped(self, outputs: Array) -> Array:
         return outputs[:, 0] if self._one_target else outputs
@@ -191,6 +232,41 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
             In double precision.
         """
         return self._shaped(self._outputs(X))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """For each row, a range that a new target falls in with this probability.
+
+        The range comes from the residuals of rows that the model had not seen, and is wider where
+        they were larger. The probability holds on average over rows like the training rows.
+
+        Parameters
+        ----------
+        X : {array-like, frame, sparse matrix} of shape (n_samples, n_features)
+            Rows to predict for.
+        coverage : float, default=0.9
+            Above 0 and below 1. As many targets are expected below the range as above it.
+
+        Returns
+        -------
+        bounds : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper end.
+        """
+        check_is_fitted(self)
+        if check_number("coverage", coverage, above=0) >= 1:
+            raise ValueError(f"coverage must be below 1, such as 0.9 for 90%; got {coverage!r}.")
+        return self._interval(X, float(coverage))
+
+    @follows_input
+    def _interval(self, X: Any, coverage: float = 0.9) -> Array:
+        if self._calibrations is None:
+            raise ValueError(
+                "This model holds no residuals to make intervals from: it was stored by an earlier "
+                "release, or cut from a longer fit by a search. Fit it again."
+            )
+        X = self._check_rows(X)
+        pairs = zip(map(Calibration.restore, self._calibrations), self._evaluate(X).T, strict=True)
+        bounds = [calibration.interval(X, predicted, coverage) for calibration, predicted in pairs]
+        return bounds[0] if self._one_target else np.stack(bounds, axis=1)
 
     def staged_predict(self, X: Any, iterations: Iterable[int] | None = None) -> Iterator[Array]:
         """Predictions after other numbers of steps.

@@ -4,18 +4,20 @@ Merging copies is what makes a weight equal to repeated rows. It also keeps a ro
 vouching for it, which would make noise look like signal to every stopping rule.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from .._design import Array, by_row, cast, like, namespace
-from .columns import Columns, describe_columns, standardised
+from .._design import Array, by_row
+from .columns import Columns, describe_columns
+from .copies import near_copies, recur_by_nature, row_hashes
 
-_VALIDATION_ROWS = 1500  # default folds are added until they hold out this many
-_FEW_LEVELS = 32
+N_FOLDS = 5  # on which effects are cross-fitted, and the kernel is tuned
+_VALIDATION_ROWS = 1500  # default splits are added until they hold out this many
+_ROWS_A_CLASS = 30  # that thinning leaves, if the class has them
 
 
 class Split(NamedTuple):
@@ -26,8 +28,75 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Observed:
+    """What `fit` was given, once checked.
+
+    `y` has a column for each target, or one of labels counted from 0. `weights` are counts, and
+    `factors` weigh a row without counting it. `n_levels` says how many codes each categorical
+    column has.
+    """
+
+    X: Any
+    y: Array
+    weights: Array
+    factors: Array
+    splits: Sequence[tuple[Array, Array]]
+    n_levels: Mapping[int, int]
+    labelled: bool
+
+    @property
+    def n_outputs(self) -> int:
+        """Of the model: one for each target or class, except that two classes need only one."""
+        n_classes = int(self.y.max()) + 1 if self.labelled else 0
+        return n_classes if n_classes > 2 else self.y.shape[1]
+
+    def thinned(self, size: int) -> Self:
+        """About so many of the rows, fetched into memory."""
+        counted = np.flatnonzero(self.weights * self.factors)
+        if len(counted) <= size:
+            return self
+        strata = self.y[counted, 0].astype(np.intp) * self.labelled
+        places, stands_for = thin(strata, size)
+        rows, numbers = counted[places], np.full(len(self.y), -1)
+        numbers[rows] = np.arange(len(rows))
+
+        def kept(side: Array) -> Array:
+            return (found := numbers[side])[found >= 0]
+
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            weights=self.weights[rows],
+            factors=self.factors[rows] * stands_for,
+            splits=[(kept(train), kept(test)) for train, test in self.splits],
+        )
+
+
+def thin(strata: Array, size: int) -> tuple[Array, Array]:
+    """About `size` random places, with some of every stratum, and how many each stands for."""
+    totals = np.bincount(strata)
+    least = min(_ROWS_A_CLASS, size // (2 * len(totals)) + 1)
+    chances = np.clip(least / np.maximum(totals, 1), size / len(strata), 1)[strata]
+    drawn = np.random.default_rng(0).random(len(strata)) < chances
+    places = np.flatnonzero(drawn)
+    missed = np.flatnonzero((totals > 0) & (np.bincount(strata[places], None, len(totals)) == 0))
+    places = np.union1d(places, np.array([np.argmax(strata == s) for s in missed], np.intp))
+    return places, 1 / chances[places]
+
+
+def _dealt(n: int, n_folds: int, rng: np.random.Generator) -> Array:
+    """A fold for each row, such that every `n_folds` rows in turn have one of each."""
+    hands = np.tile(np.arange(n_folds, dtype=np.int8), (n // n_folds + 1, 1))
+    return rng.permuted(hands, axis=1).ravel()[:n]
+
+
+@dataclass(frozen=True)
 class Sample:
-    """`weights` sum to 1. `counts` are the independent observations that each row stands for."""
+    """`weights` sum to 1. `counts` are the independent observations that each row stands for.
+
+    `splits` are the user's own. `folds` follow them where they can, and are otherwise stratified.
+    """
 
     X: Any
     rows: Array
@@ -37,51 +106,83 @@ class Sample:
     counts: Array
     columns: Columns
     splits: list[Split]
+    folds: Array
+    labelled: bool
 
-    @property
+    @cached_property
     def size(self) -> float:
         """The number of equally weighted observations that would be as informative."""
         return float(1 / np.sum(self.weights**2 / self.counts))
 
-    def folds(self) -> list[Split]:
+    def fold_shares(self) -> Array:
+        """The share of each row's observations in each fold. They are dealt from its own onward."""
+        counts = self.counts[:, None]
+        turn = (np.arange(N_FOLDS) - self.folds[:, None]) % N_FOLDS
+        if self.splits:
+            return (turn == 0).astype(np.float32)
+        return ((counts - turn + N_FOLDS - 1) // N_FOLDS / counts).astype(np.float32)
+
+    def validation_splits(self) -> list[Split]:
         """The user's splits, or else stratified folds, of which a large sample needs only some."""
         if self.splits:
             return self.splits
         n, rng = len(self.rows), np.random.default_rng(0)
-        n_folds = 5 if n < 10 * _VALIDATION_ROWS else 10
-        dealt = rng.permuted(np.tile(np.arange(n_folds), (n // n_folds + 1, 1)), axis=1).ravel()[:n]
-        folds, left = [], self.counts - 1
-        for fold in range(min(n_folds, n, -(-_VALIDATION_ROWS * n_folds // n))):
+        n_folds = N_FOLDS if n < 10 * _VALIDATION_ROWS else 2 * N_FOLDS
+        # Each lies within a fold, so that no effect has seen the rows that it is validated on.
+        dealt = self.folds + N_FOLDS * (np.arange(n) // N_FOLDS % (n_folds // N_FOLDS))
+        splits, left = [], self.counts - 1
+        for fold in range(min(n_folds, -(-_VALIDATION_ROWS * n_folds // n))):
             drawn = rng.binomial(left, 1 / (n_folds - fold))
             share, left = ((dealt == fold) + drawn) / self.counts, left - drawn
-            folds.append(Split(self.weights * (1 - share), self.weights * share))
-        usable = [fold for fold in folds if fold.train.any() and fold.test.any()]
-        return usable or [Split(self.weights, self.weights)]
+            splits.append(Split(self.weights * (1 - share), self.weights * share))
+        return _usable(splits) or [Split(self.weights, self.weights)]
+
+    def thinned(self, size: int) -> tuple[Self, Array]:
+        """About so many of the rows, and their places in this sample."""
+        if len(self.rows) <= size:
+            return self, np.arange(len(self.rows))
+        places, stands_for = thin(self.strata, size)
+        return self.at(places, stands_for), places
+
+    def at(self, places: Array, stands_for: Array) -> Self:
+        """These rows alone, with weights multiplied by `stands_for` and summing to 1 again."""
+        factors = stands_for / (stands_for @ self.weights[places])
+        splits = [Split(*(factors * side[places] for side in split)) for split in self.splits]
+        parts = {n: getattr(self, n)[places] for n in ("rows", "y", "strata", "counts", "folds")}
+        return replace(
+            self, weights=factors * self.weights[places], splits=_usable(splits), **parts
+        )
+
+    def fetched(self, places: Array) -> Self:
+        """These rows alone, with their part of X in memory."""
+        some = self.at(places, np.ones(len(places)))
+        return replace(some, X=self.X[some.rows], rows=np.arange(len(places)))
 
 
-def make_sample(
-    X: Any,
-    y: Array,
-    weights: Array,
-    factors: Array,
-    splits: Sequence[tuple[Array, Array]],
-    *,
-    labelled: bool,
-    reorder: bool,
-) -> Sample:
-    """Merge rows with equal X and y. `weights` are counts, and `factors` weigh without counting.
+def _usable(splits: list[Split]) -> list[Split]:
+    return [split for split in splits if split.train.any() and split.test.any()]
+
+
+def make_sample(data: Observed, *, reorder: bool, merge_near: bool) -> Sample:
+    """Merge rows with equal X and y, and with `merge_near`, those that only rounding keeps apart.
 
     With `reorder`, rows are sorted by a key that no shift or scale of a column changes, so that
     whatever is drawn from them does not depend on the order in which they came.
     """
-    kept = np.flatnonzero(weights * factors)
-    places = _hashes(X)[kept]
-    whole = places * np.uint64(3) + _hashes(y)[kept] * np.uint64(0x9E3779B97F4A7C15)
+    X, y, weights = data.X, data.y, data.weights
+    kept = np.flatnonzero(weights * data.factors)
+    hashes = row_hashes(X)[kept]
+    whole = hashes * np.uint64(3) + row_hashes(y)[kept] * np.uint64(0x9E3779B97F4A7C15)
     _, first, merged = np.unique(whole, return_index=True, return_inverse=True)
+    columns = describe_columns(X, np.sort(kept[first]), data.n_levels)
+    if merge_near:
+        near = near_copies(X, kept[first], y[kept[first]], columns, labelled=data.labelled)
+        if near.max() + 1 < len(near):
+            _, first, merged = np.unique(near[merged], return_index=True, return_inverse=True)
+            columns = describe_columns(X, np.sort(kept[first]), data.n_levels)
     order = np.argsort(first)
     rows = kept[first[order]]
-    columns = describe_columns(X, rows)
-    strata = y[rows, 0].astype(np.intp) if labelled else np.zeros(len(rows), np.intp)
+    strata = y[rows, 0].astype(np.intp) if data.labelled else np.zeros(len(rows), np.intp)
     keys = (y[rows, 0], _remoteness(X, rows, columns), strata) if reorder else (strata,)
     sorting = np.lexsort(keys)
     order, rows = order[sorting], rows[sorting]
@@ -90,59 +191,28 @@ def make_sample(
         return np.bincount(merged, per_row[kept])[order]
 
     counts = np.clip(np.rint(total(weights)), 1, 2**40).astype(np.int64)
-    if counts.max() > 1 and not _recur_by_nature(X, rows, places[first[order]], counts):
+    if counts.max() > 1 and not recur_by_nature(X, rows, hashes[first[order]], counts):
         counts = np.ones_like(counts)
-    weights = weights * factors
+    weights = weights * data.factors
     mass = total(weights).sum()
-    sides = [
-        Split(*(total(weights * np.bincount(side, minlength=len(y))) / mass for side in split))
-        for split in splits
-    ]
-    usable = [split for split in sides if split.train.any() and split.test.any()]
-    if splits and not usable:
+    splits = _usable(
+        [
+            Split(*(total(weights * np.bincount(side, minlength=len(y))) / mass for side in split))
+            for split in data.splits
+        ]
+    )
+    if data.splits and not splits:
         raise ValueError("No split of cv has rows of positive weight on both of its sides.")
-    weights = total(weights) / mass
-    return Sample(X, rows, y[rows], strata[sorting], weights, counts, columns, usable)
-
-
-def _recur_by_nature(X: Any, rows: Array, places: Array, counts: Array) -> bool:
-    """Whether equal rows are separate observations, as they are where X takes few values.
-
-    The signs are that one X often has several y, or that columns of few levels recur many times.
-    """
-    _, place, outcomes = np.unique(places, return_inverse=True, return_counts=True)
-    if counts[outcomes[place] > 1].sum() > 0.2 * counts.sum():
-        return True
-    if counts.mean() < 6:
-        return False
-    some = sparse.csc_array(X[rows[:: len(rows) // 1000 + 1]])
-    return all(len(np.unique(v)) <= _FEW_LEVELS for v in np.split(some.data, some.indptr[1:-1]))
-
-
-def _hashes(X: Any) -> Array:
-    """64 bits for each row, which are the same only for equal rows."""
-    odd = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
-
-    def scrambled(values: Any, multipliers: Array) -> Any:
-        # Signed, since not every array library has unsigned sums. Adding 0 turns -0 into 0.
-        bits = (cast(values, np.float64) + 0.0).view(namespace(values).int64)
-        for _ in range(2):
-            bits ^= (bits >> 32) & 0xFFFFFFFF
-            bits *= like(multipliers.view(np.int64), bits)
-        return bits ^ ((bits >> 32) & 0xFFFFFFFF)
-
-    def of(tile: Any) -> Any:
-        if not sparse.issparse(tile):
-            return scrambled(tile, odd).sum(axis=1)
-        running = np.zeros(tile.nnz + 1, np.int64)
-        np.cumsum(scrambled(tile.data, odd[tile.indices]), out=running[1:])
-        return np.diff(running[tile.indptr])
-
-    return by_row(of, X).view(np.uint64)
+    folds = _dealt(len(rows), N_FOLDS, np.random.default_rng(0))
+    for number, split in enumerate(splits):
+        folds[split.test > 0] = number % N_FOLDS
+    weights, strata = total(weights) / mass, strata[sorting]
+    return Sample(X, rows, y[rows], strata, weights, counts, columns, splits, folds, data.labelled)
 
 
 def _remoteness(X: Any, rows: Array, columns: Columns) -> Array:
     """A distance from the centre, rounded so that a tie stays one when the units change."""
-    scales = columns.scales * np.random.default_rng(0).uniform(1, 2, X.shape[1])
-    distances = by_row(lambda tile: abs(standardised(tile, columns.centres, scales)).sum(axis=1), X)
+    uneven = columns.scales * np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    columns = replace(columns, scales=uneven)
+    distances = by_row(lambda tile: abs(columns.standardise(tile)).sum(axis=1), X)
     return np.log1p(distances[rows]).astype(np.float32)

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_flag, check_generator, check_integer, check_number, check_option
 from .._design import Array, RemoteRows, without_duplicates
-from .._inputs import check_rows, check_training, gathered
+from .._frames import Levels, coded, find_levels, is_frame, needs_coding
+from .._inputs import check_rows, check_training, check_weights, gathered
 from .._stored import Stored
 from .kernels import FORMS
-from .objectives import Objective
+from .objectives import ScaledLoss
 from .sample import Sample
 from .stopping import RULES
 
@@ -26,9 +27,10 @@ from .stopping import RULES
 class Settings(Stored, BaseEstimator):
     """The estimators set these parameters."""
 
-    _objectives: ClassVar[Mapping[str, Callable[[Sample, bool], Objective]]]
+    _objectives: ClassVar[Mapping[str, Callable[[Sample, bool], ScaledLoss]]]
 
     kernel: Any
+    budget: float | None
     gamma: float | str
     degree: int
     coef0: float
@@ -47,11 +49,13 @@ class Settings(Stored, BaseEstimator):
 
     def _check_parameters(self) -> None:
         if not callable(self.kernel):
-            check_option("kernel, unless a callable,", self.kernel, (*FORMS, "precomputed"))
+            check_option("kernel, unless a callable,", self.kernel, ("auto", *FORMS, "precomputed"))
         if isinstance(self.gamma, str):
             check_option("gamma, unless a number,", self.gamma, ("adaptive", "scale", "auto"))
         else:
             check_number("gamma", self.gamma, above=0)
+        if self.budget is not None:
+            check_number("budget, unless None,", self.budget, above=0)
         check_integer("degree", self.degree, at_least=1)
         check_number("coef0", self.coef0, at_least=0)
         if 50 < check_number("nu", self.nu, above=0, infinite=True) < math.inf:
@@ -75,13 +79,35 @@ class Settings(Stored, BaseEstimator):
         check_integer("verbose", self.verbose, at_least=0)
         check_generator(self.random_state)
 
-    def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
+    @property
+    def _encodes(self) -> bool:
+        """Whether gaps and categories are understood. The user's own kernel gets X as it is."""
+        return not (callable(self.kernel) or self.kernel == "precomputed")
+
+    def _check_data(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, **options: bool
+    ) -> tuple[Any, Array, Array]:
+        """X as numbers, y and the weights. A frame's levels are kept for `_check_rows`."""
+        self._levels: Levels = {}
+        frame = X if self._encodes and is_frame(X) and len(X) else None
+        if frame is not None:
+            counted = check_weights(sample_weight, len(frame)) > 0
+            automatic = self.kernel == "auto" and self.gamma == "adaptive"
+            self._levels = find_levels(frame, counted, numbered=automatic)
+            X = coded(frame, self._levels) if needs_coding(frame, self._levels) else frame
         X, y = check_training(self, X, y, finite=True, **options)
+        if frame is not None:
+            validate_data(self, frame, skip_check_array=True)
         if self.kernel == "precomputed" and isinstance(X, RemoteRows):
             raise ValueError("A precomputed kernel must be a numpy array or a sparse matrix.")
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
-        return without_duplicates(X) if sparse.issparse(X) else X, y
+        X = without_duplicates(X) if sparse.issparse(X) else X
+        return X, y, check_weights(sample_weight, len(y))
+
+    def _n_levels(self) -> dict[int, int]:
+        """With one more code for the levels that were not seen."""
+        return {column: len(levels) + 1 for column, levels in self._levels.items()}
 
     def _splits(self, X: Any, y: Array, groups: ArrayLike | None) -> list[tuple[Array, Array]]:
         if self.cv is None and groups is None:
@@ -105,11 +131,22 @@ class Settings(Stored, BaseEstimator):
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
+        if self._encodes and needs_coding(X, self._levels):
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return check_array(
+                coded(X, self._levels), ensure_all_finite="allow-nan", input_name="X"
+            )
+        if self._levels:
+            raise ValueError(
+                f"This {type(self).__name__} was fitted on a frame with categories, so X must be a "
+                f"pandas or polars frame too; got {type(X).__name__}."
+            )
         X = check_rows(self, X, ("csr",))
         return without_duplicates(X) if sparse.issparse(X) else X
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._encodes
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags

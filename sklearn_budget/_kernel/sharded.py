@@ -15,33 +15,36 @@ from .tiles import Respond, Tiles
 
 @dataclass(frozen=True)
 class _Call:
-    """The methods run on a worker, for the rows of a block that are `used`."""
+    """The methods run on a worker. `folds` has one for each row of the block, or −1 to skip it."""
 
-    tiles: Callable[[Any, Array], Tiles]
+    make_tiles: Callable[[Any, Array, Array], Tiles]
 
-    def moments(self, whitener: Array, block: Any, start: int, used: Array, *parts: Array) -> Any:
-        tiles = self.tiles(block, np.flatnonzero(used))
-        gram, explained = tiles.moments(whitener, *(part[used] for part in parts))
+    def _tiles(self, block: Any, folds: Array) -> Tiles:
+        return self.make_tiles(block, np.flatnonzero(folds >= 0), folds[folds >= 0])
+
+    def moments(self, whitener: Array, block: Any, start: int, folds: Array, *parts: Array) -> Any:
+        used = (part[folds >= 0] for part in parts)
+        gram, explained = self._tiles(block, folds).moments(whitener, *used)
         return Partial((gram,), {start: explained})
 
     def sweep(
-        self, coef: Array, respond: Respond, block: Any, start: int, used: Array, *parts: Array
+        self, coef: Array, respond: Respond, block: Any, start: int, folds: Array, *parts: Array
     ) -> Partial:
-        tiles = self.tiles(block, np.flatnonzero(used))
-        return Partial(tiles.sweep(coef, respond, *(part[used] for part in parts)), {})
+        used = (part[folds >= 0] for part in parts)
+        return Partial(self._tiles(block, folds).sweep(coef, respond, *used), {})
 
-    def values(self, coef: Array, block: Any, used: Array) -> Array:
-        return self.tiles(block, np.flatnonzero(used)).values(coef)
+    def values(self, coef: Array, block: Any, folds: Array) -> Array:
+        return self._tiles(block, folds).values(coef)
 
 
 class ShardedTiles:
     def __init__(
-        self, kernel: Kernel, landmarks: Any, dtype: DTypeLike, X: Shards, rows: Array
+        self, kernel: Kernel, landmarks: Any, dtype: DTypeLike, X: Shards, rows: Array, folds: Array
     ) -> None:
         self._X, self._rows = X, rows
         self._call = _Call(partial(Tiles, kernel, landmarks, dtype, keep=False))
-        self._used = self._by_row(np.ones(len(rows), dtype=bool))
-        self._ranks = np.cumsum(self._used)[rows] - 1
+        self._folds = self._by_row(folds + 1) - 1
+        self._ranks = np.cumsum(self._folds >= 0)[rows] - 1
 
     def _by_row(self, vector: Array) -> Array:
         out = np.zeros((self._X.shape[0], *vector.shape[1:]), vector.dtype)
@@ -50,16 +53,16 @@ class ShardedTiles:
 
     def moments(self, whitener: Array, weights: Array, Y: Array) -> tuple[Array, Array]:
         task = partial(self._call.moments, whitener)
-        found = self._X.total(task, self._used, self._by_row(weights), self._by_row(Y))
+        found = self._X.total(task, self._folds, self._by_row(weights), self._by_row(Y))
         return found.sums[0], found.joined()[self._ranks]
 
     def sweep(
         self, coef: Array, respond: Respond, *vectors: Array, only: Array | None = None
     ) -> tuple[Array, Array]:
-        used = self._used if only is None else self._by_row(only != 0)
+        folds = self._folds if only is None else np.where(self._by_row(only), self._folds, -1)
         task = partial(self._call.sweep, coef, respond)
-        return self._X.total(task, used, *map(self._by_row, vectors)).sums
+        return self._X.total(task, folds, *map(self._by_row, vectors)).sums
 
     def values(self, coef: Array) -> Array:
-        parts = self._X.map(partial(self._call.values, coef), self._used)
+        parts = self._X.map(partial(self._call.values, coef), self._folds)
         return np.concatenate(parts)[self._ranks]

@@ -1,13 +1,15 @@
 """The kernel's eigenfunctions, in which any number of steps on the squared loss is one filter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import blas, eigh, lapack
 
 from .._design import Array
 from .factor import Factor
+from .kernels import OF_DISTANCE
 
 _CONSTANT_MISSED = 1e-4
 _ROUGH_RANK = 1500
@@ -15,6 +17,10 @@ _ROUGH_RANK = 1500
 
 def _upper_times(upper: Array, matrix: Array) -> Array:
     return blas.dtrmm(1.0, upper.T, matrix.T, side=1, lower=1).T if matrix.size else matrix
+
+
+def _pull(_: Array, slopes: Array) -> tuple[Array, Array]:
+    return np.zeros(1), slopes
 
 
 def step_filter(rates: Array, steps: Array, *, average: bool) -> Array:
@@ -64,6 +70,11 @@ class Spectrum:
         (shares,) = step_filter(rate * self.values, np.array([steps]), average=False)
         return self.factor.tiles.values(self.basis @ ((shares / self.values)[:, None] * self.pulls))
 
+    def with_targets(self, Y: Array) -> Self:
+        weights, nothing = self.factor.sample.weights, np.zeros((self.factor.rank + 1, Y.shape[1]))
+        pulled = self.factor.tiles.sweep(nothing, _pull, weights[:, None] * Y)[1]
+        return replace(self, pulls=self.basis.T @ pulled, energy=weights @ Y**2)
+
     def residual_squares(self, filters: Array) -> Array:
         """The mean squared residual of each target, a row for each filter."""
         shares = self.pulls**2 / self.values[:, None]
@@ -78,6 +89,23 @@ def _constant_missed(gram: Array) -> float:
     return 0.0 if failed else upper[-1, -1] ** 2
 
 
+def _needs_centring(covariance: Array, means: Array) -> bool:
+    """Whether a constant can be made of the features only by giving up some of their variation.
+
+    That is so of a linear kernel, however far from zero its columns lie and however nearly
+    constant that makes one feature.
+    """
+    variance, size = covariance.trace(), covariance.trace() + means @ means
+    if variance <= 1e-13 * size:
+        return False
+    jitter = 1e-7 * np.maximum(covariance.diagonal(), 0) + 1e-15 * (means**2 + variance)
+    upper, failed = lapack.dpotrf(covariance + np.diag(jitter))
+    if failed:
+        return False
+    missed = 1 / (1 + means @ lapack.dpotrs(upper, means)[0])
+    return missed > _CONSTANT_MISSED * variance / size
+
+
 def decompose(factor: Factor, moments: Array, *, intercept: bool, rough: bool = False) -> Spectrum:
     """The spectrum, from the second moments of ``[F, 1, Y]``.
 
@@ -86,14 +114,21 @@ def decompose(factor: Factor, moments: Array, *, intercept: bool, rough: bool = 
     `rough` eigenvalues are good enough to precondition with, and come in half the time.
     """
     m, level = factor.rank, 0.0
-    if intercept and _constant_missed(moments[: m + 1, : m + 1]) > _CONSTANT_MISSED:
-        level = np.sqrt(moments.diagonal()[:m].mean()) if m else 1.0
+    gram, centres = moments[: m + 1, : m + 1].copy(), np.zeros(m)
+    if intercept and m and factor.kernel.form not in OF_DISTANCE:
+        means = moments[m, :m]
+        if _needs_centring(covariance := gram[:m, :m] - np.outer(means, means), means):
+            centres, gram[:m, :m], gram[m, :m], gram[:m, m] = means, covariance, 0, 0
+    if intercept and _constant_missed(gram) > _CONSTANT_MISSED:
+        level = np.sqrt(gram.diagonal()[:m].mean()) if m else 1.0
     sizes = np.append(np.ones(m), level)
-    gram = moments[: m + 1, : m + 1] * sizes * sizes[:, None]
+    gram[m] *= level
+    gram[:, m] *= level
     gram = gram.astype(factor.dtype if rough and m > _ROUGH_RANK else np.float64, copy=False)
     values, vectors = eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
     kept = np.flatnonzero(values > 1e-15 * max(values[-1], 0))[::-1]
     values, vectors = values[kept].astype(np.float64), vectors[:, kept] * sizes[:, None]
+    vectors[m] -= centres @ vectors[:m]
     if not len(values):  # the kernel is 0, and so is every function
         values, vectors = np.ones(1), np.zeros((m + 1, 1))
     pulls = vectors.T @ moments[: m + 1, m + 1 :]

@@ -26,6 +26,7 @@ class Evidence:
     rate: float
     known_noise: Array | None
     dependent: bool
+    out_of_time: bool = False
 
     @cached_property
     def deviance(self) -> Array:

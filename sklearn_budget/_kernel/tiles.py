@@ -54,7 +54,7 @@ def _may_thread(kernel: Kernel, X: Any) -> bool:
 
 
 def expand(kernel: Kernel, landmarks: Any, coef: Array, X: Any) -> Array:
-    """``K(X, landmarks) @ coef[:-1] + coef[-1]``, in double precision."""
+    """``K(X, landmarks) @ coef[:-1] + coef[-1]`` for new rows, in double precision."""
     if isinstance(X, Shards):
         return np.concatenate(X.map(partial(expand, kernel, landmarks, coef)))
     out = np.tile(coef[-1], (X.shape[0], 1))
@@ -63,7 +63,7 @@ def expand(kernel: Kernel, landmarks: Any, coef: Array, X: Any) -> Array:
 
         def task(start: int, stop: int) -> None:
             for tile in spans(start, stop, step):
-                K = block(take(X, tile))
+                K = block(kernel.points(take(X, tile)))
                 out[tile] += to_host(K @ like(coef[:-1], K))
 
         map_ranges(task, len(out), at_most=len(out) // step if _may_thread(kernel, X) else 1)
@@ -80,10 +80,12 @@ class Tiles:
         dtype: DTypeLike,
         X: Any,
         rows: Array,
+        folds: Array,
         *,
         keep: bool = True,
     ) -> None:
         self._X, self._rows, self._dtype = X, rows, np.dtype(dtype)
+        self._kernel, self._folds = kernel, folds
         n, self._rank = len(rows), landmarks.shape[0]
         self._block = kernel.against(landmarks, dtype) if self._rank else None
         self._step = _tile_rows(X, self._rank)
@@ -96,10 +98,10 @@ class Tiles:
         self._kept: dict[int, Any] = {}
 
     def _kernel_rows(self, places: Array | slice) -> Any:
-        points = take(self._X, self._rows[places])
+        rows = take(self._X, self._rows[places])
         if self._block is None:
-            return like(np.empty((points.shape[0], 0)), points)
-        return self._block(points)
+            return like(np.empty((rows.shape[0], 0)), rows)
+        return self._block(self._kernel.points(rows, self._folds[places]))
 
     def moments(self, whitener: Array, weights: Array, Y: Array) -> tuple[Array, Array]:
         """With F the whitened kernel: the weighted Gram matrix of ``[F, 1, Y]``, and ``‖Fᵢ‖²``."""

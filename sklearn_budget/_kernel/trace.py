@@ -63,8 +63,9 @@ def squared_trace(
     spectrum: Spectrum, rate: float, Y: Array | None = None, *, average: bool = False
 ) -> Trace:
     """Given the targets, it also has the hidden risk."""
-    last = last_step(spectrum, rate)
-    steps = np.unique(np.rint(np.geomspace(1, last, 1 + int(_STEPS_AN_OCTAVE * math.log2(last)))))
+    # The steps do not depend on where they end, which rounding error in the spectrum can move.
+    places = np.arange(1 + int(_STEPS_AN_OCTAVE * math.log2(last_step(spectrum, rate))))
+    steps = np.unique(np.rint(2 ** (places / _STEPS_AN_OCTAVE)))
     filters = step_filter(rate * spectrum.values, steps, average=average)
     squares = spectrum.residual_squares(filters)
     return Trace(

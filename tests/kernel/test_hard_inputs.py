@@ -1,5 +1,7 @@
 """Data as users really have it gives the same result as clean data."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import make_friedman1
 
 from sklearn_budget import EarlyStoppedKernelBoost as Regressor
 from sklearn_budget import EarlyStoppedKernelBoostClassifier as Classifier
@@ -142,6 +145,7 @@ def test_more_columns_than_rows_are_no_trouble():
     ("parameters", "cause"),
     [
         ({"kernel": "sigmoid"}, "kernel"),
+        ({"budget": 0}, "budget"),
         ({"gamma": 0}, "gamma"),
         ({"gamma": "median"}, "gamma"),
         ({"degree": 1.5}, "degree"),
@@ -183,3 +187,47 @@ def test_long_sparse_indices_give_the_same_model():
     long.indices, long.indptr = short.indices.astype(np.int64), short.indptr.astype(np.int64)
     fits = [Regressor("laplacian").fit(rows, y[:60]).predict(rows) for rows in (short, long)]
     assert_allclose(*fits)
+
+
+@pytest.mark.parametrize("trip", [np.float32, lambda A: A.round(4)])
+@pytest.mark.parametrize("model", [Regressor(), Regressor(gamma="scale")], ids=repr)
+def test_a_near_copy_does_not_vouch_for_its_original(model, trip):
+    X, y = make_friedman1(900, noise=3, random_state=0)
+    expected = model.fit(X[:400], y[:400]).score(X[400:], y[400:])
+    model.fit(np.vstack([X[:400], trip(X[:20])]), np.append(y[:400], trip(y[:20])))
+    assert model.n_samples_fit_ == 400
+    assert model.score(X[400:], y[400:]) == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("shift", [3, 300, 1e5])
+@pytest.mark.parametrize("kernel", ["linear", "precomputed", lambda A, B: A @ B.T])
+def test_a_linear_kernel_of_columns_far_from_zero_fits_as_when_centred(kernel, shift):
+    rng = np.random.default_rng(0)
+    Z = rng.standard_normal((300, 5))
+    y, scores = Z.sum(axis=1) + rng.standard_normal(300), []
+    for rows in Z, Z + shift:
+        rows = rows @ rows[:150].T if kernel == "precomputed" else rows
+        scores.append(
+            Regressor(kernel, gamma=1).fit(rows[:150], y[:150]).score(rows[150:], y[150:])
+        )
+    assert scores[1] == pytest.approx(scores[0], abs=1e-3)
+    assert scores[0] > 0.75
+
+
+@pytest.mark.parametrize("rows", [[17], [17, 60]])
+def test_a_wild_target_is_named_unless_the_loss_resists_it(rows):
+    wild = y.copy()
+    wild[rows] = 1e4
+    with pytest.warns(UserWarning, match=r'y is 10000 in row (17|60) .*loss="huber"'):
+        Regressor(gamma=1).fit(X, wild)
+    with warnings.catch_warnings(action="error"):
+        assert Regressor(loss="huber").fit(X, wild).score(NEW, TRUTH) > 0.9
+        Regressor(gamma=1).fit(X, wild, sample_weight=wild < 1e4)
+        Regressor(gamma=1).fit(X, np.exp(2 * y))
+
+
+def test_balancing_a_class_of_three_rows_is_not_silent():
+    with pytest.warns(UserWarning, match="class 'rare', which has only 3 rows, 50% of the weight"):
+        Classifier(class_weight="balanced").fit(X, np.where(np.arange(100) < 3, "rare", "usual"))
+    with warnings.catch_warnings(action="error"):
+        Classifier(gamma=1, class_weight="balanced").fit(X, y > np.sort(y)[-15])

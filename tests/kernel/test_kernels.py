@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import pairwise
 from sklearn.model_selection import cross_val_score
@@ -31,6 +32,7 @@ REFERENCES = {
     "rbf": lambda A, B: pairwise.rbf_kernel(A, B, gamma=0.3),
     "laplacian": lambda A, B: pairwise.laplacian_kernel(A, B, gamma=0.3),
     "matern": Matern(0.6**-0.5, nu=1.5),
+    "hyperbolic": lambda A, B: np.exp(1.5 - np.sqrt(1.5**2 + 0.9 * cdist(A, B, "sqeuclidean"))),
     "polynomial": lambda A, B: pairwise.polynomial_kernel(A, B, 3, 0.3, 1),
     "linear": pairwise.linear_kernel,
     "sobolev1": lambda A, B: np.prod(1 + np.minimum(unit(A)[:, None], unit(B)), axis=2),
@@ -61,7 +63,7 @@ def test_scale_and_auto_mean_what_they_do_in_svc(storage):
     assert Regressor(gamma="auto").fit(storage(Z), y).gamma_ == pytest.approx(1 / 3)
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", ["auto", *FORMS])
 def test_shifting_or_rescaling_a_column_changes_nothing(name):
     def moved(A):
         return A * [1e-4, 1, -3e5 if name != "sobolev1" and name != "sobolev2" else 3] + [0, 1e4, 7]
@@ -81,7 +83,7 @@ def test_noise_columns_fade(kind):
 
 
 @pytest.mark.parametrize("d", [6, 400])
-@pytest.mark.parametrize("name", ["rbf", "laplacian", "matern", "polynomial", "linear"])
+@pytest.mark.parametrize("name", ["auto", "rbf", "laplacian", "matern", "polynomial", "linear"])
 def test_sparse_and_dense_rows_give_the_same_model(name, d):
     Z = sparse.random_array((150, d), density=max(0.03, 3 / d), rng=0).toarray()
     Z[:, 0] = 1e3 + X[np.arange(150) % 120, 0]

@@ -90,8 +90,8 @@ def test_fewer_rows_than_columns():
 
 @pytest.mark.parametrize("model", [SketchedRidge(), EarlyStoppedKernelBoost()], ids=repr)
 def test_bad_input_names_its_cause(model):
-    with pytest.raises(ValueError, match="NaN"):
-        model.fit(ragged(np.where(X > 7.5, np.nan, X)), Y)
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit(ragged(np.where(X > 7.5, np.inf, X)), Y)
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
         model.fit(ragged(X), Y[1:])
     with pytest.raises(ValueError, match="2D"):
@@ -115,3 +115,11 @@ def test_rows_in_no_fixed_order_are_refused_until_they_are_persisted():
 def test_a_sketch_is_no_taller_than_a_block():
     rows = da.random.default_rng(0).standard_normal((40_000, 50), chunks=(2000, -1))
     assert 0 < SketchedRidge(solver="pcg").fit(rows, rows[:, 0]).sketch_size_ <= 2000
+
+
+def test_kernel_boosting_takes_gaps_and_gives_intervals_lazily():
+    gapped = np.where(X > 6.5, np.nan, X)
+    expected = EarlyStoppedKernelBoost().fit(gapped, Y).predict_interval(gapped, coverage=0.8)
+    model = EarlyStoppedKernelBoost().fit(ragged(gapped), Y)
+    found = model.predict_interval(ragged(gapped), coverage=0.8)
+    assert_allclose(found.compute(), expected, atol=1e-4)

@@ -6,29 +6,31 @@ plain filter for every eigenvalue. So a million plain steps cost twenty small co
 each preconditioned by the kernel's eigenvalues.
 """
 
+import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from .. import _losses
-from .._design import Array
+from .._design import Array, map_ranges
 from .._lbfgs import lbfgs_solve
-from .objectives import Objective
+from .objectives import ScaledLoss
 from .sample import Split
 from .spectrum import Spectrum
 
 _PLAIN_STEPS = 64
-_CHEAP_PASS = 2**22  # products: with more in a pass, only the first step is a plain one
+_CHEAP_PASS = 2**18  # products: with more in a pass, only the first step is a plain one
 _TOLERANCE = 0.15  # of an implicit step's length
 _MOST_PASSES, _MOST_DEAR_PASSES = 12, 6
 _MEMORY = 12
+_STEPS_TO_COME = 6  # among which the passes that time still allows are shared
 
 
 @dataclass(frozen=True)
-class Point:
+class BoostingState:
     """Coefficients (eigenfunction, path, output), and what a pass finds there.
 
     Path 0 is trained on all rows, and each other one on the training side of a split.
@@ -61,9 +63,23 @@ def _respond(
     return np.concatenate(sums), (slope * weights).reshape(k * paths, -1).T
 
 
-class Flow:
-    def __init__(self, spectrum: Spectrum, objective: Objective, splits: Sequence[Split]) -> None:
-        self._spectrum, self._objective = spectrum, objective
+def _product(matrix: Array, columns: Array) -> Array:
+    """On our own threads. Those of BLAS would go on spinning, and slow the pass that follows."""
+    columns, threads = columns.astype(matrix.dtype), matrix.size // 2**18
+    return np.vstack(map_ranges(lambda i, j: matrix[i:j] @ columns, len(matrix), at_most=threads))
+
+
+class ImplicitSteps:
+    """Boosts on all rows and on each split at once, for as long as `seconds_left` allows."""
+
+    def __init__(
+        self,
+        spectrum: Spectrum,
+        objective: ScaledLoss,
+        splits: Sequence[Split],
+        seconds_left: Callable[[], float],
+    ) -> None:
+        self._spectrum, self._objective, self._seconds_left = spectrum, objective, seconds_left
         weights = spectrum.factor.sample.weights
         self._train = np.array([weights, *(s.train / s.train.sum() for s in splits)])
         self._test = np.array([np.zeros_like(weights), *(s.test for s in splits)])
@@ -71,73 +87,71 @@ class Flow:
         self._shape = (len(spectrum.values), len(self._train), len(objective.start))
         self._pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
         self._basis = spectrum.basis.astype(spectrum.factor.dtype, copy=False)
-        self._passes = 0
+        self._passes, self._pass_seconds = 0, 1e-9
         self._cheap = len(weights) * self._shape[0] * self._shape[2] <= _CHEAP_PASS
 
-    def at(self, theta: Array) -> Point:
+    def at(self, theta: Array) -> BoostingState:
         objective, basis, (r, paths, k) = self._objective, self._basis, self._shape
-        self._passes += 1
-        coef = basis @ theta.swapaxes(1, 2).reshape(r, -1).astype(basis.dtype)
+        self._passes, began = self._passes + 1, time.perf_counter()
+        coef = _product(basis, theta.swapaxes(1, 2).reshape(r, -1))
         respond = partial(_respond, objective.loss, objective.start)
         vectors = objective.data, self._train.T, self._test.T
         sums, pulled = self._spectrum.factor.tiles.sweep(coef, respond, *vectors)
         losses, (held_out,), curvature, slopes = np.split(sums, np.cumsum([paths, 1, paths * k]))
-        gradient = (
-            (basis.T @ pulled.astype(basis.dtype))
-            .reshape(r, k, paths)
-            .swapaxes(1, 2)
-            .astype(np.float64)
-        )
-        return Point(theta, gradient, losses, held_out, curvature.reshape(paths, k), slopes)
+        gradient = _product(basis.T, pulled).reshape(r, k, paths).swapaxes(1, 2).astype(np.float64)
+        self._pass_seconds = time.perf_counter() - began
+        return BoostingState(theta, gradient, losses, held_out, curvature.reshape(paths, k), slopes)
 
-    def descend(self, rate: float, last: float) -> Iterator[tuple[int, Point]]:
+    def _passes_left(self) -> float:
+        return self._seconds_left() / self._pass_seconds
+
+    def descend(self, rate: float, last: float) -> Iterator[tuple[int, BoostingState]]:
         """The iterates after 1, 2, 3, … plain steps, then after twice as many each time."""
         plain = _PLAIN_STEPS if self._cheap else 1
-        point = self.at(np.zeros(self._shape))
-        steps, (earlier, behind) = 0, (0, point.theta)
-        while steps < last:
+        state = self.at(np.zeros(self._shape))
+        steps, (earlier, behind) = 0, (0, state.theta)
+        while steps < last and (not steps or self._passes_left() > 2):
             if steps < plain:
-                steps, point = steps + 1, self.at(point.theta - rate * point.gradient)
+                steps, state = steps + 1, self.at(state.theta - rate * state.gradient)
                 if steps == plain // 2:
-                    earlier, behind = steps, point.theta
+                    earlier, behind = steps, state.theta
             else:
                 stride = int(min(steps, last - steps))
                 momentum = stride / (steps - earlier) / 4
-                centre = point.theta + momentum * (point.theta - behind)
-                earlier, behind = steps, point.theta
-                steps, point = steps + stride, self._implicit(point, centre, 0.75 * rate * stride)
-            yield steps, point
+                centre = state.theta + momentum * (state.theta - behind)
+                earlier, behind = steps, state.theta
+                steps, state = steps + stride, self._implicit(state, centre, 0.75 * rate * stride)
+            yield steps, state
 
-    def _implicit(self, point: Point, centre: Array, h: float) -> Point:
+    def _implicit(self, state: BoostingState, centre: Array, h: float) -> BoostingState:
         """L-BFGS, whose curvature pairs are of the loss alone and so outlive the step."""
 
-        def value(at: Point) -> float:
+        def value(at: BoostingState) -> float:
             return at.losses.sum() + np.sum((at.theta - centre) ** 2) / (2 * h)
 
-        origin, budget = (
-            point.theta,
-            self._passes + (_MOST_PASSES if self._cheap else _MOST_DEAR_PASSES),
-        )
-        while self._passes < budget:
-            gradient = point.gradient + (point.theta - centre) / h
-            metric = self._spectrum.values[:, None, None] * point.curvature + 1 / h
+        most = _MOST_PASSES if self._cheap else _MOST_DEAR_PASSES
+        origin = state.theta
+        last_pass = self._passes + min(most, max(self._passes_left() / _STEPS_TO_COME, 2))
+        while self._passes < last_pass:
+            gradient = state.gradient + (state.theta - centre) / h
+            metric = self._spectrum.values[:, None, None] * state.curvature + 1 / h
             direction = -self._inverse_hessian(gradient, metric, h)
             descent = np.sum(gradient * direction)
-            travelled = np.sum((point.theta - origin) ** 2) / h
-            if -descent <= max(_TOLERANCE**2 * travelled, 1e-14 * value(point)):
+            travelled = np.sum((state.theta - origin) ** 2) / h
+            if -descent <= max(_TOLERANCE**2 * travelled, 1e-14 * value(state)):
                 break
             length = 1.0
             for _ in range(_MOST_PASSES):
-                trial = self.at(point.theta + length * direction)
-                rise = value(trial) - value(point)
+                trial = self.at(state.theta + length * direction)
+                rise = value(trial) - value(state)
                 # In single precision the slope is still informative where the value is not.
                 slope = np.sum((trial.gradient + (trial.theta - centre) / h) * direction)
                 if rise <= 1e-4 * length * descent or slope <= 0:
-                    self._pairs.append((trial.theta - point.theta, trial.gradient - point.gradient))
-                    point = trial
+                    self._pairs.append((trial.theta - state.theta, trial.gradient - state.gradient))
+                    state = trial
                     break
                 length *= np.clip(-descent * length / (2 * (rise - descent * length)), 0.1, 0.5)
-        return point
+        return state
 
     def _inverse_hessian(self, gradient: Array, metric: Array, h: float) -> Array:
         pairs = [(s, y + s / h) for s, y in self._pairs]
