@@ -36,7 +36,7 @@ from .method import machine, seconds, timed, within
 
 RELEASE = "9e58eed"
 LARGE = 40_000
-SVM_LIMIT = 300  # seconds, after which it is stopped and that time is counted
+SVM_LIMIT = 200  # seconds, after which it is stopped and that time is counted
 
 ARRAYS: dict[str, Callable[[], tuple[np.ndarray, np.ndarray]]] = {
     "satellite": lambda: datasets.mlbench("Satellite", "classes"),

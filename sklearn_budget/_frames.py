@@ -1,7 +1,8 @@
 """Reading a pandas or polars frame as numbers: categories become codes, and gaps become NaN."""
 
-from collections import Counter
+import re
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,89 +25,131 @@ def columns_of(frame: Any) -> Iterator[Any]:
     return (column for _, column in frame.items())
 
 
-def gaps_of(column: Any) -> Array:
-    return (column.isna() if hasattr(column, "isna") else column.is_null()).to_numpy()
+def _has_dtype(column: Any, pattern: str) -> bool:
+    """By name, which is all that pandas, arrow and polars have in common."""
+    return bool(re.match(pattern, str(column.dtype), re.IGNORECASE))
 
 
 def is_declared_categorical(column: Any) -> bool:
-    return str(column.dtype).lower().startswith(("categor", "enum"))
+    return _has_dtype(column, "categor|enum|dictionary")
 
 
 def is_numeric(column: Any) -> bool:
-    return str(column.dtype).lower().startswith(("int", "uint", "float", "bool", "sparse"))
+    return _has_dtype(column, r"u?int\d|float|double|bool|sparse|complex")
 
 
-def _is_temporal(column: Any) -> bool:
-    return str(column.dtype).lower().startswith(("date", "time", "duration"))
+def is_date(column: Any) -> bool:
+    return _has_dtype(column, "date|timestamp")
+
+
+def _is_duration(column: Any) -> bool:
+    return _has_dtype(column, "timedelta|duration")
+
+
+def factorized(column: Any) -> tuple[Array, list[Any]]:
+    """A number for each row, and the values that they stand for. The last is None, for a gap."""
+    if hasattr(column, "factorize"):
+        try:
+            codes, values = column.factorize()
+        except TypeError:  # cells such as lists have no hash
+            codes, values = column.map(str, na_action="ignore").factorize()
+        return np.where(codes < 0, len(values), codes), [*values, None]
+    if _has_dtype(column, "object|list|struct|array|null"):
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        column = type(column)(cells, dtype=str)
+    ranks = column.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
+    examples = np.zeros(ranks.max(initial=-1) + 2, np.intp)
+    examples[ranks] = np.arange(len(ranks))
+    values = column.gather(examples[:-1]).to_list()
+    return np.where(ranks < 0, len(values), ranks), [*values, None]
 
 
 def as_numbers(column: Any) -> Array:
     """In double precision, with dates and durations in seconds. Text must spell numbers."""
-    if not hasattr(column, "isna"):
-        values = column.to_numpy()
-    elif _is_temporal(column):
-        values = column.values  # which is in UTC, if the column has a time zone
-    else:
-        plain = column.astype(object) if is_declared_categorical(column) else column
-        return plain.to_numpy(np.float64, na_value=np.nan)
-    if values.dtype.kind == "M":
-        values = values - np.datetime64(0, "s")
-    if values.dtype.kind == "m":
-        return np.asarray(values / np.timedelta64(1, "s"))
-    return np.asarray(values, np.float64)
+    options: dict[str, Any] = {}
+    if is_date(column) or _is_duration(column):
+        kind = np.datetime64 if is_date(column) else np.timedelta64
+        if hasattr(column, "isna"):  # which converts to UTC, if the column has a time zone
+            options = {"dtype": kind(0, "us").dtype, "na_value": kind("NaT", "us")}
+        return np.asarray((column.to_numpy(**options) - kind(0, "s")) / np.timedelta64(1, "s"))
+    if not is_numeric(column):
+        codes, values = factorized(column)
+        return np.array([*map(float, values[:-1]), np.nan])[codes]
+    if _has_dtype(column, "complex"):
+        raise ValueError("Complex data not supported.")
+    if hasattr(column, "isna"):
+        options = {"dtype": np.float64, "na_value": np.nan}
+    return np.asarray(column.to_numpy(**options), np.float64)
 
 
-def _label(value: Any) -> str:
-    """The same for 3, 3.0 and "3", since a gap or a file can turn one into another."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def label(value: Any) -> str:
+    """A level's name. A gap or a file can turn 3 into 3.0 or "3", so those have the same one."""
+    if isinstance(value, Real | np.bool_):
+        number: Any = value
+        if float(number).is_integer():
+            return str(int(number))
+        return "" if np.isnan(float(number)) else f"{float(number):.6g}"
+    return "" if value is None else str(value)
 
 
-def as_labels(column: Any) -> Array:
-    """Each value as text, and a gap as the empty string."""
-    values = column.to_list()
-    labels = np.array([v if type(v) is str else _label(v) for v in values], dtype=object)
-    labels[gaps_of(column)] = ""
-    return labels
-
-
-def holds_numbers(column: Any) -> bool:
+def spell_numbers(values: list[Any]) -> bool:
+    """Of the values that `factorized` gives."""
     try:
-        as_numbers(column)
+        for value in values[:-1]:
+            float(value)
     except (TypeError, ValueError):
         return False
     return True
 
 
-def find_levels(frame: Any, counted: Array, *, numbered: bool) -> Levels:
+def commonest_levels(codes: Array, values: list[Any]) -> list[str]:
+    counts = np.bincount(codes, minlength=len(values))
+    commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)]
+    return sorted({label(values[code]) for code in commonest})
+
+
+def find_levels(frame: Any, counted: Array, *, numeric_categories: bool) -> Levels:
     """The levels in the `counted` rows, for each column that does not hold numbers.
 
-    With `numbered`, a column that is declared categorical is so even if its levels are numbers.
+    With `numeric_categories`, a column that is declared categorical has levels even if they are
+    numbers.
     """
     levels = {}
     for place, column in enumerate(columns_of(frame)):
-        if is_numeric(column):
+        if is_numeric(column) or is_date(column) or _is_duration(column):
             continue
-        if (numbered and is_declared_categorical(column)) or not holds_numbers(column):
-            counts = Counter(as_labels(column)[counted].tolist())
-            levels[place] = sorted(label for label, _ in counts.most_common(_MOST_LEVELS))
+        codes, values = factorized(column)
+        if (numeric_categories and is_declared_categorical(column)) or not spell_numbers(values):
+            levels[place] = commonest_levels(codes[counted], values)
     return levels
 
 
-def needs_coding(X: Any, levels: Levels) -> bool:
-    """Whether scikit-learn's own conversion to an array would fail, or miss a category."""
-    return is_frame(X) and (bool(levels) or not all(map(is_numeric, columns_of(X))))
+def needs_coding(X: Any) -> bool:
+    """Whether X is a frame that scikit-learn's own conversion to an array may fail on."""
+    return is_frame(X) and not all(map(is_numeric, columns_of(X)))
 
 
-def coded(frame: Any, levels: Levels) -> Array:
-    """The frame as an array. A level that is not in `levels` gets the code after the last."""
-    out = np.empty(frame.shape)
-    for place, column in enumerate(columns_of(frame)):
-        if place in levels:
-            codes = {label: code for code, label in enumerate(levels[place])}
-            out[:, place] = [codes.get(label, len(codes)) for label in as_labels(column)]
-            continue
+def level_numbers(codes: Array, values: list[Any], levels: list[str]) -> Array:
+    """Each row's place among `levels`. One that is not there gets the place after the last."""
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([places.get(label(value), len(levels)) for value in values])[codes]
+
+
+def coded(X: Any, levels: Levels) -> Array:
+    """A frame as an array, with codes for its categories. A numeric array may stand for it."""
+    if not is_frame(X):
+        out = np.array(X, np.float64)
+        for place, known in levels.items():
+            numbers, codes = np.unique(out[:, place], return_inverse=True)
+            out[:, place] = level_numbers(codes, numbers.tolist(), known)
+        return out
+    out = np.empty(X.shape)
+    for place, column in enumerate(columns_of(X)):
         try:
-            out[:, place] = as_numbers(column)
+            if place in levels:
+                out[:, place] = level_numbers(*factorized(column), levels[place])
+            else:
+                out[:, place] = as_numbers(column)
         except (TypeError, ValueError) as error:
             raise ValueError(f"Column {column.name!r} must hold numbers: {error}") from error
     return out

@@ -30,17 +30,18 @@ from .migration import from_state_1
 from .objectives import ScaledLoss, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
 from .pivots import rounding_level
-from .plan import BudgetPlan, TimePlan
+from .plan import EXACT_ROWS, BudgetPlan, TimePlan, seconds_an_entry
 from .sample import Observed, Sample, make_sample
 from .settings import Settings
 from .spectrum import Spectrum
 from .stopping import RULES, Evidence
 from .tiles import expand
-from .trace import MOST_STEPS, Trace
+from .trace import MOST_STEPS
 from .tuning.loop import tune
 from .tuning.tuner import Tuned
 
 _EVERY_STAGE = 1000
+_CHECKED_IN_HASTE = 300  # rows on which the user's own kernel is checked, under a budget
 
 
 class KernelBoost(Settings):
@@ -50,7 +51,8 @@ class KernelBoost(Settings):
 
     def _boost(self, data: Observed, began: float) -> None:
         """Fit. The budget counts from `began`, a reading of `time.perf_counter`."""
-        kernel, plan = self._plain_kernel(data.X), self._plan(data, began)
+        kernel = self._plain_kernel(data.X)
+        plan = self._plan(kernel, data, began)
         with Bar.of(type(self).__name__, self.verbose) as bar:
             sample = self._sample(data, plan)
             tuned, rounding = self._tune(kernel, sample, plan, partial(bar.approach, 0.4, 0.3))
@@ -95,21 +97,23 @@ class KernelBoost(Settings):
             z = spectrum.factor.values_on(sample.fetched(places), coef_after(steps))
             return objective.loss(z + objective.start, objective.data[places])[1]
 
-        self._calibrate(spectrum, objective, coef_after(self.n_iter_), evidence.trace)
+        dof = float(np.interp(self.n_iter_, evidence.trace.steps, evidence.trace.dof))
+        self._calibrate(spectrum, objective, coef_after(self.n_iter_), dof, tuned.leverage)
         if self.stopping is not None and not sample.splits:
             warn_if_autocorrelated(sample, evidence.trace, self.n_iter_, residuals)
 
     def _calibrate(
-        self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, trace: Trace
+        self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, dof: float, leverage: float
     ) -> None:
         """Keep what prediction intervals need, if the estimator has them."""
 
-    def _plan(self, data: Observed, began: float) -> TimePlan:
+    def _plan(self, kernel: Kernel, data: Observed, began: float) -> TimePlan:
         rows, width = int(np.count_nonzero(data.weights)), data.X.size / data.X.shape[0]
         check_size(self.n_components, rows)
         costs = WorkModel(width, data.n_outputs, self.loss != "squared_error", len(data.splits))
         if self.budget is None:
             return TimePlan(costs, self.n_components)
+        costs = replace(costs, slow_entry=seconds_an_entry(kernel, data.X))
         return BudgetPlan(costs, self.n_components, self.budget, began, rows)
 
     @property
@@ -132,12 +136,15 @@ class KernelBoost(Settings):
         """The kernel and its rank, and the rounding error that the user's own kernel shows."""
         objective = self._objective(sample)
         if objective.loss is _losses.HUBER:  # whose outliers must not steer the tuning either
-            sample = sample.at(np.arange(len(sample.rows)), objective.trust())
+            sample = sample.at(np.arange(len(sample.rows)), objective.inlier_weights())
         if not self._learns_metric:
             kernel = fixed_kernel(kernel, self.gamma, sample, intercept=self.fit_intercept)
-        rounding = rounding_level(kernel, sample, exact=plan.fixed_rank == plan.rows)
-        Y, free = objective.stand_in, self.kernel == "auto"
-        return tune(kernel, sample, Y, plan, say, free=free), rounding
+        checked = EXACT_ROWS if self.budget is None else _CHECKED_IN_HASTE
+        rounding = rounding_level(
+            kernel, sample, plan.rows if plan.fixed_rank == plan.rows else checked
+        )
+        Y, learns_form = objective.stand_in, self.kernel == "auto"
+        return tune(kernel, sample, Y, plan, say, learns_form=learns_form), rounding
 
     def _plain_kernel(self, X: Any) -> Kernel:
         form = "rbf" if self.kernel == "auto" else self.kernel

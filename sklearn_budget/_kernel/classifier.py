@@ -1,6 +1,5 @@
 """The kernel boosting classifier."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -205,20 +204,19 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         self : EarlyStoppedKernelBoostClassifier
             The fitted estimator.
         """
-        began = time.perf_counter()
-        self._check_parameters()
-        check_class_weight(self.class_weight)
-        X, y, weights = self._check_data(X, y, sample_weight)
-        classes, labels = encoded(y)
-        factors = class_factors(self.class_weight, classes, labels, weights)
-        warn_of_tiny_heavy_classes(classes, labels, weights, factors)
-        present = np.bincount(labels, weights * factors) > 0
-        renumbered = (np.cumsum(present) - 1.0)[labels, None]
-        splits = self._splits(X, y, groups)
-        self._boost(
-            Observed(X, renumbered, weights, factors, splits, self._n_levels(), True), began
-        )
-        self.classes_, self._present = classes, present
+        with self._fitting() as began:
+            check_class_weight(self.class_weight)
+            X, y, weights = self._check_data(X, y, sample_weight)
+            classes, labels = encoded(y)
+            factors = class_factors(self.class_weight, classes, labels, weights)
+            warn_of_tiny_heavy_classes(classes, labels, weights, factors)
+            present = np.bincount(labels, weights * factors) > 0
+            renumbered = (np.cumsum(present) - 1.0)[labels, None]
+            splits = self._splits(X, y, groups)
+            self._boost(
+                Observed(X, renumbered, weights, factors, splits, self._n_levels(), True), began
+            )
+            self.classes_, self._present = classes, present
         return self
 
     def _for_all_classes(self, outputs: Array) -> Array:

@@ -60,6 +60,7 @@ def near_copies(X: Any, rows: Array, y: Array, columns: Columns, *, labelled: bo
 
     spreads = 1e-9 if labelled else np.abs(y - np.median(y, axis=0)).mean(axis=0) + 1e-300
     points = np.column_stack([by_row(project, X)[rows], (y / spreads)[:, :_DIRECTIONS]])
+    points = np.clip(np.nan_to_num(points), -1e100, 1e100)
     distances, neighbours = KDTree(points).query(points, _NEIGHBOURS)
     gap = min(_BY_CHANCE ** (1 / (varying + (not labelled))), _NEAREST_GAP)
     before_a_gap = distances[:, :-1] < gap * np.minimum(distances[:, 1:], 1)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from .kernels import OWN_BLOCK
 from .tiles import memory_limit
 
 #: What tuning fetches and encodes at once: so many numbers, but no fewer rows than `POOL_ROWS`.
@@ -15,7 +16,8 @@ class WorkModel:
     """For two cores of a 2.6 GHz Xeon, from profiles of benchmarks/kernel_tables.py.
 
     `width` is the number of entries in a row. `splits` are the user's. With `double`, the final fit
-    is too ill-conditioned for single precision.
+    is too ill-conditioned for single precision. `slow_entry` is what one value of the kernel costs,
+    if that is far more than an rbf value does.
     """
 
     width: float
@@ -23,6 +25,7 @@ class WorkModel:
     stepwise: bool
     splits: int
     double: bool = True
+    slow_entry: float = 0.0
 
     def preparing(self, rows: int) -> float:
         return 0.01 + rows * (7e-7 + self.width * 3e-8) + min(rows, 20_000) * 4e-6
@@ -34,20 +37,19 @@ class WorkModel:
         return 0.01 + self.width * 1e-3 + entries * (2e-7 + 3e-8 * self.outputs)
 
     def _entries(self, rows: float, rank: int, double: bool = False) -> float:
-        """Of the kernel."""
-        return (
-            rows * (rank * (1.8 + 0.009 * self.width) * (1 + 1.2 * double) + 12 * self.width) / 1e9
-        )
+        """The seconds to transform so many rows, and evaluate the kernel on them."""
+        usual = (1.8 + 0.009 * self.width) * (1 + 1.2 * double) * 1e-9
+        return rows * (rank * max(usual, self.slow_entry) + 1.2e-8 * self.width)
 
     def score(self, rows: int, rank: int, solves: int) -> float:
-        """Of one batch of tuning, with so many Cholesky factors."""
+        """The seconds to score one batch of tuning, with so many Cholesky factors."""
         rank = min(rank, rows)
         gram = rows * rank**2 * 1.6e-11 + 2 * self._entries(rows + 2 * rank, rank)
         factors = solves * (4e-4 + 1e-11 * rank**3 + 6e-9 * rank**2)
         return 0.001 + gram + factors + solves * rows * self.outputs * 5e-8
 
     def step(self, rows: int, rank: int) -> float:
-        """Of one gradient step of tuning."""
+        """The seconds of one gradient step of tuning."""
         rank = min(rank, rows)
         back = 2.5 * self._entries(rows + 2 * rank, rank) + rows * rank * self.outputs * 7e-10
         return self.score(rows, rank, 4) + back + 0.001
@@ -62,10 +64,11 @@ class WorkModel:
         return products + self._entries(rows, rank, self.double)
 
     def first_pass(self, rows: int, rank: int) -> float:
-        """At a quarter of the final rank."""
+        """The pass that is made at a quarter of this rank."""
         rank = rank // 4 + 1
         errors = self.stepwise * self._entries(rows, rank, self.double)
-        return self.pivoting(rank) + self.moments(rows, rank) + errors
+        diagonals = self.slow_entry * OWN_BLOCK * (rows + 2 * min(rows, 2000))
+        return self.pivoting(rank) + self.moments(rows, rank) + errors + diagonals
 
     def sweep(self, rows: int, rank: int) -> float:
         columns = self.outputs * (1 + (self.splits or math.ceil(min(5, 7500 / rows))))
@@ -83,6 +86,8 @@ class WorkModel:
             return start + self._entries(rows, rank, self.double) + sweeps
         leverages = (min(rows, 3000) + min(rows, rank + 1000)) * rank * (2.2e-11 * rank + 8e-9)
         scale = 0.02 + min(rows, 12_000) * min(self.width, 256) * 3e-7
+        leverages += self._entries(min(rows, 6000) + min(rows, rank + 1000), rank, True)
+        scale += self.outputs * (2e-3 + min(rows, rank + 1000) * (rank * 3e-9 + 8e-7))
         gram = self.moments(rows, rank)
         return gram + eigen + leverages + scale + self.splits * (2 * gram + 1.7 * eigen)
 

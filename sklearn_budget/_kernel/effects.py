@@ -1,8 +1,9 @@
 """An additive model of the targets, in which each term has a smoothed and cross-fitted effect.
 
-An effect shows what a kernel with a few thousand landmarks cannot find alone: how a thousand levels
-differ, or what happened on each day of a year. A level's effect has an independent normal prior,
-and a number's is a random walk along its knots. The marginal likelihood sets the size of each.
+For a category, this is target encoding, adjusted for the other columns. It shows what a kernel with
+a few thousand landmarks cannot find alone: how a thousand levels differ, or what happened on each
+day of a year. A level's effect has an independent normal prior, and a number's is a random walk
+along its knots. The marginal likelihood sets the size of each.
 """
 
 from collections.abc import Iterator, Mapping

@@ -14,7 +14,7 @@ BEND = 3.0  # spreads from the median, which for a normal column is 3.8 deviatio
 # Beside its effect, a category has indicators for so many levels, of those with this share of rows.
 _INDICATED, _INDICATED_SHARE = 12, 0.02
 _EFFECT_COORDINATES = 2  # for several outputs: the leading principal components
-_OPTIMISM = 0.5  # of its gain: an effect with less is settled
+_SETTLED_LEVERAGE = 0.05
 _LEVEL_GAIN, _DETAIL_GAIN = 2.0, 5.0  # nats on unseen rows, for an effect to be worth having
 
 
@@ -25,7 +25,8 @@ class Layout:
     The coordinates of one group share a learned scale, which starts at the group's entry in
     `starts`. `sources` are the columns that the groups come from. `numbers` are the coordinates
     that may be warped, and `details` marks the groups that are the effects of numbers. A lookup is
-    `settled` if it is an effect on a numeric target, and is well determined.
+    `settled` if it is an effect on a numeric target, with many rows for each degree of freedom.
+    `leverage` is the mean pull of a row on its own fit through those.
     """
 
     groups: Array
@@ -34,6 +35,7 @@ class Layout:
     numbers: Array
     details: Array
     settled: tuple[bool, ...]
+    leverage: float
 
 
 def basic_encoding(sample: Sample, centres: Array, scales: Array, *, dense: bool) -> Encoding:
@@ -41,7 +43,7 @@ def basic_encoding(sample: Sample, centres: Array, scales: Array, *, dense: bool
     columns, d = sample.columns, sample.X.shape[1]
     categorical = np.isin(np.arange(d), list(columns.n_levels))
     dense |= d <= NARROW or not sparse.issparse(sample.X[sample.rows[:1]])
-    gapped = columns.gapped if d <= NARROW or columns.n_levels else columns.gapped[:0]
+    gapped = columns.gapped if dense else columns.gapped[:0]
     kept = np.flatnonzero(np.append(~categorical, np.ones(len(gapped), bool)))
     centres, scales = np.where(categorical, 0, centres), np.where(categorical, 1, scales)
     kept_or_all = kept if categorical.any() else None
@@ -113,17 +115,19 @@ def with_effects(
     """Add the lookups that a tuned kernel gets. With `details`, numbers may have effects too."""
     n_levels, d = sample.columns.n_levels, len(encoding.scales)
     kept = np.arange(d + len(encoding.gapped)) if encoding.kept is None else encoding.kept
-    plain, effects = np.append(np.arange(d), encoding.gapped)[kept], []
+    plain, effects, size = np.append(np.arange(d), encoding.gapped)[kept], [], sample.size
     if details or n_levels:
         some, places = sample.thinned(most_rows)
-        effects = _effects(encoding, some, Y[places], details)
+        effects, size = _effects(encoding, some, Y[places], details), some.size
     lookups = [_indicators(sample, column, _INDICATED, _INDICATED_SHARE) for column in n_levels]
     lookups += [effect.lookup for effect in effects]
     # Two levels start as far apart as two rows that differ by one spread; more levels, half that.
     starts = [0.7 if size <= 3 else 0.35 for size in n_levels.values()] + [0.7] * len(effects)
     widths = [*[1] * len(plain), *(lookup.values.shape[2] for lookup in lookups)]
     independent = not (sample.splits or sample.labelled)
-    settled = [independent and effect.optimism < _OPTIMISM * effect.gain for effect in effects]
+    # An effect's optimism is about a nat for each of its degrees of freedom and each output.
+    leverages = [max(effect.optimism, 0) / Y.shape[1] / size for effect in effects]
+    settled = [independent and leverage < _SETTLED_LEVERAGE for leverage in leverages]
     layout = Layout(
         groups=np.repeat(np.arange(len(widths)), widths),
         starts=np.append(np.ones(len(plain)), starts),
@@ -131,6 +135,8 @@ def with_effects(
         numbers=np.flatnonzero(kept < d),
         details=np.append(np.zeros(len(plain)), [each.knots is not None for each in lookups]) > 0,
         settled=(*[False] * len(n_levels), *settled),
+        # The kernel fits some of the same noise, and its own leverage counts that. Half remains.
+        leverage=min(float(np.dot(leverages, settled)) / 2, 0.5),
     )
     return replace(encoding, lookups=tuple(lookups)), layout
 

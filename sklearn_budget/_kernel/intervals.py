@@ -130,11 +130,15 @@ def _calibrate(
 
 
 def calibrations(
-    spectrum: Spectrum, objective: ScaledLoss, coef: Array, dof: float
+    spectrum: Spectrum, objective: ScaledLoss, coef: Array, dof: float, leverage: float
 ) -> list[dict[str, Any]]:
-    """The state of a `Calibration` for each target of `coef`, which has `dof` of freedom."""
+    """The state of a `Calibration` for each target of `coef`, which has `dof` of freedom.
+
+    The held-out residuals still lack the share `leverage`, which the transform has fitted.
+    """
     some, predicted = _held_out(spectrum, objective, coef, dof)
     predicted = objective.offset + objective.unit * predicted
+    predicted = some.y - (some.y - predicted) / (1 - leverage)
     encoding, terms = None, np.empty((len(some.rows), 0))
     if not spectrum.factor.kernel.is_given and predicted.shape[1] <= _MOST_TARGETS:
         robust = robust_encoding(some, short_tails=True)

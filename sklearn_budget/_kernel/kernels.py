@@ -21,6 +21,7 @@ Block = Callable[[Any], Array]
 
 _ELEMENTARY = (0.5, 1.5, 2.5)  # values of nu that need no Bessel function
 _FETCHED_ROWS = 10_000
+OWN_BLOCK = 32  # rows of the user's own kernel that are evaluated together for their diagonal
 # A distance taken from inner products has an error of eps times the squared norms.
 _SINGLE_NORM, _DOUBLE_NORM = 64.0, 1e4
 
@@ -86,7 +87,7 @@ class Kernel:
 
     def _own_values(self, X: Any, folds: Any) -> Array:
         if callable(self.form):
-            parts = (X[part] for part in spans(0, X.shape[0], 128))
+            parts = (X[part] for part in spans(0, X.shape[0], OWN_BLOCK))
             return np.concatenate([self.against(part)(part).diagonal().copy() for part in parts])
         Z = self.points(X, to_host(folds))
         if self.form.startswith("sobolev"):

@@ -32,7 +32,7 @@ class ScaledLoss:
     steepest: float = 1.0
     least_dispersion: float = 0.0
 
-    def trust(self) -> Array:
+    def inlier_weights(self) -> Array:
         """For a numeric target: 1, or less the further a row's stand-in has been pulled in."""
         pulled = np.abs(self.data - self.stand_in).max(axis=1)
         return np.maximum(1 / (1 + pulled), 1e-3) ** 2

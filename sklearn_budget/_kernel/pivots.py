@@ -13,7 +13,6 @@ from .sample import Sample
 # Of the kernel's diagonal: what is left of a row below this is not worth a landmark.
 _EXACT_FLOOR, _RANDOM_FLOOR = 1e-13, 1e-11
 _ROUNDING = 1e-5  # a user's kernel may have been computed in single precision
-_CHECKED_ROWS = 1500
 _PROPOSALS = 160
 
 
@@ -48,12 +47,11 @@ def _square(kernel: Kernel, points: Any, rows: Array) -> Array:
     return K
 
 
-def rounding_level(kernel: Kernel, sample: Sample, *, exact: bool) -> float:
+def rounding_level(kernel: Kernel, sample: Sample, most_rows: int) -> float:
     """How far rounding has taken a user's kernel from a semidefinite one. More is an error."""
     if not kernel.is_given:
         return 0.0
-    n = len(sample.rows)
-    rows = sample.rows[:: 1 if exact else -(-n // _CHECKED_ROWS)]
+    rows = sample.rows[:: -(-len(sample.rows) // most_rows)]
     K = _square(kernel, sample.X[rows], rows)
     size = np.abs(K).max()
     if (asymmetry := np.abs(K - K.T).max()) > 10 * _ROUNDING * size:

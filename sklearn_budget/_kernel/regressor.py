@@ -1,6 +1,5 @@
 """The kernel boosting regressor."""
 
-import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -19,7 +18,6 @@ from .intervals import Calibration, calibrations
 from .objectives import REGRESSION, ScaledLoss
 from .sample import Observed
 from .spectrum import Spectrum
-from .trace import Trace
 
 
 class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
@@ -196,23 +194,21 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         self : EarlyStoppedKernelBoost
             The fitted estimator.
         """
-        began = time.perf_counter()
-        self._check_parameters()
-        X, y, weights = self._check_data(X, y, sample_weight, multi_output=True, y_numeric=True)
-        Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
-        if self.loss == "squared_error":
-            warn_of_wild_targets(targets, weights)
-        data = Observed(X, targets, weights, np.ones(len(Y)), splits, self._n_levels(), False)
-        self._boost(data, began)
-        self._one_target = Y.ndim == 1
+        with self._fitting() as began:
+            X, y, weights = self._check_data(X, y, sample_weight, multi_output=True, y_numeric=True)
+            Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
+            if self.loss == "squared_error":
+                warn_of_wild_targets(targets, weights)
+            data = Observed(X, targets, weights, np.ones(len(Y)), splits, self._n_levels(), False)
+            self._boost(data, began)
+            self._one_target = Y.ndim == 1
         return self
 
     def _calibrate(
-        self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, trace: Trace
+        self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, dof: float, leverage: float
     ) -> None:
-        dof = float(np.interp(self.n_iter_, trace.steps, trace.dof))
-        self._calibrations = calibrations(spectrum, objective, coef, dof)
+        self._calibrations = calibrations(spectrum, objective, coef, dof, leverage)
 
     def _shaped(self, outputs: Array) -> Array:
         return outputs[:, 0] if self._one_target else outputs

@@ -56,6 +56,8 @@ class Observed:
         if len(counted) <= size:
             return self
         strata = self.y[counted, 0].astype(np.intp) * self.labelled
+        if self.splits:  # one of which must keep rows on both of its sides
+            strata = 2 * strata + np.isin(counted, self.splits[-1][1])
         places, stands_for = thin(strata, size)
         rows, numbers = counted[places], np.full(len(self.y), -1)
         numbers[rows] = np.arange(len(rows))
@@ -115,7 +117,10 @@ class Sample:
         return float(1 / np.sum(self.weights**2 / self.counts))
 
     def fold_shares(self) -> Array:
-        """The share of each row's observations in each fold. They are dealt from its own onward."""
+        """The share of each row's observations in each fold.
+
+        A row's first observation is in the row's own fold, its second in the next, and so on.
+        """
         counts = self.counts[:, None]
         turn = (np.arange(N_FOLDS) - self.folds[:, None]) % N_FOLDS
         if self.splits:
@@ -141,7 +146,8 @@ class Sample:
         """About so many of the rows, and their places in this sample."""
         if len(self.rows) <= size:
             return self, np.arange(len(self.rows))
-        places, stands_for = thin(self.strata, size)
+        strata = 2 * self.strata + (self.splits[-1].test > 0) if self.splits else self.strata
+        places, stands_for = thin(strata, size)
         return self.at(places, stands_for), places
 
     def at(self, places: Array, stands_for: Array) -> Self:

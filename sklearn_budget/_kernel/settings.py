@@ -1,7 +1,9 @@
 """The parameters that the boosting estimators share, and the checks made before any work."""
 
 import math
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -15,9 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_flag, check_generator, check_integer, check_number, check_option
 from .._design import Array, RemoteRows, without_duplicates
-from .._frames import Levels, coded, find_levels, is_frame, needs_coding
+from .._frames import Levels, coded, find_levels, is_frame, needs_coding, spell_numbers
 from .._inputs import check_rows, check_training, check_weights, gathered
 from .._stored import Stored
+from .columns import as_dense
 from .kernels import FORMS
 from .objectives import ScaledLoss
 from .sample import Sample
@@ -46,6 +49,18 @@ class Settings(Stored, BaseEstimator):
     fit_intercept: bool
     random_state: Any
     verbose: int
+
+    @contextmanager
+    def _fitting(self) -> Iterator[float]:
+        """Gives the time at which a fit began. A fit that fails leaves the estimator as it was."""
+        began, before = time.perf_counter(), dict(self.__dict__)
+        self._check_parameters()
+        try:
+            yield began
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
 
     def _check_parameters(self) -> None:
         if not callable(self.kernel):
@@ -93,8 +108,8 @@ class Settings(Stored, BaseEstimator):
         if frame is not None:
             counted = check_weights(sample_weight, len(frame)) > 0
             automatic = self.kernel == "auto" and self.gamma == "adaptive"
-            self._levels = find_levels(frame, counted, numbered=automatic)
-            X = coded(frame, self._levels) if needs_coding(frame, self._levels) else frame
+            self._levels = find_levels(frame, counted, numeric_categories=automatic)
+            X = coded(frame, self._levels) if needs_coding(frame) else frame
         X, y = check_training(self, X, y, finite=True, **options)
         if frame is not None:
             validate_data(self, frame, skip_check_array=True)
@@ -131,16 +146,19 @@ class Settings(Stored, BaseEstimator):
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        if self._encodes and needs_coding(X, self._levels):
+        if self._levels and not is_frame(X):
+            if not all(
+                spell_numbers([*filter(None, each), None]) for each in self._levels.values()
+            ):
+                raise ValueError(
+                    f"This {type(self).__name__} was fitted on a frame with categories, so X must "
+                    f"be a pandas or polars frame too; got {type(X).__name__}."
+                )
+            return coded(as_dense(check_rows(self, X, ("csr",))[:]), self._levels)
+        if self._levels or (self._encodes and needs_coding(X)):
             validate_data(self, X, skip_check_array=True, reset=False)
-            return check_array(
-                coded(X, self._levels), ensure_all_finite="allow-nan", input_name="X"
-            )
-        if self._levels:
-            raise ValueError(
-                f"This {type(self).__name__} was fitted on a frame with categories, so X must be a "
-                f"pandas or polars frame too; got {type(X).__name__}."
-            )
+            X = coded(X, self._levels)
+            return check_array(X, ensure_all_finite="allow-nan", input_name="X")
         X = check_rows(self, X, ("csr",))
         return without_duplicates(X) if sparse.issparse(X) else X
 

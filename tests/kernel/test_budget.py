@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_budget import EarlyStoppedKernelBoost as Regressor
 from sklearn_budget import EarlyStoppedKernelBoostClassifier as Classifier
-from sklearn_budget._kernel import classifier, plan, regressor
+from sklearn_budget._kernel import plan, settings
 from sklearn_budget._kernel.costs import WorkModel
 from sklearn_budget.exceptions import BudgetTooSmallError
 from tests.kernel.reference import table
@@ -28,7 +28,7 @@ def clock(monkeypatch):
             yield
             clock.now += clock.slowness * cost
 
-    for module in plan, regressor, classifier:
+    for module in plan, settings:
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     monkeypatch.setattr(plan, "_first_pace", lambda: 1.0)
     monkeypatch.setattr(plan, "thread_cap", lambda: 2)
@@ -62,10 +62,10 @@ def test_only_a_budget_goes_past_the_usual_highest_rank(clock):
     assert (usual.reachable(8192), budgeted.reachable(8192)) == (4096, 8192)
 
 
-@pytest.mark.parametrize("settings", [{"budget": 0.01}, {"budget": 1, "n_components": 3000}])
-def test_a_budget_too_small_is_refused_before_any_work_with_the_time_needed(clock, settings):
+@pytest.mark.parametrize("given", [{"budget": 0.01}, {"budget": 1, "n_components": 3000}])
+def test_a_budget_too_small_is_refused_before_any_work_with_the_time_needed(clock, given):
     with pytest.raises(BudgetTooSmallError, match=r"needs about [\d.]+ seconds"):
-        Regressor(**settings).fit(*table(5000))
+        Regressor(**given).fit(*table(5000))
     assert clock.now == 0
 
 
@@ -92,3 +92,21 @@ def test_boosting_that_the_deadline_cuts_short_says_so(clock, monkeypatch):
     with pytest.warns(ConvergenceWarning, match="budget=5 ran out after 1 steps"):
         model = Classifier(budget=5, stopping=None, max_iter=99).fit(X, y > 0)
     assert model.n_iter_ == 1
+
+
+def test_a_sample_of_the_rows_keeps_a_small_test_side(clock):
+    X, y = table(200_000, d=6)
+    split = [(np.arange(199_990), np.arange(199_990, 200_000))]
+    model = Regressor(budget=0.5, cv=split, random_state=0).fit(X, y)
+    assert model.n_samples_fit_ < 20_000
+    assert model.score(NEW, TRUTH) > 0.3
+
+
+def test_a_slow_kernel_is_priced_by_timing_it(clock):
+    def slow(A, B):
+        clock.now += 1e-5 * len(A) * len(B)
+        return A @ B.T
+
+    with pytest.raises(BudgetTooSmallError):
+        Regressor(slow, budget=2, n_components=500).fit(*table(3000))
+    assert clock.now < 0.1

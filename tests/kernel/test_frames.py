@@ -147,3 +147,41 @@ def test_what_cannot_be_used_is_named():
         Regressor().fit(FRAME.assign(size=np.inf), Y)
     with pytest.raises(ValueError, match="NaN"):
         Regressor(rbf_kernel).fit(FRAME[["size"]], Y)
+
+
+def test_a_failed_refit_leaves_the_model_as_it_was():
+    model = pickle.loads(pickle.dumps(MODEL)).set_params(budget=1e-6)
+    with pytest.raises(ValueError, match="too small"):
+        model.fit(FRAME.assign(town="Ware").rename(columns=str.upper), Y)
+    assert_array_equal(model.predict(NEW), MODEL.predict(NEW))
+
+
+@pytest.mark.parametrize("levels", [[True, False], [0.1, 0.2], [7, 10**12]])
+def test_numeric_levels_are_known_again_in_another_type(levels):
+    X = pd.DataFrame({0: pd.Categorical(levels * 100), 1: Y})
+    model = Regressor(gamma="adaptive").fit(X, Y + 5 * (np.arange(200) % 2))
+    kind = np.float32 if levels[0] == 0.1 else float
+    for other in X.astype({0: kind}), X.to_numpy(float):
+        assert_allclose(model.predict(other), model.predict(X))
+
+
+def test_intervals_lists_and_durations_are_read():
+    X = pd.DataFrame(
+        {
+            "band": pd.arrays.IntervalArray.from_tuples([(0, 1), (1, 2)] * 50),
+            "tags": [["a"], ["a"], ["b"], None] * 25,
+            "wait": pd.to_timedelta(np.arange(100) % 7, "h"),
+        }
+    )
+    y = np.arange(100) % 4 + np.arange(100) % 7
+    assert Regressor().fit(X, y).score(X, y) > 0.99
+    with pytest.raises(ValueError, match="Complex data"):
+        Regressor().fit(X.assign(wait=1j), y)
+
+
+def test_gaps_are_informative_among_many_columns():
+    X = np.zeros((200, 300))
+    X[:, :3] = table(200)[0]
+    X[::3, 0] = np.nan
+    y = 1.0 * np.isnan(X[:, 0])
+    assert Regressor().fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
@@ -73,3 +74,13 @@ def test_a_coverage_that_is_no_probability_is_refused(coverage):
         Regressor().predict_interval(X)
     with pytest.raises(ValueError, match="coverage must be"):
         Regressor(gamma=1).fit(X, y).predict_interval(X, coverage)
+
+
+@pytest.mark.parametrize("n_levels", [30, 300])
+def test_the_effects_of_levels_do_not_flatter_the_residuals(n_levels):
+    rng = np.random.default_rng(0)
+    x, level = rng.standard_normal(4000), rng.integers(n_levels, size=4000)
+    y = x + rng.standard_normal(n_levels)[level] + 0.3 * rng.standard_normal(4000)
+    X = pd.DataFrame({"x": x, "level": pd.Categorical(level)})
+    bounds = Regressor().fit(X[:1000], y[:1000]).predict_interval(X[1000:])
+    assert 0.87 < covered(bounds, y[1000:]) < 0.95

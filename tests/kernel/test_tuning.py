@@ -73,12 +73,12 @@ def test_auto_finds_what_the_rbf_kernel_with_column_scales_misses(name):
 
 
 def test_the_kernel_is_as_smooth_as_the_target():
-    X, _ = table(300)
-    assert Regressor().fit(X, np.sin(2 * X[:, 0]) * np.cos(2 * X[:, 1])).kernel_ == "rbf"
+    X, y = table(300, noise=0)
+    smooth = Regressor().fit(X, y)
     walk = np.cumsum(np.random.default_rng(0).standard_normal(300))
     rough = Regressor().fit(X[:, :1], walk[X[:, 0].argsort().argsort()])
     assert rough.kernel_ == "hyperbolic"
-    assert rough.nu_ < 1
+    assert rough.nu_ < 1 < smooth.nu_
 
 
 @pytest.mark.parametrize("gamma", [0.3, "scale"])

@@ -30,8 +30,8 @@ _RULES = {
     "ridge": _Rule(0.5, 0.2, np.log(0.1)),
     "nu": _Rule(0.5, 1.0, None, (np.log(0.05), 12)),
     "scales": _Rule(0.25, 4.0),
-    "evening": _Rule(0.08, 2.0, 0.5),
-    "stretches": _Rule(0.25, 1.5),
+    "to_ranks": _Rule(0.08, 2.0, 0.5),
+    "log_slopes": _Rule(0.25, 1.5),
     "mixing": _Rule(0.15, 100.0),  # for each column of the matrix as a whole
 }
 
@@ -44,7 +44,7 @@ def _step_scales(name: str, squares: Array) -> Array:
     if name == "mixing":
         return np.full_like(squares, squares.mean() * len(squares))
     typical = squares.sum() / max(np.count_nonzero(squares), 1)
-    if name == "stretches":
+    if name == "log_slopes":
         used = np.maximum(np.count_nonzero(squares, axis=1), 1)
         return (squares + (squares.sum(axis=1) / used)[:, None]) / 2 + 0.2 * typical
     return squares + 0.1 * typical

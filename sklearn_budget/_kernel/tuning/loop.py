@@ -11,7 +11,7 @@ from .metric_tuner import MetricTuner
 from .tuner import FIRST_RANK, Tuned, Tuner
 from .validator import MetricValidator, Validator
 
-_BRISK = 0.03  # of the error: a move that gains more is repeated before the rank rises
+_LARGE_GAIN = 0.03  # of the error: a move that gains more is repeated before the rank rises
 _LONGEST_STRIDE = 2.8
 
 
@@ -22,9 +22,9 @@ def tune(
     plan: TimePlan,
     say: Callable[[str], None],
     *,
-    free: bool,
+    learns_form: bool,
 ) -> Tuned:
-    """A named kernel without a transform has its metric learned. With `free`, so has its form.
+    """A named kernel without a transform has its metric learned, and with `learns_form` its form.
 
     The rank is chosen too, unless the plan has fixed it.
     """
@@ -35,9 +35,9 @@ def tune(
         if fixed:
             return _rounds(Tuner(Validator(kernel, sample, Y, plan.costs.width), plan), plan, say)
         with plan.spending(plan.costs.encoding(len(sample.rows))):
-            validator = MetricValidator(kernel, sample, Y, flexible=free)
+            validator = MetricValidator(kernel, sample, Y, flexible=learns_form)
         plan.costs = replace(plan.costs, width=validator.width)
-        return _rounds(MetricTuner(validator, plan, kernel, free=free), plan, say)
+        return _rounds(MetricTuner(validator, plan, kernel, learns_form=learns_form), plan, say)
 
 
 def _rounds(tuner: Tuner, plan: TimePlan, say: Callable[[str], None]) -> Tuned:
@@ -47,7 +47,7 @@ def _rounds(tuner: Tuner, plan: TimePlan, say: Callable[[str], None]) -> Tuned:
     while True:
         gaining = tuner.improve(rank, final_rank)
         say(f"tuned at rank {rank}")
-        if gaining and plan.tuning_gain > _BRISK:
+        if gaining and plan.tuning_gain > _LARGE_GAIN:
             continue  # steps are cheapest at the lowest rank at which they still pay
         # The highest rank is taken in one stride if it is near, to spare a round just below it.
         highest = plan.reachable(4 * rank)

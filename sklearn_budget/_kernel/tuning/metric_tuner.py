@@ -23,40 +23,40 @@ _FIRST_NU, _NEARLY_RBF = 0.3, 20.0
 _FIRST_STEPS = 5
 _GAMMA_DOUBT = 2.0  # the prior deviation of log gamma, on a grid
 _CHANCE = 3.0  # nats by which a bandwidth must beat the usual one, or it may have been luck
-_KEPT, _CLEAR = 0.5, 2.0  # standard errors of gain, for a move to be kept and to earn another
+_Z_TO_KEEP, _Z_TO_REPEAT = 0.5, 2.0  # standard errors of a move's gain
 _LEAST_ROWS = 40  # for any move
-_STARVED = 0.03  # the gain from doubling the rank at which a narrower kernel is tried
+_RANK_LIMITED = 0.03  # the gain from doubling the rank at which a narrower kernel is tried
 
 
 @dataclass(frozen=True)
 class _Move:
-    """`names` are the parameters that it frees, and `opening` sets some before it starts."""
+    """`names` are the parameters that it frees, and `start` sets some before it starts."""
 
     names: tuple[str, ...]
     steps: int
-    opening: tuple[tuple[str, float], ...] = ()
+    start: tuple[tuple[str, float], ...] = ()
 
 
 _SCALES = _Move(("scales",), 12)
-_CURVES = _Move(("evening", "stretches"), 12, (("evening", 0.3), ("details", 1.0)))
+_CURVES = _Move(("to_ranks", "log_slopes"), 12, (("to_ranks", 0.3), ("details", 1.0)))
 _MIXING = _Move(("mixing",), 8)
 _AGAIN = _Move((), 10)
 
 
 class MetricTuner(Tuner):
-    """`kernel` gives the form. With `free`, it is hyperbolic and its smoothness is learned."""
+    """The form is that of `kernel`, or with `learns_form` hyperbolic of any smoothness."""
 
     _validator: MetricValidator
 
     def __init__(
-        self, validator: MetricValidator, plan: TimePlan, kernel: Kernel, *, free: bool
+        self, validator: MetricValidator, plan: TimePlan, kernel: Kernel, *, learns_form: bool
     ) -> None:
         super().__init__(validator, plan)
-        space, self._named, self._free = validator.space, kernel, free
-        nu = _FIRST_NU if free else kernel.nu if kernel.form == "hyperbolic" else math.inf
+        space, self._named, self._learns_form = validator.space, kernel, learns_form
+        nu = _FIRST_NU if learns_form else kernel.nu if kernel.form == "hyperbolic" else math.inf
         self._parameters = space.start() | {"nu": np.log([nu])}
         self._usual = self._parameters
-        self._names = ["gamma", "ridge", *["nu"] * free]
+        self._names = ["gamma", "ridge", *["nu"] * learns_form]
         possible = [
             (_SCALES, space.n_groups > 1),
             (_CURVES, len(space.warps.columns) > 0),
@@ -94,30 +94,31 @@ class MetricTuner(Tuner):
                 break  # it waits for a round whose final fit is dearer
             del self._moves[0]
             current = current or self._check(before, rank)
-            opening = {name: np.full_like(before[name], value) for name, value in move.opening}
+            start = {name: np.full_like(before[name], value) for name, value in move.start}
             after = self._descend(
-                before | opening, move.names, steps, rank, lambda: self._pool.learning(rows)
+                before | start, move.names, steps, rank, lambda: self._pool.learning(rows)
             )
-            # Half of a move has most of its gain, and a quarter of what it overfits.
+            # Near a minimum, half of a move has three quarters of its true gain. The harm that it
+            # does by fitting noise grows with the square of its length, and so is a quarter.
             half = {name: (before[name] + after[name]) / 2 for name in before}
             candidates = [(self._check(candidate, rank), candidate) for candidate in (after, half)]
             score, best = min(candidates, key=lambda candidate: candidate[0].nats)
             self._plan.tuning_gain = 0.0
-            if (gain := standard_gain(current, score)) > _KEPT:
+            if (gain := standard_gain(current, score)) > _Z_TO_KEEP:
                 self._plan.tuning_gain = 1 - score.error / current.error
                 self._parameters, current = best, score
                 self._names += move.names
-                gaining |= gain > _CLEAR and best is after
-        self._moves = self._moves or [_AGAIN] * (gaining or self._plan.thorough)
+                gaining |= gain > _Z_TO_REPEAT and best is after
+        self._moves = self._moves or [_AGAIN] * (gaining or self._plan.tunes_at_every_rank)
         if self._named.form not in ("rbf", "hyperbolic"):
-            self._hand_over()
+            self._switch_to_named_form()
         return gaining
 
     def result(self, rank: int) -> Tuned:
         parameters, validator = self._parameters, self._validator
         if validator.form == "hyperbolic" and not self._predicts(parameters):
             parameters = self._usual  # whatever has been tuned is noise
-        if self._free and parameters["nu"][0] > math.log(_NEARLY_RBF):
+        if self._learns_form and parameters["nu"][0] > math.log(_NEARLY_RBF):
             smooth = parameters | {"nu": np.array([np.inf])}
             scores = [self._check(candidate, FIRST_RANK) for candidate in (smooth, parameters)]
             parameters = parameters if standard_gain(*scores) > 0 else smooth
@@ -125,7 +126,8 @@ class MetricTuner(Tuner):
         if self._named.form == "rbf" and math.isinf(kernel.nu):
             kernel = replace(kernel, form="rbf")
         n_columns = validator.sample.X.shape[1]
-        return Tuned(kernel, rank, validator.space.column_weights(parameters, n_columns))
+        weights = validator.space.column_weights(parameters, n_columns)
+        return Tuned(kernel, rank, weights, validator.layout.leverage)
 
     def _predicts(self, parameters: Parameters) -> bool:
         """Whether the check rows are predicted better than by a constant (a huge ridge)."""
@@ -133,7 +135,7 @@ class MetricTuner(Tuner):
         return standard_gain(constant, self._check(parameters, FIRST_RANK)) > 1
 
     def _affordable_steps(self, wanted: int, rows: int, rank: int, final_rank: int) -> int:
-        """Of a move, whose checks cost about as much as one more."""
+        """How many steps a move may take. Its checks cost about as much as one more."""
         cost = self._plan.costs.step(min(rows, len(self._pool)), rank)
         return min(wanted, int(self._plan.tuning_left(final_rank) / cost) - 1)
 
@@ -166,13 +168,13 @@ class MetricTuner(Tuner):
         So a narrower one wins even when it is a little worse, the more so the more rank is paying.
         Least squares on classes prefers a wider one still than the classifier's own loss does.
         """
-        if gain > _STARVED and self._validator.form in OF_DISTANCE:
+        if gain > _RANK_LIMITED and self._validator.form in OF_DISTANCE:
             narrower = self._parameters | {"gamma": self._parameters["gamma"] + math.log(2.5)}
             allowed = gain if self._validator.sample.labelled else gain / 2
             if self._check(narrower, rank, batch).error < error * (1 + allowed):
                 self._parameters = narrower
 
-    def _hand_over(self) -> None:
+    def _switch_to_named_form(self) -> None:
         """The scales were learned with the rbf kernel. Any other now chooses only its gamma."""
         self._validator.form, log_gamma = self._named.form, self._parameters["gamma"]
         if self._named.form == "laplacian":  # which sums distances, and not their squares

@@ -15,8 +15,8 @@ from ..transform import LearnedMetric, Lookup, locate
 #: `gamma`, `ridge`, `nu`: their logarithms.
 #: `scales`: the logarithm of a factor for each group of coordinates.
 #: `details`: a factor, from 0 to 1, for the effects of numbers.
-#: `evening`: how far each warp goes towards its column's ranks, from 0 for not at all.
-#: `stretches`: the logarithm of a further factor for each segment of each warp.
+#: `to_ranks`: how far each warp goes towards its column's ranks, from 0 for not at all.
+#: `log_slopes`: the logarithm of a further factor for each segment of each warp.
 #: `mixing`: what is added to the identity matrix.
 Parameters = dict[str, Array]
 
@@ -50,7 +50,7 @@ class Warps:
             self._to_ranks[place, : len(shares)] = np.log(2.5 * shares / np.diff(knots))
 
     def _rises(self, parameters: Parameters) -> Array:
-        logs = parameters["evening"][:, None] * self._to_ranks + parameters["stretches"]
+        logs = parameters["to_ranks"][:, None] * self._to_ranks + parameters["log_slopes"]
         return self.widths * np.exp(logs)
 
     def _offsets(self, parameters: Parameters) -> Array:
@@ -77,7 +77,7 @@ class Warps:
         # A segment's rise moves every row above it, and its own rows in part.
         above = slopes.sum(axis=0)[:, None] - np.cumsum(by_segment(slopes), axis=1)
         by_log = (above + by_segment(slopes * self._along[observations])) * self._rises(parameters)
-        return {"stretches": by_log, "evening": np.sum(by_log * self._to_ranks, axis=1)}
+        return {"log_slopes": by_log, "to_ranks": np.sum(by_log * self._to_ranks, axis=1)}
 
 
 class MetricSpace:
@@ -103,8 +103,8 @@ class MetricSpace:
         parameters = {
             "scales": np.zeros(len(self._layout.starts)),
             "details": np.zeros(1),
-            "evening": np.zeros(len(self.warps.columns)),
-            "stretches": np.zeros_like(self.warps.widths),
+            "to_ranks": np.zeros(len(self.warps.columns)),
+            "log_slopes": np.zeros_like(self.warps.widths),
             "mixing": np.zeros((self._n_mixed, self._n_mixed)),
         }
         Z = self.points(parameters, np.arange(0, n := self._coordinates.shape[0], n // 2000 + 1))
@@ -121,7 +121,7 @@ class MetricSpace:
         return np.sqrt(np.bincount(self._layout.sources, squares, n_columns))
 
     def _is_warped(self, parameters: Parameters) -> bool:
-        return bool(parameters["evening"].any())
+        return bool(parameters["to_ranks"].any())
 
     def _scaled(self, parameters: Parameters, observations: Array) -> Any:
         Z, weights = self._coordinates[observations], self._group_weights(parameters)

@@ -25,11 +25,15 @@ _NEGLIGIBLE, _NEGLIGIBLE_LOG_LOSS = 0.003, 0.1
 
 @dataclass(frozen=True)
 class Tuned:
-    """`column_weights` multiply the standardised columns."""
+    """`column_weights` multiply the standardised columns.
+
+    `leverage` is the mean pull that a row has on its own fit through the transform.
+    """
 
     kernel: Kernel
     rank: int
     column_weights: Array | float = 1.0
+    leverage: float = 0.0
 
 
 class Tuner:
@@ -42,7 +46,7 @@ class Tuner:
         self._parameters: Parameters = {}
 
     def begin(self) -> None:
-        _, self._parameters = self._best_ridge({}, self._pool.whole(_LEAST_BATCH))
+        _, self._parameters = self._best_ridge({}, self._pool.whole(COARSE_BATCH))
 
     def improve(self, rank: int, final_rank: int) -> bool:
         """Make one round's moves, and say whether another round may gain more."""
@@ -62,8 +66,8 @@ class Tuner:
             if validator.sample.labelled:
                 negligible = _NEGLIGIBLE_LOG_LOSS * min(validator.trivial_error, 1)
             else:
-                # What the higher rank loses here by overfitting, it would lose less with more
-                # rows. Half of the gap is that loss, and half again is its share of the root.
+                # With more rows than this batch, the higher rank would overfit less. Overfitting
+                # adds half of the train-test gap to the squared error, so a quarter to the RMSE.
                 gap = found.overfitting(whole) - found.overfitting(half)
                 gain += gap / 4 * max(1 - rows / self._size, 0)
             # The final fit has twice the rank, which magnifies about twice as much.

@@ -86,13 +86,13 @@ class MetricValidator(Validator):
         super().__init__(kernel, sample, Y, len(layout.groups) if encoding.dense else stored)
         coordinates = self._encoding(X[sample.rows[self.pool.places]], self.pool.folds)
         #: The form that is validated. Only the hyperbolic one, which includes rbf, has gradients.
-        self._layout, self.form = layout, "hyperbolic"
+        self.layout, self.form = layout, "hyperbolic"
         self.space = MetricSpace(coordinates, layout, flexible=flexible)
         self.width = min(self.width, len(self.space.own)) if encoding.dense else self.width
 
     def kernel(self, parameters: Parameters) -> Kernel:
         transform = Transform(
-            for_final_fit(self._encoding, self._layout), self.space.metric(parameters)
+            for_final_fit(self._encoding, self.layout), self.space.metric(parameters)
         )
         return replace(self._of_points(parameters), transform=transform)
 
