@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -42,7 +43,7 @@ def is_date(column: Any) -> bool:
     return _has_dtype(column, "date|timestamp")
 
 
-def _is_duration(column: Any) -> bool:
+def is_duration(column: Any) -> bool:
     return _has_dtype(column, "timedelta|duration")
 
 
@@ -64,17 +65,24 @@ def factorized(column: Any) -> tuple[Array, list[Any]]:
     return np.where(ranks < 0, len(values), ranks), [*values, None]
 
 
+def as_number(value: Any) -> float:
+    """Blank text is a gap."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return np.nan if isinstance(value, str) and not value.strip() else float(value)
+
+
 def as_numbers(column: Any) -> Array:
     """In double precision, with dates and durations in seconds. Text must spell numbers."""
     options: dict[str, Any] = {}
-    if is_date(column) or _is_duration(column):
+    if is_date(column) or is_duration(column):
         kind = np.datetime64 if is_date(column) else np.timedelta64
         if hasattr(column, "isna"):  # which converts to UTC, if the column has a time zone
             options = {"dtype": kind(0, "us").dtype, "na_value": kind("NaT", "us")}
         return np.asarray((column.to_numpy(**options) - kind(0, "s")) / np.timedelta64(1, "s"))
     if not is_numeric(column):
         codes, values = factorized(column)
-        return np.array([*map(float, values[:-1]), np.nan])[codes]
+        return np.array([*map(as_number, values[:-1]), np.nan])[codes]
     if _has_dtype(column, "complex"):
         raise ValueError("Complex data not supported.")
     if hasattr(column, "isna"):
@@ -96,7 +104,7 @@ def spell_numbers(values: list[Any]) -> bool:
     """Of the values that `factorized` gives."""
     try:
         for value in values[:-1]:
-            float(value)
+            as_number(value)
     except (TypeError, ValueError):
         return False
     return True
@@ -116,7 +124,7 @@ def find_levels(frame: Any, counted: Array, *, numeric_categories: bool) -> Leve
     """
     levels = {}
     for place, column in enumerate(columns_of(frame)):
-        if is_numeric(column) or is_date(column) or _is_duration(column):
+        if is_numeric(column) or is_date(column) or is_duration(column):
             continue
         codes, values = factorized(column)
         if (numeric_categories and is_declared_categorical(column)) or not spell_numbers(values):

@@ -33,7 +33,7 @@ _GAIN, _MANY_ROWS = 0.005, 100_000
 _LEAST_RANK, _LEAST_ROWS = 32, 500
 _ROWS_A_LANDMARK = 48  # a budget that cannot have every row gives up rank to keep this many
 _ENDED_BY, _PREPARED_BY, _TUNED_BY = 0.95, 0.15, 0.45  # shares of a budget, by the end of each part
-_BUDGETED_GAIN = 0.001
+_BUDGETED_GAIN, _CHEAP = 0.001, 0.25  # shares of the error, and of the time left
 _PROBE_SECONDS = 6.5e-4  # on the reference machine
 _ONE_THREAD = 1.3  # by which the final fit suffers more than tuning does from having one core
 
@@ -144,7 +144,7 @@ class BudgetPlan(TimePlan):
         rows: int,
     ) -> None:
         super().__init__(costs, n_components)
-        self._budget, self._began, self._last_gain = budget, began, 0.0
+        self._budget, self._began, self._last_gain = budget, began, 1.0
         self._modelled = min(0.05 * budget, 0.1)
         self._measured = self._modelled * _first_pace()
         self._serial = _ONE_THREAD if thread_cap() == 1 else 1.0
@@ -214,9 +214,13 @@ class BudgetPlan(TimePlan):
         return min(max(self._until(_TUNED_BY), spare / 2), self._until(_ENDED_BY) - needed)
 
     def is_worth(self, rank: int, gain: float) -> bool:
-        """The time is there to be used, so it takes two idle doublings to stop the rank."""
+        """The time is there to be used, so it takes two idle doublings to stop the rank.
+
+        Even they do not stop one that costs little of the budget.
+        """
         before, self._last_gain = self._last_gain, gain
-        return self.rows <= EXACT_ROWS or max(gain, before) > _BUDGETED_GAIN
+        is_cheap = self._final(self.rows, rank) < _CHEAP * self._until(1)
+        return is_cheap or max(gain, before) > _BUDGETED_GAIN
 
     def final_shape(self, rank: int) -> tuple[int, int]:
         rank, left = self.fixed_rank or self.reachable(rank), self._until(_ENDED_BY)

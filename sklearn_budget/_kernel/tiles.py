@@ -33,6 +33,7 @@ Respond = Callable[..., tuple[Array, Array | None]]
 _TILE_ENTRIES = 2**19  # of the kernel: they are still in the cache when they are multiplied
 _GRAM_ROWS = 4096  # adding a tile's product to the total is cheap only beside this many rows
 _PANEL = 256
+_POINT_ENTRIES = 2**17  # of X, transformed at once: on one tile, most of the time would be overhead
 _KEPT_SHARE = 0.03  # of a memory map's size
 
 
@@ -46,6 +47,11 @@ def _tile_rows(X: Any, n_landmarks: int) -> int:
     if isinstance(X, DeviceMatrix):
         return max(DEVICE_ENTRIES // width, 256)
     return int(np.clip(_TILE_ENTRIES // width, 256, 8192))
+
+
+def _tiles_a_span(X: Any, step: int) -> int:
+    """How many tiles of so many rows are transformed together."""
+    return max(_POINT_ENTRIES * X.shape[0] // max(X.size, 1) // step, 1)
 
 
 def _may_thread(kernel: Kernel, X: Any) -> bool:
@@ -62,9 +68,11 @@ def expand(kernel: Kernel, landmarks: Any, coef: Array, X: Any) -> Array:
         block, step = kernel.against(landmarks), _tile_rows(X, len(coef))
 
         def task(start: int, stop: int) -> None:
-            for tile in spans(start, stop, step):
-                K = block(kernel.points(take(X, tile)))
-                out[tile] += to_host(K @ like(coef[:-1], K))
+            for span in spans(start, stop, step * _tiles_a_span(X, step)):
+                points = kernel.points(take(X, span))
+                for tile in spans(0, points.shape[0], step):
+                    K = block(points[tile])
+                    out[span][tile] += to_host(K @ like(coef[:-1], K))
 
         map_ranges(task, len(out), at_most=len(out) // step if _may_thread(kernel, X) else 1)
     return out
@@ -96,12 +104,28 @@ class Tiles:
         if on_disk(X):
             self._room = min(self._room, _KEPT_SHARE * X.nbytes)
         self._kept: dict[int, Any] = {}
+        # Points that took work to make are worth more than the tiles that would fit in their place.
+        self._kept_points: dict[int, Any] | None = None
+        if self._rank and kernel.transform is not None and kernel.transform.has_lookups:
+            needed = 8 * n * landmarks.shape[1]
+            if needed < self._room / 2 and self._room < n * self._rank * self._dtype.itemsize:
+                self._kept_points, self._room = {}, self._room - needed
 
-    def _kernel_rows(self, places: Array | slice) -> Any:
-        rows = take(self._X, self._rows[places])
+    def _points(self, places: Array | slice) -> Any:
+        return self._kernel.points(take(self._X, self._rows[places]), self._folds[places])
+
+    def _against(self, points: Any) -> Any:
         if self._block is None:
-            return like(np.empty((rows.shape[0], 0)), rows)
-        return self._block(self._kernel.points(rows, self._folds[places]))
+            return like(np.empty((points.shape[0], 0)), points)
+        return self._block(points)
+
+    def _span(self, number: int, n_tiles: int) -> Any:
+        """The points of that span of so many tiles."""
+        kept = {} if self._kept_points is None else self._kept_points
+        if number not in kept:
+            span = slice(number * n_tiles * self._step, (number + 1) * n_tiles * self._step)
+            kept[number] = self._points(span if self._order is None else self._order[span])
+        return kept[number]
 
     def moments(self, whitener: Array, weights: Array, Y: Array) -> tuple[Array, Array]:
         """With F the whitened kernel: the weighted Gram matrix of ``[F, 1, Y]``, and ``‖Fᵢ‖²``."""
@@ -119,7 +143,7 @@ class Tiles:
                 chosen = places[tile]
                 F = buffer[: len(chosen)]
                 for part in spans(0, len(chosen), max(self._step, 1024)):
-                    K = self._kernel_rows(chosen[part])
+                    K = self._against(self._points(chosen[part]))
                     for panel in spans(0, m, _PANEL):  # the whitener is triangular
                         F[part, panel] = K[:, : panel.stop] @ whitener[: panel.stop, panel]
                 explained[chosen] = to_host(xp.vecdot(F[:, :m], F[:, :m]))
@@ -147,12 +171,17 @@ class Tiles:
         share = self._room / max(len(tiles) * self._step * self._rank * self._dtype.itemsize, 1)
         weights = _flushed(coef[:-1].T, self._dtype)
 
+        together = _tiles_a_span(self._X, self._step)
+
         def blocks(start: int, stop: int) -> Iterator[tuple[Any, Any]]:
+            latest: dict[int, Any] = {}
             for index in range(start, stop):
                 if only is not None and not only[tiles[index]].any():
                     continue
                 if (K := self._kept.get(index)) is None:
-                    K = self._kernel_rows(tiles[index])
+                    span, place = divmod(index, together)
+                    latest = {span: latest[span] if span in latest else self._span(span, together)}
+                    K = self._against(latest[span][place * self._step : (place + 1) * self._step])
                     if int((index + 1) * share) > int(index * share):  # evenly, for each thread
                         self._kept[index] = K
                 yield tiles[index], Resident(K) if isinstance(self._X, DeviceMatrix) else K

@@ -119,6 +119,10 @@ class Transform:
     encoding: Encoding
     metric: LearnedMetric = field(default_factory=LearnedMetric)
 
+    @property
+    def has_lookups(self) -> bool:
+        return bool(self.encoding.lookups or self.metric.warps)
+
     def __call__(self, X: Any, folds: Array | None = None) -> Any:
         """The points of these rows. Training rows come with their `folds`, and new ones without."""
         return self.metric(self.encoding(X, folds))

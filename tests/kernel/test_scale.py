@@ -1,6 +1,7 @@
 """The low-rank factor, and what it may hold in memory."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import config_context
@@ -77,3 +78,13 @@ def test_a_prediction_does_not_depend_on_its_batch():
 def test_the_exact_kernel_on_too_many_rows_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"exact kernel on 200,000 rows would need 320\.00 GB"):
         Regressor(n_components=None).fit(*table(200_000))
+
+
+def test_points_that_are_kept_between_passes_give_the_model_of_kept_tiles():
+    X, y = table(3000)
+    X = pd.DataFrame(X).assign(level=np.arange(3000) % 7).astype({"level": "category"})
+    model = Classifier(gamma="adaptive", n_components=150, random_state=0)
+    X.columns = X.columns.astype(str)
+    expected = model.fit(X, y > 0).predict_proba(X)
+    with config_context(working_memory=1):
+        assert_allclose(model.fit(X, y > 0).predict_proba(X), expected, atol=1e-6)
