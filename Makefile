@@ -4,15 +4,17 @@ BIN := $(VENV)/bin
 PYTEST := -m pytest -q -n 2 --dist loadfile
 NO_TENSORS := --ignore tests/storage/test_devices.py
 PROCESS_TESTS := tests/search/test_deadline.py tests/search/test_workers.py
+# These spend whole budgets too, but need only this system.
+TIMED_EXAMPLES := tests/blend/test_workers.py tests/test_demo.py tests/test_docs.py
 
 .PHONY: demo test test-gpu test-oldest test-newest test-windows test-processes lint docs bench-setup clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo
 
-# Every test but those of processes, which spend most of their time waiting for deadlines.
+# Every test but those of processes and examples, which spend most of their time waiting for deadlines.
 test: $(VENV)/.test
-	$(BIN)/python $(PYTEST) $(addprefix --ignore ,$(PROCESS_TESTS))
+	$(BIN)/python $(PYTEST) $(addprefix --ignore ,$(PROCESS_TESTS) $(TIMED_EXAMPLES))
 
 # The tests of tensors, and then their benchmark, on a GPU. It needs a CUDA build of torch.
 test-gpu: $(VENV)/.test
@@ -33,6 +35,7 @@ test-windows:
 
 # What differs between systems: on this one, with macOS's ways, on Python 3.14, and on Windows.
 test-processes: $(VENV)/.test
+	$(BIN)/python $(PYTEST) $(TIMED_EXAMPLES)
 	$(BIN)/python $(PYTEST) $(PROCESS_TESTS)
 	_SKLEARN_BUDGET_AS_MACOS=1 $(BIN)/python $(PYTEST) $(PROCESS_TESTS)
 	.ci/newest test-processes $(PYTEST) $(PROCESS_TESTS)

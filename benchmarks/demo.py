@@ -1,10 +1,12 @@
-"""Tune a flight-delay model within a budget, and compare it with the untuned one."""
+"""Model flight delays within a budget: first from the raw frame, then by tuning a pipeline."""
 
 import argparse
 import time
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.metrics import log_loss, roc_auc_score
@@ -12,7 +14,7 @@ from sklearn.model_selection import ParameterGrid, train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic
+from sklearn_budget import BudgetClassifier, CoarseGridSearchCV, NewtonSketchLogistic
 
 GRID = {
     "model__C": np.logspace(-3, 2, 11).round(4).tolist(),
@@ -29,15 +31,28 @@ def pipeline() -> Pipeline:
     return Pipeline([("columns", columns), ("model", NewtonSketchLogistic())])
 
 
-def demonstrate(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
+def _tested(model: Any, X: pd.DataFrame, y: np.ndarray) -> str:
+    late = model.predict_proba(X)[:, 1]
+    return f"log loss {log_loss(y, late):.4f}, AUC {roc_auc_score(y, late):.4f}"
+
+
+def choose(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    print(
+        f"BudgetClassifier(budget={budget:g}).fit(frame, y), on {len(X_train):,} rows...",
+        flush=True,
+    )
+    model = BudgetClassifier(budget, random_state=0, verbose=1).fit(X_train, y_train)
+    print(f"\n{model.report()}\n")
+    print(f"Blend:            {_tested(model, X_test, y_test)} on {len(X_test):,} other flights")
+    coded = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    trees = LGBMClassifier(verbose=-1).fit(coded.loc[X_train.index], y_train)
+    print(f"Default LightGBM: {_tested(trees, coded.loc[X_test.index], y_test)}")
 
-    def tested(model: Pipeline) -> str:
-        late = model.predict_proba(X_test)[:, 1]
-        return f"log loss {log_loss(y_test, late):.4f}, AUC {roc_auc_score(y_test, late):.4f}"
 
-    print(f"{len(X):,} flights from New York: will each arrive over 15 minutes late?")
-    print(f"Fitting the untuned pipeline on {len(X_train):,} of them...", flush=True)
+def tune(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    print(f"Fitting an untuned pipeline on {len(X_train):,} rows...", flush=True)
     untuned = clone(pipeline()).fit(X_train, y_train)
 
     print(f"Searching {len(ParameterGrid(GRID))} candidates for {budget:g} s...", flush=True)
@@ -55,13 +70,18 @@ def demonstrate(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
         f"solved by {model.solver_}"
     )
     print(f"Time:     {elapsed:.1f} s of {budget:g} s, for {len(search.history_['cost'])} fits")
-    print(f"Tuned:    {tested(search)} on {len(X_test):,} other flights")
-    print(f"Untuned:  {tested(untuned)}")
+    print(f"Tuned:    {_tested(search, X_test, y_test)} on {len(X_test):,} other flights")
+    print(f"Untuned:  {_tested(untuned, X_test, y_test)}")
 
 
 if __name__ == "__main__":
     from .datasets import flights
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", type=float, default=45.0, help="seconds")
-    demonstrate(*flights(), parser.parse_args().budget)
+    parser.add_argument("--budget", type=float, default=20.0, help="seconds for the blend")
+    parser.add_argument("--search-budget", type=float, default=45.0, help="seconds for the search")
+    options, (X, y) = parser.parse_args(), flights()
+    print(f"{len(X):,} flights from New York: will each arrive over 15 minutes late?\n")
+    choose(X, y, options.budget)
+    print("\nTo tune a model of your own, use the search.")
+    tune(X, y, options.search_budget)

@@ -1,5 +1,6 @@
 """The best scikit-learn model you can have in this much time."""
 
+from ._blend.estimators import BudgetClassifier, BudgetRegressor
 from ._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ._kernel.radius import critical_radius, localized_complexity
 from ._kernel.regressor import EarlyStoppedKernelBoost
@@ -17,6 +18,8 @@ from ._search.grid import CoarseGridSearchCV
 from ._search.randomized import CoarseRandomSearchCV
 
 __all__ = [
+    "BudgetClassifier",
+    "BudgetRegressor",
     "CoarseGridSearchCV",
     "CoarseRandomSearchCV",
     "EarlyStoppedKernelBoost",

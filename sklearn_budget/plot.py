@@ -17,6 +17,7 @@ from ._wrappers import column_names, final_input, layers
 __all__ = [
     "BudgetDisplay",
     "ConvergenceDisplay",
+    "LeaderboardDisplay",
     "ParameterDisplay",
     "PathDisplay",
     "RidgePathDisplay",
@@ -228,6 +229,56 @@ class ParameterDisplay(_Display):
             panel.set_xlabel(name, parse_math=False)
             panel.set_ylabel("" if place % across else "score")
             self.axes_.append(panel)
+
+
+class LeaderboardDisplay(_Display):
+    """Each candidate's score against the seconds that it took, with a colour for each family.
+
+    A member of the blend is drawn larger, and is marked with its weight. The legend gives each
+    family's seconds, and the title says whether more time would help.
+
+    Parameters
+    ----------
+    leaderboard : dict of columns
+        The `leaderboard_` of a `BudgetClassifier` or `BudgetRegressor`.
+    best_score : float
+        The blend's, which is drawn as a line.
+    outlook : str, default=""
+        The title.
+
+    Examples
+    --------
+    >>> from sklearn_budget.plot import LeaderboardDisplay
+    >>> board = {"family": ["kernel"], "score": [-0.3], "weight": [1.0], "seconds": [4.0]}
+    >>> LeaderboardDisplay(board, best_score=-0.3).plot().ax_.get_ylabel()
+    'held-out score'
+    """
+
+    def __init__(
+        self, leaderboard: dict[str, Any], *, best_score: float, outlook: str = ""
+    ) -> None:
+        self.leaderboard, self.best_score, self.outlook = leaderboard, best_score, outlook
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw a fitted `BudgetClassifier` or `BudgetRegressor`."""
+        model = _fitted(estimator, "leaderboard_", "BudgetClassifier or BudgetRegressor")
+        outlook = model._outlook.partition(":")[0]
+        return cls(model.leaderboard_, best_score=model.best_score_, outlook=outlook).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        names = "family", "score", "weight", "seconds"
+        families, scores, weights, seconds = (np.asarray(self.leaderboard[name]) for name in names)
+        for family in dict.fromkeys(families.tolist()):
+            own = families == family
+            label = f"{seconds[own].sum():.1f} s: {family}".replace("$", r"\$")
+            ax.scatter(seconds[own], scores[own], 15 + 400 * weights[own], alpha=0.7, label=label)
+        for place in np.flatnonzero(weights):
+            point = seconds[place], scores[place]
+            ax.annotate(f"{weights[place]:.0%}", point, (9, -3), textcoords="offset points")
+        ax.axhline(self.best_score, color="grey", ls="--", label="the blend (optimistic)")
+        ax.set(xlabel="seconds spent on the candidate", ylabel="held-out score", title=self.outlook)
+        ax.legend()
 
 
 class StoppingDisplay(_Display):

@@ -2,11 +2,13 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from benchmarks.demo import demonstrate
+from benchmarks.demo import choose, tune
 
 
-def test_the_demo_shows_a_bar_and_then_both_scores(capsys):
+@pytest.mark.parametrize("demonstrate", [choose, tune])
+def test_the_demo_shows_a_bar_and_then_both_scores(demonstrate, capsys):
     rng = np.random.default_rng(0)
     names = "carrier flight tailnum origin dest date hour weekday sched_dep_time sched_arr_time"
     X = pd.DataFrame({name: rng.integers(0, 6, 3000) for name in [*names.split(), "distance"]})

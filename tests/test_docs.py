@@ -11,12 +11,13 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize("page", ["README.md", "docs/searching.md"])
 def test_the_example_runs_as_written(page):
-    (code, *_) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    exec(code, names := {})
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    exec("".join(blocks[: 2 if page == "README.md" else 1]), names := {})
     assert names["search"].best_score_ > 0.9
+    assert page != "README.md" or names["model"].best_score_ > -0.15
 
 
-@pytest.mark.parametrize("page", ["linear", "kernel", "large-data"])
+@pytest.mark.parametrize("page", ["blend", "linear", "kernel", "large-data"])
 def test_the_examples_in_a_guide_run_as_written_and_fit_well(page):
     """Fragments, and blocks that need a cluster or a GPU, are marked `py`, and left out."""
     text = (ROOT / f"docs/{page}.md").read_text("utf-8")

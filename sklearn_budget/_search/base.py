@@ -1,7 +1,6 @@
 """`fit`, for any search that can list its candidates."""
 
 import contextlib
-import warnings
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -105,10 +104,10 @@ class BudgetedSearch(Delegating):
                 home=setup.kinship.home if setup.kinship else None,
                 rounds=setup.rounds,
             )
-            result = self._search(setup, planner, runner)
+            result = self._search(setup, planner, runner, models)
 
         for category, text in messages.due_warnings(result, planner, runner, setup.samples):
-            _warn(text, category)
+            messages.warn(text, category, stacklevel=3)
         return self
 
     def report(self) -> str:
@@ -150,9 +149,11 @@ class BudgetedSearch(Delegating):
         setup.samples.use_format(journal.format)
         journal.resume(setup.space, budget)
 
-    def _search(self, setup: Setup, planner: Planner, runner: Runner) -> SearchResult:
+    def _search(
+        self, setup: Setup, planner: Planner, runner: Runner, models: Models
+    ) -> SearchResult:
         """Run what the checkpoint does not already hold, and set the fitted attributes."""
-        history, journal, models = runner.history, runner.journal, runner.models
+        history, journal = runner.history, runner.journal
         budget, executor = runner.budget, runner.executor
         history += runner.resume()
         if journal is not None and (ending := journal.finished) is not None:
@@ -223,10 +224,3 @@ class BudgetedSearch(Delegating):
 def _modules_of(estimator: Any, X: Any) -> list[str]:
     parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
     return [kind.__module__ for part in (estimator, X, *parts) for kind in type(part).__mro__]
-
-
-def _warn(text: str, category: type[Warning]) -> None:
-    """Warn at the line that called `fit`, even in a category that cannot be made from a text."""
-    warning = category.__new__(category)
-    warning.args = (text,)
-    warnings.warn(warning, stacklevel=3)

@@ -1,6 +1,8 @@
 """The search loop, and its result."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from .._design import serial_blas
 from .budget import Budget
@@ -20,7 +22,23 @@ class SearchResult:
     spent: float
 
 
+class TrialSource(Protocol):
+    def next(
+        self,
+        history: History,
+        running: Sequence[Trial],
+        left: float,
+        admits: Callable[[Trial], bool],
+    ) -> list[Trial]:
+        """Trials to make, in order. None, with none running, ends the search."""
+
+
 def search(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
+    run_trials(planner, runner, budget)
+    return result_so_far(planner, runner, budget)
+
+
+def run_trials(planner: TrialSource, runner: Runner, budget: Budget) -> None:
     history = runner.history
 
     def next_trials() -> list[Trial]:
@@ -37,7 +55,6 @@ def search(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:
         if isinstance(error, WorkersLostError):
             runner.warnings[UserWarning, f"The search ended early: {error}"] = None
     history += runner.recall()  # a smaller budget may not ask for all that a checkpoint holds
-    return result_so_far(planner, runner, budget)
 
 
 def result_so_far(planner: Planner, runner: Runner, budget: Budget) -> SearchResult:

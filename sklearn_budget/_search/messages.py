@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 
@@ -63,10 +64,21 @@ def due_warnings(
         yield PartialRefitWarning, _partial_refit(trial, planner.costs, runner, samples)
     if result.model is not None and (kept := result.model.trial.outcome.n_rounds):
         yield PartialRefitWarning, _fewer_rounds(result, kept)
+    yield from checkpoint_warnings(runner)
+
+
+def checkpoint_warnings(runner: Runner) -> Iterator[tuple[type[Warning], str]]:
     if runner.journal is not None and (error := runner.journal.error):
         yield UserWarning, f"The checkpoint holds only part of this search: {error}."
     for path in runner.journal.damaged if runner.journal is not None else ():
         yield UserWarning, f"The checkpoint's model {path} was damaged, and was not used."
+
+
+def warn(text: str, category: type[Warning], *, stacklevel: int) -> None:
+    """Even in a category that cannot be made from a text."""
+    warning = category.__new__(category)
+    warning.args = (text,)
+    warnings.warn(warning, stacklevel=stacklevel)
 
 
 def _nothing_scored(history: History, samples: Samples, cause: BaseException | None) -> ValueError:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from .space import Space
 from .trials import FINAL, Trial
@@ -24,6 +24,18 @@ class Held:
         if self.trial.split == FINAL:
             self.read, self.load_time = (lambda: model), 0.0
         return model
+
+
+class Keeper(Protocol):
+    """What a runner needs of whatever holds on to its models."""
+
+    held: dict[Any, Held]
+
+    def keep_from(self, trial: Trial) -> float: ...
+
+    def add(self, model: Held) -> None: ...
+
+    def ask_for(self, candidate: int) -> None: ...
 
 
 class Models:

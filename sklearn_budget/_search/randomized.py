@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from numbers import Integral
@@ -104,10 +105,8 @@ class CoarseRandomSearchCV(BudgetedSearch):
             raise ValueError(f"n_iter must be at most {MAX_CANDIDATES:,}; got {n_iter:,}.")
         state = self.random_state if isinstance(self.random_state, Integral) else seed
         params = []
-        with warnings.catch_warnings():
-            # `n_iter` is only a ceiling, so lists with fewer combinations are no mistake.
-            warnings.filterwarnings("ignore", "The total space of parameters")
-            for candidate in _draws(self.param_distributions, n_iter, int(state)):
+        with allowing_fewer_draws():
+            for candidate in draws(self.param_distributions, n_iter, int(state)):
                 params.append(candidate)
                 if budget.seconds_left < 0 and len(params) < n_iter:
                     raise BudgetTooSmallError(
@@ -127,7 +126,15 @@ class CoarseRandomSearchCV(BudgetedSearch):
         return given if self.proposals == "auto" else (*given, self.proposals)
 
 
-def _draws(space: Any, n_iter: int, seed: int) -> Iterator[dict[str, Any]]:
+@contextmanager
+def allowing_fewer_draws() -> Iterator[None]:
+    """`n_iter` is only a ceiling, so lists with fewer combinations are no mistake."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The total space of parameters")
+        yield
+
+
+def draws(space: Any, n_iter: int, seed: int) -> Iterator[dict[str, Any]]:
     """`ParameterSampler`'s draws, also from lists with more combinations than it can number."""
     try:
         yield from ParameterSampler(space, n_iter, random_state=seed)

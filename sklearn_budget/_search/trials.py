@@ -29,6 +29,7 @@ class Outcome:
     warming: bool = False  # it imported code, so its time says little about the next fit
     baseline: float = math.nan  # the score of a constant prediction
     predictions: np.ndarray | None = field(default=None, compare=False)  # for the validation rows
+    row_time: float = 0.0  # to predict one more row, if that was measured
     handling_time: float = 0.0  # that the caller is likely to need for the model, if it came back
     # Seconds. `fit_time` and `score_time` are those of a plain fit, and so include what was saved.
     saved: float = 0.0  # by work that an earlier fit had done

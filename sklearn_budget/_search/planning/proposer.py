@@ -65,7 +65,7 @@ def is_novel(space: Space, candidates: np.ndarray, history: History) -> np.ndarr
 def contenders(forecast: Forecast, finals: Points, prices: np.ndarray) -> np.ndarray:
     """Positions of the leader, which is first, and of those expected to gain most for a price."""
     merits, doubt = forecast.merits(finals), forecast.process.deviation(finals)
-    hopes = np.where(prices < np.inf, _expected_gain(merits - merits[0], doubt) / prices, -1)
+    hopes = np.where(prices < np.inf, expected_gain(merits - merits[0], doubt) / prices, -1)
     hopes[0] = np.inf
     return np.argsort(-hopes, kind="stable")[: min(CONTENDERS, (hopes >= 0).sum())]
 
@@ -103,7 +103,7 @@ def most_informative(
     while is_open.any():
         spread = np.sqrt(np.maximum(np.diag(covariance)[:count], 0) + noise[:count])
         shifts = covariance[first_final:, :count] / spread  # for each deviation of a result
-        gains = _expected_gain(leads, np.abs(shifts - shifts[0])).max(axis=0)
+        gains = expected_gain(leads, np.abs(shifts - shifts[0])).max(axis=0)
         best = int(np.where(is_open, gains / prices, -1).argmax())
         if gains[best] < least_yield * prices[best]:
             return
@@ -112,7 +112,7 @@ def most_informative(
         suppose_known(best)
 
 
-def _expected_gain(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+def expected_gain(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
     """The mean of the positive part of a normal variable."""
     z = np.maximum(mean / np.maximum(deviation, 1e-12), -30)
     return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))

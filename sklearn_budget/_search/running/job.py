@@ -45,6 +45,8 @@ class Job:
     scores_predictions: bool = False  # whether the scorer reads nothing else of a model
     runs_forward: bool = False  # whether each split tests on rows later than it trains on
     disposable: bool = False  # whether the data is loaded afresh after a fit on all of it
+    # What to do with a task, in place of fitting the estimator and calling the scorer.
+    procedure: "Callable[[Job, Task, Cache | None], Result] | None" = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class ScorerError(ValueError):
 
 def run(job: Job, task: Task, cache: Cache | None = None) -> Result:
     """Fit one candidate and score it. An error of the estimator or scorer is an outcome."""
+    if job.procedure is not None:
+        return job.procedure(job, task, cache)
     n_modules, began, fitted = len(sys.modules), time.perf_counter(), None
     try:
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..budget import Budget
 from ..journal import Journal
-from ..models import Held, Models
+from ..models import Held, Keeper
 from ..rounds import Rounds
 from ..trials import FINAL, History, Trial
 from .executors import Executor
@@ -23,7 +23,7 @@ class Runner:
     def __init__(
         self,
         history: History,
-        models: Models,
+        models: Keeper,
         budget: Budget,
         executor: Executor,
         make_task: Callable[[Trial, float], Task],

@@ -1,0 +1,167 @@
+"""`BudgetClassifier` and `BudgetRegressor` on real frames: `python -m benchmarks.blend`.
+
+Run it under `taskset` to give each side the same cores. A fifth of the rows are held out, and an
+error is the log loss or the RMSE.
+Figures are added to a file of JSON lines, so that a peer may run in an environment of its own.
+"""
+
+import argparse
+import contextlib
+import json
+import pickle
+import tempfile
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+from . import tables
+from .method import seconds, timed
+
+PREDICTED_ROWS = 10_000
+
+# From the training frame, its target, whether that is a class, the budget and the seed, to a
+# function that predicts probabilities or numbers, and the model's stored bytes.
+Fitted = tuple[Callable[[pd.DataFrame], Any], Callable[[], int]]
+
+
+def _fitted(model: Any, classes: bool) -> Fitted:
+    return model.predict_proba if classes else model.predict, lambda: len(pickle.dumps(model))
+
+
+def ours(X: Any, y: Any, classes: bool, budget: float, seed: int, n_jobs: int = 1) -> Fitted:
+    from sklearn_budget import BudgetClassifier, BudgetRegressor
+
+    kind = BudgetClassifier if classes else BudgetRegressor
+    return _fitted(kind(budget, n_jobs=n_jobs, random_state=seed).fit(X, y), classes)
+
+
+def lightgbm(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    kind = LGBMClassifier if classes else LGBMRegressor
+    return _fitted(kind(n_jobs=1, random_state=seed, verbose=-1).fit(X, y), classes)
+
+
+def flaml(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
+    from flaml import AutoML
+
+    task, metric = ("classification", "log_loss") if classes else ("regression", "rmse")
+    model = AutoML(task=task, metric=metric, time_budget=budget, n_jobs=1, seed=seed, verbose=0)
+    model.fit(X, y)
+    return _fitted(model, classes)
+
+
+def autogluon(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
+    from autogluon.tabular import TabularPredictor
+
+    folder = Path(tempfile.mkdtemp()) / "model"
+    kind, metric = (None, "log_loss") if classes else ("regression", "rmse")
+    model = TabularPredictor("target", kind, metric, str(folder), verbosity=0)
+    model.fit(X.assign(target=y), time_limit=budget, num_cpus=1)
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    return model.predict_proba if classes else model.predict, lambda: sum(
+        f.stat().st_size for f in files
+    )
+
+
+SIDES: dict[str, Callable[..., Fitted]] = {
+    "ours": ours,
+    "ours, two jobs": lambda *given: ours(*given, n_jobs=2),
+    "lightgbm": lightgbm,
+    "flaml": flaml,
+    "autogluon": autogluon,
+}
+
+
+def _as_categories(X: pd.DataFrame) -> pd.DataFrame:
+    strings = X.select_dtypes(exclude=["number", "bool"]).columns
+    return X.astype(dict.fromkeys(strings, "category"))
+
+
+def measure(side: str, table: tables.Table, budget: float, seed: int) -> dict[str, float]:
+    X, X_test, y, y_test = table.split(seed, _as_categories if side == "lightgbm" else lambda X: X)
+    elapsed, (predict, size) = timed(lambda: SIDES[side](X, y, table.classes, budget, seed))
+    found = np.asarray(predict(X_test))
+    error = log_loss(y_test, found) if table.classes else root_mean_squared_error(y_test, found)
+    many = X_test.sample(PREDICTED_ROWS, replace=True, random_state=0).reset_index(drop=True)
+    predicting = seconds(lambda: predict(many))
+    return {"error": error, "seconds": elapsed, "predicting": predicting, "MB": size() / 1e6}
+
+
+def at_scale(n_rows: int, budget: float) -> dict[str, float]:
+    """The memory is the most that this process and its workers hold beyond what they began with."""
+    import psutil
+
+    from sklearn_budget import BudgetRegressor
+
+    from .kernel_scale import surface
+
+    def held() -> int:
+        total = 0
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_full_info().pss
+        return total
+
+    X, y = surface(n_rows + PREDICTED_ROWS)
+    model, before, most = BudgetRegressor(budget, random_state=0), held(), 0
+    with ThreadPoolExecutor(1) as pool:
+        fit = pool.submit(seconds, lambda: model.fit(X[:n_rows], y[:n_rows]))
+        while not wait([fit], 0.25).done:
+            most = max(most, held())
+    print(model.report())
+    score = model.score(X[n_rows:], y[n_rows:])
+    return {"seconds": fit.result(), "memory over X": (most - before) / X.nbytes, "R²": score}
+
+
+def summary(runs: pd.DataFrame) -> pd.DataFrame:
+    """For each budget of ours and each peer: our error over theirs, on the seeds that both have."""
+    errors = np.log(runs.pivot_table("error", ["table", "seed"], ["side", "budget"]))
+    rows = {
+        (*own, *peer): tables.summary(
+            np.exp((errors[own] - errors[peer]).dropna().groupby("table").mean())
+        )
+        for own in errors
+        for peer in errors
+        if own[0].startswith("ours") and not peer[0].startswith("ours")
+    }
+    return pd.DataFrame(rows).T
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "file", type=Path, nargs="?", default=Path("blend.jsonl"), help="to which figures are added"
+    )
+    parser.add_argument("--sides", nargs="*", default=["ours", "lightgbm", "flaml"], choices=SIDES)
+    parser.add_argument("--tables", nargs="*", default=list(tables.TABLES))
+    parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
+    parser.add_argument("--budget", type=float, default=20)
+    parser.add_argument("--rows", type=int, help="fit a synthetic table of so many rows instead")
+    options = parser.parse_args()
+    if options.rows:
+        return print(at_scale(options.rows, options.budget))
+    warnings.simplefilter("ignore")
+    for side in options.sides:
+        if side.startswith("ours"):  # so that its workers are warm, as every peer's imports are
+            SIDES[side](np.arange(200.0)[:, None], np.arange(200) % 2, True, 6, 0)
+        for name, seed in ((name, seed) for seed in options.seeds for name in options.tables):
+            run = {"side": side, "table": name, "budget": options.budget, "seed": seed}
+            line = json.dumps(run | measure(side, tables.TABLES[name], options.budget, seed))
+            print(line, flush=True)
+            with options.file.open("a") as file:
+                print(line, file=file)
+    runs = pd.read_json(options.file, lines=True)
+    print(summary(runs).to_string(float_format="%.3f"))
+    costs = runs.groupby(["side", "budget"])[["seconds", "predicting", "MB"]].agg(["median", "max"])
+    print(costs.to_string(float_format="%.3g"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`BudgetClassifier` and `BudgetRegressor`: a search over families of models, and their blend."""

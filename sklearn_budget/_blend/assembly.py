@@ -1,0 +1,112 @@
+"""From the checked data to the planner, the runner and the workers' job."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._design import Array
+from .._search.budget import Budget
+from .._search.journal import Journal
+from .._search.running.curve import Growth
+from .._search.running.executors import Executor
+from .._search.running.job import Job, Task
+from .._search.running.runner import Runner
+from .._search.samples import Samples
+from .._search.trials import FINAL, History, Trial
+from .blending import Blender
+from .data import Training
+from .families import choose_families, joint_space
+from .held import FoldModels
+from .planner import BlendPlanner
+from .scoring import make_scorer
+from .sizing import Sizing
+from .splits import dealt_splits
+from .trial import FoldProcedure
+
+_MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
+_MORE_ROUNDS = 1.1  # on all rows, than on a fold
+
+
+def _no_scorer(*_: Any) -> float:
+    raise AssertionError("A fold's procedure scores its own predictions.")
+
+
+def assemble(
+    estimator: Any,
+    data: Training,
+    seed: int,
+    budget: Budget,
+    executor: Executor,
+    journal: Journal | None,
+    on_tick: Callable[[History], None],
+) -> tuple[BlendPlanner, Runner, Job]:
+    y, n_classes = data.y, 0 if data.classes is None else len(data.classes)
+    families = choose_families(estimator.models, n_classes)
+    catalogue, space, portfolios = joint_space(families)
+    total, depth = budget.total, 0
+    if journal is not None:
+        seed = journal.seed
+        journal.resume(space, budget)
+        total = journal.finished.budget if journal.finished else total
+        depth = journal.ending.preference[0] if journal.ending else 0
+    splits = data.splits or budget.spend_on(
+        "splitting",
+        lambda: dealt_splits(estimator.cv, y, data.groups, seed, labelled=n_classes > 0),
+    )
+    # Dealt folds that happen to follow the rows' order say nothing about time.
+    forward = data.splits is not None and splits.run_forward
+    samples = Samples(data.matrix, splits, y if n_classes else None, seed, data.groups)
+    most = min(_MOST_TEST_ROWS, _MOST_PREDICTED // max(n_classes, 1))
+    test_sizes = [min(size, most) for size in splits.test_sizes]
+
+    @cache
+    def test_rows(split: int) -> Array:
+        return samples.test(split, test_sizes[split])
+
+    scorer = make_scorer(estimator, data.given, y, data.classes, data.weights)
+    single, models = not estimator.ensemble, FoldModels()
+    blender = Blender(
+        y, data.weights, test_rows, splits.order, scorer, labelled=n_classes > 0, single=single
+    )
+    width = data.matrix.size / len(y) * max(n_classes / 2, 1)
+    planner = BlendPlanner(
+        *(families, space, portfolios, samples, test_sizes),
+        Sizing(total, executor.slots, splits.train_sizes, width, depth),
+        *(blender, models),
+        slots=executor.slots,
+        refits=single or forward,
+    )
+    history = History(splits.train_sizes, splits.order, n_listed=0)
+
+    def task(trial: Trial, keep_from: float) -> Task:
+        def draw() -> tuple[Array, Array | None]:
+            train = samples.train(trial.split, trial.n_samples)
+            return train, None if trial.split == FINAL else test_rows(trial.split)
+
+        rounds = [t.outcome.n_rounds for t in history if t.candidate == trial.candidate]
+        stops = (math.ceil(_MORE_ROUNDS * np.median(rounds)),) if trial.split == FINAL else ()
+        return Task(
+            trial.params,
+            *budget.spend_on("drawing a sample", draw),
+            keep_from=keep_from,
+            predict="predict" if trial.split == splits.order[0] else None,
+            home=(trial.split, trial.n_samples),
+            growth=Growth(trial.patience, None, 0.0, stops),
+        )
+
+    by_row = {"sample_weight": data.weights, "groups": data.groups}
+    by_row = {name: values for name, values in by_row.items() if values is not None}
+    job = Job(
+        *(catalogue, data.matrix, y, by_row, _no_scorer, {}),
+        metric=None,
+        needs_metric=False,
+        error_score=math.nan,
+        by_row=frozenset(by_row),
+        runs_forward=forward,
+        procedure=FoldProcedure(data.layout, n_classes, seed),
+    )
+    runner = Runner(history, models, budget, executor, task, journal=journal, on_tick=on_tick)
+    return planner, runner, job

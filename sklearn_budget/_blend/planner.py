@@ -1,0 +1,299 @@
+"""Which trial to make next: the one expected to cut the blend's error most for each second.
+
+There are three things to spend on. A new candidate may join the blend. A member may get another
+split, whose model is averaged with its others. And a member that has seen only a sample may get
+more rows. The planner reads no clock and no data, only the trials.
+"""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .._search.samples import Samples
+from .._search.space import Space
+from .._search.trials import FINAL, History, Trial
+from .blending import Blend, Blender, Trials, by_candidate
+from .families import Family
+from .held import FoldModels
+from .proposals import propose
+from .sizing import Allowance, Sizing, is_kernel, keeps_time
+
+# Shares of the error that a family's next candidate is expected to remove: in any case, and if the
+# family has all the weight.
+_HOPE, _WEIGHTED_HOPE = 0.002, 0.025
+_VARIANCE = 0.05  # the share of one fold model's error that averaging many would remove
+_MORE_ROWS = 0.05  # the share of it that a larger sample would remove
+_HOPELESS = 1.35  # times the best loss on the same splits: a candidate with more gets no others
+_IDLE, _GAIN = 25, 5e-4  # the search ends after so many candidates in a row that gain less
+_FEW_ROWS = 300  # with fewer, tuning would fit the noise, so only the portfolios are tried
+_MOST_FAILURES = 3  # of a family that has never worked
+_MOST_HELD = 12  # candidates beside the members
+_HANDLING = 0.8  # of a trial's time is for fitting, and the rest for predicting and replying
+
+
+@dataclass(frozen=True)
+class _Option:
+    """`gain` is a share of the error, and `cost` is in seconds on one worker."""
+
+    gain: float
+    cost: float
+    trial: Callable[[], Trial | None]
+
+
+class BlendPlanner:
+    """With `refits`, the members are fitted again on all rows at the end."""
+
+    def __init__(
+        self,
+        families: Sequence[Family],
+        space: Space,
+        portfolios: dict[str, list[int]],
+        samples: Samples,
+        test_sizes: Sequence[int],
+        sizing: Sizing,
+        blender: Blender,
+        models: FoldModels,
+        *,
+        slots: int,
+        refits: bool,
+    ) -> None:
+        self.families = {family.name: family for family in families}
+        self._space, self._portfolios, self._samples = space, portfolios, samples
+        self._test_sizes, self.sizing, self.blender = test_sizes, sizing, blender
+        self.models, self._slots, self.refits = models, slots, refits
+        self._order, self._exhausted = samples.splits.order, set[str]()
+        self._is_small = samples.n_rows < _FEW_ROWS
+        self._considered: set[int] = set()
+        self._last: Blend | None = None
+        self._is_refitting = False
+        #: How many candidates in a row have joined the comparison without improving the blend.
+        self.n_idle = 0
+        #: Whether the search ended because nothing was left worth trying.
+        self.ran_out_of_ideas = False
+
+    def blend(self, history: History) -> Blend | None:
+        if not history.n_scored:
+            return None
+        self.sizing.learn(history)
+        return self.blender.blend(self.models.trials(), self.sizing.depth)
+
+    def next(
+        self,
+        history: History,
+        running: Sequence[Trial],
+        left: float,
+        admits: Callable[[Trial], bool],
+    ) -> list[Trial]:
+        self._history, self._running = history, running
+        self._trials_of: dict[int, list[Trial]] = defaultdict(list)
+        for begun in [*history, *running]:
+            self._trials_of[begun.candidate].append(begun)
+        if (blend := self.blend(history)) is None:
+            trial = self._opening(left)
+        else:
+            self._note_progress(blend)
+            trial = self._improvement(blend, left) or self._refit(blend, left)
+        return [trial] if trial is not None and admits(trial) else []
+
+    def _family(self, candidate: int) -> Family:
+        return self.families[self._space.params[candidate]["family"]]
+
+    def _tried(self) -> set[int]:
+        return {*self._history.summaries, *(trial.candidate for trial in self._running)}
+
+    def _trial(self, candidate: int, split: int, allowance: Allowance, left: float) -> Trial:
+        """One that does not keep time itself is cut off once it has taken far too long."""
+        rows, patience = self._samples.n_rows, min(allowance.seconds, _HANDLING * left)
+        if split != FINAL:
+            side = min(allowance.rows, self._samples.splits.train_sizes[split])
+            rows = self._samples.whole_groups(split, side, True)
+        n_test = 0 if split == FINAL else self._test_sizes[split]
+        limit = max(2.5 * allowance.seconds, 3 * allowance.cost) + 1
+        params = self._space.params[candidate]
+        return Trial(candidate, params, split, rows, n_test, limit=limit, patience=patience)
+
+    def _opening(self, left: float) -> Trial | None:
+        """A quick first model from each family in turn, and on fewer rows after each timeout."""
+        begun = Counter(trial.params["family"] for trial in [*self._history, *self._running])
+        late = [trial for trial in self._history if trial.outcome.status == "timeout"]
+        for family in sorted(self.families.values(), key=lambda family: begun[family.name]):
+            if self._running and (begun[family.name] or is_kernel(family)):
+                continue  # its share of the time is worth waiting to know
+            own = [trial for trial in late if trial.params["family"] == family.name]
+            candidate = own[-1].candidate if own else self._new_candidate(family, {})
+            if candidate is not None and len(own) <= _MOST_FAILURES:
+                first = self.sizing.first(family)
+                first = replace(first, rows=max(first.rows >> 2 * len(own), 100))
+                trial = self._trial(candidate, self._order[0], first, left)
+                # A sole family on few rows has nothing smaller to fall back on.
+                tries = len(self.families) + (first.rows >= 1000)
+                return replace(trial, limit=max(trial.limit, left / tries))
+        return None
+
+    def _new_candidate(self, family: Family, errors: dict[int, float]) -> int | None:
+        tried = self._tried()
+        own = [c for c in self._history.summaries if self._family(c) is family]
+        if len(own) >= _MOST_FAILURES and not any(self._history[c].scored_rows for c in own):
+            return None
+        candidate = next((c for c in self._portfolios[family.name] if c not in tried), None)
+        if candidate is None and not (self._is_small and family.portfolio):
+            candidate = propose(self._space, family.name, errors, tried)
+        if candidate is None:
+            self._exhausted.add(family.name)
+        return candidate
+
+    def _note_progress(self, blend: Blend) -> None:
+        """Count the candidates that have added nothing, and let go of the models of the worst."""
+        last, self._last = self._last, blend
+        if new := blend.errors.keys() - self._considered:
+            self._considered |= new
+            comparable = last is not None and last.depth == blend.depth
+            idle = last is not None and comparable and blend.error >= last.error * (1 - _GAIN)
+            self.n_idle = self.n_idle + len(new) if idle else 0
+        others = sorted(blend.errors.keys() - blend.weights.keys(), key=blend.errors.__getitem__)
+        if worst := set(others[_MOST_HELD:]):
+            self.models.keep_only(self._tried() - worst)
+
+    def _missing_split(self, candidate: int, depth: int) -> int | None:
+        """The first of so many splits that the candidate has not begun, unless it has failed."""
+        own = self._trials_of[candidate]
+        # One that was late in the opening may since have worked on fewer rows.
+        since = itertools.dropwhile(lambda trial: trial.outcome.status == "timeout", own[:-1])
+        if any(trial.outcome.status in ("failed", "timeout") for trial in [*since, own[-1]]):
+            return None
+        begun = {trial.split for trial in own}
+        return next((split for split in self._order[:depth] if split not in begun), None)
+
+    def _as_before(self, candidate: int) -> Allowance:
+        """What the candidate's first split was given, and what its splits have cost."""
+        own = self._trials_of[candidate]
+        done = [trial for trial in own if trial.outcome.status == "scored"]
+        warm = [trial for trial in done if not trial.outcome.warming] or done
+        cost = sum(trial.cost for trial in warm) / len(warm) if warm else own[0].patience / 2
+        rows = max(trial.n_samples for trial in done or own)
+        is_whole = rows >= self._samples.splits.train_sizes[self._order[0]]
+        return Allowance(self._samples.n_rows if is_whole else rows, own[-1].patience, cost)
+
+    def _is_hopeless(self, candidate: int, scored: Trials) -> bool:
+        if self._is_small or candidate not in scored:
+            return False
+
+        def loss(of: int) -> float:
+            return -sum(scored[of][split].outcome.score for split in scored[candidate])
+
+        best = min(loss(c) for c in scored if scored[c].keys() >= scored[candidate].keys())
+        power = 1 if self.blender.labelled else 2
+        return loss(candidate) > _HOPELESS**power * best
+
+    def _refit_seconds(self, candidate: int) -> float:
+        before = self._as_before(candidate)
+        side = self._samples.splits.train_sizes[self._order[0]]
+        return 1.3 * before.cost * self._samples.n_rows / min(before.rows, side) + 0.05
+
+    def _improvement(self, blend: Blend, left: float) -> Trial | None:
+        if self._is_refitting:  # the members must not change now
+            return None
+        if self.refits:
+            due = [c for c in blend.weights if (c, FINAL) not in self.models.held]
+            left -= min(1.3 * sum(map(self._refit_seconds, due)), 0.5 * self.sizing.budget)
+        depth, scored = max(blend.depth, self.sizing.depth), by_candidate(self._history)
+        # A candidate that has been begun counts for nothing until it has all its splits.
+        for candidate in sorted(self._tried()):
+            split, before = self._missing_split(candidate, depth), self._as_before(candidate)
+            n_due = depth - len(scored.get(candidate, ()))
+            is_passed = candidate in self._considered and candidate not in blend.errors
+            is_affordable = before.cost * math.ceil(n_due / self._slots) < left
+            is_due = is_affordable and not is_passed
+            if split is not None and is_due and not self._is_hopeless(candidate, scored):
+                return self._trial(candidate, split, before, left)
+        options = [*self._member_options(blend, left), *self._family_options(blend, depth, left)]
+        for option in sorted(options, key=lambda option: -option.gain / (option.cost + 0.05)):
+            if (trial := option.trial()) is not None:
+                return trial
+        self.ran_out_of_ideas = self.n_idle >= _IDLE or len(self._exhausted) == len(self.families)
+        return None
+
+    def _member_options(self, blend: Blend, left: float) -> Iterator[_Option]:
+        def option(gain: float, candidate: int, split: int, allowance: Allowance) -> _Option:
+            return _Option(
+                gain, allowance.cost, lambda: self._trial(candidate, split, allowance, left)
+            )
+
+        for candidate, weight in blend.weights.items():
+            before, family = self._as_before(candidate), self._family(candidate)
+            split = self._missing_split(candidate, len(self._order))
+            if split is not None and 1.1 * before.cost < left:
+                count = self._order.index(split)
+                yield option(
+                    weight * _VARIANCE / max(count * (count + 1), 1), candidate, split, before
+                )
+            more = self.sizing.allowance(family, 1, 1, self._history)
+            is_busy = any(trial.candidate == candidate for trial in self._running)
+            is_sound = (
+                not self._history[candidate].n_lost and self._history[candidate].status == "scored"
+            )
+            if more.rows >= 2 * before.rows and more.cost < left and is_sound and not is_busy:
+                yield option(weight * _MORE_ROWS, candidate, self._order[0], more)
+
+    def _family_options(self, blend: Blend, depth: int, left: float) -> Iterator[_Option]:
+        # The opening fit does not show what its family can do, unless it had all that it needed.
+        first = next(trial for trial in self._history if trial.outcome.status == "scored")
+        is_sampled = first.n_samples < self._samples.splits.train_sizes[first.split]
+        shown = self._tried() - (
+            {first.candidate} if is_sampled or first.outcome.was_hurried else set()
+        )
+        counts = Counter(self._family(candidate).name for candidate in shown)
+        for name, family in self.families.items():
+            if name in self._exhausted or (counts[name] and self.n_idle >= _IDLE):
+                continue
+            weight = sum(w for c, w in blend.weights.items() if self._family(c) is family)
+            gain = (
+                (_HOPE + _WEIGHTED_HOPE * weight) / counts[name] if counts[name] else family.promise
+            )
+            effort = 2 ** counts[name] if is_kernel(family) else 1
+            allowance = self.sizing.allowance(family, effort, depth, self._history)
+            # One that keeps time can make do with less, but not if an earlier one had as much.
+            each = _HANDLING * left / math.ceil(depth / self._slots)
+            if each < allowance.cost * (0.6 if keeps_time(family) else 1):
+                continue
+            allowance = replace(allowance, seconds=min(allowance.seconds, each))
+
+            def trial(family: Family = family, allowance: Allowance = allowance) -> Trial | None:
+                errors = {
+                    c: e for c, e in self._errors(blend.depth).items() if self._family(c) is family
+                }
+                candidate = self._new_candidate(family, errors)
+                return (
+                    None
+                    if candidate is None
+                    else self._trial(candidate, self._order[0], allowance, left)
+                )
+
+            yield _Option(gain, depth * allowance.cost, trial)
+
+    def _errors(self, depth: int) -> dict[int, float]:
+        """Each candidate's loss over the best on the same splits, so that any two compare."""
+        scored = by_candidate(self._history)
+        best = {
+            split: min(-own[split].outcome.score for own in scored.values() if split in own)
+            for split in {split for own in scored.values() for split in own}
+        }
+        return {
+            c: -sum(t.outcome.score for t in own.values()) / (sum(best[s] for s in own) or 1)
+            for c, own in scored.items()
+        }
+
+    def _refit(self, blend: Blend, left: float) -> Trial | None:
+        """The heaviest member that has no fit on all rows yet, once the comparison is over."""
+        if not self.refits or any(trial.split != FINAL for trial in self._running):
+            return None
+        begun = {t.candidate for t in [*self._history, *self._running] if t.split == FINAL}
+        for candidate in sorted(blend.weights.keys() - begun, key=lambda c: -blend.weights[c]):
+            seconds = self._refit_seconds(candidate)
+            if seconds < left * (2 if keeps_time(self._family(candidate)) else 1.3):
+                trial = self._trial(candidate, FINAL, Allowance(0, 1.5 * seconds, seconds), left)
+                self._is_refitting = True
+                return replace(trial, limit=math.inf, keep=True)
+        return None

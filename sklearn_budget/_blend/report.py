@@ -1,0 +1,140 @@
+"""The leaderboard and the history of a finished search, and both in words."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._design import Array
+from .._search.trials import FINAL, History
+from .blending import Blend, by_candidate
+from .families import own_settings
+from .planner import BlendPlanner
+
+Columns = dict[str, Any]
+
+_SHOWN = 10
+_NOTABLE = 0.005  # of the error
+
+
+def leaderboard(
+    planner: BlendPlanner,
+    history: History,
+    shares: dict[int, float],
+    depth: int,
+    has_time: Callable[[], bool],
+) -> Columns:
+    """A row for each candidate: the members by weight, and then the others by score.
+
+    A score is on the same `depth` splits for all. It is NaN if some lack, or time ran out.
+    """
+    scored, blender = by_candidate(history), planner.blender
+    params = {trial.candidate: trial.params for trial in history}
+    scores = dict.fromkeys(params, np.nan)
+    for candidate in sorted(scored, key=lambda c: c not in shares):
+        if blender.depth_of(scored[candidate]) >= depth and has_time():
+            scores[candidate] = blender.score(scored, {candidate: 1.0}, depth)
+    order = sorted(params, key=lambda c: (-shares.get(c, 0), np.isnan(scores[c]), -scores[c], c))
+    return {
+        "candidate": np.array(order),
+        "family": np.array([params[c]["family"] for c in order]),
+        "params": [own_settings(params[c]) for c in order],
+        "score": np.array([scores[c] for c in order]),
+        "weight": np.array([shares.get(c, 0.0) for c in order]),
+        "n_splits": np.array([len(scored.get(c, ())) for c in order]),
+        "n_samples": np.array([history[c].fitted_rows for c in order]),
+        "seconds": np.array([history[c].spent for c in order]),
+        "status": np.array([history[c].status for c in order]),
+    }
+
+
+def history_columns(history: History) -> dict[str, Array]:
+    """A row for each fit. Its loss is the log loss or the squared error on its own split."""
+    columns: dict[str, Callable[[Any], Any]] = {
+        "candidate": lambda trial: trial.candidate,
+        "family": lambda trial: trial.params["family"],
+        "split": lambda trial: trial.split,
+        "n_samples": lambda trial: trial.n_samples,
+        "start": lambda trial: trial.start,
+        "cost": lambda trial: trial.cost,
+        "status": lambda trial: trial.outcome.status,
+        "loss": lambda trial: -trial.outcome.score,
+        "error": lambda trial: trial.outcome.error,
+    }
+    return {name: np.array([read(trial) for trial in history]) for name, read in columns.items()}
+
+
+def outlook(planner: BlendPlanner, history: History, blend: Blend, n_rows: int) -> str:
+    """Whether more time would help, and why."""
+    if planner.ran_out_of_ideas:
+        return "More time is unlikely to help: the search found nothing more worth trying."
+    members = [model.trial for c in blend.weights for model in planner.models.of(c)]
+    reasons = []
+    if untried := sorted(planner.families.keys() - {trial.params["family"] for trial in history}):
+        reasons.append(f"there was none for {', '.join(untried)}")
+    if (most := max(trial.n_samples for trial in members)) < 0.7 * n_rows:
+        reasons.append(f"no member has seen more than {most:,} of the {n_rows:,} rows")
+    if any(trial.outcome.was_hurried for trial in members):
+        reasons.append("some members were still improving when their time was up")
+    if blend.depth < len(planner.blender.order) / 2:
+        reasons.append(
+            f"the blend rests on {blend.depth} of the {len(planner.blender.order)} splits"
+        )
+    half = max(trial.start + trial.cost for trial in history) / 2
+    early = {
+        candidate: splits
+        for candidate, splits in planner.models.trials().items()
+        if candidate in blend.errors and min(trial.start for trial in splits.values()) < half
+    }
+    before = planner.blender.blend(early, blend.depth)
+    gain = (
+        1 - blend.error / before.error
+        if before and before.depth == blend.depth and before.error
+        else 0
+    )
+    if gain > _NOTABLE:
+        reasons.append(f"candidates from the second half of the time cut the error by {gain:.1%}")
+    if reasons:
+        return f"More time is likely to help: {'; '.join(reasons)}."
+    return "More time may help a little: its second half cut the error by under 0.5%."
+
+
+def report(model: Any) -> str:
+    board, history = model.leaderboard_, model.history_
+    n_fits, n_candidates = len(history["cost"]), len(board["score"])
+    lines = [
+        f"{model.budget_used_:.1f} s of {model._budget_given:g} s went on {n_fits} fits "
+        f"of {n_candidates} candidates.",
+        "",
+        "Leaderboard:",
+        f"{'weight':>8} {'score':>11} {'splits':>6} {'rows':>10} {'seconds':>8}  model",
+    ]
+    for row in range(min(max(_SHOWN, len(model.weights_)), len(board["score"]))):
+        settings = ", ".join(f"{key}={value!r}" for key, value in board["params"][row].items())
+        score, status = board["score"][row], board["status"][row]
+        shown = f"{score:.5g}" if not np.isnan(score) else "-" if status == "scored" else status
+        lines.append(
+            f"{board['weight'][row]:8.2f} {shown:>11} {board['n_splits'][row]:6} "
+            f"{board['n_samples'][row]:10,} {board['seconds'][row]:8.1f}  "
+            f"{board['family'][row]}({settings})"
+        )
+    lines += [
+        "",
+        f"The blend scores {model.best_score_:.5g} on {model._n_judged:,} held-out rows. That is "
+        "optimistic, since it was chosen on the same rows.",
+        "",
+        "Where the time went:",
+    ]
+    for family in dict.fromkeys(board["family"].tolist()):
+        own = board["family"] == family
+        lines.append(
+            f"{board['seconds'][own].sum():8.1f} s  {family}: {own.sum()} tried, "
+            f"{board['weight'][own].sum():.0%} of the weight"
+        )
+    lines.append(f"{history['start'].min():8.1f} s  reading the data and starting workers")
+    if (history["split"] == FINAL).any():
+        seconds = history["cost"][history["split"] == FINAL].sum()
+        lines.append(f"Of those, {seconds:.1f} s went on fitting again on all rows.")
+    if ids := [column["name"] for column in model._schema or () if column["kind"] == "id"]:
+        lines += ["", f"Left out, since nearly every row has its own value: {ids}."]
+    return "\n".join([*lines, "", model._outlook])

@@ -1,0 +1,87 @@
+"""The user's scorer, applied to predictions that have already been made."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing
+
+from .._design import Array
+from .._scorers import weights_for
+from .blending import LEAST_CHANCE, Scorer
+
+
+class _KnownNumbers(RegressorMixin, BaseEstimator):
+    def __init__(self, predicted: Array) -> None:
+        self.predicted = predicted
+
+    def predict(self, X: Any) -> Array:
+        return self.predicted
+
+
+class _KnownChances(ClassifierMixin, BaseEstimator):
+    def __init__(self, predicted: Array, classes: Array) -> None:
+        self.predicted, self.classes = predicted, classes
+        self.classes_ = classes
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.predicted
+
+    def predict(self, X: Any) -> Array:
+        return self.classes[self.predicted.argmax(axis=1)]
+
+
+def make_scorer(
+    estimator: Any, X: Any, y: Array, classes: Array | None, weights: Array | None
+) -> Scorer | None:
+    """None if the score is the loss that steers the search. `y` has numbers, or class numbers."""
+    scoring = estimator.scoring
+    if scoring in (None, "neg_mean_squared_error" if classes is None else "neg_log_loss"):
+        return None
+    if not (isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be None, a scorer's name or a callable; got {scoring!r}.")
+    scorer = check_scoring(estimator, scoring)
+    weights = weights_for(scorer, estimator, weights)
+    taken: dict[int, Any] = {}  # rows of X by their count, which says which splits they are from
+
+    def score(predicted: Array, rows: Array) -> float:
+        try:
+            return score_on(predicted, rows, classes)
+        except ValueError:
+            if classes is None or len(present := np.unique(y[rows])) == len(classes):
+                raise
+        # Some scorers refuse a class that is in none of the rows, as a class of one row never is.
+        chances = predicted[:, present] + LEAST_CHANCE
+        return score_on(chances / chances.sum(axis=1, keepdims=True), rows, classes[present])
+
+    def score_on(predicted: Array, rows: Array, shown: Array | None) -> float:
+        known = _KnownNumbers(predicted) if shown is None else _KnownChances(predicted, shown)
+        if len(rows) not in taken:
+            taken[len(rows)] = _safe_indexing(X, rows)
+        options = {} if weights is None else {"sample_weight": weights[rows]}
+        truth = y[rows] if classes is None else classes[y[rows]]
+        return float(scorer(known, taken[len(rows)], truth, **options))
+
+    # A scorer that does not suit the problem should fail now, and not when the budget has gone.
+    counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    some = counted[:100]
+    if classes is not None:
+        some = np.union1d(some, counted[np.unique(y[counted[: 10**5]], return_index=True)[1]])
+    if classes is None or len(np.unique(y[some])) == len(classes):
+        score(
+            y[some] if classes is None else np.full((len(some), len(classes)), 1 / len(classes)),
+            some,
+        )
+    taken.clear()
+
+    def guarded(predicted: Array, rows: Array) -> float:
+        """A scorer may refuse some predictions, such as negative ones. The blend survives it."""
+        try:
+            return score(predicted, rows)
+        except ValueError as error:
+            warnings.warn(f"A score is NaN, since the scorer failed: {error}", stacklevel=1)
+            return np.nan
+
+    return guarded

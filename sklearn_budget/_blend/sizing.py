@@ -1,0 +1,95 @@
+"""How many rows, splits and seconds a candidate gets, judged from the very first fit's time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._search.trials import History
+from .families import Family
+from .recipes import KernelRecipe
+
+_FIRST_ENTRIES, _LEAST_ROWS = 1_000_000, 2000  # of X, in the first fit
+_FIRST_SHARE = 0.1  # of the budget
+# A candidate gets as many splits as leave each of them this many times the first fit's time, and
+# at least so many seconds, which is what a kernel model needs to tune itself.
+_EASE, _LEAST_SECONDS = 3.0, 1.1
+_SHARE = 0.33
+_SHORTEST_KERNEL = 0.5  # seconds
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """For one split of a candidate: its rows, the seconds that it may take, and those expected."""
+
+    rows: int
+    seconds: float
+    cost: float
+
+
+class Sizing:
+    """`budget` is in seconds, on each of `slots` workers. `sides` are the training sides' sizes.
+
+    A search that continues another keeps its `depth`, or that one's members would drop out.
+    """
+
+    def __init__(
+        self, budget: float, slots: int, sides: Sequence[int], width: float, depth: int = 0
+    ) -> None:
+        self._depth = depth
+        self.budget, self._work, self._n_splits = budget, budget * slots, len(sides)
+        self._side = max(sides)
+        # A sample is not worth having unless it is a good deal smaller than the whole.
+        rows = max(int(_FIRST_ENTRIES * min(budget / 20, 1) / max(width, 1)), _LEAST_ROWS)
+        self._first_rows = self._side if self._side < 2 * rows else rows
+        self._row_seconds = 0.0
+
+    def first(self, family: Family) -> Allowance:
+        share = _SHARE if is_kernel(family) else _FIRST_SHARE
+        return Allowance(self._first_rows, max(share * self.budget, _SHORTEST_KERNEL), 0.0)
+
+    def learn(self, history: History) -> None:
+        """A fit that time cut short would have taken longer."""
+        first = next(trial for trial in history if trial.outcome.status == "scored")
+        seconds = first.outcome.fit_time * (3 if first.outcome.was_hurried else 1)
+        self._row_seconds = (seconds + 1e-3) / first.n_samples
+
+    @property
+    def depth(self) -> int:
+        """The splits on which each new candidate is compared."""
+        each = max(
+            _EASE * self._row_seconds * self._side, _LEAST_SECONDS * min(self._side / 1000, 1)
+        )
+        return self._depth or max(min(int(_SHARE * self._work / each), self._n_splits), 1)
+
+    def allowance(self, family: Family, effort: int, depth: int, history: History) -> Allowance:
+        seconds = min(effort * family.share * self._work / depth, 0.6 * self.budget)
+        own = [trial for trial in history if trial.params["family"] == family.name]
+        done = [trial for trial in own if trial.outcome.status == "scored"]
+        row_seconds = self._row_seconds * family.cost
+        if recent := [trial for trial in done if not trial.outcome.warming][-2 * depth :] or done:
+            row_seconds = sum(t.cost for t in recent) / sum(t.n_samples for t in recent)
+        if is_kernel(family):  # which samples the rows for itself
+            seconds = max(seconds, _SHORTEST_KERNEL)
+            cost = min(effort * row_seconds * self._side, seconds)
+            return Allowance(self._rows(seconds / self._row_seconds * 2), seconds, cost)
+        rows = seconds / row_seconds
+        if keeps_time(family):  # it does better on many rows in haste than on few at leisure
+            rows = 2 * seconds / (self._row_seconds * min(family.cost, 1.5))
+        lost = [trial.n_samples for trial in own if trial.outcome.status == "timeout"]
+        most = min([self._side, *(n // 4 for n in lost if all(t.n_samples < n for t in done))])
+        rows = min(self._rows(rows), max(most, min(self._side, 100)))
+        cost = row_seconds * rows
+        return Allowance(rows, seconds, min(cost, seconds) if keeps_time(family) else cost)
+
+    def _rows(self, affordable: float) -> int:
+        """A whole side, or one of its halvings, so that candidates share their encodings."""
+        halvings = max(math.ceil(math.log2(self._side / max(affordable, 1))), 0)
+        return max(self._side >> halvings, min(self._side, _LEAST_ROWS))
+
+
+def keeps_time(family: Family) -> bool:
+    return getattr(family.estimator, "keeps_time", False)
+
+
+def is_kernel(family: Family) -> bool:
+    return isinstance(family.estimator, KernelRecipe)

@@ -1,0 +1,59 @@
+"""The splits on which every candidate is cross-fitted."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from .._checks import check_integer
+from .._design import Array
+from .._search.splits import Splits
+
+_FOLDS = 8
+_ONE_SPLIT_ROWS, _MOST_HELD_OUT = 200_000, 100_000
+
+
+def is_dealt(cv: Any) -> bool:
+    """Whether the folds are ours to make, and depend on the seed."""
+    return cv is None or isinstance(cv, Integral)
+
+
+def users_splits(cv: Any, X: Any, y: Array, groups: Any, *, labelled: bool) -> Splits:
+    splits = Splits(len(y), check_cv(cv, y, classifier=labelled).split(X, y, groups))
+    if not (splits and all(splits.train_sizes) and all(splits.test_sizes)):
+        raise ValueError(f"Every split of cv needs rows on both of its sides; got {cv!r}.")
+    return splits
+
+
+def dealt_splits(
+    cv: int | None, y: Array, groups: Array | None, seed: int, *, labelled: bool
+) -> Splits:
+    """Shuffled folds that keep groups together, or else classes even. A large table gets one.
+
+    The only row of a class is never held out, since no model could then know of that class.
+    """
+    n, rng = len(y), np.random.default_rng(seed)
+    n_folds = _FOLDS if cv is None else check_integer("cv", cv, at_least=2)
+    is_large = cv is None and n > _ONE_SPLIT_ROWS
+    if is_large:
+        n_folds = max(n_folds, n // _MOST_HELD_OUT)
+    if groups is not None:
+        if not groups.any():
+            raise ValueError("groups has only one value, so no group can be held out.")
+        folds = (rng.permutation(groups.max() + 1) % n_folds)[groups]
+    elif is_large:
+        folds = rng.integers(n_folds, size=n, dtype=np.int32)
+    else:
+        order, folds = rng.permutation(n), np.empty(n, np.intp)
+        folds[order[np.argsort(y[order], kind="stable")] if labelled else order] = (
+            np.arange(n) % n_folds
+        )
+    if labelled and (sizes := np.bincount(y)).max() > 1:
+        folds[sizes[y] == 1] = -1
+    used = (
+        [0]
+        if is_large and groups is None
+        else np.unique(folds[folds >= 0])[: 1 if is_large else None]
+    )
+    return Splits(n, ((folds != fold, folds == fold) for fold in used))

@@ -1,0 +1,198 @@
+"""A fold's encodings of the matrix. Each is learned from that fold's training rows alone.
+
+The table comes first: it drops idle columns, numbers the levels by how common they are, and reduces
+text to a few coordinates. A view then suits the table to one kind of model. Their states are plain
+containers and scikit-learn's transformers, so that a stored model names no private class.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    QuantileTransformer,
+    SplineTransformer,
+    StandardScaler,
+)
+
+from .._design import Array
+from .._extras import require
+from .schema import MatrixLayout
+
+State = dict[str, Any]
+
+_MOST_LEVELS, _MOST_INDICATORS = 4000, {"plain": 32, "splines": 500}
+_MOST_WORDS, _TEXT_COORDINATES, _TEXT_ROWS = 10_000, 16, 10_000
+_PRIOR_ROWS, _FOLDS, _MOST_ENCODED_CLASSES = 10.0, 5, 8  # of the target encoding
+_MOST_SPLINED = 100
+
+
+@dataclass(frozen=True)
+class Table:
+    """The last `n_categories` columns of `values` are codes, with NaN for a rare or unseen level.
+
+    `words` is the tf-idf matrix of all the text, if there is any.
+    """
+
+    values: Any
+    n_categories: int
+    words: Any = None
+
+    @property
+    def categories(self) -> list[int]:
+        return list(range(self.values.shape[1] - self.n_categories, self.values.shape[1]))
+
+
+def _informative(X: Array, columns: list[int]) -> list[int]:
+    """Those that vary, and do not repeat an earlier one."""
+    first: dict[bytes, int] = {}
+    for column in columns:
+        values = np.nan_to_num(X[:, column], nan=np.inf)
+        if (values != values[0]).any():
+            first.setdefault(hash(values.tobytes()).to_bytes(8, signed=True), column)
+    return list(first.values())
+
+
+def _by_frequency(codes: Array) -> Array:
+    """Each code's new number. The last entry is for any code beyond those seen."""
+    counts = np.append(np.bincount(codes.astype(np.intp)), 0)
+    order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts > 1), _MOST_LEVELS)]
+    numbers = np.full(len(counts), np.nan)
+    numbers[order] = np.arange(len(order))
+    return numbers
+
+
+def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
+    documents = [texts[code] for code in codes[:: len(codes) // _TEXT_ROWS + 1].astype(np.intp)]
+    vectorizer = TfidfVectorizer(
+        min_df=2, max_features=_MOST_WORDS, sublinear_tf=True, dtype=np.float32
+    )
+    try:
+        words = vectorizer.fit_transform(documents)
+    except ValueError:  # no word occurs twice
+        return None
+    if min(words.shape) < 2:
+        return None
+    reducer = TruncatedSVD(min(_TEXT_COORDINATES, *words.shape), n_iter=2, random_state=0)
+    return vectorizer, reducer.fit(words).components_.T
+
+
+def learn_table(X: Any, layout: MatrixLayout) -> State:
+    if sparse.issparse(X):
+        return {}
+    coded = {*layout.categories, *layout.texts}
+    texts = {j: _learn_text(listed, X[:, j]) for j, listed in layout.texts.items()}
+    return {
+        "numbers": _informative(X, [j for j in range(X.shape[1]) if j not in coded]),
+        "levels": {j: _by_frequency(X[:, j]) for j in _informative(X, layout.categories)},
+        "texts": {j: learned for j, learned in texts.items() if learned},
+    }
+
+
+def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
+    if not state:
+        return Table(sparse.csr_matrix(X), 0)
+    parts, words = [(X.toarray() if sparse.issparse(X) else X)[:, state["numbers"]]], []
+    for column, (vectorizer, directions) in state["texts"].items():
+        used, places = np.unique(X[:, column].astype(np.intp), return_inverse=True)
+        words.append(vectorizer.transform([layout.texts[column][code] for code in used])[places])
+        parts.append(words[-1] @ directions)
+    for column, numbers in state["levels"].items():
+        parts.append(numbers[np.minimum(X[:, column].astype(np.intp), len(numbers) - 1), None])
+    values = np.hstack(parts) if len(parts) > 1 else parts[0]
+    if not values.shape[1]:  # a model can then only learn a constant
+        values = np.zeros((len(values), 1))
+    return Table(values, len(state["levels"]), sparse.hstack(words, "csr") if words else None)
+
+
+def _codes(table: Table, column: int) -> Array:
+    """With 0 for a rare or unseen level."""
+    return np.nan_to_num(table.values[:, column] + 1).astype(np.intp)
+
+
+def _level_means(codes: Array, Y: Array, weights: Array, size: int) -> Array:
+    sums = np.column_stack([np.bincount(codes, weights * y, size) for y in Y.T])
+    return sums / (np.bincount(codes, weights, size) + _PRIOR_ROWS)[:, None]
+
+
+def _target_encoded(table: Table, Y: Array, weights: Array, units: Array) -> tuple[State, Any]:
+    """A training row gets the means of the other folds. Rows of one unit share a fold."""
+    Y, weights = Y - np.average(Y, axis=0, weights=weights), weights / weights.mean()
+    Y = Y[:, np.argsort(-Y.var(axis=0), kind="stable")[:_MOST_ENCODED_CLASSES]]
+    folds = np.random.default_rng(0).integers(_FOLDS, size=units.max() + 1)[units]
+    means, parts = [], [table.values]
+    for column in table.categories:
+        size = (codes := _codes(table, column)).max() + 1
+        means.append(_level_means(codes, Y, weights, size))
+        apart = [_level_means(codes, Y, weights * (folds != f), size) for f in range(_FOLDS)]
+        parts.append(np.array(apart)[folds, codes])
+    return {"means": means}, np.hstack(parts)
+
+
+def _transformer(view: str, table: Table) -> Any:
+    """To numbers without gaps, which for splines are scaled too."""
+    if sparse.issparse(table.values):
+        filler = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
+        return make_pipeline(filler, MaxAbsScaler()) if view == "splines" else filler
+    numbers = list(range(table.values.shape[1] - table.n_categories))
+    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_INDICATORS[view])
+    filler = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    if view == "plain":
+        steps = [(filler, numbers), (indicators, table.categories)]
+        return make_column_transformer(*steps, sparse_threshold=0)
+    some = table.values[:: len(table.values) // 1000 + 1]
+    curved = [j for j in numbers if len(np.unique(some[:, j])) > 8]
+    ranks = QuantileTransformer(n_quantiles=min(50, len(some)), random_state=0)
+    splines = make_pipeline(SimpleImputer(strategy="median"), ranks, SplineTransformer(6, 1))
+    return make_column_transformer(
+        (make_pipeline(filler, MinMaxScaler(clip=True), StandardScaler()), numbers),
+        (splines, curved if len(curved) <= _MOST_SPLINED else []),
+        (indicators, table.categories),
+        sparse_threshold=0.15,
+    )
+
+
+def learn_view(
+    view: str, table: Table, Y: Array, weights: Array, units: Array
+) -> tuple[State, Any]:
+    """The view's state, and the training rows in it. Y has the target, or class indicators.
+
+    "codes" is the table itself, and "frame" is the same with pandas's categories. "target" adds
+    each level's mean target. "plain" has indicators for levels, and no gaps. "splines" adds a
+    basis of hat functions for each number, and every word.
+    """
+    if view == "target" and table.n_categories:
+        return _target_encoded(table, Y, weights, units)
+    if view in _MOST_INDICATORS:
+        transformer = _transformer(view, table)
+        rows = _with_words(view, transformer.fit_transform(table.values), table)
+        return {"transformer": transformer}, rows
+    return {}, make_view(view, {}, table)
+
+
+def _with_words(view: str, rows: Any, table: Table) -> Any:
+    if view != "splines" or table.words is None:
+        return rows
+    # A word has so little variance that the penalty which suits a scaled column would erase it.
+    return sparse.hstack([sparse.csr_matrix(rows), 4 * table.words], "csr")
+
+
+def make_view(view: str, state: State, table: Table) -> Any:
+    if "transformer" in state:
+        return _with_words(view, state["transformer"].transform(table.values), table)
+    if "means" in state:
+        pairs = zip(state["means"], table.categories, strict=True)
+        return np.hstack([table.values, *(means[_codes(table, column)] for means, column in pairs)])
+    if view == "frame" and table.n_categories:
+        frame = require("pandas", "auto").DataFrame(table.values)
+        return frame.astype(dict.fromkeys(table.categories, "category"))
+    return table.values
