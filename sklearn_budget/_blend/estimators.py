@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from .._design import Array
+from .._outputs import Regressor, scored
 from .base import BudgetedBlend
 
 
@@ -102,8 +104,26 @@ class BudgetClassifier(ClassifierMixin, BudgetedBlend):
         best = self._blended(X).argmax(axis=1)
         return self.classes_[best]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are classified correctly, whatever `scoring` is.
 
-class BudgetRegressor(RegressorMixin, BudgetedBlend):
+        Parameters
+        ----------
+        X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        accuracy : float
+        """
+        return scored(accuracy_score, self, X, y, sample_weight)
+
+
+class BudgetRegressor(Regressor, BudgetedBlend):
     """The best regressor of a table that can be had in a given time.
 
     It cross-fits boosted trees, kernel boosting, linear models and forests, spends the time where
