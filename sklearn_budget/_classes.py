@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from ._checks import check_number
 from ._design import Array
-from ._outputs import follows_input, scored
+from ._outputs import Classifier, follows_input
 
 NEVER = -800.0  # Beside scores near 0, this one has a probability of exactly 0.
 
@@ -55,7 +53,7 @@ def class_scores(scores: Array) -> Array:
     return np.array([-scores[:, 0] / 2, scores[:, 0] / 2]).T if scores.shape[1] == 1 else scores
 
 
-class ScoringClassifier(ClassifierMixin):
+class ScoringClassifier(Classifier):
     """A classifier whose probabilities are the softmax of its scores."""
 
     classes_: Array
@@ -133,22 +131,3 @@ class ScoringClassifier(ClassifierMixin):
             In the order of `classes_`.
         """
         return np.ascontiguousarray(log_softmax(class_scores(self._scores(X)), axis=1))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows that are classified correctly.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts.
-
-        Returns
-        -------
-        accuracy : float
-            From 0 to 1.
-        """
-        return scored(accuracy_score, self, X, y, sample_weight)

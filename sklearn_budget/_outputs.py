@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from typing import cast as retype
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
 from ._design import (
     Array,
@@ -83,6 +83,27 @@ def scored(
         check_steady(X)
     predicted = gathered(model.predict(X) if offset is None else model.predict(X, offset))
     return float(metric(gathered(y), predicted, sample_weight=gathered(sample_weight)))
+
+
+class Classifier(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are classified correctly.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        accuracy : float
+            From 0 to 1.
+        """
+        return scored(accuracy_score, self, X, y, sample_weight)
 
 
 class Regressor(RegressorMixin):

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-
 from .._design import Array
-from .._outputs import Regressor, scored
+from .._outputs import Classifier, Regressor
 from .base import BudgetedBlend
 
 
-class BudgetClassifier(ClassifierMixin, BudgetedBlend):
+class BudgetClassifier(Classifier, BudgetedBlend):
     """The best classifier of a table that can be had in a given time.
 
     It cross-fits boosted trees, kernel boosting, linear models and forests, spends the time where
@@ -103,24 +100,6 @@ class BudgetClassifier(ClassifierMixin, BudgetedBlend):
         """
         best = self._blended(X).argmax(axis=1)
         return self.classes_[best]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows that are classified correctly, whatever `scoring` is.
-
-        Parameters
-        ----------
-        X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts.
-
-        Returns
-        -------
-        accuracy : float
-        """
-        return scored(accuracy_score, self, X, y, sample_weight)
 
 
 class BudgetRegressor(Regressor, BudgetedBlend):

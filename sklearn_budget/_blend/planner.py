@@ -261,9 +261,7 @@ class BlendPlanner:
             allowance = replace(allowance, seconds=min(allowance.seconds, each))
 
             def trial(family: Family = family, allowance: Allowance = allowance) -> Trial | None:
-                errors = {
-                    c: e for c, e in self._errors(blend.depth).items() if self._family(c) is family
-                }
+                errors = {c: e for c, e in self._errors().items() if self._family(c) is family}
                 candidate = self._new_candidate(family, errors)
                 return (
                     None
@@ -273,7 +271,7 @@ class BlendPlanner:
 
             yield _Option(gain, depth * allowance.cost, trial)
 
-    def _errors(self, depth: int) -> dict[int, float]:
+    def _errors(self) -> dict[int, float]:
         """Each candidate's loss over the best on the same splits, so that any two compare."""
         scored = by_candidate(self._history)
         best = {
