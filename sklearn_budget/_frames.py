@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
+from datetime import time, timedelta
 from numbers import Real
 from typing import Any
 
@@ -66,7 +66,9 @@ def factorized(column: Any) -> tuple[Array, list[Any]]:
 
 
 def as_number(value: Any) -> float:
-    """Blank text is a gap."""
+    """Blank text is a gap. A duration is in seconds, and so is a time of day."""
+    if isinstance(value, time):
+        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if isinstance(value, timedelta):
         return value.total_seconds()
     return np.nan if isinstance(value, str) and not value.strip() else float(value)
@@ -74,8 +76,8 @@ def as_number(value: Any) -> float:
 
 def as_numbers(column: Any) -> Array:
     """In double precision, with dates and durations in seconds. Text must spell numbers."""
-    options: dict[str, Any] = {}
     if is_date(column) or is_duration(column):
+        options: dict[str, Any] = {}
         kind = np.datetime64 if is_date(column) else np.timedelta64
         if hasattr(column, "isna"):  # which converts to UTC, if the column has a time zone
             options = {"dtype": kind(0, "us").dtype, "na_value": kind("NaT", "us")}
@@ -86,8 +88,8 @@ def as_numbers(column: Any) -> Array:
     if _has_dtype(column, "complex"):
         raise ValueError("Complex data not supported.")
     if hasattr(column, "isna"):
-        options = {"dtype": np.float64, "na_value": np.nan}
-    return np.asarray(column.to_numpy(**options), np.float64)
+        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    return np.asarray(column.cast(float).to_numpy())  # numpy has no type for polars's Int128
 
 
 def label(value: Any) -> str:
