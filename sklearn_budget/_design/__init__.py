@@ -1,5 +1,8 @@
 """A data matrix as the solvers see it: products, sums and sketches over blocks of rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -56,11 +59,24 @@ __all__ = [
     "take",
     "to_host",
     "triangular_root",
+    "without_compiler",
     "without_duplicates",
 ]
 
 # Below this many stored entries, a whole fit takes less time than loading numba.
 COMPILED_ENTRIES = 1_000_000
+
+_may_compile = ContextVar("may_compile", default=True)
+
+
+@contextmanager
+def without_compiler() -> Iterator[None]:
+    """For fits on this thread that cannot wait the seconds that a kernel first takes to compile."""
+    token = _may_compile.set(False)
+    try:
+        yield
+    finally:
+        _may_compile.reset(token)
 
 
 def _wrap(X: Any, shift: Array, constant: float, *, compiled: bool) -> Design:
@@ -76,7 +92,8 @@ def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
     if intercept:
         is_sparse = issparse(X) or (isinstance(X, Shards) and X.is_sparse)
         shift = (sparse_shift if is_sparse else dense_shift)(X, weights)
-    return _wrap(X, shift, float(intercept), compiled=X.size >= COMPILED_ENTRIES)
+    compiled = X.size >= COMPILED_ENTRIES and _may_compile.get()
+    return _wrap(X, shift, float(intercept), compiled=compiled)
 
 
 def linear_predictor(X: Any, coef: Array, intercept: Array | float) -> Array:

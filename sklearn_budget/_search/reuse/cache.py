@@ -3,12 +3,16 @@
 import contextlib
 import itertools
 import sys
+import threading
+import time
 import types
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn import get_config
+
+T = TypeVar("T")
 
 _ITEMS_WEIGHED = 8  # of a container: the others are taken to be like them
 _DEEPEST = 12
@@ -21,26 +25,41 @@ class Kept(NamedTuple):
 
 
 class Cache:
-    """The entry that was used longest ago is the first to go."""
+    """The entry that was used longest ago is the first to go. Threads may share one."""
 
     def __init__(self) -> None:
         self._entries: dict[Hashable, Kept] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets an empty one."""
+        return Cache, ()
 
     def get(self, key: Hashable) -> Kept | None:
-        if key in self._entries:
-            self._entries[key] = self._entries.pop(key)
-        return self._entries.get(key)
+        with self._lock:
+            if key in self._entries:
+                self._entries[key] = self._entries.pop(key)
+            return self._entries.get(key)
 
     def put(self, key: Hashable, value: Any, seconds: float) -> bool:
         """Return whether there was room."""
         kept, room = Kept(value, seconds, size_of(value)), get_config()["working_memory"] * 2**20
         if kept.n_bytes > room:
             return False
-        self._entries.pop(key, None)
-        self._entries[key] = kept
-        while sum(entry.n_bytes for entry in self._entries.values()) > room:
-            del self._entries[next(iter(self._entries))]
+        with self._lock:
+            self._entries.pop(key, None)
+            self._entries[key] = kept
+            while sum(entry.n_bytes for entry in self._entries.values()) > room:
+                del self._entries[next(iter(self._entries))]
         return True
+
+    def recall(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The value under this key, which is made and kept if there is none."""
+        if (kept := self.get(key)) is not None:
+            return kept.value
+        began, value = time.perf_counter(), make()
+        self.put(key, value, time.perf_counter() - began)
+        return value
 
 
 def size_of(value: Any) -> float:
