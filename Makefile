@@ -5,7 +5,7 @@ PYTEST := -m pytest -q -n 2 --dist loadfile
 NO_TENSORS := --ignore tests/storage/test_devices.py
 PROCESS_TESTS := tests/search/test_deadline.py tests/search/test_workers.py
 # These spend whole budgets too, but need only this system.
-TIMED_EXAMPLES := tests/blend/test_workers.py tests/test_demo.py tests/test_docs.py
+TIMED_EXAMPLES := tests/blend/test_conventions.py tests/blend/test_workers.py tests/test_demo.py tests/test_docs.py
 
 .PHONY: demo test test-gpu test-oldest test-newest test-windows test-processes lint docs bench-setup clean
 

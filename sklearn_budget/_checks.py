@@ -1,6 +1,7 @@
 """Checks of parameters, whose errors name the parameter, the value and what is allowed."""
 
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -66,3 +67,8 @@ def check_generator(random_state: Any) -> np.random.Generator:
             "random_state must be None, an integer from 0 to 2**32 - 1, or a numpy random "
             f"generator; got {random_state!r}."
         ) from error
+
+
+def check_directory(name: str, value: Any) -> None:
+    if value is not None and not isinstance(value, str | os.PathLike):
+        raise ValueError(f"{name} must be None or a directory; got {value!r}.")

@@ -21,6 +21,7 @@ from .data import Training
 from .families import choose_families, joint_space
 from .held import FoldModels
 from .planner import BlendPlanner
+from .recipes import Recipe
 from .scoring import make_scorer
 from .sizing import Sizing
 from .splits import dealt_splits
@@ -66,15 +67,19 @@ def assemble(
     def test_rows(split: int) -> Array:
         return samples.test(split, test_sizes[split])
 
-    scorer = make_scorer(estimator, data.given, y, data.classes, data.weights)
+    scorer = make_scorer(estimator, data.given, y, data.classes, data.weights, budget)
     single, models = not estimator.ensemble, FoldModels()
     blender = Blender(
-        y, data.weights, test_rows, splits.order, scorer, labelled=n_classes > 0, single=single
+        *(y, data.weights, test_rows, splits.order, scorer),
+        labelled=n_classes > 0,
+        single=single,
+        # The probabilities of the user's own estimators are left as they are.
+        sharpens=n_classes > 0 and isinstance(families[0].estimator, Recipe),
     )
     width = data.matrix.size / len(y) * max(n_classes / 2, 1)
     planner = BlendPlanner(
         *(families, space, portfolios, samples, test_sizes),
-        Sizing(total, executor.slots, splits.train_sizes, width, depth),
+        Sizing(families, total, executor.slots, splits.train_sizes, width, depth),
         *(blender, models),
         slots=executor.slots,
         refits=single or forward,
@@ -86,8 +91,10 @@ def assemble(
             train = samples.train(trial.split, trial.n_samples)
             return train, None if trial.split == FINAL else test_rows(trial.split)
 
-        rounds = [t.outcome.n_rounds for t in history if t.candidate == trial.candidate]
-        stops = (math.ceil(_MORE_ROUNDS * np.median(rounds)),) if trial.split == FINAL else ()
+        stops: tuple[int, ...] = ()
+        if trial.split == FINAL:
+            rounds = [t.outcome.n_rounds for t in history if t.candidate == trial.candidate]
+            stops = (math.ceil(_MORE_ROUNDS * np.median(rounds)),)
         return Task(
             trial.params,
             *budget.spend_on("drawing a sample", draw),

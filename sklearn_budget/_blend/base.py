@@ -16,7 +16,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_flag, check_integer, check_number
+from .._checks import check_directory, check_flag, check_integer, check_number
 from .._design import Array
 from .._extras import require_installed
 from .._search import messages
@@ -38,7 +38,6 @@ from .leaks import warn_of_leaks
 from .member import Member
 from .planner import BlendPlanner
 from .recipes import Recipe
-from .splits import is_dealt
 from .trial import weight_parameter
 from .trimming import trimmed
 
@@ -114,8 +113,7 @@ class BudgetedBlend(Stored, BaseEstimator):
         budget = Clock(check_number("budget", seconds, above=0))
         check_flag("ensemble", self.ensemble)
         check_integer("verbose", self.verbose, at_least=0)
-        if self.checkpoint is not None and not isinstance(self.checkpoint, str | os.PathLike):
-            raise ValueError(f"checkpoint must be None or a directory; got {self.checkpoint!r}.")
+        check_directory("checkpoint", self.checkpoint)
         for family in choose_families(self.models, 0):
             if isinstance(family.estimator, Recipe):
                 for module in family.estimator.needs:
@@ -131,7 +129,7 @@ class BudgetedBlend(Stored, BaseEstimator):
         assert self.checkpoint is not None
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
         settings = is_classifier(self), self.scoring, self.models, self.ensemble, seed
-        splits = self.cv if is_dealt(self.cv) or data.splits is None else data.splits.listed()
+        splits = self.cv if data.splits is None else data.splits.listed()
         given = data.matrix, data.schema, data.layout.texts, data.y, data.weights, data.groups
         return folder_for(Path(self.checkpoint), settings, (*given, splits))
 
@@ -178,6 +176,8 @@ class BudgetedBlend(Stored, BaseEstimator):
         self.leaderboard_ = report.leaderboard(planner, history, shares, blend.depth, has_time)
         members = self.leaderboard_["candidate"][: len(shares)].tolist()
         self._stored_models = [[model.read() for model in held[c][: counts[c]]] for c in members]
+        self._powers = [blender.power(trials[c], blend.depth) for c in members]
+        self._class_shares = blender.class_shares
         self._loaded: list[list[FoldModel]] = []
         self.weights_, self.best_score_ = self.leaderboard_["weight"][: len(shares)], best_score
         self.history_, self._schema = report.history_columns(history), data.schema
@@ -225,8 +225,11 @@ class BudgetedBlend(Stored, BaseEstimator):
                 [FoldModel(**pickle.loads(stored)) for stored in member]
                 for member in self._stored_models
             ]
-        reader = partial(read_rows, self)
-        return [Member(folds, reader, getattr(self, "classes_", None)) for folds in self._loaded]
+        reader, classes = partial(read_rows, self), getattr(self, "classes_", None)
+        return [
+            Member(folds, reader, classes, power, self._class_shares)
+            for folds, power in zip(self._loaded, self._powers, strict=True)
+        ]
 
     def _blended(self, X: Any) -> Array:
         members, rows = self.estimators_, read_rows(self, X)
@@ -236,6 +239,10 @@ class BudgetedBlend(Stored, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return state | {"_loaded": []} if "_loaded" in state else state
+
+    def _migrate(self, version: int) -> None:
+        if version < 3 and self.__sklearn_is_fitted__():  # which sharpened nothing
+            self._powers, self._class_shares = [1.0] * len(self.weights_), None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")

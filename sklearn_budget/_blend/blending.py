@@ -15,6 +15,7 @@ import numpy as np
 
 from .._design import Array
 from .._search.trials import FINAL, Trial
+from .sharpening import LEAST_CHANCE, best_power, class_shares, sharpened
 
 #: For each candidate, its trial on each split.
 Trials = dict[int, dict[int, Trial]]
@@ -22,7 +23,6 @@ Trials = dict[int, dict[int, Trial]]
 Scorer = Callable[[Array, Array], float]
 
 _STEPS, _FURTHER_STEPS = 24, 12
-LEAST_CHANCE = 1e-7
 
 
 def row_terms(predicted: Array, y: Array) -> Array:
@@ -61,7 +61,8 @@ class Blend:
 class Blender:
     """`test_rows` gives the rows that are predicted for a split, and `order` lists the splits.
 
-    With `single`, a blend has one member: the best by `scorer`, if there is one.
+    With `single`, a blend has one member: the best by `scorer`, if there is one. With `sharpens`,
+    each candidate's probabilities are sharpened before they are compared or blended.
     """
 
     def __init__(
@@ -74,12 +75,16 @@ class Blender:
         *,
         labelled: bool,
         single: bool,
+        sharpens: bool,
     ) -> None:
         self._y, self._weights, self._test_rows, self.order = y, weights, test_rows, order
         self._scorer, self.labelled, self._single = scorer, labelled, single
+        self.class_shares = class_shares(y, weights) if sharpens else None
+        self._powers: dict[Any, float] = {}
+        self._errors: dict[Any, float] = {}
         self._blends: dict[Any, Blend] = {}
         self._scores: dict[Any, float] = {}
-        #: What the latest call of the user's scorer took.
+        #: What the latest call of the user's scorer took, or 0 before the first.
         self.scoring_seconds = 0.0
 
     def depth_of(self, splits: dict[int, Trial]) -> int:
@@ -94,9 +99,45 @@ class Blender:
     def _rows(self, depth: int) -> Array:
         return np.concatenate([self._test_rows(split) for split in self.order[:depth]])
 
-    def _predicted(self, splits: dict[int, Trial], depth: int) -> Array:
+    def _targets(self, depth: int) -> tuple[Array, Array | None]:
+        rows = self._rows(depth)
+        return self._y[rows], None if self._weights is None else self._weights[rows]
+
+    def _key(self, splits: dict[int, Trial], depth: int) -> tuple[float, ...]:
+        """What tells these trials from any others."""
+        trials = [splits[split] for split in self.order[:depth]]
+        return trials[0].candidate, *(trial.start for trial in trials)
+
+    def _as_fitted(self, splits: dict[int, Trial], depth: int) -> Array:
         parts: list[Any] = [splits[split].outcome.predictions for split in self.order[:depth]]
         return np.concatenate(parts)
+
+    def power(self, splits: dict[int, Trial], depth: int) -> float:
+        """By which a candidate's probabilities are sharpened."""
+        if self.class_shares is None:
+            return 1.0
+        if (key := self._key(splits, depth)) not in self._powers:
+            given = self._as_fitted(splits, depth), *self._targets(depth), self.class_shares
+            self._powers[key] = best_power(*given)
+        return self._powers[key]
+
+    def _predicted(self, splits: dict[int, Trial], depth: int) -> Array:
+        predicted = self._as_fitted(splits, depth)
+        if self.class_shares is None:
+            return predicted
+        return sharpened(predicted, self.power(splits, depth), self.class_shares)
+
+    def _error_of(self, terms: Array, weights: Array | None) -> Array:
+        losses = mean_loss(terms, weights, self.labelled)
+        return np.maximum(losses, 0) if self.labelled else np.sqrt(losses)
+
+    def error(self, splits: dict[int, Trial], depth: int) -> float:
+        """One candidate's log loss or RMSE on its first splits."""
+        if (key := self._key(splits, depth)) not in self._errors:
+            y, weights = self._targets(depth)
+            terms = row_terms(self._predicted(splits, depth), y)
+            self._errors[key] = float(self._error_of(terms, weights))
+        return self._errors[key]
 
     def blend(self, trials: Trials, depth: int) -> Blend | None:
         """Of the candidates that have `depth` splits, or as many as any has.
@@ -114,27 +155,19 @@ class Blender:
         return None
 
     def _select(self, trials: Trials, depth: int) -> Blend:
-        key = depth, *((c, *(t.start for t in trials[c].values()))[: depth + 1] for c in trials)
+        key = tuple(self._key(splits, depth) for splits in trials.values())
         if key in self._blends:
             return self._blends[key]
-        rows, candidates = self._rows(depth), list(trials)
-        weights = None if self._weights is None else self._weights[rows]
-        terms = np.array(
-            [row_terms(self._predicted(trials[c], depth), self._y[rows]) for c in trials]
-        )
-
-        def errors(terms: Array) -> Array:
-            losses = mean_loss(terms, weights, self.labelled)
-            return np.maximum(losses, 0) if self.labelled else np.sqrt(losses)
-
-        own = errors(terms)
+        (y, weights), candidates = self._targets(depth), list(trials)
+        terms = np.array([row_terms(self._predicted(trials[c], depth), y) for c in trials])
+        own = self._error_of(terms, weights)
         merits = -own
         if self._single and self._scorer is not None:
             merits = np.array([self.score(trials, {c: 1.0}, depth) for c in candidates])
         chosen = [int(np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf)))[0])]
         total, path = terms[chosen[0]].copy(), [own[chosen[0]]]
         for count in range(2, 2 if self._single or len(own) == 1 else _STEPS + 1):
-            tried = errors((total + terms) / count)
+            tried = self._error_of((total + terms) / count, weights)
             chosen.append(int(tried.argmin()))
             total += terms[chosen[-1]]
             path.append(tried.min())
@@ -142,25 +175,29 @@ class Blender:
         shares = {
             c: n / counts.sum() for c, n in zip(candidates, counts.tolist(), strict=True) if n
         }
-        by_candidate = dict(zip(candidates, own.tolist(), strict=True))
-        self._blends[key] = Blend(shares, depth, float(min(path)), by_candidate)
+        errors = dict(zip(candidates, own.tolist(), strict=True))
+        self._blends[key] = Blend(shares, depth, float(min(path)), errors)
         return self._blends[key]
 
     def score(self, trials: Trials, shares: dict[int, float], depth: int) -> float:
         """By the user's scorer, or else minus the log loss or the squared error."""
-        key = depth, *((c, w, trials[c][self.order[0]].start) for c, w in shares.items())
+        key = tuple((self._key(trials[c], depth), share) for c, share in shares.items())
         if key not in self._scores:
-            rows = self._rows(depth)
             predicted: Any = sum(w * self._predicted(trials[c], depth) for c, w in shares.items())
             if self._scorer is not None:
                 began = time.perf_counter()
-                self._scores[key] = self._scorer(predicted, rows)
+                self._scores[key] = self._scorer(predicted, self._rows(depth))
                 self.scoring_seconds = time.perf_counter() - began
             else:
-                weights = None if self._weights is None else self._weights[rows]
-                terms = row_terms(predicted, self._y[rows])
-                self._scores[key] = -float(mean_loss(terms, weights, self.labelled))
+                y, weights = self._targets(depth)
+                loss = mean_loss(row_terms(predicted, y), weights, self.labelled)
+                self._scores[key] = -float(loss)
         return self._scores[key]
+
+    def time_scorer(self, trials: Trials, blend: Blend) -> None:
+        """Call the user's scorer once, so that time can be set aside for it."""
+        if self._scorer is not None and not self.scoring_seconds:
+            self.score(trials, blend.weights, blend.depth)
 
     def refined(
         self, trials: Trials, blend: Blend, has_time: Callable[[], bool]

@@ -22,7 +22,8 @@ class Family:
 
     The other numbers are guesses, which results soon replace. `promise` is the share of the error
     that its first candidate may remove, and `cost` is its time over that of the very first fit.
-    `share` of the budget is the most that one candidate is given.
+    `share` of the budget is the most that one candidate is given. A family that fits each class
+    apart takes `repeats` times as long as it would with two, beyond its `cost`.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Family:
     promise: float = 0.03
     cost: float = 1.0
     share: float = 0.3
+    repeats: float = 1.0
 
 
 # A checkpoint names a value by its place in these lists, so they may only be added to at the end.
@@ -47,7 +49,7 @@ _BOOSTING_SPACE = {
 }
 
 
-def _boosting(labelled: bool) -> Family:
+def _boosting(labelled: bool, repeats: float) -> Family:
     """The second setting follows Holzmüller, Grinsztajn and Steinwart's tuned defaults."""
     rows = [
         (0.1, 31, 20, 1.0, 1.0, 0.0, False, "codes"),
@@ -59,34 +61,42 @@ def _boosting(labelled: bool) -> Family:
         (0.04, 20, 10, 0.9, 0.3, 1.0, False, "codes"),
     ]
     portfolio = [dict(zip(_BOOSTING_SPACE, row, strict=True)) for row in rows]
-    return Family("boosting", BoostingRecipe(), _BOOSTING_SPACE, portfolio, 0.08, 2.0, 0.3)
+    return Family("boosting", BoostingRecipe(), _BOOSTING_SPACE, portfolio, 0.08, 2.0, 0.3, repeats)
+
+
+def _kernel(many_classes: bool) -> Family:
+    efforts = [1, 2, 4]
+    portfolio = [{"effort": effort} for effort in efforts]
+    promise, share = (0.3, 0.5) if many_classes else (0.08, 0.33)
+    return Family("kernel", KernelRecipe(), {"effort": efforts}, portfolio, promise, 100.0, share)
+
+
+def _linear(labelled: bool, repeats: float) -> Family:
+    """A ridge fit chooses its own penalty, so it has only one candidate."""
+    space = {"alpha": [0.03, 0.3, 3.0, 10.0, 30.0, 100.0, 300.0] if labelled else [10.0]}
+    portfolio = [{"alpha": alpha} for alpha in ((30.0, 3.0, 300.0) if labelled else (10.0,))]
+    return Family("linear", LinearRecipe(), space, portfolio, 0.01, 0.7, 0.15, repeats)
+
+
+def _forest(many_classes: bool) -> Family:
+    space = {"max_features": [0.15, 0.3, 0.5, 0.8, 1.0], "min_samples_leaf": [1, 2, 4, 8, 16]}
+    portfolio = [{"max_features": 0.5, "min_samples_leaf": leaf} for leaf in (2, 8)]
+    n_trees, promise, share = (128, 0.3, 0.35) if many_classes else (48, 0.008, 0.1)
+    return Family("forest", ForestRecipe(n_trees=n_trees), space, portfolio, promise, 1.5, share)
 
 
 def _built_in(n_classes: int) -> dict[str, Family]:
-    labelled = n_classes > 0
-    # Boosting grows a tree for each class, where a kernel model's classes share most of its work.
-    promise, kernel_share = (0.3, 0.6) if n_classes > _MANY_CLASSES else (0.08, 0.33)
-    efforts, alphas = [1, 2, 4], [0.03, 0.3, 3.0, 10.0, 30.0, 100.0, 300.0]
-    trees = {"max_features": [0.15, 0.3, 0.5, 0.8, 1.0], "min_samples_leaf": [1, 2, 4, 8, 16]}
-    forests = [{"max_features": 0.5, "min_samples_leaf": leaf} for leaf in (2, 8)]
-    lines = [{"alpha": alpha} for alpha in ((30.0, 3.0, 300.0) if labelled else (10.0,))]
-    kernels = [{"effort": effort} for effort in efforts]
-    families = [
-        _boosting(labelled),
-        Family(
-            "kernel", KernelRecipe(), {"effort": efforts}, kernels, promise, 100.0, kernel_share
-        ),
-        Family(
-            "linear",
-            LinearRecipe(),
-            {"alpha": alphas if labelled else [10.0]},
-            lines,
-            0.01,
-            0.7,
-            0.15,
-        ),
-        Family("forest", ForestRecipe(), trees, forests, 0.008, 1.5, 0.1),
-    ]
+    """Boosting grows a tree for each class, where a forest or a kernel model serves all at once.
+
+    So with many classes, those two are expected to do more for their time, and are given more.
+    """
+    labelled, many, repeats = n_classes > 0, n_classes > _MANY_CLASSES, max(n_classes / 2, 1)
+    families = (
+        _boosting(labelled, repeats),
+        _kernel(many),
+        _linear(labelled, repeats),
+        _forest(many),
+    )
     return {family.name: family for family in families}
 
 

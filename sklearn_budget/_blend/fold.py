@@ -1,6 +1,5 @@
 """One fold's training rows as a family sees them, and the fitted model that it makes of them."""
 
-import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -14,6 +13,7 @@ from .._design import Array
 from .._design.threads import thread_cap
 from .._search.reuse.cache import Cache
 from .._search.running.early_stopping import held_out
+from . import forest
 from .schema import MatrixLayout
 from .views import State, Table, learn_table, learn_view, make_table, make_view
 
@@ -42,11 +42,7 @@ class FoldData:
     key: Hashable
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
-        if (kept := self.cache.get((self.key, name))) is not None:
-            return kept.value
-        began, value = time.perf_counter(), make()
-        self.cache.put((self.key, name), value, time.perf_counter() - began)
-        return value
+        return self.cache.recall((self.key, name), make)
 
     @cached_property
     def table(self) -> tuple[State, Table]:
@@ -85,7 +81,7 @@ class FoldData:
 
 @dataclass(frozen=True)
 class FoldModel:
-    """An estimator, with the encodings that it was fitted on.
+    """An estimator or a flat forest, with the encodings that it was fitted on.
 
     A regressor's prediction is multiplied by `scale`, and then `centre` is added. A classifier
     knows the classes `present`, out of `n_classes`. With only one of them there is no estimator.
@@ -119,6 +115,8 @@ class FoldModel:
         It takes each row through every tree, which is two or three times as fast if the trees fit
         in the processor's cache. So it is given a few of them at a time.
         """
+        if isinstance(self.estimator, dict):
+            return forest.predict(self.estimator, rows)
         if not hasattr(booster := self.estimator, "num_model_per_iteration"):
             return booster.predict(rows)
         rows = rows if sparse.issparse(rows) else np.ascontiguousarray(rows)
@@ -138,6 +136,8 @@ class FoldModel:
             scores = self.estimator.decision_function(rows)
             return softmax(np.outer(scores, [-1, 1]) if scores.ndim == 1 else scores, axis=1)
         found = self._outputs(rows)
+        if isinstance(self.estimator, dict):
+            return found / found.sum(axis=1, keepdims=True)
         if hasattr(self.estimator, "classes_"):  # it gives labels alone
             return found[:, None] == self.estimator.classes_
         return softmax(np.outer(found, [0, 1]) if found.ndim == 1 else found, axis=1)

@@ -6,25 +6,34 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .blending import LEAST_CHANCE
 from .fold import FoldModel
 from .schema import MatrixLayout
+from .sharpening import LEAST_CHANCE, sharpened
 
 
 class Member:
-    """One candidate's fold models, whose predictions are averaged. It takes X as `fit` did."""
+    """One candidate's fold models, whose predictions are averaged. It takes X as `fit` did.
+
+    A classifier's mean probabilities are then sharpened, by `power` about `class_shares`.
+    """
 
     def __init__(
         self,
         folds: list[FoldModel],
         read: Callable[[Any], tuple[Any, MatrixLayout]],
         classes: Array | None,
+        power: float,
+        class_shares: Any,
     ) -> None:
+        self._power, self._class_shares = power, class_shares
         self._folds, self._read, self.classes_ = folds, read, classes
 
     @property
     def estimators_(self) -> list[Any]:
-        """What was fitted on each fold, to that fold's own encoding of X."""
+        """What was fitted on each fold, to that fold's own encoding of X.
+
+        A built-in forest is a dict of arrays.
+        """
         return [fold.estimator for fold in self._folds]
 
     def of_matrix(self, matrix: Any, layout: MatrixLayout) -> Array:
@@ -34,6 +43,7 @@ class Member:
         )
         if self.classes_ is None:
             return mean
+        mean = sharpened(mean, self._power, self._class_shares)
         return (mean + LEAST_CHANCE) / (mean + LEAST_CHANCE).sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:
@@ -46,4 +56,6 @@ class Member:
         return self.of_matrix(*self._read(X))
 
     def __repr__(self) -> str:
-        return f"Member({len(self._folds)} × {type(self._folds[0].estimator).__name__})"
+        first = self._folds[0].estimator
+        kind = "forest" if isinstance(first, dict) else type(first).__name__
+        return f"Member({len(self._folds)} × {kind})"

@@ -7,7 +7,7 @@ more rows. The planner reads no clock and no data, only the trials.
 
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,19 +18,20 @@ from .blending import Blend, Blender, Trials, by_candidate
 from .families import Family
 from .held import FoldModels
 from .proposals import propose
-from .sizing import Allowance, Sizing, is_kernel, keeps_time
+from .sizing import Allowance, Sizing, fitting_share, is_kernel, keeps_time
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and if the
 # family has all the weight.
 _HOPE, _WEIGHTED_HOPE = 0.002, 0.025
 _VARIANCE = 0.05  # the share of one fold model's error that averaging many would remove
-_MORE_ROWS = 0.05  # the share of it that a larger sample would remove
-_HOPELESS = 1.35  # times the best loss on the same splits: a candidate with more gets no others
+_MORE_ROWS = 0.1  # the share of it that far more rows would remove
+_HOPELESS = 1.35  # times the best error on the same splits: a candidate with more gets no others
 _IDLE, _GAIN = 25, 5e-4  # the search ends after so many candidates in a row that gain less
 _FEW_ROWS = 300  # with fewer, tuning would fit the noise, so only the portfolios are tried
 _MOST_FAILURES = 3  # of a family that has never worked
 _MOST_HELD = 12  # candidates beside the members
-_HANDLING = 0.8  # of a trial's time is for fitting, and the rest for predicting and replying
+# Time is set aside for so many calls of the user's scorer, up to this share of the budget.
+_SCORER_CALLS, _SCORER_SHARE = 30, 0.2
 
 
 @dataclass(frozen=True)
@@ -87,25 +88,32 @@ class BlendPlanner:
         admits: Callable[[Trial], bool],
     ) -> list[Trial]:
         self._history, self._running = history, running
-        self._trials_of: dict[int, list[Trial]] = defaultdict(list)
+        self._trials_of: dict[int, list[Trial]] = {}  # of each candidate that has been begun
         for begun in [*history, *running]:
-            self._trials_of[begun.candidate].append(begun)
+            self._trials_of.setdefault(begun.candidate, []).append(begun)
         if (blend := self.blend(history)) is None:
             trial = self._opening(left)
         else:
             self._note_progress(blend)
-            trial = self._improvement(blend, left) or self._refit(blend, left)
+            reserve = self._scoring_reserve(blend)
+            trial = self._improvement(blend, left - reserve) or self._refit(blend, left - reserve)
+            if trial is not None and trial.split != FINAL:
+                trial = replace(trial, reserve=reserve)
         return [trial] if trial is not None and admits(trial) else []
+
+    def _scoring_reserve(self, blend: Blend) -> float:
+        """The seconds for the user's scorer to adjust the weights, or at least to give a score."""
+        self.blender.time_scorer(self.models.trials(), blend)
+        call = self.blender.scoring_seconds
+        return max(min(_SCORER_CALLS * call, _SCORER_SHARE * self.sizing.budget), call)
 
     def _family(self, candidate: int) -> Family:
         return self.families[self._space.params[candidate]["family"]]
 
-    def _tried(self) -> set[int]:
-        return {*self._history.summaries, *(trial.candidate for trial in self._running)}
-
     def _trial(self, candidate: int, split: int, allowance: Allowance, left: float) -> Trial:
         """One that does not keep time itself is cut off once it has taken far too long."""
-        rows, patience = self._samples.n_rows, min(allowance.seconds, _HANDLING * left)
+        rows, share = self._samples.n_rows, fitting_share(self._family(candidate), self._history)
+        patience = min(allowance.seconds, share * left)
         if split != FINAL:
             side = min(allowance.rows, self._samples.splits.train_sizes[split])
             rows = self._samples.whole_groups(split, side, True)
@@ -133,7 +141,7 @@ class BlendPlanner:
         return None
 
     def _new_candidate(self, family: Family, errors: dict[int, float]) -> int | None:
-        tried = self._tried()
+        tried = self._trials_of.keys()
         own = [c for c in self._history.summaries if self._family(c) is family]
         if len(own) >= _MOST_FAILURES and not any(self._history[c].scored_rows for c in own):
             return None
@@ -154,7 +162,7 @@ class BlendPlanner:
             self.n_idle = self.n_idle + len(new) if idle else 0
         others = sorted(blend.errors.keys() - blend.weights.keys(), key=blend.errors.__getitem__)
         if worst := set(others[_MOST_HELD:]):
-            self.models.keep_only(self._tried() - worst)
+            self.models.keep_only(self._trials_of.keys() - worst)
 
     def _missing_split(self, candidate: int, depth: int) -> int | None:
         """The first of so many splits that the candidate has not begun, unless it has failed."""
@@ -167,25 +175,23 @@ class BlendPlanner:
         return next((split for split in self._order[:depth] if split not in begun), None)
 
     def _as_before(self, candidate: int) -> Allowance:
-        """What the candidate's first split was given, and what its splits have cost."""
+        """The most rows that the candidate has been given, and what a split of so many has cost."""
         own = self._trials_of[candidate]
         done = [trial for trial in own if trial.outcome.status == "scored"]
+        rows = max(trial.n_samples for trial in done or own)
+        done = [trial for trial in done if trial.n_samples > 0.6 * rows]  # not an earlier sample
         warm = [trial for trial in done if not trial.outcome.warming] or done
         cost = sum(trial.cost for trial in warm) / len(warm) if warm else own[0].patience / 2
-        rows = max(trial.n_samples for trial in done or own)
         is_whole = rows >= self._samples.splits.train_sizes[self._order[0]]
         return Allowance(self._samples.n_rows if is_whole else rows, own[-1].patience, cost)
 
     def _is_hopeless(self, candidate: int, scored: Trials) -> bool:
-        if self._is_small or candidate not in scored:
+        depth = self.blender.depth_of(scored.get(candidate, {}))
+        if self._is_small or not depth:
             return False
-
-        def loss(of: int) -> float:
-            return -sum(scored[of][split].outcome.score for split in scored[candidate])
-
-        best = min(loss(c) for c in scored if scored[c].keys() >= scored[candidate].keys())
-        power = 1 if self.blender.labelled else 2
-        return loss(candidate) > _HOPELESS**power * best
+        rivals = [splits for splits in scored.values() if self.blender.depth_of(splits) >= depth]
+        best = min(self.blender.error(splits, depth) for splits in rivals)
+        return self.blender.error(scored[candidate], depth) > _HOPELESS * best
 
     def _refit_seconds(self, candidate: int) -> float:
         before = self._as_before(candidate)
@@ -200,7 +206,7 @@ class BlendPlanner:
             left -= min(1.3 * sum(map(self._refit_seconds, due)), 0.5 * self.sizing.budget)
         depth, scored = max(blend.depth, self.sizing.depth), by_candidate(self._history)
         # A candidate that has been begun counts for nothing until it has all its splits.
-        for candidate in sorted(self._tried()):
+        for candidate in sorted(self._trials_of):
             split, before = self._missing_split(candidate, depth), self._as_before(candidate)
             n_due = depth - len(scored.get(candidate, ()))
             is_passed = candidate in self._considered and candidate not in blend.errors
@@ -229,19 +235,19 @@ class BlendPlanner:
                 yield option(
                     weight * _VARIANCE / max(count * (count + 1), 1), candidate, split, before
                 )
-            more = self.sizing.allowance(family, 1, 1, self._history)
+            past, share = self._history[candidate], fitting_share(family, self._history)
             is_busy = any(trial.candidate == candidate for trial in self._running)
-            is_sound = (
-                not self._history[candidate].n_lost and self._history[candidate].status == "scored"
-            )
-            if more.rows >= 2 * before.rows and more.cost < left and is_sound and not is_busy:
-                yield option(weight * _MORE_ROWS, candidate, self._order[0], more)
+            is_sound = not past.n_lost and past.status == "scored"
+            more = self.sizing.enlarged(family, before, share * left)
+            if more is not None and is_sound and not is_busy:
+                gain = weight * _MORE_ROWS * (1 - before.rows / more.rows)
+                yield option(gain, candidate, self._order[0], more)
 
     def _family_options(self, blend: Blend, depth: int, left: float) -> Iterator[_Option]:
         # The opening fit does not show what its family can do, unless it had all that it needed.
         first = next(trial for trial in self._history if trial.outcome.status == "scored")
         is_sampled = first.n_samples < self._samples.splits.train_sizes[first.split]
-        shown = self._tried() - (
+        shown = self._trials_of.keys() - (
             {first.candidate} if is_sampled or first.outcome.was_hurried else set()
         )
         counts = Counter(self._family(candidate).name for candidate in shown)
@@ -255,7 +261,7 @@ class BlendPlanner:
             effort = 2 ** counts[name] if is_kernel(family) else 1
             allowance = self.sizing.allowance(family, effort, depth, self._history)
             # One that keeps time can make do with less, but not if an earlier one had as much.
-            each = _HANDLING * left / math.ceil(depth / self._slots)
+            each = fitting_share(family, self._history) * left / math.ceil(depth / self._slots)
             if each < allowance.cost * (0.6 if keeps_time(family) else 1):
                 continue
             allowance = replace(allowance, seconds=min(allowance.seconds, each))

@@ -1,6 +1,7 @@
 """How each built-in family is fitted to a fold. Most can stop when their time is up."""
 
 import math
+import threading
 import time
 import warnings
 from dataclasses import dataclass
@@ -11,21 +12,25 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-from .._design import Array
+from .._design import Array, without_compiler
 from .._design.threads import thread_cap
 from .._extras import require
 from .._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from .._kernel.regressor import EarlyStoppedKernelBoost
 from .._linear.cv.ridge import SketchedRidgeCV
 from .._linear.logistic import NewtonSketchLogistic
+from . import forest
 from .fold import FoldData
+from .sharpening import class_shares
 
-_TREES_A_BATCH, _MOST_TREES, _MOST_FOREST_BYTES = 8, 48, 2e7
+_TREES_A_BATCH, _MOST_NODES = 8, 600_000
 _SMALL_KERNEL_ROWS = 300  # a kernel model of so few rows is quick enough to need no budget
 _MOST_ROUNDS, _TIMED_ROUNDS = 1500, 8
 _PROGRESS = 0.001  # of the loss: rounds that gain less would only make the model slower
 # A booster that is short of time raises its rate so that its rates sum to this, up to a limit.
 _USUAL_TRAVEL, _HIGHEST_RATE = 25.0, 0.2
+
+_sharing_bins = threading.Lock()  # a new booster writes its settings into the datasets that it uses
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ class LinearRecipe(Recipe):
         model: Any = NewtonSketchLogistic(C=1 / self.alpha, tol=1e-2, random_state=0)
         if not order.fold.n_classes:
             model = SketchedRidgeCV(self.alpha * np.logspace(-2, 1.5, 8), random_state=0)
-        with warnings.catch_warnings(action="ignore"):  # the search is what judges alpha
+        # The search is what judges alpha, so a warning about it would be noise.
+        with warnings.catch_warnings(action="ignore"), without_compiler():
             return Made(model.fit(order.rows, order.y, sample_weight=order.fold.weights))
 
 
@@ -113,28 +119,34 @@ class ForestRecipe(Recipe):
 
     view = "target"
 
-    def __init__(self, max_features: float = 0.5, min_samples_leaf: int = 2) -> None:
+    def __init__(
+        self, max_features: float = 0.5, min_samples_leaf: int = 2, n_trees: int = 48
+    ) -> None:
         self.max_features, self.min_samples_leaf = max_features, min_samples_leaf
+        self.n_trees = n_trees
 
     def make(self, order: Order) -> Made:
-        rows, fold = order.rows, order.fold
-        forest = (ExtraTreesClassifier if fold.n_classes else ExtraTreesRegressor)(
+        rows, fold = forest.as_single(order.rows), order.fold
+        rows = rows.tocsc() if sparse.issparse(rows) else rows
+        batch = (ExtraTreesClassifier if fold.n_classes else ExtraTreesRegressor)(
+            _TREES_A_BATCH,
             max_features=min(math.ceil(self.max_features * rows.shape[1]), 100),
             min_samples_leaf=max(self.min_samples_leaf, len(order.y) // 20_000),
             n_jobs=thread_cap(),
-            random_state=fold.seed,
-            warm_start=True,
+            random_state=np.random.RandomState(fold.seed),  # so that each batch differs
         )
-        if sparse.issparse(rows):
-            rows = rows.tocsc()
-        for count in range(_TREES_A_BATCH, _MOST_TREES + 1, _TREES_A_BATCH):
+        trees: list[forest.Forest] = []
+        hurried, n_nodes = False, 0
+        while len(trees) < self.n_trees and n_nodes < _MOST_NODES and not hurried:
             began = time.perf_counter()
-            forest.set_params(n_estimators=count).fit(rows, order.y, sample_weight=fold.weights)
-            size = sum(t.tree_.node_count * (64 + 8 * fold.n_classes) for t in forest.estimators_)
+            trees += map(forest.flatten, batch.fit(rows, order.y, fold.weights).estimators_)
+            n_nodes = sum(len(tree["columns"]) for tree in trees)
             hurried = order.seconds_left < time.perf_counter() - began
-            if hurried or size > _MOST_FOREST_BYTES:
-                break
-        return Made(forest.set_params(n_jobs=None), hurried and count < _MOST_TREES)
+        floor: Any = 0.0
+        if fold.n_classes:  # Half a vote for the average class, so that none is ruled out.
+            shares = class_shares(order.y, fold.weights)
+            floor = 0.5 * len(shares) * shares / len(trees)
+        return Made(forest.joined(trees, floor), hurried and len(trees) < self.n_trees)
 
 
 class BoostingRecipe(Recipe):
@@ -200,9 +212,10 @@ class BoostingRecipe(Recipe):
 
     def make(self, order: Order) -> Made:
         fitted, *watched = order.fold.shared(("bins", self.levels), lambda: self._datasets(order))
-        booster = require("lightgbm", "auto").Booster(self._settings(order), fitted)
-        for rows in watched:
-            booster.add_valid(rows, "watched")
+        with _sharing_bins:
+            booster = require("lightgbm", "auto").Booster(self._settings(order), fitted)
+            for rows in watched:
+                booster.add_valid(rows, "watched")
         rate, began = self.learning_rate, time.perf_counter()
         goal = rate * (order.rounds or (_MOST_ROUNDS if watched else 100))
         # "Travel" is the sum of the rates so far, which says how far the fit has come.

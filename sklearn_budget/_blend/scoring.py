@@ -4,13 +4,19 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
 from .._design import Array
 from .._scorers import weights_for
-from .blending import LEAST_CHANCE, Scorer
+from .._search.budget import Budget
+from .._search.patience import OutOfTimeError, within
+from .blending import Scorer
+from .sharpening import LEAST_CHANCE
+
+_LATEST = 0.8  # of the overtime: a call that has not returned by then is given up
 
 
 class _KnownNumbers(RegressorMixin, BaseEstimator):
@@ -34,7 +40,7 @@ class _KnownChances(ClassifierMixin, BaseEstimator):
 
 
 def make_scorer(
-    estimator: Any, X: Any, y: Array, classes: Array | None, weights: Array | None
+    estimator: Any, X: Any, y: Array, classes: Array | None, weights: Array | None, budget: Budget
 ) -> Scorer | None:
     """None if the score is the loss that steers the search. `y` has numbers, or class numbers."""
     scoring = estimator.scoring
@@ -64,13 +70,22 @@ def make_scorer(
         truth = y[rows] if classes is None else classes[y[rows]]
         return float(scorer(known, taken[len(rows)], truth, **options))
 
+    def in_time(predicted: Array, rows: Array) -> float:
+        config = get_config()  # which another thread does not inherit
+
+        def work() -> float:
+            with config_context(**config):
+                return score(predicted, rows)
+
+        return within(budget.left + _LATEST * budget.overtime, "calling the scorer", work)
+
     # A scorer that does not suit the problem should fail now, and not when the budget has gone.
     counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
     some = counted[:100]
     if classes is not None:
         some = np.union1d(some, counted[np.unique(y[counted[: 10**5]], return_index=True)[1]])
     if classes is None or len(np.unique(y[some])) == len(classes):
-        score(
+        in_time(
             y[some] if classes is None else np.full((len(some), len(classes)), 1 / len(classes)),
             some,
         )
@@ -79,7 +94,10 @@ def make_scorer(
     def guarded(predicted: Array, rows: Array) -> float:
         """A scorer may refuse some predictions, such as negative ones. The blend survives it."""
         try:
-            return score(predicted, rows)
+            return in_time(predicted, rows)
+        except OutOfTimeError:
+            warnings.warn("A score is NaN, since the budget ended before the scorer.", stacklevel=1)
+            return np.nan
         except ValueError as error:
             warnings.warn(f"A score is NaN, since the scorer failed: {error}", stacklevel=1)
             return np.nan

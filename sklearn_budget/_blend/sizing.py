@@ -14,7 +14,10 @@ _FIRST_SHARE = 0.1  # of the budget
 # at least so many seconds, which is what a kernel model needs to tune itself.
 _EASE, _LEAST_SECONDS = 3.0, 1.1
 _SHARE = 0.33
+_LONGEST = 0.6  # of the budget, for any one fit
+_FURTHEST = 4  # times the rows seen, for a fit that cannot stop itself
 _SHORTEST_KERNEL = 0.5  # seconds
+_LEAST_FITTING, _USUAL_FITTING = 0.4, 0.8
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,21 @@ class Sizing:
     """
 
     def __init__(
-        self, budget: float, slots: int, sides: Sequence[int], width: float, depth: int = 0
+        self,
+        families: Sequence[Family],
+        budget: float,
+        slots: int,
+        sides: Sequence[int],
+        width: float,
+        depth: int = 0,
     ) -> None:
-        self._depth = depth
+        self._depth, self._repeats = depth, {family.name: family.repeats for family in families}
         self.budget, self._work, self._n_splits = budget, budget * slots, len(sides)
         self._side = max(sides)
         # A sample is not worth having unless it is a good deal smaller than the whole.
         rows = max(int(_FIRST_ENTRIES * min(budget / 20, 1) / max(width, 1)), _LEAST_ROWS)
         self._first_rows = self._side if self._side < 2 * rows else rows
-        self._row_seconds = 0.0
+        self._row_seconds, self._first_repeats = 0.0, 1.0
 
     def first(self, family: Family) -> Allowance:
         share = _SHARE if is_kernel(family) else _FIRST_SHARE
@@ -52,6 +61,7 @@ class Sizing:
         first = next(trial for trial in history if trial.outcome.status == "scored")
         seconds = first.outcome.fit_time * (3 if first.outcome.was_hurried else 1)
         self._row_seconds = (seconds + 1e-3) / first.n_samples
+        self._first_repeats = self._repeats[first.params["family"]]
 
     @property
     def depth(self) -> int:
@@ -62,29 +72,50 @@ class Sizing:
         return self._depth or max(min(int(_SHARE * self._work / each), self._n_splits), 1)
 
     def allowance(self, family: Family, effort: int, depth: int, history: History) -> Allowance:
-        seconds = min(effort * family.share * self._work / depth, 0.6 * self.budget)
+        seconds = min(effort * family.share * self._work / depth, _LONGEST * self.budget)
         own = [trial for trial in history if trial.params["family"] == family.name]
         done = [trial for trial in own if trial.outcome.status == "scored"]
-        row_seconds = self._row_seconds * family.cost
+        # What the very first fit would have taken for a row, had it treated classes as this does.
+        unit = self._row_seconds * family.repeats / self._first_repeats
+        row_seconds = unit * family.cost
         if recent := [trial for trial in done if not trial.outcome.warming][-2 * depth :] or done:
             row_seconds = sum(t.cost for t in recent) / sum(t.n_samples for t in recent)
         if is_kernel(family):  # which samples the rows for itself
             seconds = max(seconds, _SHORTEST_KERNEL)
             cost = min(effort * row_seconds * self._side, seconds)
-            return Allowance(self._rows(seconds / self._row_seconds * 2), seconds, cost)
+            return Allowance(self._rows(2 * seconds / unit), seconds, cost)
         rows = seconds / row_seconds
         if keeps_time(family):  # it does better on many rows in haste than on few at leisure
-            rows = 2 * seconds / (self._row_seconds * min(family.cost, 1.5))
+            rows = 2 * seconds / (unit * min(family.cost, 1.5))
         lost = [trial.n_samples for trial in own if trial.outcome.status == "timeout"]
         most = min([self._side, *(n // 4 for n in lost if all(t.n_samples < n for t in done))])
         rows = min(self._rows(rows), max(most, min(self._side, 100)))
         cost = row_seconds * rows
         return Allowance(rows, seconds, min(cost, seconds) if keeps_time(family) else cost)
 
+    def enlarged(self, family: Family, before: Allowance, seconds: float) -> Allowance | None:
+        """The most rows that a candidate can have in so many seconds, unless under twice its own."""
+        growth = min(seconds, _LONGEST * self.budget) / (before.cost + 1e-3)
+        rows = self._rows(before.rows * (growth if keeps_time(family) else min(growth, _FURTHEST)))
+        if rows < 1.9 * before.rows:
+            return None
+        cost = before.cost * rows / before.rows
+        return Allowance(rows, max(before.seconds, 1.2 * cost), cost)
+
     def _rows(self, affordable: float) -> int:
         """A whole side, or one of its halvings, so that candidates share their encodings."""
         halvings = max(math.ceil(math.log2(self._side / max(affordable, 1))), 0)
         return max(self._side >> halvings, min(self._side, _LEAST_ROWS))
+
+
+def fitting_share(family: Family, history: History) -> float:
+    """Of a trial's time. The rest goes on predicting, and on packing and sending the model."""
+    for trial in reversed(history.trials):
+        if trial.params["family"] == family.name and trial.outcome.status == "scored":
+            whole = trial.outcome.fit_time + trial.outcome.score_time
+            share = min(trial.outcome.fit_time, trial.patience) / whole
+            return min(max(share, _LEAST_FITTING), _USUAL_FITTING)
+    return _USUAL_FITTING
 
 
 def keeps_time(family: Family) -> bool:

@@ -3,7 +3,7 @@
 import copy
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cloudpickle
@@ -19,6 +19,7 @@ from .._search.running.job import Job, Result, Task, failure
 from .._search.trials import Outcome
 from ..exceptions import BudgetTooSmallError
 from .blending import mean_loss, row_terms
+from .copies import distinct_rows
 from .families import own_settings
 from .fold import FoldData, FoldModel
 from .recipes import Made, Order, Recipe
@@ -36,13 +37,29 @@ def weight_parameter(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
+def _training_rows(job: Job, task: Task) -> tuple[Array, Array | None]:
+    """With their weights. The built-in families get each distinct row once."""
+    rows, given = np.asarray(task.train), job.fit_params
+    if "sample_weight" in given:  # a row of no weight must not shape even the encodings
+        rows = rows[given["sample_weight"][rows] > 0]
+    weights, groups = (given[k][rows] if k in given else None for k in ("sample_weight", "groups"))
+    if job.runs_forward or not isinstance(job.estimator.estimators[task.params["family"]], Recipe):
+        return rows, weights
+    places, weights = distinct_rows(job.X[rows], job.y[rows], weights, groups)
+    return rows[places], weights
+
+
 @dataclass(frozen=True)
 class FoldProcedure:
-    """A `Job`'s procedure. The model comes back pickled, since most are never used."""
+    """A `Job`'s procedure. The model comes back pickled, since most are never used.
+
+    `own_cache` serves where the executor has none: it is shared by the threads that share the job.
+    """
 
     layout: MatrixLayout
     n_classes: int
     seed: int
+    own_cache: Cache = field(default_factory=Cache)
 
     def __call__(self, job: Job, task: Task, cache: Cache | None) -> Result:
         n_modules = len(sys.modules)
@@ -51,7 +68,7 @@ class FoldProcedure:
             require(module, "auto")
         began = time.perf_counter()
         try:
-            fold = self._fold(job, task, cache or Cache())
+            fold = self._fold(job, task, cache or self.own_cache)
             model, made = self._fit(job, task, fold, began)
             fitted = time.perf_counter()
             outcome = (
@@ -73,13 +90,9 @@ class FoldProcedure:
         return Result(outcome, None if outcome.status == "failed" else lambda: stored)
 
     def _fold(self, job: Job, task: Task, cache: Cache) -> FoldData:
-        rows, given = np.asarray(task.train), job.fit_params
-        if "sample_weight" in given:  # a row of no weight must not shape even the encodings
-            rows = rows[given["sample_weight"][rows] > 0]
-        weights, groups = (
-            given[k][rows] if k in given else None for k in ("sample_weight", "groups")
-        )
         key: Any = task.home  # the split, and the number of its rows
+        rows, weights = cache.recall((key, "rows"), lambda: _training_rows(job, task))
+        groups = job.fit_params["groups"][rows] if "groups" in job.fit_params else None
         return FoldData(
             *(lambda: job.X[rows], self.layout, job.y[rows], self.n_classes, weights, groups),
             runs_forward=job.runs_forward,

@@ -54,11 +54,11 @@ class Table:
 
 def _informative(X: Array, columns: list[int]) -> list[int]:
     """Those that vary, and do not repeat an earlier one."""
-    first: dict[bytes, int] = {}
+    first: dict[int, int] = {}
     for column in columns:
         values = np.nan_to_num(X[:, column], nan=np.inf)
         if (values != values[0]).any():
-            first.setdefault(hash(values.tobytes()).to_bytes(8, signed=True), column)
+            first.setdefault(hash(values.tobytes()), column)
     return list(first.values())
 
 

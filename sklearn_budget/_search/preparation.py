@@ -1,7 +1,6 @@
 """From the user's data and settings to a problem for the planner and a job for the workers."""
 
 import math
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from .._checks import check_flag, check_integer, check_number, check_option
+from .._checks import check_directory, check_flag, check_integer, check_number, check_option
 from .._offsets import is_offset, takes_offset
 from .budget import Account, Budget, Clock
 from .messages import plain
@@ -93,8 +92,7 @@ def check_settings(search: Any) -> Budget:
     if not callable(search.refit) and not isinstance(search.refit, str):
         check_flag("refit", search.refit)
     check_option("refit_rows", search.refit_rows, ("affordable", "all"))
-    if search.checkpoint is not None and not isinstance(search.checkpoint, str | os.PathLike):
-        raise ValueError(f"checkpoint must be None or a directory; got {search.checkpoint!r}.")
+    check_directory("checkpoint", search.checkpoint)
     check_flag("reuse", search.reuse)
     check_flag("return_train_score", search.return_train_score)
     check_integer("verbose", search.verbose, at_least=0)

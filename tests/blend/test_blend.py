@@ -1,8 +1,12 @@
 """What the two estimators promise. Most fits are on threads, which need no workers to start."""
 
+import datetime
 import multiprocessing
 import pickle
 import pickletools
+import sys
+import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,18 +17,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import loguniform
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.datasets import load_digits
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import mean_absolute_error, mean_squared_error
-from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict, cross_val_score
+from sklearn.metrics import log_loss, mean_absolute_error, mean_squared_error
+from sklearn.model_selection import (
+    KFold,
+    PredefinedSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+    train_test_split,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_budget import BudgetClassifier, BudgetRegressor
+from sklearn_budget import BudgetClassifier, BudgetRegressor, NewtonSketchLogistic
+from sklearn_budget._blend import fold
 from sklearn_budget._blend.trimming import trimmed
 from sklearn_budget.plot import LeaderboardDisplay
 
@@ -110,7 +123,7 @@ def test_predict_finds_columns_by_name_in_either_library(model):
 def test_a_pickle_predicts_the_same_and_names_no_private_module(model):
     stored = pickle.dumps(model)
     assert_array_equal(pickle.loads(stored).predict(NEW), model.predict(NEW))
-    for part in stored, *(fold for member in model._stored_models for fold in member):
+    for part in stored, *(each for member in model._stored_models for each in member):
         words = {word for _, word, _ in pickletools.genops(part) if isinstance(word, str)}
         assert not [word for word in words if word.startswith("sklearn_budget._")]
     assert not multiprocessing.active_children()
@@ -145,6 +158,87 @@ def test_each_family_takes_thirty_sparse_weighted_rows(family):
     model.fit(sparse.csr_array(X), y, sample_weight=1 + np.arange(30) % 2)
     assert model.leaderboard_["n_samples"][0] == 30
     assert model.score(X, y) > 0.3
+
+
+def test_a_forest_of_many_classes_is_sharpened_to_a_lower_log_loss():
+    X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
+    model = BudgetClassifier(models=["forest"], cv=3, random_state=0).fit(X[:290], y[:290])
+    plain = ExtraTreesClassifier(300, random_state=0).fit(X[:290], y[:290])
+    ours, theirs = (log_loss(y_test, each.predict_proba(X_test)) for each in (model, plain))
+    assert ours < 0.6 * theirs
+    assert -model.best_score_ == pytest.approx(ours, rel=0.5)
+    members = [member.predict_proba(X_test) for member in model.estimators_]
+    assert_allclose(model.predict_proba(X_test), np.tensordot(model.weights_, members, 1))
+
+
+def test_the_probabilities_of_the_users_own_estimator_are_not_sharpened():
+    X, y = numbers()
+    timid = LogisticRegression(C=0.01)
+    model = BudgetClassifier(models={"line": (timid, {})}, ensemble=False).fit(X, y > 0)
+    assert_allclose(model.predict_proba(X), timid.fit(X, y > 0).predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_whole_weights_give_the_model_of_repeated_rows(family):
+    X, y = numbers(60)
+    counts, folds = np.random.default_rng(0).integers(4, size=60), np.arange(60) % 2
+    rows = np.repeat(np.arange(60), counts)[::-1]
+    model = BudgetClassifier(models=[family], cv=PredefinedSplit(folds), random_state=0)
+    expected = model.fit(X, y > 0, sample_weight=counts).predict_proba(X)
+    model.set_params(cv=PredefinedSplit(folds[rows])).fit(X[rows], y[rows] > 0)
+    assert_allclose(model.predict_proba(X), expected)
+
+
+def test_rows_that_recur_because_x_has_few_values_stay_separate_observations():
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(280, 1))
+    model = BudgetClassifier(models=["boosting"], cv=2, random_state=0)
+    model.fit(X, y := rng.random(280) < 0.1 + 0.4 * X[:, 0])
+    shares = [y[X[:, 0] == value].mean() for value in range(3)]
+    assert_allclose(model.predict_proba([[0], [1], [2]])[:, 1], shares, atol=0.1)
+
+
+def test_a_linear_model_of_a_large_table_does_not_wait_for_the_compiler(monkeypatch):
+    monkeypatch.setattr("sklearn_budget._design.COMPILED_ENTRIES", 0)
+    monkeypatch.setitem(sys.modules, "sklearn_budget._design.compiled", None)
+    X, y = numbers()
+    assert (
+        BudgetClassifier(models=["linear"], cv=2, random_state=0).fit(X, y > 0).score(X, y > 0)
+        > 0.8
+    )
+    with pytest.raises(ImportError):
+        NewtonSketchLogistic().fit(X, y > 0)
+
+
+def test_each_folds_encoding_is_made_once(monkeypatch):
+    monkeypatch.setattr(fold, "learn_table", learn := Mock(wraps=fold.learn_table))
+    model = BudgetRegressor(models=["linear", "forest"], cv=3, random_state=0).fit(FRAME, Y)
+    assert (len(model.history_["cost"]), learn.call_count) == (9, 3)
+
+
+def test_times_of_day_and_the_widest_integers_are_numbers():
+    minutes = np.random.default_rng(0).integers(1440, size=60)
+    clock = [datetime.time(*divmod(minute, 60)) for minute in minutes]
+    y, wide = minutes / 100 + np.arange(60) % 7, pl.Series(np.arange(60) % 7).cast(pl.Int128)
+    model = BudgetRegressor(models=LINE, cv=2, random_state=0)
+    for X in pl.DataFrame({"at": clock, "n": wide}), pd.DataFrame({"at": clock, "n": list(wide)}):
+        assert_allclose(model.fit(X, y).predict(X), y)
+
+
+def test_a_scorer_that_outlasts_the_budget_costs_the_score_and_not_the_model():
+    X, y = numbers()
+    released = threading.Event()
+
+    def hanging(model, X, y):
+        return 0.0 if len(y) <= 100 else float(released.wait(600))  # it is first tried on 100 rows
+
+    with pytest.warns(UserWarning, match="budget ended before the scorer"):
+        model = BudgetRegressor(
+            1, models=LINE, cv=[(np.arange(10), np.arange(10, 120))], scoring=hanging
+        ).fit(X, y)
+    released.set()
+    assert np.isnan(model.best_score_)
+    assert model.score(X, y) > 0.8
 
 
 def _column(index):
@@ -224,7 +318,7 @@ def test_a_column_that_gives_away_y_is_named(labelled):
     leak = np.where(y, "paid", "due") if labelled else np.exp(y)
     with pytest.warns(UserWarning, match="Column 'receipt' all but gives away y") as caught:
         kind(models=["linear"], cv=2).fit(FRAME.assign(receipt=leak), y)
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 class Broken(RegressorMixin, BaseEstimator):
@@ -320,16 +414,6 @@ def test_a_finished_search_is_read_back_from_its_checkpoint(tmp_path):
 
 def test_it_works_in_cross_val_score():
     assert cross_val_score(BudgetRegressor(models=["linear"], cv=2), FRAME, Y, cv=2).min() > 0.7
-
-
-@parametrize_with_checks(
-    [
-        BudgetRegressor(models=LINE, cv=2, random_state=0),
-        BudgetClassifier(models={"line": (LogisticRegression(), {})}, cv=2, random_state=0),
-    ]
-)
-def test_follows_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 def test_the_models_that_add_least_for_their_time_to_predict_are_left_out():

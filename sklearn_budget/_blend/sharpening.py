@@ -1,0 +1,55 @@
+"""Making timid probabilities as bold as the held-out rows show that they may be.
+
+A forest's votes, and a booster that ran out of time, stay too near the classes' overall shares.
+This is temperature scaling about those shares: the new probability is in proportion to
+``share * (probability / share) ** power``. The power is never under 1, since averaging over folds
+and members already makes probabilities more timid.
+"""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from .._design import Array
+
+LEAST_CHANCE = 1e-7
+
+_MOST_POWER = 6.0
+_DOUBT = 0.5  # the spread of powers about 1 that is expected before any row is seen
+
+
+def class_shares(y: Array, weights: Array | None) -> Array:
+    totals = np.bincount(y, weights)
+    return totals / totals.sum() + LEAST_CHANCE
+
+
+def _evidence(chances: Array, shares: Array) -> Array:
+    """With a row for each class, since sums across a few long rows are quick."""
+    return np.log((chances.T + LEAST_CHANCE) / shares[:, None], order="C")
+
+
+def sharpened(chances: Array, power: float, shares: Array) -> Array:
+    if power == 1:
+        return chances
+    return softmax(power * _evidence(chances, shares) + np.log(shares)[:, None], axis=0).T
+
+
+def best_power(chances: Array, y: Array, weights: Array | None, shares: Array) -> float:
+    """The one that gives these rows the least log loss, held near 1 if the rows are few."""
+    rows = np.arange(len(y))
+    counts = np.ones(len(y)) if weights is None else weights
+    # Weights are counts, unless they are too small to be.
+    counts = counts * max(np.count_nonzero(counts) / (counts.sum() or 1), 1)
+    counts = counts * (chances[rows, y] > 0)  # or the model had no row of that class to learn from
+    evidence, start = _evidence(chances, shares), np.log(shares)[:, None]
+    for_truth = evidence[y, rows] @ counts
+
+    def slope(power: float) -> float:
+        expected = (softmax(power * evidence + start, axis=0) * evidence).sum(axis=0) @ counts
+        return float(expected - for_truth + (power - 1) / _DOUBT**2)
+
+    if slope(1) >= 0:
+        return 1.0
+    if slope(_MOST_POWER) <= 0:
+        return _MOST_POWER
+    return round(brentq(slope, 1, _MOST_POWER, xtol=2e-3), 2)

@@ -1,0 +1,57 @@
+"""The flat forest against scikit-learn's, and sharpening against known probabilities."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+from sklearn_budget._blend import forest
+from sklearn_budget._blend.sharpening import best_power, class_shares, sharpened
+
+
+@pytest.mark.parametrize("kind", [ExtraTreesClassifier, ExtraTreesRegressor])
+@pytest.mark.parametrize("storage", ["dense", "gaps", "sparse"])
+@pytest.mark.parametrize("n_rows", [1, 9000])
+def test_a_flat_forest_predicts_as_the_trees_that_it_was_made_of(kind, storage, n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 4)) * (rng.random((9000, 4)) < 0.7)
+    y = np.digitize(X.sum(axis=1) + (X[:, 0] == 0), [-1, 0, 1])
+    X[:, 1] += 1e7  # where single precision has only whole numbers
+    X = {"dense": X, "gaps": np.where(X == 0, np.nan, X), "sparse": sparse.csr_matrix(X)}[storage]
+    trees = kind(9, min_samples_leaf=2, random_state=0).fit(X[:500], y[:500])
+    expected = getattr(trees, "predict_proba", trees.predict)(X[:n_rows])
+    flat = forest.joined([forest.flatten(tree) for tree in trees])
+    assert_allclose(forest.predict(flat, X[:n_rows]), expected.reshape(n_rows, -1), atol=1e-6)
+
+
+def timid(power, n_rows):
+    """True probabilities of uneven classes, labels drawn from them, and a softened copy."""
+    rng = np.random.default_rng(0)
+    truth = softmax(2 * rng.normal(size=(n_rows, 3)) + [2, 0, -2], axis=1)
+    y = (rng.random((n_rows, 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    shares = class_shares(y, None)
+    softened = shares * (truth / shares) ** (1 / power)
+    return truth, y, softened / softened.sum(axis=1, keepdims=True), shares
+
+
+def test_sharpening_recovers_the_true_probabilities():
+    truth, y, softened, shares = timid(2.5, 50_000)
+    power = best_power(softened, y, None, shares)
+    assert power == pytest.approx(2.5, abs=0.05)
+    assert_allclose(sharpened(softened, power, shares), truth, atol=0.01)
+
+
+def test_bold_probabilities_are_left_alone_and_few_rows_move_them_little():
+    _, y, bold, shares = timid(0.5, 2000)
+    assert best_power(bold, y, None, shares) == 1
+    _, y, softened, shares = timid(4, 2000)
+    assert best_power(softened[:10], y[:10], None, shares) < 1.5
+
+
+def test_the_unit_of_small_weights_does_not_change_the_power():
+    _, y, softened, shares = timid(2, 300)
+    assert best_power(softened, y, np.full(300, 1e-6), shares) == best_power(
+        softened, y, None, shares
+    )
