@@ -7,6 +7,7 @@ Figures are added to a file of JSON lines, so that a peer may run in an environm
 
 import argparse
 import contextlib
+import itertools
 import json
 import pickle
 import tempfile
@@ -24,6 +25,7 @@ from . import tables
 from .method import seconds, timed
 
 PREDICTED_ROWS = 10_000
+UNTUNED = ["lightgbm", "catboost"]  # which take no budget
 
 # From the training frame, its target, whether that is a class, the budget and the seed, to a
 # function that predicts probabilities or numbers, and the model's stored bytes.
@@ -46,6 +48,21 @@ def lightgbm(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
 
     kind = LGBMClassifier if classes else LGBMRegressor
     return _fitted(kind(n_jobs=1, random_state=seed, verbose=-1).fit(X, y), classes)
+
+
+def catboost(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    strings = _strings(X)
+    model = (CatBoostClassifier if classes else CatBoostRegressor)(
+        cat_features=strings, thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False
+    )
+
+    def filled(X: pd.DataFrame) -> pd.DataFrame:  # it takes no gap in a category
+        return X.astype(dict.fromkeys(strings, object)).fillna(dict.fromkeys(strings, ""))
+
+    predict, size = _fitted(model.fit(filled(X), y), classes)
+    return lambda X: predict(filled(X)), size
 
 
 def flaml(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
@@ -74,14 +91,18 @@ SIDES: dict[str, Callable[..., Fitted]] = {
     "ours": ours,
     "ours, two jobs": lambda *given: ours(*given, n_jobs=2),
     "lightgbm": lightgbm,
+    "catboost": catboost,
     "flaml": flaml,
     "autogluon": autogluon,
 }
 
 
+def _strings(X: pd.DataFrame) -> list[str]:
+    return list(X.select_dtypes(exclude=["number", "bool"]).columns)
+
+
 def _as_categories(X: pd.DataFrame) -> pd.DataFrame:
-    strings = X.select_dtypes(exclude=["number", "bool"]).columns
-    return X.astype(dict.fromkeys(strings, "category"))
+    return X.astype(dict.fromkeys(_strings(X), "category"))
 
 
 def measure(side: str, table: tables.Table, budget: float, seed: int) -> dict[str, float]:
@@ -120,18 +141,28 @@ def at_scale(n_rows: int, budget: float) -> dict[str, float]:
     return {"seconds": fit.result(), "memory over X": (most - before) / X.nbytes, "R²": score}
 
 
-def summary(runs: pd.DataFrame) -> pd.DataFrame:
-    """For each budget of ours and each peer: our error over theirs, on the seeds that both have."""
-    errors = np.log(runs.pivot_table("error", ["table", "seed"], ["side", "budget"]))
-    rows = {
-        (*own, *peer): tables.summary(
-            np.exp((errors[own] - errors[peer]).dropna().groupby("table").mean())
-        )
-        for own in errors
-        for peer in errors
-        if own[0].startswith("ours") and not peer[0].startswith("ours")
+def ratios(runs: pd.DataFrame) -> pd.DataFrame:
+    """For each table, our error over that of each other side or budget, on the seeds in common."""
+    names = runs["side"] + runs["budget"].map(" {:g} s".format)
+    runs = runs.assign(name=names.mask(runs["side"].isin(UNTUNED), runs["side"]))
+    errors = np.log(runs.pivot_table("error", ["table", "seed"], "name", sort=False))
+    differences = {
+        f"{own} / {other}": errors[own] - errors[other]
+        for own, other in itertools.permutations(errors, 2)
+        if own.startswith("ours")
     }
-    return pd.DataFrame(rows).T
+    return np.exp(pd.DataFrame(differences).groupby("table", sort=False).mean())
+
+
+def show(runs: pd.DataFrame) -> None:
+    found = ratios(runs)
+    print(found.T.to_string(float_format="%.3f"))
+    kept_apart = found.drop(index=tables.DEVELOPMENT, errors="ignore")
+    for title, some in ("All tables", found), ("Tables kept out of development", kept_apart):
+        summaries = {name: tables.summary(column.dropna()) for name, column in some.items()}
+        print(title, pd.DataFrame(summaries).T.to_string(float_format="%.3f"), sep="\n")
+    costs = runs.groupby(["side", "budget"])[["seconds", "predicting", "MB"]].agg(["median", "max"])
+    print(costs.to_string(float_format="%.3g"))
 
 
 def main() -> None:
@@ -157,10 +188,7 @@ def main() -> None:
             print(line, flush=True)
             with options.file.open("a") as file:
                 print(line, file=file)
-    runs = pd.read_json(options.file, lines=True)
-    print(summary(runs).to_string(float_format="%.3f"))
-    costs = runs.groupby(["side", "budget"])[["seconds", "predicting", "MB"]].agg(["median", "max"])
-    print(costs.to_string(float_format="%.3g"))
+    show(pd.read_json(options.file, lines=True))
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ class Sizing:
         return Allowance(rows, seconds, min(cost, seconds) if keeps_time(family) else cost)
 
     def enlarged(self, family: Family, before: Allowance, seconds: float) -> Allowance | None:
-        """The most rows that a candidate can have in so many seconds, unless under twice its own."""
+        """The most rows that a candidate can have in this time, if that is twice its own."""
         growth = min(seconds, _LONGEST * self.budget) / (before.cost + 1e-3)
         rows = self._rows(before.rows * (growth if keeps_time(family) else min(growth, _FURTHEST)))
         if rows < 1.9 * before.rows:
