@@ -3,7 +3,6 @@
 import copy
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _losses
+from .._advice import advise
 from .._checks import check_generator, check_integer
 from .._design import Array, DeviceMatrix, spans
 from .._progress import Bar
@@ -204,7 +204,7 @@ class KernelBoost(Settings):
         trace = evidence.trace
         wanted = options.limit if options.rule is None else options.rule(evidence)
         if evidence.out_of_time and wanted >= trace.steps[-1]:
-            warnings.warn(
+            advise(
                 f"budget={self.budget:g} ran out after {trace.steps[-1]:,.0f} steps, before "
                 "boosting would have stopped. A larger one will give a better model.",
                 ConvergenceWarning,
@@ -219,7 +219,7 @@ class KernelBoost(Settings):
             wanted = min(wanted, trace.steps[-1])
         wanted = max(round(wanted), 1)
         if wanted >= options.limit:
-            warnings.warn(
+            advise(
                 f"Boosting reached max_iter={self.max_iter} before stopping={self.stopping!r} "
                 "would stop it. Leave max_iter=None, or set stopping=None if this is meant.",
                 ConvergenceWarning,

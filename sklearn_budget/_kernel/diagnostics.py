@@ -1,10 +1,10 @@
 """Warnings about data on which the fit would otherwise be silently poor."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
+from .._advice import advise
 from .._design import Array
 from .sample import Sample
 from .trace import Trace
@@ -28,7 +28,7 @@ def warn_of_wild_targets(Y: Array, weights: Array) -> None:
         wild, squares = far[: gaps.max(initial=-1) + 1], (distances / (ordered[0] or 1)) ** 2
         if 2 * weights[rows[wild]] @ squares[wild] > weights[rows] @ squares:
             others = f", as do {len(wild) - 1} other rows" if len(wild) > 1 else ""
-            warnings.warn(
+            advise(
                 f"y is {y[wild[0]]:g} in row {rows[wild[0]]} (counted from 0), which lies far "
                 f"beyond the rest{others}. The squared loss will mostly fit that. Correct or drop "
                 'it, or use loss="huber".',
@@ -46,7 +46,7 @@ def warn_of_tiny_heavy_classes(
     sizes = np.maximum(np.bincount(labels, weights > 0), plain)
     tiny = np.flatnonzero((sizes < _FEW_ROWS) & (raised / raised.sum() > 3 * plain / plain.sum()))
     if len(tiny):
-        warnings.warn(
+        advise(
             f"class_weight gives class {classes.tolist()[tiny[0]]!r}, which has only "
             f"{sizes[tiny[0]]:g} rows, {raised[tiny[0]] / raised.sum():.0%} of the weight. So few "
             "rows cannot show when to stop, and the model may rank worse than chance. Fit without "
@@ -82,7 +82,7 @@ def warn_if_autocorrelated(
     errors = errors - errors.mean(axis=0)
     correlation = np.sum(errors[1:] * errors[:-1]) / (np.sum(errors**2) or 1)
     if correlation > max(0.3, 4 / len(places) ** 0.5):
-        warnings.warn(
+        advise(
             f"The residuals are autocorrelated in row order ({correlation:.2f} between "
             "neighbours). If the noise is, boosting has stopped too late. Pass a blocked cv, such "
             "as KFold(5) or TimeSeriesSplit(), or groups in fit.",

@@ -1,7 +1,6 @@
 """The one loop that runs a solver: it owns the tolerance, the limit, progress and warnings."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._advice import advise
 from .._design import Array
 from .._progress import Bar
 
@@ -76,7 +76,7 @@ class Run:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    advise(message, ConvergenceWarning, stacklevel=2)
 
 
 def run(iterates: Iterator[Iterate], stopping: Stopping) -> Run:

@@ -1,6 +1,5 @@
 """The ridge estimator that chooses its own penalty."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
+from ..._advice import advise
 from ..._checks import check_flag, check_option
 from ..._design import Array, RemoteRows
 from ..._inputs import gathered
@@ -265,7 +265,7 @@ class SketchedRidgeCV(RidgeModel):
         edges = {"largest": alphas.max(), "smallest": alphas.min() or np.nan}
         for name, edge in edges.items():
             if len(np.unique(alphas)) > 1 and edge in best:
-                warnings.warn(
+                advise(
                     f"The best alpha, {edge:g}, is at the edge of the grid: it is the {name} of "
                     "alphas. One beyond it may do better.",
                     GridEdgeWarning,
