@@ -79,6 +79,8 @@ def as_numbers(column: Any) -> Array:
     if is_date(column) or is_duration(column):
         options: dict[str, Any] = {}
         kind = np.datetime64 if is_date(column) else np.timedelta64
+        if _has_dtype(column, r"date\d\d"):  # arrow's days, whose gaps numpy cannot take
+            column = column.astype("timestamp[us][pyarrow]")
         if hasattr(column, "isna"):  # which converts to UTC, if the column has a time zone
             options = {"dtype": kind(0, "us").dtype, "na_value": kind("NaT", "us")}
         return np.asarray((column.to_numpy(**options) - kind(0, "s")) / np.timedelta64(1, "s"))

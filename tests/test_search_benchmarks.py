@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from benchmarks import hindsight, live, punctuality, replay, replay_tables, theory, tpe, untuned
+from benchmarks import (
+    blend,
+    hindsight,
+    live,
+    punctuality,
+    replay,
+    replay_tables,
+    theory,
+    tpe,
+    untuned,
+)
 from benchmarks.tasks import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
@@ -121,3 +131,12 @@ def test_optuna_searches_the_ranges_that_we_do():
     assert theirs.keys() | {"n_estimators"} == tpe.SPACE.keys()
     for name, ends in theirs.items():
         assert tpe.SPACE[name].support() == pytest.approx(ends)
+
+
+def test_the_blends_ratios_are_geometric_means_over_the_seeds_in_common():
+    runs = [("ours", 20, 0, 1.0), ("ours", 20, 1, 4.0), ("ours", 5, 0, 3.0)]
+    runs += [("lightgbm", 20, 0, 2.0), ("lightgbm", 20, 1, 32.0)]
+    runs = pd.DataFrame(runs, columns=["side", "budget", "seed", "error"]).assign(table="only")
+    found = blend.ratios(runs).loc["only"]
+    assert found["ours 20 s / lightgbm"] == pytest.approx(1 / 4)
+    assert found["ours 20 s / ours 5 s"] == pytest.approx(1 / 3)

@@ -18,11 +18,12 @@ from .._search.samples import Samples
 from .._search.trials import FINAL, History, Trial
 from .blending import Blender
 from .data import Training
-from .families import choose_families, joint_space
+from .families import choose_families, joint_space, rename_old_settings
 from .held import FoldModels
 from .planner import BlendPlanner
 from .recipes import Recipe
 from .scoring import make_scorer
+from .sharpening import class_shares
 from .sizing import Sizing
 from .splits import dealt_splits
 from .trial import FoldProcedure
@@ -48,8 +49,11 @@ def assemble(
     families = choose_families(estimator.models, n_classes)
     catalogue, space, portfolios = joint_space(families)
     total, depth = budget.total, 0
+    is_built_in = isinstance(families[0].estimator, Recipe)
     if journal is not None:
         seed = journal.seed
+        if is_built_in:
+            rename_old_settings(journal.entries)
         journal.resume(space, budget)
         total = journal.finished.budget if journal.finished else total
         depth = journal.ending.preference[0] if journal.ending else 0
@@ -69,12 +73,16 @@ def assemble(
 
     scorer = make_scorer(estimator, data.given, y, data.classes, data.weights, budget)
     single, models = not estimator.ensemble, FoldModels()
+    # Sharpening is for the built-in families, and a checkpoint's blend stays as it was made.
+    sharpens = is_built_in and (not journal or journal.format >= 4)
+    # The scores of early rows must not depend on the labels of later ones.
+    known = splits.side(splits.order[-1], True) if forward else slice(None)
+    weights = None if data.weights is None else data.weights[known]
     blender = Blender(
         *(y, data.weights, test_rows, splits.order, scorer),
         labelled=n_classes > 0,
         single=single,
-        # The probabilities of the user's own estimators are left as they are.
-        sharpens=n_classes > 0 and isinstance(families[0].estimator, Recipe),
+        class_shares=class_shares(y[known], weights, n_classes) if n_classes and sharpens else None,
     )
     width = data.matrix.size / len(y) * max(n_classes / 2, 1)
     planner = BlendPlanner(

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._design import Array
 from .._search.trials import FINAL, Trial
-from .sharpening import LEAST_CHANCE, best_power, class_shares, sharpened
+from .sharpening import LEAST_CHANCE, best_power, sharpened
 
 #: For each candidate, its trial on each split.
 Trials = dict[int, dict[int, Trial]]
@@ -61,8 +61,8 @@ class Blend:
 class Blender:
     """`test_rows` gives the rows that are predicted for a split, and `order` lists the splits.
 
-    With `single`, a blend has one member: the best by `scorer`, if there is one. With `sharpens`,
-    each candidate's probabilities are sharpened before they are compared or blended.
+    With `single`, a blend has one member: the best by `scorer`, if there is one. Given
+    `class_shares`, each candidate's probabilities are sharpened about them before any other use.
     """
 
     def __init__(
@@ -75,11 +75,11 @@ class Blender:
         *,
         labelled: bool,
         single: bool,
-        sharpens: bool,
+        class_shares: Array | None,
     ) -> None:
         self._y, self._weights, self._test_rows, self.order = y, weights, test_rows, order
         self._scorer, self.labelled, self._single = scorer, labelled, single
-        self.class_shares = class_shares(y, weights) if sharpens else None
+        self.class_shares = class_shares
         self._powers: dict[Any, float] = {}
         self._errors: dict[Any, float] = {}
         self._blends: dict[Any, Blend] = {}
@@ -206,7 +206,7 @@ class Blender:
         shares = blend.weights
         if self._scorer is None or self._single or not has_time():
             return shares
-        best = self.score(trials, shares, blend.depth)
+        best = self.score(trials, shares, blend.depth)  # NaN if the scorer refuses this blend
         for step in (1.0, *[0.25] * _FURTHER_STEPS):
             start = shares
             for candidate in sorted(blend.errors, key=blend.errors.__getitem__):
@@ -214,7 +214,8 @@ class Blender:
                     return shares
                 moved = {c: w * (1 - step) for c, w in start.items() if step < 1}
                 moved[candidate] = moved.get(candidate, 0) + step
-                if (score := self.score(trials, moved, blend.depth)) > best + 1e-12 * abs(best):
+                score = self.score(trials, moved, blend.depth)
+                if np.isfinite(score) and not score <= best + 1e-12 * abs(best):
                     shares, best = moved, score
             if shares is start and step < 1:
                 break

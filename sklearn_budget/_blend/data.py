@@ -1,6 +1,7 @@
 """Checking what `fit` and `predict` are given, and turning X into the matrix."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,11 @@ def _as_array(estimator: Any, X: Any) -> Any:
     return sparse.csr_matrix(X) if sparse.issparse(X) else X
 
 
+def _refuse_lazy(X: Any) -> None:
+    if type(X).__name__ == "LazyFrame":
+        raise ValueError("X is a polars LazyFrame, which holds no rows yet. Pass X.collect().")
+
+
 def _holds_text(X: Any) -> bool:
     if sparse.issparse(X) or (cells := np.asarray(X)).ndim != 2:
         return False
@@ -73,6 +79,14 @@ def _labels(y: Array) -> tuple[Array, Array]:
         raise ValueError(
             "y has missing labels. Drop those rows, or give them a label of their own."
         )
+    if values.dtype == object and (kinds := {type(value) for value in values}) - {str, np.str_}:
+        if not all(isinstance(value, Real | np.bool_) for value in values):
+            names = " and ".join(sorted(kind.__name__ for kind in kinds))
+            raise ValueError(
+                f"Unknown label type: y holds {names}. Labels must be all whole numbers or all "
+                "strings, as y.astype(str) makes them."
+            )
+        values = np.array(values.tolist())
     check_classification_targets(np.repeat(values, 3))
     if len(values) < 2:
         raise ValueError(
@@ -97,8 +111,10 @@ def read_training(
             return (matrix := _as_array(estimator, X)), matrix, MatrixLayout(), None
         return X, *as_matrix(X, schema := describe(X)), schema
 
+    _refuse_lazy(X)
     X, matrix, layout, schema = budget.spend_on("reading X", lambda: read_x(X))
-    y, classes = column_or_1d(y, warn=True), None
+    # scikit-learn would turn pandas's nullable integers and booleans into floats.
+    y, classes = column_or_1d(np.asarray(y) if hasattr(y, "iloc") else y, warn=True), None
     check_consistent_length(matrix, y, groups)
     if len(y) < 2:
         raise ValueError(
@@ -106,6 +122,10 @@ def read_training(
         )
     if is_classifier(estimator):
         classes, y = budget.spend_on("numbering the classes", lambda: _labels(y))
+    elif y.dtype.kind in "mM":
+        raise ValueError(
+            f"y holds dates or durations ({y.dtype}). Give it as numbers in a unit of your choice."
+        )
     else:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     weights = None if sample_weight is None else check_weights(sample_weight, len(y))
@@ -119,6 +139,7 @@ def read_training(
 
 def read_rows(model: Any, X: Any) -> tuple[Any, MatrixLayout]:
     """Rows to predict for. An array stands for a frame with the columns in their first order."""
+    _refuse_lazy(X)
     schema = model._schema
     if schema is not None and is_frame(X):
         if not len(X):

@@ -79,8 +79,8 @@ def _linear(labelled: bool, repeats: float) -> Family:
 
 
 def _forest(many_classes: bool) -> Family:
-    space = {"max_features": [0.15, 0.3, 0.5, 0.8, 1.0], "min_samples_leaf": [1, 2, 4, 8, 16]}
-    portfolio = [{"max_features": 0.5, "min_samples_leaf": leaf} for leaf in (2, 8)]
+    space = {"max_features": [0.15, 0.3, 0.5, 0.8, 1.0], "min_samples_split": [3, 6, 12, 24, 48]}
+    portfolio = [{"max_features": 0.5, "min_samples_split": rows} for rows in (6, 24)]
     n_trees, promise, share = (128, 0.3, 0.35) if many_classes else (48, 0.008, 0.1)
     return Family("forest", ForestRecipe(n_trees=n_trees), space, portfolio, promise, 1.5, share)
 
@@ -98,6 +98,14 @@ def _built_in(n_classes: int) -> dict[str, Family]:
         _forest(many),
     )
     return {family.name: family for family in families}
+
+
+def rename_old_settings(entries: list[dict[str, Any]]) -> None:
+    """In a journal of format 3, a forest's size is set by its leaves. The same step is meant."""
+    for entry in entries:
+        places = entry["recipe"][1]
+        if "forest__min_samples_leaf" in places:
+            places["forest__min_samples_split"] = places.pop("forest__min_samples_leaf")
 
 
 def _users_family(name: Any, given: Any) -> Family:

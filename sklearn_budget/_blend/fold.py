@@ -45,6 +45,11 @@ class FoldData:
         return self.cache.recall((self.key, name), make)
 
     @cached_property
+    def unit_weights(self) -> Array | None:
+        """With a mean of 1, so that a penalty or a leaf's size means the same in any unit."""
+        return None if self.weights is None else self.weights / self.weights.mean()
+
+    @cached_property
     def table(self) -> tuple[State, Table]:
         def make() -> tuple[State, Table]:
             state = learn_table(X := self.take(), self.layout)

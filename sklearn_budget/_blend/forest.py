@@ -15,7 +15,8 @@ from .._design import Array, spans
 #: Nodes are numbered through all the trees. "roots" has each tree's first. For each node, "columns"
 #: and "thresholds" give its test, "children" the next node if that passes and if it fails, and
 #: "values" a row that is empty unless the node is a leaf. A leaf is its own child. The columns are
-#: those of `_with_gaps_at_both_ends`. "floor" is added to the mean of the trees' values.
+#: those of `_with_gaps_at_both_ends`. "units" are those of `units_of`, and "floor" is added to
+#: the mean of the trees' values.
 Forest = dict[str, Any]
 
 _LARGEST = np.finfo(np.float32).max
@@ -42,7 +43,7 @@ def flatten(tree: Any) -> Forest:
     }
 
 
-def joined(trees: Sequence[Forest], floor: Array | float = 0.0) -> Forest:
+def joined(trees: Sequence[Forest], units: tuple[Any, Any], floor: Array | float) -> Forest:
     """One forest of those that `flatten` has made."""
     roots = np.cumsum([0, *(len(tree["columns"]) for tree in trees[:-1])], dtype=np.int32)
     children = [tree["children"] + root for tree, root in zip(trees, roots, strict=True)]
@@ -52,15 +53,28 @@ def joined(trees: Sequence[Forest], floor: Array | float = 0.0) -> Forest:
         "thresholds": np.concatenate([tree["thresholds"] for tree in trees]),
         "children": np.concatenate(children),
         "values": sparse.vstack([tree["values"] for tree in trees], "csr"),
+        "units": units,
         "floor": floor,
     }
 
 
-def as_single(X: Any) -> Any:
+def units_of(X: Any) -> tuple[Any, Any]:
+    """A centre and a scale for each column. The trees cannot tell values apart to under 1e-7."""
+    if sparse.issparse(X):
+        sizes = np.asarray(abs(as_single(X, 0, np.ones(X.shape[1]))).max(axis=0).todense()).ravel()
+        return 0, np.where(sizes > 0, np.minimum(sizes, 1), 1)
+    some = np.ma.masked_invalid(X[:: len(X) // 200 + 1].astype(np.float64))
+    centres = np.ma.median(some, axis=0).filled(0)
+    spreads = np.ma.median(np.ma.masked_equal(abs(some - centres), 0), axis=0)
+    return centres, spreads.filled(1)
+
+
+def as_single(X: Any, centres: Any, scales: Any) -> Any:
     """As the trees are fitted on it. They take no gaps in a sparse matrix, so those become 0."""
     if not sparse.issparse(X):
-        return np.clip(X, -_LARGEST, _LARGEST).astype(np.float32)
-    return sparse.csr_matrix((np.nan_to_num(as_single(X.data)), X.indices, X.indptr), X.shape)
+        return np.clip((X - centres) / scales, -_LARGEST, _LARGEST).astype(np.float32)
+    values = np.nan_to_num(as_single(X.data, 0, scales[X.indices]))
+    return sparse.csr_matrix((values, X.indices, X.indptr), X.shape)
 
 
 def _with_gaps_at_both_ends(X: Array) -> Array:
@@ -94,7 +108,7 @@ def predict(forest: Forest, X: Any) -> Array:
     roots, values, parts = forest["roots"], forest["values"], []
     width = X.size // X.shape[0] + 1
     for span in spans(0, X.shape[0], min(_WALKERS // 4, 2**22 // width + 1)):
-        rows = as_single(X[span])
+        rows = as_single(X[span], *forest["units"])
         rows = rows if sparse.issparse(rows) else _with_gaps_at_both_ends(rows)
         groups = spans(0, len(roots), _WALKERS // rows.shape[0])
         leaves = np.vstack([_leaves(forest, rows, roots[group]) for group in groups])

@@ -3,7 +3,6 @@
 import math
 import threading
 import time
-import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,6 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+from .._advice import without_advice
 from .._design import Array, without_compiler
 from .._design.threads import thread_cap
 from .._extras import require
@@ -89,8 +89,8 @@ class LinearRecipe(Recipe):
         if not order.fold.n_classes:
             model = SketchedRidgeCV(self.alpha * np.logspace(-2, 1.5, 8), random_state=0)
         # The search is what judges alpha, so a warning about it would be noise.
-        with warnings.catch_warnings(action="ignore"), without_compiler():
-            return Made(model.fit(order.rows, order.y, sample_weight=order.fold.weights))
+        with without_advice(), without_compiler():
+            return Made(model.fit(order.rows, order.y, sample_weight=order.fold.unit_weights))
 
 
 class KernelRecipe(Recipe):
@@ -108,30 +108,35 @@ class KernelRecipe(Recipe):
         model = kind(budget=budget, random_state=fold.seed + self.effort)
         if (fold.groups is not None or fold.runs_forward) and fold.watched.any():
             model.set_params(cv=[(~fold.watched, fold.watched)])
-        with warnings.catch_warnings(action="ignore"):  # the held-out rows are what judges it
+        with without_advice():  # the held-out rows are what judges it
             model.fit(order.rows, order.y, sample_weight=fold.weights)
         model.set_params(cv=None)  # which is as long as the data
         return Made(model, model.n_samples_fit_ < 0.5 * len(order.y))
 
 
 class ForestRecipe(Recipe):
-    """Extremely randomised trees. A fold has few, since the folds' forests are averaged."""
+    """Extremely randomised trees. A fold has few, since the folds' forests are averaged.
+
+    They have no least size of a leaf. scikit-learn does not redraw a cut that would break one, so
+    a tree of skewed columns would often end at its root.
+    """
 
     view = "target"
 
     def __init__(
-        self, max_features: float = 0.5, min_samples_leaf: int = 2, n_trees: int = 48
+        self, max_features: float = 0.5, min_samples_split: int = 6, n_trees: int = 48
     ) -> None:
-        self.max_features, self.min_samples_leaf = max_features, min_samples_leaf
+        self.max_features, self.min_samples_split = max_features, min_samples_split
         self.n_trees = n_trees
 
     def make(self, order: Order) -> Made:
-        rows, fold = forest.as_single(order.rows), order.fold
+        units, fold = forest.units_of(order.rows), order.fold
+        rows = forest.as_single(order.rows, *units)
         rows = rows.tocsc() if sparse.issparse(rows) else rows
         batch = (ExtraTreesClassifier if fold.n_classes else ExtraTreesRegressor)(
             _TREES_A_BATCH,
             max_features=min(math.ceil(self.max_features * rows.shape[1]), 100),
-            min_samples_leaf=max(self.min_samples_leaf, len(order.y) // 20_000),
+            min_samples_split=max(self.min_samples_split, len(order.y) // 6000),
             n_jobs=thread_cap(),
             random_state=np.random.RandomState(fold.seed),  # so that each batch differs
         )
@@ -144,9 +149,9 @@ class ForestRecipe(Recipe):
             hurried = order.seconds_left < time.perf_counter() - began
         floor: Any = 0.0
         if fold.n_classes:  # Half a vote for the average class, so that none is ruled out.
-            shares = class_shares(order.y, fold.weights)
+            shares = class_shares(order.y, fold.weights, order.y.max() + 1)
             floor = 0.5 * len(shares) * shares / len(trees)
-        return Made(forest.joined(trees, floor), hurried and len(trees) < self.n_trees)
+        return Made(forest.joined(trees, units, floor), hurried and len(trees) < self.n_trees)
 
 
 class BoostingRecipe(Recipe):
@@ -201,7 +206,7 @@ class BoostingRecipe(Recipe):
             return lightgbm.Dataset(
                 order.rows[rows],
                 order.y[rows],
-                weight=None if fold.weights is None else fold.weights[rows] / fold.weights.mean(),
+                weight=None if fold.unit_weights is None else fold.unit_weights[rows],
                 reference=reference,
                 categorical_feature=categories,
                 params={"feature_pre_filter": False, "min_data_in_bin": 1, "verbose": -1},

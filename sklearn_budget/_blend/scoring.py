@@ -84,11 +84,10 @@ def make_scorer(
     some = counted[:100]
     if classes is not None:
         some = np.union1d(some, counted[np.unique(y[counted[: 10**5]], return_index=True)[1]])
-    if classes is None or len(np.unique(y[some])) == len(classes):
-        in_time(
-            y[some] if classes is None else np.full((len(some), len(classes)), 1 / len(classes)),
-            some,
-        )
+    if classes is None:
+        in_time(np.full(len(some), y[counted].mean()), some)
+    elif len(np.unique(y[some])) == len(classes):
+        in_time(np.full((len(some), len(classes)), 1 / len(classes)), some)
     taken.clear()
 
     def guarded(predicted: Array, rows: Array) -> float:

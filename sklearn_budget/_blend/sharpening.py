@@ -15,12 +15,21 @@ from .._design import Array
 LEAST_CHANCE = 1e-7
 
 _MOST_POWER = 6.0
+# To each class. Beside the share of a class of one row, a few stray votes would look like proof.
+_ADDED_ROWS = 20
 _DOUBT = 0.5  # the spread of powers about 1 that is expected before any row is seen
 
 
-def class_shares(y: Array, weights: Array | None) -> Array:
-    totals = np.bincount(y, weights)
-    return totals / totals.sum() + LEAST_CHANCE
+def _as_counts(weights: Array | None, n_rows: int) -> Array:
+    """Weights are counts, unless they are too small to be."""
+    if weights is None:
+        return np.ones(n_rows)
+    return weights * max(np.count_nonzero(weights) / (weights.sum() or 1), 1)
+
+
+def class_shares(y: Array, weights: Array | None, n_classes: int) -> Array:
+    totals = np.bincount(y, _as_counts(weights, len(y)), n_classes) + _ADDED_ROWS
+    return totals / totals.sum()
 
 
 def _evidence(chances: Array, shares: Array) -> Array:
@@ -37,10 +46,8 @@ def sharpened(chances: Array, power: float, shares: Array) -> Array:
 def best_power(chances: Array, y: Array, weights: Array | None, shares: Array) -> float:
     """The one that gives these rows the least log loss, held near 1 if the rows are few."""
     rows = np.arange(len(y))
-    counts = np.ones(len(y)) if weights is None else weights
-    # Weights are counts, unless they are too small to be.
-    counts = counts * max(np.count_nonzero(counts) / (counts.sum() or 1), 1)
-    counts = counts * (chances[rows, y] > 0)  # or the model had no row of that class to learn from
+    # A true class with no chance at all is one that the model had no row of.
+    counts = _as_counts(weights, len(y)) * (chances[rows, y] > 0)
     evidence, start = _evidence(chances, shares), np.log(shares)[:, None]
     for_truth = evidence[y, rows] @ counts
 

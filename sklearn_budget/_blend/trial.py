@@ -19,7 +19,7 @@ from .._search.running.job import Job, Result, Task, failure
 from .._search.trials import Outcome
 from ..exceptions import BudgetTooSmallError
 from .blending import mean_loss, row_terms
-from .copies import distinct_rows
+from .copies import MOST_OBSERVATIONS, distinct_rows
 from .families import own_settings
 from .fold import FoldData, FoldModel
 from .recipes import Made, Order, Recipe
@@ -35,18 +35,6 @@ def weight_parameter(estimator: Any) -> str | None:
         name, last = estimator.steps[-1]
         return (inner := weight_parameter(last)) and f"{name}__{inner}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-
-
-def _training_rows(job: Job, task: Task) -> tuple[Array, Array | None]:
-    """With their weights. The built-in families get each distinct row once."""
-    rows, given = np.asarray(task.train), job.fit_params
-    if "sample_weight" in given:  # a row of no weight must not shape even the encodings
-        rows = rows[given["sample_weight"][rows] > 0]
-    weights, groups = (given[k][rows] if k in given else None for k in ("sample_weight", "groups"))
-    if job.runs_forward or not isinstance(job.estimator.estimators[task.params["family"]], Recipe):
-        return rows, weights
-    places, weights = distinct_rows(job.X[rows], job.y[rows], weights, groups)
-    return rows[places], weights
 
 
 @dataclass(frozen=True)
@@ -89,9 +77,27 @@ class FoldProcedure:
         )
         return Result(outcome, None if outcome.status == "failed" else lambda: stored)
 
+    def _training_rows(self, job: Job, task: Task) -> tuple[Array, Array | None]:
+        """With their weights."""
+        rows, given = np.asarray(task.train), job.fit_params
+        if "sample_weight" in given:  # a row of no weight must not shape even the encodings
+            rows = rows[given["sample_weight"][rows] > 0]
+        if not len(rows):
+            raise ValueError("sample_weight is 0 for every training row of this split.")
+        weights, groups = (
+            given[k][rows] if k in given else None for k in ("sample_weight", "groups")
+        )
+        # Levels and words are learned from how many rows have them, so their copies must stay.
+        is_numeric = not (self.layout.categories or self.layout.texts)
+        is_ours = isinstance(job.estimator.estimators[task.params["family"]], Recipe)
+        if not (is_ours and is_numeric) or job.runs_forward or len(rows) > MOST_OBSERVATIONS:
+            return rows, weights
+        places, weights = distinct_rows(job.X[rows], job.y[rows], weights, groups)
+        return rows[places], weights
+
     def _fold(self, job: Job, task: Task, cache: Cache) -> FoldData:
         key: Any = task.home  # the split, and the number of its rows
-        rows, weights = cache.recall((key, "rows"), lambda: _training_rows(job, task))
+        rows, weights = cache.recall((key, "rows"), lambda: self._training_rows(job, task))
         groups = job.fit_params["groups"][rows] if "groups" in job.fit_params else None
         return FoldData(
             *(lambda: job.X[rows], self.layout, job.y[rows], self.n_classes, weights, groups),

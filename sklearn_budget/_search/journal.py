@@ -20,7 +20,7 @@ from .running.pickling import StoragePickler
 from .space import Space
 from .trials import Outcome, Trial
 
-FORMAT = 3
+FORMAT = 4
 
 _NO_TIME = "too little time was left to store a model"
 

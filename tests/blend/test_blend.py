@@ -6,6 +6,7 @@ import pickle
 import pickletools
 import sys
 import threading
+import warnings
 from unittest.mock import Mock
 
 import numpy as np
@@ -198,6 +199,92 @@ def test_rows_that_recur_because_x_has_few_values_stay_separate_observations():
     assert_allclose(model.predict_proba([[0], [1], [2]])[:, 1], shares, atol=0.1)
 
 
+@pytest.mark.parametrize("form", [int, "shop {}".format, lambda shop: shop + 0.5])
+def test_a_table_in_which_to_look_answers_up_keeps_its_repeated_rows(form):
+    rng = np.random.default_rng(0)
+    shops, effects = rng.integers(40, size=900), rng.normal(size=40)
+    X, y = pd.DataFrame({"shop": [form(shop) for shop in shops]}), effects[shops]
+    model = BudgetRegressor(models=["forest"], cv=8, random_state=0).fit(X[:290], y[:290])
+    assert model.score(X[290:], y[290:]) > 0.8
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_units_of_x_and_of_the_weights_matter_little(family):
+    X, y = numbers(200)
+    model = BudgetRegressor(models=[family], cv=2, random_state=0)
+    scaled = X * [1e-9, 1e20]
+    assert model.fit(scaled, y, sample_weight=np.full(200, 1e-5)).score(scaled, y) > 0.8
+
+
+def test_a_forest_learns_from_columns_with_long_tails():
+    X, y = numbers(400)
+    X = np.exp(2 * X)
+    model = BudgetRegressor(models=["forest"], cv=2, random_state=0).fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.7
+
+
+def test_sharpening_does_not_promote_classes_of_one_row():
+    X, _ = numbers(2290)
+    labels = np.append([2, 3, 4], X[3:, 0] > 0)
+    model = BudgetClassifier(models=["forest"], cv=4, random_state=0).fit(X[:290], labels[:290])
+    assert np.mean(model.predict(X[290:]) > 1) < 0.005
+
+
+def test_sharpening_owes_nothing_to_later_labels():
+    X, y = numbers(150)
+    model = BudgetClassifier(models=["linear"], cv=[(np.arange(50), np.arange(50, 100))])
+    scores = [model.fit(X, np.append(y[:100] > 0, [later] * 50)).best_score_ for later in (0, 1)]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_a_scorer_that_refuses_some_predictions_gets_a_blend_that_it_takes():
+    X, y = numbers()
+    counts = np.random.default_rng(0).poisson(np.exp(y))
+    models = LINE | {"mean": (DummyRegressor(), {})}  # the line's predictions go below 0
+    with pytest.warns(UserWarning, match="scorer failed"):
+        model = BudgetRegressor(models=models, scoring="neg_mean_poisson_deviance", random_state=0)
+        model.fit(X, counts)
+    assert np.isfinite(model.best_score_)
+    assert (model.predict(X) > 0).all()
+
+
+def test_fits_on_threads_leave_warnings_switched_on():
+    X, y = numbers(100)
+    BudgetClassifier(models=["linear", "kernel"], cv=4, n_jobs=2, random_state=0).fit(X, y > 0)
+    assert ("ignore", None, Warning, None, 0) not in warnings.filters
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [([False, True], "boolean"), ([False, True], object), ([10**17, 10**17 + 1], "Int64")],
+)
+def test_labels_keep_their_type(labels, dtype):
+    X, y = numbers()
+    given = pd.Series(np.take(labels, y > 0), dtype=dtype)
+    model = BudgetClassifier(models=["linear"], cv=2, random_state=0).fit(X, given)
+    assert_array_equal(model.classes_, np.array(labels), strict=True)
+
+
+def test_what_cannot_be_fitted_is_refused_with_the_remedy():
+    X, y = numbers()
+    with pytest.raises(ValueError, match=r"y holds Interval.*astype\(str\)"):
+        BudgetClassifier().fit(X, pd.cut(pd.Series(y), 3))
+    with pytest.raises(ValueError, match="y holds dates or durations"):
+        BudgetRegressor().fit(X, pd.Series(pd.to_timedelta(y, "D")))
+    with pytest.raises(ValueError, match=r"X.collect\(\)"):
+        BudgetRegressor().fit(pl.LazyFrame(X), y)
+    with pytest.raises(ValueError, match="sample_weight is 0 for every training row"):
+        model = BudgetRegressor(models=LINE, cv=[(np.arange(50), np.arange(50, 120))])
+        model.fit(X, y, sample_weight=np.arange(120) >= 50)
+
+
+def test_arrow_dates_with_gaps_are_dates():
+    clean = pd.DataFrame({"day": FRAME["day"].mask(np.arange(280) % 7 == 0)})
+    arrow = clean.astype("timestamp[us][pyarrow]").astype("date32[pyarrow]")
+    model = BudgetRegressor(models=LINE, cv=2, random_state=0)
+    assert_allclose(model.fit(arrow, Y).predict(arrow), model.fit(clean, Y).predict(clean))
+
+
 def test_a_linear_model_of_a_large_table_does_not_wait_for_the_compiler(monkeypatch):
     monkeypatch.setattr("sklearn_budget._design.COMPILED_ENTRIES", 0)
     monkeypatch.setitem(sys.modules, "sklearn_budget._design.compiled", None)
@@ -225,6 +312,7 @@ def test_times_of_day_and_the_widest_integers_are_numbers():
         assert_allclose(model.fit(X, y).predict(X), y)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
 def test_a_scorer_that_outlasts_the_budget_costs_the_score_and_not_the_model():
     X, y = numbers()
     released = threading.Event()

@@ -22,7 +22,7 @@ def test_a_flat_forest_predicts_as_the_trees_that_it_was_made_of(kind, storage, 
     X = {"dense": X, "gaps": np.where(X == 0, np.nan, X), "sparse": sparse.csr_matrix(X)}[storage]
     trees = kind(9, min_samples_leaf=2, random_state=0).fit(X[:500], y[:500])
     expected = getattr(trees, "predict_proba", trees.predict)(X[:n_rows])
-    flat = forest.joined([forest.flatten(tree) for tree in trees])
+    flat = forest.joined([forest.flatten(tree) for tree in trees], (0, np.ones(4)), 0)
     assert_allclose(forest.predict(flat, X[:n_rows]), expected.reshape(n_rows, -1), atol=1e-6)
 
 
@@ -31,7 +31,7 @@ def timid(power, n_rows):
     rng = np.random.default_rng(0)
     truth = softmax(2 * rng.normal(size=(n_rows, 3)) + [2, 0, -2], axis=1)
     y = (rng.random((n_rows, 1)) > truth.cumsum(axis=1)).sum(axis=1)
-    shares = class_shares(y, None)
+    shares = class_shares(y, None, 3)
     softened = shares * (truth / shares) ** (1 / power)
     return truth, y, softened / softened.sum(axis=1, keepdims=True), shares
 

@@ -6,14 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+
+from sklearn_budget import BudgetClassifier
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FRAME = pd.DataFrame({"x": np.arange(40) / 8, "kind": list("abcd") * 10})
 Y = (FRAME["x"] - 2) ** 2 + np.arange(40) % 4 + np.arange(40) * 7 % 5 / 5
 EXPECTED = [3.44864669, 4.8372256, 5.53869583]
+LABELS = np.where(Y > 3, "high", "low")
+SHARPENED = [0.40498449, 0.50748120, 0.66474500]  # the chance of "high"
 
 
 def stored():
@@ -31,3 +36,26 @@ def test_its_checkpoint_is_read_back_without_fitting(tmp_path):
         model = clone(stored()).set_params(checkpoint=tmp_path / "copy").fit(FRAME, Y)
     assert_allclose(model.history_["start"], stored().history_["start"])
     assert_allclose(model.predict(FRAME[:3]), EXPECTED, atol=1e-6)
+
+
+def test_a_stored_forest_predicts_as_it_was_sharpened():
+    model = pickle.loads((FIXTURES / "budget_classifier_v3.pkl").read_bytes())
+    assert_allclose(model.predict_proba(FRAME[:3])[:, 0], SHARPENED, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "models", "expected"),
+    [
+        ("checkpoint_v3_forest", ["forest"], [0.40151292, 0.48866568, 0.61503801]),
+        ("checkpoint_v4_blend", ["forest", "linear"], SHARPENED),
+    ],
+)
+def test_a_checkpoint_with_forests_gives_the_blend_that_it_gave(tmp_path, name, models, expected):
+    shutil.copytree(FIXTURES / name, tmp_path / "copy")
+    before = next(tmp_path.rglob("journal")).read_bytes()
+    model = BudgetClassifier(models=models, cv=2, random_state=0, checkpoint=tmp_path / "copy")
+    with parallel_config(backend="threading"):
+        model.fit(FRAME, LABELS)
+    assert [path.read_bytes() for path in tmp_path.rglob("journal")] == [before]
+    assert_allclose(model.predict_proba(FRAME[:3])[:, 0], expected, atol=1e-6)
+    assert "min_samples_split=24" in model.report()
