@@ -169,7 +169,7 @@ class BudgetedBlend(Stored, BaseEstimator):
         # Members that have been fitted again on all rows are not exchanged for others.
         shares = blend.weights if planner.refits else blender.refined(trials, blend, has_time)
         held = {member: planner.models.of(member) for member in shares}
-        costs = {c: max(trial.outcome.row_time for trial in trials[c].values()) for c in shares}
+        costs = {member: planner.models.row_time(member) for member in shares}
         limit = _ROW_SECONDS * max(planner.sizing.budget / 20, 1)
         shares, counts = trimmed(shares, costs, {c: len(held[c]) for c in held}, limit)
         best_score = blender.score(trials, shares, blend.depth)

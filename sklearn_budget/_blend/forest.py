@@ -78,8 +78,11 @@ def as_single(X: Any, centres: Any, scales: Any) -> Any:
 
 
 def _with_gaps_at_both_ends(X: Array) -> Array:
-    """X with −∞ in its gaps, beside X with +∞. A node sends gaps its own way by choosing a half."""
-    gaps = np.isnan(X)
+    """X with −∞ in its gaps, beside X with +∞. A node sends gaps its own way by choosing a half.
+
+    It is stored by rows, or else each `take` would copy it.
+    """
+    gaps = np.isnan(X := np.ascontiguousarray(X))
     return np.hstack([np.where(gaps, -np.inf, X), np.where(gaps, np.inf, X)])
 
 

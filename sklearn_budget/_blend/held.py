@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from statistics import fmean
 
 from .._search.models import Held
 from .._search.trials import FINAL, Trial
@@ -40,3 +41,15 @@ class FoldModels:
         own = [model for key, model in self.held.items() if key[0] == candidate]
         most = max(model.trial.n_samples for model in own)
         return [model for model in own if model.trial.n_samples >= 0.6 * most]
+
+    def row_time(self, candidate: int) -> float:
+        """What a row costs to predict, on average, with one of the candidate's models.
+
+        Only one fold's model was timed. A booster's others differ from it by their rounds.
+        """
+        outcomes = [model.trial.outcome for key, model in self.held.items() if key[0] == candidate]
+        timed = max(outcomes, key=lambda outcome: outcome.row_time)
+        if not timed.n_rounds:
+            return timed.row_time
+        rounds = fmean(model.trial.outcome.n_rounds for model in self.of(candidate))
+        return timed.row_time * rounds / timed.n_rounds

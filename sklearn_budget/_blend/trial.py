@@ -154,11 +154,19 @@ class FoldProcedure:
         return Outcome("scored", -float(loss), predictions=predicted, row_time=row_time)
 
     def _row_time(self, job: Job, task: Task, model: FoldModel) -> float:
-        """What one more row costs to predict, without what any call costs."""
-        assert task.test is not None
-        times = []
-        for count in (1, _TIMED_ROWS):
-            rows, began = job.X[np.resize(task.test, count)], time.perf_counter()
+        """What one more row costs to predict, without what any call costs.
+
+        Where the call is most of the time, its noise would hide the rows, so more are timed.
+        """
+
+        def seconds(n_rows: int) -> float:
+            assert task.test is not None
+            rows, began = job.X[np.resize(task.test, n_rows)], time.perf_counter()
             model.predict(rows, self.layout)
-            times.append(time.perf_counter() - began)
-        return max(times[1] - times[0], 0) / _TIMED_ROWS
+            return time.perf_counter() - began
+
+        n_rows = _TIMED_ROWS
+        many, one = seconds(n_rows), seconds(1)  # a first call is slow, which must not go to `one`
+        if many < 2 * one:
+            many = seconds(n_rows := 4 * n_rows)
+        return max(many - one, 0) / n_rows

@@ -1,4 +1,6 @@
-"""The flat forest against scikit-learn's, and sharpening against known probabilities."""
+"""The flat forest, sharpening and the cost of predicting, each against a known answer."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +10,10 @@ from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from sklearn_budget._blend import forest
+from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.sharpening import best_power, class_shares, sharpened
+from sklearn_budget._search.models import Held
+from sklearn_budget._search.trials import Outcome
 
 
 @pytest.mark.parametrize("kind", [ExtraTreesClassifier, ExtraTreesRegressor])
@@ -55,3 +60,13 @@ def test_the_unit_of_small_weights_does_not_change_the_power():
     assert best_power(softened, y, np.full(300, 1e-6), shares) == best_power(
         softened, y, None, shares
     )
+
+
+@pytest.mark.parametrize(("rounds", "expected"), [((100, 200, 300), 2.0), ((0, 0, 0), 1.0)])
+def test_the_time_to_predict_follows_the_rounds_of_folds_that_were_not_timed(rounds, expected):
+    models = FoldModels()
+    for split, n_rounds in enumerate(rounds):
+        outcome = Outcome("scored", row_time=float(split == 0), n_rounds=n_rounds)
+        trial = SimpleNamespace(candidate=7, split=split, n_samples=50, outcome=outcome)
+        models.add(Held(trial, bytes, 0.0))
+    assert models.row_time(7) == expected
