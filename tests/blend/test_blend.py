@@ -1,9 +1,9 @@
 """What the two estimators promise. Most fits are on threads, which need no workers to start."""
 
 import datetime
-import multiprocessing
 import pickle
 import pickletools
+import subprocess
 import sys
 import threading
 import warnings
@@ -127,7 +127,18 @@ def test_a_pickle_predicts_the_same_and_names_no_private_module(model):
     for part in stored, *(each for member in model._stored_models for each in member):
         words = {word for _, word, _ in pickletools.genops(part) if isinstance(word, str)}
         assert not [word for word in words if word.startswith("sklearn_budget._")]
-    assert not multiprocessing.active_children()
+
+
+def test_predicting_starts_no_process(model):
+    # In a new interpreter, since this one may hold the workers of other tests.
+    code = """
+import pickle, sys, psutil
+model, X = pickle.load(sys.stdin.buffer)
+model.set_params(n_jobs=2).predict(X)
+assert not psutil.Process().children()
+"""
+    given = pickle.dumps((model, NEW))
+    subprocess.run([sys.executable, "-c", code], input=given, check=True, timeout=120)
 
 
 def test_the_report_and_the_display_show_weights_time_and_outlook(model):
