@@ -72,7 +72,8 @@ def assemble(
         return samples.test(split, test_sizes[split])
 
     scorer = make_scorer(estimator, data.given, y, data.classes, data.weights, budget)
-    single, models = not estimator.ensemble, FoldModels()
+    single = not estimator.ensemble
+    models = FoldModels(refits=single or forward)
     # Sharpening is for the built-in families, and a checkpoint's blend stays as it was made.
     sharpens = is_built_in and (not journal or journal.format >= 4)
     # The scores of early rows must not depend on the labels of later ones.
@@ -87,10 +88,9 @@ def assemble(
     width = data.matrix.size / len(y) * max(n_classes / 2, 1)
     planner = BlendPlanner(
         *(families, space, portfolios, samples, test_sizes),
-        Sizing(families, total, executor.slots, splits.train_sizes, width, depth),
+        Sizing(families, total, executor.slots, splits.train_sizes, test_sizes, width, depth),
         *(blender, models),
         slots=executor.slots,
-        refits=single or forward,
     )
     history = History(splits.train_sizes, splits.order, n_listed=0)
 
@@ -107,7 +107,7 @@ def assemble(
             trial.params,
             *budget.spend_on("drawing a sample", draw),
             keep_from=keep_from,
-            predict="predict" if trial.split == splits.order[0] else None,
+            predict="predict" if trial.split in (splits.order[0], FINAL) else None,
             home=(trial.split, trial.n_samples),
             growth=Growth(trial.patience, None, 0.0, stops),
         )

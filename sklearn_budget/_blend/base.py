@@ -39,9 +39,7 @@ from .member import Member
 from .planner import BlendPlanner
 from .recipes import Recipe
 from .trial import weight_parameter
-from .trimming import trimmed
 
-_ROW_SECONDS = 1.4e-4  # that a blend may take to predict a row, for each 20 s of the budget
 _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "pandas", "lightgbm"]
 
 
@@ -168,14 +166,11 @@ class BudgetedBlend(Stored, BaseEstimator):
 
         # Members that have been fitted again on all rows are not exchanged for others.
         shares = blend.weights if planner.refits else blender.refined(trials, blend, has_time)
-        held = {member: planner.models.of(member) for member in shares}
-        costs = {member: planner.models.row_time(member) for member in shares}
-        limit = _ROW_SECONDS * max(planner.sizing.budget / 20, 1)
-        shares, counts = trimmed(shares, costs, {c: len(held[c]) for c in held}, limit)
+        shares, kept = planner.models.kept(shares, planner.sizing.row_limit)
         best_score = blender.score(trials, shares, blend.depth)
         self.leaderboard_ = report.leaderboard(planner, history, shares, blend.depth, has_time)
         members = self.leaderboard_["candidate"][: len(shares)].tolist()
-        self._stored_models = [[model.read() for model in held[c][: counts[c]]] for c in members]
+        self._stored_models = [[model.read() for model in kept[c]] for c in members]
         self._powers = [blender.power(trials[c], blend.depth) for c in members]
         self._class_shares = blender.class_shares
         self._loaded: list[list[FoldModel]] = []

@@ -12,7 +12,7 @@ from .sharpening import LEAST_CHANCE, sharpened
 
 
 class Member:
-    """One candidate's fold models, whose predictions are averaged. It takes X as `fit` did.
+    """One candidate's models, whose predictions are averaged. It takes X as `fit` did.
 
     A classifier's mean probabilities are then sharpened, by `power` about `class_shares`.
     """
@@ -30,7 +30,7 @@ class Member:
 
     @property
     def estimators_(self) -> list[Any]:
-        """What was fitted on each fold, to that fold's own encoding of X.
+        """What was fitted on each fold, or on all rows. Each has its own encoding of X.
 
         A built-in forest is a dict of arrays.
         """

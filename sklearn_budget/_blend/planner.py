@@ -1,8 +1,8 @@
 """Which trial to make next: the one expected to cut the blend's error most for each second.
 
 There are three things to spend on. A new candidate may join the blend. A member may get another
-split, whose model is averaged with its others. And a member that has seen only a sample may get
-more rows. The planner reads no clock and no data, only the trials.
+model to average with its others, from all the rows or from another split. And a member that has
+seen only a sample may get more rows. The planner reads no clock and no data, only the trials.
 """
 
 import itertools
@@ -18,7 +18,15 @@ from .blending import Blend, Blender, Trials, by_candidate
 from .families import Family
 from .held import FoldModels
 from .proposals import propose
-from .sizing import Allowance, Sizing, fitting_share, is_kernel, keeps_time
+from .sizing import (
+    Allowance,
+    Sizing,
+    first_fit,
+    fitting_share,
+    had_time_to_spare,
+    is_kernel,
+    keeps_time,
+)
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and if the
 # family has all the weight.
@@ -34,6 +42,11 @@ _MOST_HELD = 12  # candidates beside the members
 _SCORER_CALLS, _SCORER_SHARE = 30, 0.2
 
 
+def _averaging_gain(n_models: int) -> float:
+    """The share of a member's error that is removed by averaging one model more than it has."""
+    return _VARIANCE / max(n_models * (n_models + 1), 1)
+
+
 @dataclass(frozen=True)
 class _Option:
     """`gain` is a share of the error, and `cost` is in seconds on one worker."""
@@ -44,7 +57,7 @@ class _Option:
 
 
 class BlendPlanner:
-    """With `refits`, the members are fitted again on all rows at the end."""
+    """If `models.refits`, every member must be fitted again on all rows, which is done last."""
 
     def __init__(
         self,
@@ -58,15 +71,15 @@ class BlendPlanner:
         models: FoldModels,
         *,
         slots: int,
-        refits: bool,
     ) -> None:
         self.families = {family.name: family for family in families}
         self._space, self._portfolios, self._samples = space, portfolios, samples
         self._test_sizes, self.sizing, self.blender = test_sizes, sizing, blender
-        self.models, self._slots, self.refits = models, slots, refits
+        self.models, self._slots, self.refits = models, slots, models.refits
         self._order, self._exhausted = samples.splits.order, set[str]()
         self._is_small = samples.n_rows < _FEW_ROWS
-        self._considered: set[int] = set()
+        self._considered: set[int] = set()  # for a blend
+        self._compared: set[int] = set()  # for a blend that had all its splits
         self._last: Blend | None = None
         self._is_refitting = False
         #: How many candidates in a row have joined the comparison without improving the blend.
@@ -88,16 +101,20 @@ class BlendPlanner:
         admits: Callable[[Trial], bool],
     ) -> list[Trial]:
         self._history, self._running = history, running
-        self._trials_of: dict[int, list[Trial]] = {}  # of each candidate that has been begun
+        self._trials_of: dict[int, list[Trial]] = {}  # each candidate's, on the splits
+        self._refitted: set[int] = set()  # those whose fit on all rows has been begun
         for begun in [*history, *running]:
-            self._trials_of.setdefault(begun.candidate, []).append(begun)
+            if begun.split == FINAL:
+                self._refitted.add(begun.candidate)
+            else:
+                self._trials_of.setdefault(begun.candidate, []).append(begun)
         if (blend := self.blend(history)) is None:
             trial = self._opening(left)
         else:
             self._note_progress(blend)
             reserve = self._scoring_reserve(blend)
             trial = self._improvement(blend, left - reserve) or self._refit(blend, left - reserve)
-            if trial is not None and trial.split != FINAL:
+            if trial is not None and not self._is_refitting:
                 trial = replace(trial, reserve=reserve)
         return [trial] if trial is not None and admits(trial) else []
 
@@ -124,6 +141,8 @@ class BlendPlanner:
 
     def _opening(self, left: float) -> Trial | None:
         """A quick first model from each family in turn, and on fewer rows after each timeout."""
+        if (again := self._opening_again(left)) is not None:
+            return again
         begun = Counter(trial.params["family"] for trial in [*self._history, *self._running])
         late = [trial for trial in self._history if trial.outcome.status == "timeout"]
         for family in sorted(self.families.values(), key=lambda family: begun[family.name]):
@@ -140,6 +159,20 @@ class BlendPlanner:
                 return replace(trial, limit=max(trial.limit, left / tries))
         return None
 
+    def _opening_again(self, left: float) -> Trial | None:
+        """The first candidate on another split, for a worker that would otherwise wait for it.
+
+        One that keeps time needs no other family to stand in, and its time sizes all later fits.
+        """
+        if not self._running or self._history.n_scored < len(self._history):
+            return None
+        candidate = self._running[0].candidate
+        family, split = self._family(candidate), self._missing_split(candidate, len(self._order))
+        if split is None or not keeps_time(family):
+            return None
+        trial = self._trial(candidate, split, self.sizing.first(family), left)
+        return replace(trial, limit=self._running[0].limit)
+
     def _new_candidate(self, family: Family, errors: dict[int, float]) -> int | None:
         tried = self._trials_of.keys()
         own = [c for c in self._history.summaries if self._family(c) is family]
@@ -155,6 +188,8 @@ class BlendPlanner:
     def _note_progress(self, blend: Blend) -> None:
         """Count the candidates that have added nothing, and let go of the models of the worst."""
         last, self._last = self._last, blend
+        if blend.depth >= self.sizing.depth:
+            self._compared |= blend.errors.keys()
         if new := blend.errors.keys() - self._considered:
             self._considered |= new
             comparable = last is not None and last.depth == blend.depth
@@ -209,7 +244,8 @@ class BlendPlanner:
         for candidate in sorted(self._trials_of):
             split, before = self._missing_split(candidate, depth), self._as_before(candidate)
             n_due = depth - len(scored.get(candidate, ()))
-            is_passed = candidate in self._considered and candidate not in blend.errors
+            # With several workers, one may be missing from the blend only because it is slower.
+            is_passed = candidate in self._compared and candidate not in blend.errors
             is_affordable = before.cost * math.ceil(n_due / self._slots) < left
             is_due = is_affordable and not is_passed
             if split is not None and is_due and not self._is_hopeless(candidate, scored):
@@ -227,14 +263,22 @@ class BlendPlanner:
                 gain, allowance.cost, lambda: self._trial(candidate, split, allowance, left)
             )
 
+        n_rows = self._samples.n_rows
+        growth = n_rows / self._samples.splits.train_sizes[self._order[0]]
+        _, kept = self.models.kept(blend.weights, self.sizing.row_limit)
         for candidate, weight in blend.weights.items():
             before, family = self._as_before(candidate), self._family(candidate)
+            is_open = not self.refits and candidate in kept and candidate not in self._refitted
+            if is_open and before.rows == n_rows:
+                # If no further model is quick enough to keep, this one takes the place of a fold's.
+                gain = _averaging_gain(len(kept[candidate])) + _MORE_ROWS * (1 - 1 / growth)
+                whole = Allowance(n_rows, growth * before.seconds, growth * before.cost)
+                if 1.1 * whole.cost < left:
+                    yield option(weight * gain, candidate, FINAL, whole)
             split = self._missing_split(candidate, len(self._order))
             if split is not None and 1.1 * before.cost < left:
-                count = self._order.index(split)
-                yield option(
-                    weight * _VARIANCE / max(count * (count + 1), 1), candidate, split, before
-                )
+                count = self._order.index(split) + (not self.refits)
+                yield option(weight * _averaging_gain(count), candidate, split, before)
             past, share = self._history[candidate], fitting_share(family, self._history)
             is_busy = any(trial.candidate == candidate for trial in self._running)
             is_sound = not past.n_lost and past.status == "scored"
@@ -245,12 +289,14 @@ class BlendPlanner:
 
     def _family_options(self, blend: Blend, depth: int, left: float) -> Iterator[_Option]:
         # The opening fit does not show what its family can do, unless it had all that it needed.
-        first = next(trial for trial in self._history if trial.outcome.status == "scored")
+        first = first_fit(self._history)
         is_sampled = first.n_samples < self._samples.splits.train_sizes[first.split]
         shown = self._trials_of.keys() - (
             {first.candidate} if is_sampled or first.outcome.was_hurried else set()
         )
         counts = Counter(self._family(candidate).name for candidate in shown)
+        # Time is left for a fit on all rows, unless that would take much from each split's.
+        n_turns = math.ceil(depth / self._slots) + (depth > 2 and not self.refits)
         for name, family in self.families.items():
             if name in self._exhausted or (counts[name] and self.n_idle >= _IDLE):
                 continue
@@ -258,10 +304,13 @@ class BlendPlanner:
             gain = (
                 (_HOPE + _WEIGHTED_HOPE * weight) / counts[name] if counts[name] else family.promise
             )
+            if is_kernel(family) and counts[name] and had_time_to_spare(family, self._history):
+                self._exhausted.add(name)  # its further candidates differ only in having more
+                continue
             effort = 2 ** counts[name] if is_kernel(family) else 1
             allowance = self.sizing.allowance(family, effort, depth, self._history)
             # One that keeps time can make do with less, but not if an earlier one had as much.
-            each = fitting_share(family, self._history) * left / math.ceil(depth / self._slots)
+            each = fitting_share(family, self._history) * left / n_turns
             if each < allowance.cost * (0.6 if keeps_time(family) else 1):
                 continue
             allowance = replace(allowance, seconds=min(allowance.seconds, each))
@@ -293,8 +342,8 @@ class BlendPlanner:
         """The heaviest member that has no fit on all rows yet, once the comparison is over."""
         if not self.refits or any(trial.split != FINAL for trial in self._running):
             return None
-        begun = {t.candidate for t in [*self._history, *self._running] if t.split == FINAL}
-        for candidate in sorted(blend.weights.keys() - begun, key=lambda c: -blend.weights[c]):
+        due = blend.weights.keys() - self._refitted
+        for candidate in sorted(due, key=lambda c: -blend.weights[c]):
             seconds = self._refit_seconds(candidate)
             if seconds < left * (2 if keeps_time(self._family(candidate)) else 1.3):
                 trial = self._trial(candidate, FINAL, Allowance(0, 1.5 * seconds, seconds), left)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._search.trials import History
+from .._search.trials import FINAL, History, Trial
 from .families import Family
 from .recipes import KernelRecipe
 
@@ -14,9 +14,11 @@ _FIRST_SHARE = 0.1  # of the budget
 # at least so many seconds, which is what a kernel model needs to tune itself.
 _EASE, _LEAST_SECONDS = 3.0, 1.1
 _SHARE = 0.33
+_JUDGED_ROWS = 1000
 _LONGEST = 0.6  # of the budget, for any one fit
 _FURTHEST = 4  # times the rows seen, for a fit that cannot stop itself
 _SHORTEST_KERNEL = 0.5  # seconds
+_ROW_SECONDS = 1.4e-4  # that a blend may take to predict a row, for each 20 s of the budget
 _LEAST_FITTING, _USUAL_FITTING = 0.4, 0.8
 
 
@@ -41,12 +43,15 @@ class Sizing:
         budget: float,
         slots: int,
         sides: Sequence[int],
+        test_sizes: Sequence[int],
         width: float,
         depth: int = 0,
     ) -> None:
         self._depth, self._repeats = depth, {family.name: family.repeats for family in families}
         self.budget, self._work, self._n_splits = budget, budget * slots, len(sides)
-        self._side = max(sides)
+        self._side, self._least_depth = max(sides), math.ceil(_JUDGED_ROWS / max(test_sizes))
+        #: The seconds that the blend may take to predict a row.
+        self.row_limit = _ROW_SECONDS * max(budget / 20, 1)
         # A sample is not worth having unless it is a good deal smaller than the whole.
         rows = max(int(_FIRST_ENTRIES * min(budget / 20, 1) / max(width, 1)), _LEAST_ROWS)
         self._first_rows = self._side if self._side < 2 * rows else rows
@@ -58,22 +63,28 @@ class Sizing:
 
     def learn(self, history: History) -> None:
         """A fit that time cut short would have taken longer."""
-        first = next(trial for trial in history if trial.outcome.status == "scored")
+        first = first_fit(history)
         seconds = first.outcome.fit_time * (3 if first.outcome.was_hurried else 1)
         self._row_seconds = (seconds + 1e-3) / first.n_samples
         self._first_repeats = self._repeats[first.params["family"]]
 
     @property
     def depth(self) -> int:
-        """The splits on which each new candidate is compared."""
+        """The splits on which each new candidate is compared.
+
+        Once they hold out enough rows, they grow only as the root of the time. The rest of a longer
+        budget, or of further workers, buys more candidates and more thorough fits.
+        """
         each = max(
             _EASE * self._row_seconds * self._side, _LEAST_SECONDS * min(self._side / 1000, 1)
         )
-        return self._depth or max(min(int(_SHARE * self._work / each), self._n_splits), 1)
+        affordable = _SHARE * self._work / each
+        worthwhile = max(math.sqrt(2 * affordable), self._least_depth)
+        return self._depth or max(int(min(affordable, worthwhile, self._n_splits)), 1)
 
     def allowance(self, family: Family, effort: int, depth: int, history: History) -> Allowance:
         seconds = min(effort * family.share * self._work / depth, _LONGEST * self.budget)
-        own = [trial for trial in history if trial.params["family"] == family.name]
+        own = [t for t in history if t.params["family"] == family.name and t.split != FINAL]
         done = [trial for trial in own if trial.outcome.status == "scored"]
         # What the very first fit would have taken for a row, had it treated classes as this does.
         unit = self._row_seconds * family.repeats / self._first_repeats
@@ -106,6 +117,21 @@ class Sizing:
         """A whole side, or one of its halvings, so that candidates share their encodings."""
         halvings = max(math.ceil(math.log2(self._side / max(affordable, 1))), 0)
         return max(self._side >> halvings, min(self._side, _LEAST_ROWS))
+
+
+def first_fit(history: History) -> Trial:
+    """The scored trial that began first. With several workers, another may have ended before it."""
+    scored = (trial for trial in history if trial.outcome.status == "scored")
+    return min(scored, key=lambda trial: trial.start)
+
+
+def had_time_to_spare(family: Family, history: History) -> bool:
+    """Whether the family's latest fit had a whole side, and did not use half of its time."""
+    own = [t for t in history if t.params["family"] == family.name and t.outcome.status == "scored"]
+    return any(
+        trial.outcome.fit_time < trial.patience / 2 and history[trial.candidate].whole
+        for trial in own[-1:]
+    )
 
 
 def fitting_share(family: Family, history: History) -> float:

@@ -62,6 +62,7 @@ class FoldProcedure:
             outcome = (
                 Outcome("fitted") if task.test is None else self._judge(job, task, fold, model)
             )
+            row_time = self._row_time(job, task, model) if task.predict else 0.0
             stored = cloudpickle.dumps(vars(model))
         except BudgetTooSmallError:  # of a kernel model, which was given too little time
             return Result(Outcome("timeout"))
@@ -72,6 +73,7 @@ class FoldProcedure:
             fit_time=fitted - began,
             score_time=time.perf_counter() - fitted,
             warming=len(sys.modules) > n_modules,
+            row_time=row_time,
             n_rounds=made.rounds,
             was_hurried=made.was_hurried,
         )
@@ -134,8 +136,6 @@ class FoldProcedure:
         return replace(model, estimator=made.estimator), made
 
     def _judge(self, job: Job, task: Task, fold: FoldData, model: FoldModel) -> Outcome:
-        """If the task names a method to `predict` with, that is timed too."""
-
         def view() -> Any:
             table = fold.shared(
                 "test", lambda: make_table(model.table, job.X[task.test], self.layout)
@@ -150,22 +150,21 @@ class FoldProcedure:
         weights = job.fit_params.get("sample_weight")
         terms = row_terms(predicted, job.y[task.test])
         loss = mean_loss(terms, None if weights is None else weights[task.test], self.n_classes > 0)
-        row_time = self._row_time(job, task, model) if task.predict else 0.0
-        return Outcome("scored", -float(loss), predictions=predicted, row_time=row_time)
+        return Outcome("scored", -float(loss), predictions=predicted)
 
     def _row_time(self, job: Job, task: Task, model: FoldModel) -> float:
         """What one more row costs to predict, without what any call costs.
 
-        Where the call is most of the time, its noise would hide the rows, so more are timed.
+        A fit on all rows is timed on its own rows. Where the call is most of the time, its noise
+        would hide the rows, so more are timed.
         """
 
         def seconds(n_rows: int) -> float:
-            assert task.test is not None
-            rows, began = job.X[np.resize(task.test, n_rows)], time.perf_counter()
+            rows, began = job.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
             model.predict(rows, self.layout)
             return time.perf_counter() - began
 
-        n_rows = _TIMED_ROWS
+        known, n_rows = np.asarray(task.train if task.test is None else task.test), _TIMED_ROWS
         many, one = seconds(n_rows), seconds(1)  # a first call is slow, which must not go to `one`
         if many < 2 * one:
             many = seconds(n_rows := 4 * n_rows)

@@ -1,4 +1,4 @@
-"""Leaving out the fold models that add least for the time that they take to predict."""
+"""Leaving out the models that add least for the time that they take to predict."""
 
 from collections.abc import Mapping
 

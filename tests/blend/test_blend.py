@@ -311,7 +311,26 @@ def test_a_linear_model_of_a_large_table_does_not_wait_for_the_compiler(monkeypa
 def test_each_folds_encoding_is_made_once(monkeypatch):
     monkeypatch.setattr(fold, "learn_table", learn := Mock(wraps=fold.learn_table))
     model = BudgetRegressor(models=["linear", "forest"], cv=3, random_state=0).fit(FRAME, Y)
-    assert (len(model.history_["cost"]), learn.call_count) == (9, 3)
+    assert (model.history_["split"] >= 0).sum() == 9
+    assert learn.call_count == 3 + 1  # the splits, and all rows
+
+
+def test_a_member_averages_a_model_of_all_rows_with_those_of_its_folds():
+    X, y = numbers()
+    splits = list(KFold(3, shuffle=True, random_state=0).split(X))
+    model = BudgetRegressor(models=LINE, cv=splits).fit(X, y)
+    sides = [np.arange(len(y)), *(train for train, _ in splits)]
+    expected = np.mean([LinearRegression().fit(X[s], y[s]).predict(X) for s in sides], axis=0)
+    assert_allclose(model.predict(X), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_member_that_can_keep_only_one_model_keeps_that_of_all_rows(family, monkeypatch):
+    monkeypatch.setattr("sklearn_budget._blend.sizing._ROW_SECONDS", -1.0)
+    model = BudgetRegressor(models=[family], cv=2, random_state=0).fit(FRAME, Y)
+    ((kept,),) = [member._folds for member in model.estimators_]
+    assert model.leaderboard_["n_samples"][0] == len(Y)
+    assert kept.centre == pytest.approx(np.mean(Y))
 
 
 def test_times_of_day_and_the_widest_integers_are_numbers():
@@ -497,7 +516,7 @@ def test_an_interrupted_search_keeps_its_model_and_resumes_from_its_checkpoint(
     assert model.score(X, y) > 0.9
     before = model.history_["start"]
     after = model.fit(X, y).history_["start"]
-    assert (len(before), len(after)) == (4, 9)
+    assert (len(before), (model.history_["split"] >= 0).sum()) == (4, 9)
     assert_array_equal(after[:4], before)
 
 

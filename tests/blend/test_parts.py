@@ -64,7 +64,7 @@ def test_the_unit_of_small_weights_does_not_change_the_power():
 
 @pytest.mark.parametrize(("rounds", "expected"), [((100, 200, 300), 2.0), ((0, 0, 0), 1.0)])
 def test_the_time_to_predict_follows_the_rounds_of_folds_that_were_not_timed(rounds, expected):
-    models = FoldModels()
+    models = FoldModels(refits=False)
     for split, n_rounds in enumerate(rounds):
         outcome = Outcome("scored", row_time=float(split == 0), n_rounds=n_rounds)
         trial = SimpleNamespace(candidate=7, split=split, n_samples=50, outcome=outcome)

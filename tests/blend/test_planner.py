@@ -1,0 +1,110 @@
+"""The planner's choices when several workers finish in an awkward order. No model is fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.model_selection import KFold
+
+from sklearn_budget._blend.blending import Blender
+from sklearn_budget._blend.families import choose_families, joint_space
+from sklearn_budget._blend.held import FoldModels
+from sklearn_budget._blend.planner import BlendPlanner
+from sklearn_budget._blend.sizing import Sizing
+from sklearn_budget._search.models import Held
+from sklearn_budget._search.samples import Samples
+from sklearn_budget._search.splits import Splits
+from sklearn_budget._search.trials import History, Outcome, Trial
+
+
+class Bench:
+    """A planner of a 20 s search, whose trials end when and as the test says."""
+
+    def __init__(self, models="auto", n_rows=4000, slots=2, budget=20):
+        X, y = np.zeros((n_rows, 1)), np.zeros(n_rows)
+        self.splits = splits = Splits(n_rows, KFold(8, shuffle=True, random_state=0).split(X))
+        samples, families = Samples(X, splits, None, 0, None), choose_families(models, 0)
+        _, self.space, self.portfolios = joint_space(families)
+        blender = Blender(
+            *(y, None, lambda split: splits.side(split, False), splits.order, None),
+            labelled=False,
+            single=False,
+            class_shares=None,
+        )
+        self.sizing = Sizing(families, budget, slots, splits.train_sizes, splits.test_sizes, 1)
+        self.planner = BlendPlanner(
+            *(families, self.space, self.portfolios, samples, splits.test_sizes, self.sizing),
+            *(blender, FoldModels(refits=False)),
+            slots=slots,
+        )
+        self.history, self.running = History(splits.train_sizes, splits.order, n_listed=0), []
+
+    def begin(self):
+        trials = self.planner.next(self.history, self.running, 15.0, lambda trial: True)
+        self.running += trials
+        return trials[0] if trials else None
+
+    def first_of(self, family, place):
+        """A trial of the family's first candidate, on the split at this place in the order."""
+        candidate, split = self.portfolios[family][0], self.splits.order[place]
+        rows = self.splits.train_sizes[split]
+        return Trial(candidate, self.space.params[candidate], split, rows, patience=2.0)
+
+    def end(self, trial, seconds=0.1, start=0.0):
+        predictions = np.ones(self.splits.test_sizes[trial.split])
+        outcome = Outcome("scored", -1.0, fit_time=seconds, predictions=predictions)
+        self.running = [other for other in self.running if other != trial]
+        self.history += [trial := replace(trial, start=start, cost=seconds, outcome=outcome)]
+        self.planner.models.add(Held(trial, bytes, 0.0))
+
+
+def test_spare_workers_open_with_other_splits_of_the_first_candidate():
+    bench = Bench(slots=3)
+    trials = [bench.begin() for _ in range(3)]
+    assert {trial.candidate for trial in trials} == {bench.portfolios["boosting"][0]}
+    assert [trial.split for trial in trials] == list(bench.splits.order[:3])
+
+
+def test_a_first_family_that_cannot_stop_itself_has_another_beside_it():
+    bench = Bench(["linear", "forest"])
+    assert [bench.begin().params["family"] for _ in range(2)] == ["linear", "forest"]
+
+
+def test_a_candidate_that_another_overtakes_still_gets_its_splits():
+    bench = Bench()
+    bench.end(bench.first_of("boosting", 0))
+    bench.end(bench.first_of("linear", 0))
+    bench.begin()
+    bench.running = []
+    for place in range(1, bench.sizing.depth):
+        bench.end(bench.first_of("linear", place))
+    assert bench.begin().candidate == bench.portfolios["boosting"][0]
+
+
+def test_fits_are_sized_by_the_one_that_began_first_and_not_by_a_quicker_one():
+    alone, overtaken = Bench(), Bench()
+    overtaken.end(overtaken.first_of("linear", 0), seconds=0.01, start=0.1)
+    for bench in alone, overtaken:
+        bench.end(bench.first_of("boosting", 0), seconds=3.0)
+        bench.sizing.learn(bench.history)
+    assert alone.sizing.depth == overtaken.sizing.depth == 1
+
+
+def test_more_workers_give_each_fit_of_a_candidate_more_time():
+    seconds = []
+    for slots in 1, 4:
+        bench = Bench(slots=slots)
+        bench.end(bench.first_of("boosting", 0), seconds=0.5)
+        bench.sizing.learn(bench.history)
+        kernel = bench.planner.families["kernel"]
+        seconds.append(bench.sizing.allowance(kernel, 1, bench.sizing.depth, bench.history).seconds)
+    assert seconds[1] > 1.25 * seconds[0]
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0.3, 1), (1.9, 2)])
+def test_a_kernel_model_is_tried_with_more_time_only_if_it_used_what_it_had(seconds, expected):
+    bench = Bench(["kernel"])
+    for place in range(8):
+        bench.end(bench.first_of("kernel", place), seconds)
+    candidates = {trial.candidate for _ in range(2) if (trial := bench.begin())}
+    assert len(candidates) == expected
