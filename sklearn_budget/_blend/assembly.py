@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from .._design import Array
 from .._search.budget import Budget
 from .._search.journal import Journal
@@ -101,13 +99,14 @@ def assemble(
 
         stops: tuple[int, ...] = ()
         if trial.split == FINAL:
-            rounds = [t.outcome.n_rounds for t in history if t.candidate == trial.candidate]
-            stops = (math.ceil(_MORE_ROUNDS * np.median(rounds)),)
+            stops = (math.ceil(_MORE_ROUNDS * models.usual_rounds(trial.candidate)),)
+        # A fit on all rows that the search cannot do without must not be made late by timing it.
+        is_timed = not models.refits if trial.split == FINAL else trial.split == splits.order[0]
         return Task(
             trial.params,
             *budget.spend_on("drawing a sample", draw),
             keep_from=keep_from,
-            predict="predict" if trial.split in (splits.order[0], FINAL) else None,
+            predict="predict" if is_timed else None,
             home=(trial.split, trial.n_samples),
             growth=Growth(trial.patience, None, 0.0, stops),
         )

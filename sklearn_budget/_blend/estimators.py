@@ -27,7 +27,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         By default, eight shuffled folds that keep any `groups` together, or one split of a table of
         over 200,000 rows. A short budget uses only the first few.
     ensemble : bool, default=True
-        Whether to blend the models of the folds. If not, the best one is fitted again on all rows.
+        Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
     n_jobs : int, default=None
         How many fits run at once, which share the cores. None means 1, and -1 one for each core.
     checkpoint : str or path, default=None
@@ -45,7 +45,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         A row for each candidate, with the blend's members first: its "family", "params", "score",
         "weight", "n_splits", "n_samples", "seconds", "status", and its number as a "candidate".
     estimators_ : list
-        The members. Each predicts from X as it comes, by the mean of its models for the folds.
+        The members. Each predicts from X as it comes, by the mean of its models.
     weights_ : ndarray of shape (n_members,)
         Their weights, which sum to 1.
     best_score_ : float
@@ -122,7 +122,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         By default, eight shuffled folds that keep any `groups` together, or one split of a table of
         over 200,000 rows. A short budget uses only the first few.
     ensemble : bool, default=True
-        Whether to blend the models of the folds. If not, the best one is fitted again on all rows.
+        Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
     n_jobs : int, default=None
         How many fits run at once, which share the cores. None means 1, and -1 one for each core.
     checkpoint : str or path, default=None
@@ -138,7 +138,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         A row for each candidate, with the blend's members first: its "family", "params", "score",
         "weight", "n_splits", "n_samples", "seconds", "status", and its number as a "candidate".
     estimators_ : list
-        The members. Each predicts from X as it comes, by the mean of its models for the folds.
+        The members. Each predicts from X as it comes, by the mean of its models.
     weights_ : ndarray of shape (n_members,)
         Their weights, which sum to 1.
     best_score_ : float

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from statistics import fmean
+from statistics import fmean, median
 
 from .._search.models import Held
 from .._search.trials import FINAL, Trial
@@ -36,20 +36,30 @@ class FoldModels:
     def keep_only(self, candidates: Collection[int]) -> None:
         self.held = {key: model for key, model in self.held.items() if key[0] in candidates}
 
+    def of_folds(self, candidate: int) -> list[Held]:
+        """Without those of a sample, or of early splits in time, which have seen too little."""
+        own = [m for key, m in self.held.items() if key[0] == candidate and key[1] != FINAL]
+        most = max(model.trial.n_samples for model in own)
+        return [model for model in own if model.trial.n_samples >= 0.6 * most]
+
+    def usual_rounds(self, candidate: int) -> float:
+        """Of a booster's fold models. Any other has 0."""
+        return median(model.trial.outcome.n_rounds for model in self.of_folds(candidate))
+
     def of(self, candidate: int) -> list[Held]:
         """The models to predict with, in the order in which they are worth keeping.
 
-        Of splits that grow with time, the early ones have seen too little to take part.
+        No score vouches for that of all the rows. So if time cut it short, it is used only if it
+        has as many rounds as the others.
         """
         final = self.held.get((candidate, FINAL))
-        if final is not None and self.refits:
-            return [final]
-        folds = [m for key, m in self.held.items() if key[0] == candidate and m is not final]
-        most = max(model.trial.n_samples for model in folds)
-        folds = [model for model in folds if model.trial.n_samples >= 0.6 * most]
         if final is None:
-            return folds
-        return [*folds, final] if final.trial.outcome.was_hurried else [final, *folds]
+            return self.of_folds(candidate)
+        if self.refits:
+            return [final]
+        outcome = final.trial.outcome
+        is_sound = not outcome.was_hurried or 0 < self.usual_rounds(candidate) <= outcome.n_rounds
+        return [final] * is_sound + self.of_folds(candidate)
 
     def kept(
         self, shares: dict[int, float], limit: float
@@ -66,11 +76,10 @@ class FoldModels:
         Only one fold's model was timed, and any of all the rows. A booster's others differ from
         them by their rounds.
         """
-        trials = [model.trial for key, model in self.held.items() if key[0] == candidate]
-        timed = max((trial.outcome for trial in trials), key=lambda outcome: outcome.row_time)
-        if not timed.n_rounds:
-            return timed.row_time
-        rounds = [model.trial.outcome.n_rounds for model in self.of(candidate)]
+        folds = [m for key, m in self.held.items() if key[0] == candidate and key[1] != FINAL]
+        timed = max((m.trial.outcome for m in folds), key=lambda outcome: outcome.row_time)
+        used = [model.trial for model in self.of(candidate)]
+        growth = fmean(t.outcome.n_rounds for t in used) / timed.n_rounds if timed.n_rounds else 1
         # That of all the rows may be the only one to be kept.
-        least = max((t.outcome.row_time for t in trials if t.split == FINAL), default=0.0)
-        return max(timed.row_time * fmean(rounds) / timed.n_rounds, least)
+        least = used[0].outcome.row_time if used[0].split == FINAL else 0.0
+        return max(timed.row_time * growth, least)

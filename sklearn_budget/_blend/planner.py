@@ -144,7 +144,8 @@ class BlendPlanner:
         if (again := self._opening_again(left)) is not None:
             return again
         begun = Counter(trial.params["family"] for trial in [*self._history, *self._running])
-        late = [trial for trial in self._history if trial.outcome.status == "timeout"]
+        firsts = (trial for trial in self._history if trial.split == self._order[0])
+        late = [trial for trial in firsts if trial.outcome.status == "timeout"]
         for family in sorted(self.families.values(), key=lambda family: begun[family.name]):
             if self._running and (begun[family.name] or is_kernel(family)):
                 continue  # its share of the time is worth waiting to know
@@ -203,10 +204,10 @@ class BlendPlanner:
         """The first of so many splits that the candidate has not begun, unless it has failed."""
         own = self._trials_of[candidate]
         # One that was late in the opening may since have worked on fewer rows.
-        since = itertools.dropwhile(lambda trial: trial.outcome.status == "timeout", own[:-1])
-        if any(trial.outcome.status in ("failed", "timeout") for trial in [*since, own[-1]]):
+        since = [*itertools.dropwhile(lambda t: t.outcome.status == "timeout", own[:-1]), own[-1]]
+        if any(trial.outcome.status in ("failed", "timeout") for trial in since):
             return None
-        begun = {trial.split for trial in own}
+        begun = {trial.split for trial in since}
         return next((split for split in self._order[:depth] if split not in begun), None)
 
     def _as_before(self, candidate: int) -> Allowance:
@@ -257,29 +258,41 @@ class BlendPlanner:
         self.ran_out_of_ideas = self.n_idle >= _IDLE or len(self._exhausted) == len(self.families)
         return None
 
+    def _on_all_rows(self, candidate: int, before: Allowance) -> Allowance | None:
+        """For a member's optional fit on all rows, unless it has had one or could not finish it.
+
+        A booster that was short of time on its folds can finish, since it is told its rounds.
+        """
+        n_rows = self._samples.n_rows
+        if self.refits or candidate in self._refitted or before.rows < n_rows:
+            return None
+        outcomes = [model.trial.outcome for model in self.models.of_folds(candidate)]
+        if all(outcome.was_hurried and not outcome.n_rounds for outcome in outcomes):
+            return None
+        growth = n_rows / self._samples.splits.train_sizes[self._order[0]]
+        return Allowance(n_rows, growth * before.seconds, growth * before.cost)
+
     def _member_options(self, blend: Blend, left: float) -> Iterator[_Option]:
         def option(gain: float, candidate: int, split: int, allowance: Allowance) -> _Option:
             return _Option(
                 gain, allowance.cost, lambda: self._trial(candidate, split, allowance, left)
             )
 
-        n_rows = self._samples.n_rows
-        growth = n_rows / self._samples.splits.train_sizes[self._order[0]]
         _, kept = self.models.kept(blend.weights, self.sizing.row_limit)
         for candidate, weight in blend.weights.items():
             before, family = self._as_before(candidate), self._family(candidate)
-            is_open = not self.refits and candidate in kept and candidate not in self._refitted
-            if is_open and before.rows == n_rows:
+            share = fitting_share(family, self._history)
+            whole = self._on_all_rows(candidate, before)
+            if whole is not None and candidate in kept and whole.cost < share * left:
                 # If no further model is quick enough to keep, this one takes the place of a fold's.
-                gain = _averaging_gain(len(kept[candidate])) + _MORE_ROWS * (1 - 1 / growth)
-                whole = Allowance(n_rows, growth * before.seconds, growth * before.cost)
-                if 1.1 * whole.cost < left:
-                    yield option(weight * gain, candidate, FINAL, whole)
+                unseen = 1 - self._samples.splits.train_sizes[self._order[0]] / whole.rows
+                gain = _averaging_gain(len(kept[candidate])) + _MORE_ROWS * unseen
+                yield option(weight * gain, candidate, FINAL, whole)
             split = self._missing_split(candidate, len(self._order))
             if split is not None and 1.1 * before.cost < left:
                 count = self._order.index(split) + (not self.refits)
                 yield option(weight * _averaging_gain(count), candidate, split, before)
-            past, share = self._history[candidate], fitting_share(family, self._history)
+            past = self._history[candidate]
             is_busy = any(trial.candidate == candidate for trial in self._running)
             is_sound = not past.n_lost and past.status == "scored"
             more = self.sizing.enlarged(family, before, share * left)

@@ -126,12 +126,12 @@ def first_fit(history: History) -> Trial:
 
 
 def had_time_to_spare(family: Family, history: History) -> bool:
-    """Whether the family's latest fit had a whole side, and did not use half of its time."""
+    """Whether the family's latest candidate had whole sides, and never used half of its time."""
     own = [t for t in history if t.params["family"] == family.name and t.outcome.status == "scored"]
-    return any(
-        trial.outcome.fit_time < trial.patience / 2 and history[trial.candidate].whole
-        for trial in own[-1:]
-    )
+    if not own or not history[own[-1].candidate].whole:
+        return False
+    latest = [trial for trial in own if trial.candidate == own[-1].candidate]
+    return all(t.outcome.fit_time < t.patience / 2 and not t.outcome.was_hurried for t in latest)
 
 
 def fitting_share(family: Family, history: History) -> float:

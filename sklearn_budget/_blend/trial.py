@@ -27,6 +27,7 @@ from .schema import MatrixLayout
 from .views import make_table, make_view
 
 _TIMED_ROWS = 800
+_NOT_FINITE = "Its predictions hold NaN or infinity."
 
 
 def weight_parameter(estimator: Any) -> str | None:
@@ -62,7 +63,8 @@ class FoldProcedure:
             outcome = (
                 Outcome("fitted") if task.test is None else self._judge(job, task, fold, model)
             )
-            row_time = self._row_time(job, task, model) if task.predict else 0.0
+            is_timed = task.predict and outcome.status != "failed"
+            row_time = self._row_time(job, task, model) if is_timed else 0.0
             stored = cloudpickle.dumps(vars(model))
         except BudgetTooSmallError:  # of a kernel model, which was given too little time
             return Result(Outcome("timeout"))
@@ -146,7 +148,7 @@ class FoldProcedure:
             copy.deepcopy(fold.shared(("test", model.view), view))
         )
         if not np.isfinite(predicted).all():
-            return Outcome("failed", error="Its predictions hold NaN or infinity.")
+            return Outcome("failed", error=_NOT_FINITE)
         weights = job.fit_params.get("sample_weight")
         terms = row_terms(predicted, job.y[task.test])
         loss = mean_loss(terms, None if weights is None else weights[task.test], self.n_classes > 0)
@@ -155,13 +157,14 @@ class FoldProcedure:
     def _row_time(self, job: Job, task: Task, model: FoldModel) -> float:
         """What one more row costs to predict, without what any call costs.
 
-        A fit on all rows is timed on its own rows. Where the call is most of the time, its noise
-        would hide the rows, so more are timed.
+        A fit on all rows is timed, and checked, on its own. Where the call is most of the time,
+        its noise would hide the rows, so more are timed.
         """
 
         def seconds(n_rows: int) -> float:
             rows, began = job.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
-            model.predict(rows, self.layout)
+            if not np.isfinite(model.predict(rows, self.layout)).all():
+                raise ValueError(_NOT_FINITE)
             return time.perf_counter() - began
 
         known, n_rows = np.asarray(task.train if task.test is None else task.test), _TIMED_ROWS

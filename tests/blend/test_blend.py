@@ -333,6 +333,19 @@ def test_a_member_that_can_keep_only_one_model_keeps_that_of_all_rows(family, mo
     assert kept.centre == pytest.approx(np.mean(Y))
 
 
+class _SpoiltByManyRows(LinearRegression):
+    def fit(self, X, y):
+        super().fit(X, y).intercept_ += np.nan if len(y) > 100 else 0
+        return self
+
+
+def test_a_model_of_all_rows_that_predicts_nan_is_left_out():
+    X, y = numbers()
+    with pytest.warns(FitFailedWarning, match="NaN or infinity"):
+        model = BudgetRegressor(models={"spoilt": (_SpoiltByManyRows(), {})}, cv=2).fit(X, y)
+    assert model.score(X, y) > 0.9
+
+
 def test_times_of_day_and_the_widest_integers_are_numbers():
     minutes = np.random.default_rng(0).integers(1440, size=60)
     clock = [datetime.time(*divmod(minute, 60)) for minute in minutes]

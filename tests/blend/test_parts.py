@@ -13,7 +13,7 @@ from sklearn_budget._blend import forest
 from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.sharpening import best_power, class_shares, sharpened
 from sklearn_budget._search.models import Held
-from sklearn_budget._search.trials import Outcome
+from sklearn_budget._search.trials import FINAL, Outcome
 
 
 @pytest.mark.parametrize("kind", [ExtraTreesClassifier, ExtraTreesRegressor])
@@ -70,3 +70,33 @@ def test_the_time_to_predict_follows_the_rounds_of_folds_that_were_not_timed(rou
         trial = SimpleNamespace(candidate=7, split=split, n_samples=50, outcome=outcome)
         models.add(Held(trial, bytes, 0.0))
     assert models.row_time(7) == expected
+
+
+def holding(*fits):
+    """The models of one candidate, each given by its split, its rows and its outcome's fields."""
+    models = FoldModels(refits=False)
+    for split, n_samples, fields in fits:
+        outcome = Outcome("scored", **fields)
+        trial = SimpleNamespace(candidate=7, split=split, n_samples=n_samples, outcome=outcome)
+        models.add(Held(trial, bytes, 0.0))
+    return models
+
+
+@pytest.mark.parametrize(
+    ("usual", "rounds", "hurried", "expected"),
+    [(0, 0, False, [FINAL, 0]), (0, 0, True, [0]), (90, 3, True, [0]), (90, 95, True, [FINAL, 0])],
+)
+def test_a_model_of_all_rows_comes_first_unless_it_was_cut_short(usual, rounds, hurried, expected):
+    final = FINAL, 80, {"n_rounds": rounds, "was_hurried": hurried}
+    models = holding((0, 70, {"n_rounds": usual}), final)
+    assert [model.trial.split for model in models.of(7)] == expected
+
+
+def test_the_rounds_for_all_rows_do_not_follow_those_of_samples():
+    models = holding((0, 70, {"n_rounds": 600}), *[(s, 10, {"n_rounds": 100}) for s in (1, 2)])
+    assert models.usual_rounds(7) == 600
+
+
+def test_the_time_of_a_model_of_all_rows_is_not_scaled_by_the_rounds_of_others():
+    fold, final = {"n_rounds": 500, "row_time": 1.0}, {"n_rounds": 2, "row_time": 1.1}
+    assert holding((0, 70, fold), (FINAL, 80, final)).row_time(7) == 1.1

@@ -65,6 +65,17 @@ def test_spare_workers_open_with_other_splits_of_the_first_candidate():
     assert [trial.split for trial in trials] == list(bench.splits.order[:3])
 
 
+def test_opening_splits_that_are_late_together_count_as_one_attempt():
+    bench = Bench(["boosting"], slots=5)
+    late = [replace(bench.begin(), outcome=Outcome("timeout")) for _ in range(5)]
+    bench.history += late
+    bench.running = []
+    retry = bench.begin()
+    assert retry.n_samples == late[0].n_samples // 4
+    bench.end(retry, seconds=0.01)
+    assert bench.begin().split == bench.splits.order[1]
+
+
 def test_a_first_family_that_cannot_stop_itself_has_another_beside_it():
     bench = Bench(["linear", "forest"])
     assert [bench.begin().params["family"] for _ in range(2)] == ["linear", "forest"]
