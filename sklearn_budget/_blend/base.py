@@ -166,7 +166,7 @@ class BudgetedBlend(Stored, BaseEstimator):
 
         # Members that have been fitted again on all rows are not exchanged for others.
         shares = blend.weights if planner.refits else blender.refined(trials, blend, has_time)
-        shares, kept = planner.models.kept(shares, planner.sizing.row_limit)
+        shares, kept = planner.trimmed(shares, blend.depth)
         best_score = blender.score(trials, shares, blend.depth)
         self.leaderboard_ = report.leaderboard(planner, history, shares, blend.depth, has_time)
         members = self.leaderboard_["candidate"][: len(shares)].tolist()

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -138,6 +139,20 @@ class Blender:
             terms = row_terms(self._predicted(splits, depth), y)
             self._errors[key] = float(self._error_of(terms, weights))
         return self._errors[key]
+
+    def error_by_shares(self, trials: Trials, depth: int) -> Callable[[dict[int, float]], float]:
+        """The log loss or RMSE of a blend, as a function of its weights that is quick to repeat."""
+        y, weights = self._targets(depth)
+
+        @cache
+        def terms(candidate: int) -> Array:
+            return row_terms(self._predicted(trials[candidate], depth), y)
+
+        def error(shares: dict[int, float]) -> float:
+            blended: Any = sum(share * terms(candidate) for candidate, share in shares.items())
+            return float(self._error_of(blended, weights))
+
+        return error
 
     def blend(self, trials: Trials, depth: int) -> Blend | None:
         """Of the candidates that have `depth` splits, or as many as any has.

@@ -1,13 +1,13 @@
 """The models that a search holds on to."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from statistics import fmean, median
 
 from .._search.models import Held
 from .._search.trials import FINAL, Trial
 from .blending import Trials, by_candidate
-from .trimming import trimmed
+from .trimming import Shares, affordable_members, model_counts
 
 
 class FoldModels:
@@ -62,12 +62,13 @@ class FoldModels:
         return [final] * is_sound + self.of_folds(candidate)
 
     def kept(
-        self, shares: dict[int, float], limit: float
-    ) -> tuple[dict[int, float], dict[int, list[Held]]]:
+        self, shares: Shares, limit: float, error: Callable[[Shares], float]
+    ) -> tuple[Shares, dict[int, list[Held]]]:
         """The weights and the models of a blend that predicts a row within `limit` seconds."""
-        held = {member: self.of(member) for member in shares}
         costs = {member: self.row_time(member) for member in shares}
-        shares, counts = trimmed(shares, costs, {c: len(held[c]) for c in held}, limit)
+        shares = affordable_members(shares, costs, limit, error)
+        held = {member: self.of(member) for member in shares}
+        counts = model_counts(shares, costs, {c: len(held[c]) for c in held}, limit)
         return shares, {member: held[member][: counts[member]] for member in shares}
 
     def row_time(self, candidate: int) -> float:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from .._search.models import Held
 from .._search.samples import Samples
 from .._search.space import Space
 from .._search.trials import FINAL, History, Trial
@@ -27,6 +28,7 @@ from .sizing import (
     is_kernel,
     keeps_time,
 )
+from .trimming import Shares
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and if the
 # family has all the weight.
@@ -92,6 +94,11 @@ class BlendPlanner:
             return None
         self.sizing.learn(history)
         return self.blender.blend(self.models.trials(), self.sizing.depth)
+
+    def trimmed(self, shares: Shares, depth: int) -> tuple[Shares, dict[int, list[Held]]]:
+        """The weights and the models that are left once the blend predicts quickly enough."""
+        error = self.blender.error_by_shares(self.models.trials(), depth)
+        return self.models.kept(shares, self.sizing.row_limit, error)
 
     def next(
         self,
@@ -278,7 +285,7 @@ class BlendPlanner:
                 gain, allowance.cost, lambda: self._trial(candidate, split, allowance, left)
             )
 
-        _, kept = self.models.kept(blend.weights, self.sizing.row_limit)
+        _, kept = self.trimmed(blend.weights, blend.depth)
         for candidate, weight in blend.weights.items():
             before, family = self._as_before(candidate), self._family(candidate)
             share = fitting_share(family, self._history)

@@ -1,25 +1,41 @@
 """Leaving out the models that add least for the time that they take to predict."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+
+Shares = dict[int, float]
 
 
-def trimmed(
-    shares: Mapping[int, float],
-    costs: Mapping[int, float],
-    n_models: Mapping[int, int],
-    limit: float,
-) -> tuple[dict[int, float], dict[int, int]]:
-    """The members that remain with their weights, and how many models each keeps.
+def affordable_members(
+    shares: Shares, costs: Mapping[int, float], limit: float, error: Callable[[Shares], float]
+) -> Shares:
+    """The members that remain, with their weights. `error` is the held-out one of any blend.
 
-    `costs` are those of one model of each member, and their total is to stay under `limit`. The
-    heaviest member always keeps one.
+    `costs` are those of one model of each member, and their total is to stay under `limit`. But a
+    member that alone is better than those who remain is preferred to them, whatever it costs.
     """
-    members = sorted(shares, key=lambda member: -shares[member])
-    while len(members) > 1 and sum(costs[member] for member in members) > limit:
-        members.remove(
-            min(members[1:], key=lambda member: shares[member] / (costs[member] + 1e-12))
-        )
-    counts, left = dict.fromkeys(members, 1), limit - sum(costs[member] for member in members)
+
+    def filled(dearest: float) -> Shares:
+        """The heaviest members that fit, of those that cost no more than this."""
+        members, left = [], limit
+        for member in sorted(shares, key=lambda member: -shares[member]):
+            if costs[member] <= min(dearest, left):
+                members.append(member)
+                left -= costs[member]
+        total = sum(shares[member] for member in members)
+        return {member: shares[member] / total for member in members}
+
+    if len(whole := filled(limit)) == len(shares):
+        return whole
+    # A slow member may be worth less than the quick ones that it would crowd out.
+    blends = [blend for member in shares if (blend := filled(costs[member]))]
+    return min([*blends, *({member: 1.0} for member in shares)], key=error)
+
+
+def model_counts(
+    shares: Shares, costs: Mapping[int, float], n_models: Mapping[int, int], limit: float
+) -> dict[int, int]:
+    """How many of its models each member keeps: one, and more while `limit` allows."""
+    counts, left = dict.fromkeys(shares, 1), limit - sum(costs[member] for member in shares)
 
     def worth(member: int) -> float:
         """A member adds to the blend's variance its squared weight over its number of models."""
@@ -27,8 +43,7 @@ def trimmed(
             shares[member] ** 2 / (counts[member] * (counts[member] + 1)) / (costs[member] + 1e-12)
         )
 
-    while open_ := [m for m in members if counts[m] < n_models[m] and costs[m] <= left]:
+    while open_ := [m for m in shares if counts[m] < n_models[m] and costs[m] <= left]:
         counts[best := max(open_, key=worth)] += 1
         left -= costs[best]
-    total = sum(shares[member] for member in members)
-    return {member: shares[member] / total for member in members}, counts
+    return counts

@@ -39,7 +39,6 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor, NewtonSketchLogistic
 from sklearn_budget._blend import fold
-from sklearn_budget._blend.trimming import trimmed
 from sklearn_budget.plot import LeaderboardDisplay
 
 FAMILIES = ["boosting", "kernel", "linear", "forest"]
@@ -545,13 +544,6 @@ def test_a_finished_search_is_read_back_from_its_checkpoint(tmp_path):
 
 def test_it_works_in_cross_val_score():
     assert cross_val_score(BudgetRegressor(models=["linear"], cv=2), FRAME, Y, cv=2).min() > 0.7
-
-
-def test_the_models_that_add_least_for_their_time_to_predict_are_left_out():
-    shares, costs, n_models = {1: 0.5, 2: 0.25, 3: 0.25}, {1: 2, 2: 0.1, 3: 9}, {1: 8, 2: 3, 3: 8}
-    assert trimmed(shares, costs, n_models, 100) == (shares, n_models)
-    assert trimmed(shares, costs, n_models, 7) == ({1: 2 / 3, 2: 1 / 3}, {1: 3, 2: 3})
-    assert trimmed(shares, costs, n_models, 1) == ({1: 1}, {1: 1})
 
 
 @pytest.mark.parametrize("budget", [4, 4.01])

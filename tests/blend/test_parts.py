@@ -12,6 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn_budget._blend import forest
 from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.sharpening import best_power, class_shares, sharpened
+from sklearn_budget._blend.trimming import affordable_members, model_counts
 from sklearn_budget._search.models import Held
 from sklearn_budget._search.trials import FINAL, Outcome
 
@@ -100,3 +101,29 @@ def test_the_rounds_for_all_rows_do_not_follow_those_of_samples():
 def test_the_time_of_a_model_of_all_rows_is_not_scaled_by_the_rounds_of_others():
     fold, final = {"n_rounds": 500, "row_time": 1.0}, {"n_rounds": 2, "row_time": 1.1}
     assert holding((0, 70, fold), (FINAL, 80, final)).row_time(7) == 1.1
+
+
+def independent(variances):
+    """The error of a blend whose members err independently."""
+    return lambda shares: sum(share**2 * variances[member] for member, share in shares.items())
+
+
+@pytest.mark.parametrize(
+    ("variances", "limit", "expected"),
+    [
+        ([1, 1, 1], 20, {0: 0.4, 1: 0.3, 2: 0.3}),
+        ([1, 1, 1], 10, {1: 0.5, 2: 0.5}),  # the heaviest would leave no time for any other
+        ([0.1, 1, 1], 5, {0: 1.0}),  # it is too slow, but the others are no match for it
+    ],
+)
+def test_members_are_left_out_by_the_error_that_they_save(variances, limit, expected):
+    shares, costs = {0: 0.4, 1: 0.3, 2: 0.3}, {0: 9.5, 1: 2, 2: 1}
+    kept = affordable_members(shares, costs, limit, independent(variances))
+    assert kept == pytest.approx(expected)
+
+
+def test_a_member_keeps_as_many_models_as_are_worth_their_time():
+    shares, costs, n_models = {1: 2 / 3, 2: 1 / 3}, {1: 2, 2: 0.1}, {1: 8, 2: 3}
+    assert model_counts(shares, costs, n_models, 100) == n_models
+    assert model_counts(shares, costs, n_models, 7) == {1: 3, 2: 3}
+    assert model_counts(shares, costs, n_models, 1) == {1: 1, 2: 1}
