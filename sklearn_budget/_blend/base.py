@@ -27,6 +27,7 @@ from .._search.loop import run_trials
 from .._search.progress import Progress
 from .._search.running.executors import Executor, choose_executor
 from .._search.running.runner import Runner
+from .._search.trials import FINAL
 from .._stored import Stored
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from . import report
@@ -165,7 +166,8 @@ class BudgetedBlend(Stored, BaseEstimator):
             return budget.left + 0.6 * budget.overtime > 2 * blender.scoring_seconds
 
         # Members that have been fitted again on all rows are not exchanged for others.
-        shares = blend.weights if planner.refits else blender.refined(trials, blend, has_time)
+        refits = planner.models.refits
+        shares = blend.weights if refits else blender.refined(trials, blend, has_time)
         shares, kept = planner.trimmed(shares, blend.depth)
         best_score = blender.score(trials, shares, blend.depth)
         self.leaderboard_ = report.leaderboard(planner, history, shares, blend.depth, has_time)
@@ -193,10 +195,10 @@ class BudgetedBlend(Stored, BaseEstimator):
             text = f"{len(failed)} fits failed, and were left out. The first, of {family}: {error}"
             due.append((FitFailedWarning, text))
         rows = self.leaderboard_["n_samples"][: len(self.weights_)].min()
-        if planner.refits and rows < n_rows:
-            text = (
-                f"There was no time to fit again on all {n_rows:,} rows, so a model has {rows:,}."
-            )
+        if planner.models.refits and rows < n_rows:
+            has_failed = any(trial.split == FINAL for trial in failed)
+            cause = "A fit failed" if has_failed else "There was no time to fit again"
+            text = f"{cause} on all {n_rows:,} rows, so a model has {rows:,}."
             due.append((PartialRefitWarning, text))
         for category, text in [*due, *messages.checkpoint_warnings(runner)]:
             messages.warn(text, category, stacklevel=4)

@@ -20,6 +20,8 @@ from .sharpening import LEAST_CHANCE, best_power, sharpened
 
 #: For each candidate, its trial on each split.
 Trials = dict[int, dict[int, Trial]]
+#: For each member of a blend, its weight. They sum to 1.
+Shares = dict[int, float]
 #: Of predictions for some rows, given with their numbers. Higher is better.
 Scorer = Callable[[Array, Array], float]
 
@@ -53,7 +55,7 @@ class Blend:
     An error is the log loss or the RMSE. `errors` has that of each candidate that was considered.
     """
 
-    weights: dict[int, float]
+    weights: Shares
     depth: int
     error: float
     errors: dict[int, float]
@@ -140,7 +142,7 @@ class Blender:
             self._errors[key] = float(self._error_of(terms, weights))
         return self._errors[key]
 
-    def error_by_shares(self, trials: Trials, depth: int) -> Callable[[dict[int, float]], float]:
+    def error_by_shares(self, trials: Trials, depth: int) -> Callable[[Shares], float]:
         """The log loss or RMSE of a blend, as a function of its weights that is quick to repeat."""
         y, weights = self._targets(depth)
 
@@ -148,7 +150,7 @@ class Blender:
         def terms(candidate: int) -> Array:
             return row_terms(self._predicted(trials[candidate], depth), y)
 
-        def error(shares: dict[int, float]) -> float:
+        def error(shares: Shares) -> float:
             blended: Any = sum(share * terms(candidate) for candidate, share in shares.items())
             return float(self._error_of(blended, weights))
 
@@ -194,7 +196,7 @@ class Blender:
         self._blends[key] = Blend(shares, depth, float(min(path)), errors)
         return self._blends[key]
 
-    def score(self, trials: Trials, shares: dict[int, float], depth: int) -> float:
+    def score(self, trials: Trials, shares: Shares, depth: int) -> float:
         """By the user's scorer, or else minus the log loss or the squared error."""
         key = tuple((self._key(trials[c], depth), share) for c, share in shares.items())
         if key not in self._scores:
@@ -214,9 +216,7 @@ class Blender:
         if self._scorer is not None and not self.scoring_seconds:
             self.score(trials, blend.weights, blend.depth)
 
-    def refined(
-        self, trials: Trials, blend: Blend, has_time: Callable[[], bool]
-    ) -> dict[int, float]:
+    def refined(self, trials: Trials, blend: Blend, has_time: Callable[[], bool]) -> Shares:
         """Move the weights towards whichever candidate raises the user's score, while one does."""
         shares = blend.weights
         if self._scorer is None or self._single or not has_time():

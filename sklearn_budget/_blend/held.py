@@ -6,8 +6,8 @@ from statistics import fmean, median
 
 from .._search.models import Held
 from .._search.trials import FINAL, Trial
-from .blending import Trials, by_candidate
-from .trimming import Shares, affordable_members, model_counts
+from .blending import Shares, Trials, by_candidate
+from .trimming import affordable_members, model_counts
 
 
 class FoldModels:
@@ -36,9 +36,12 @@ class FoldModels:
     def keep_only(self, candidates: Collection[int]) -> None:
         self.held = {key: model for key, model in self.held.items() if key[0] in candidates}
 
+    def _of_splits(self, candidate: int) -> list[Held]:
+        return [m for (own, split), m in self.held.items() if own == candidate and split != FINAL]
+
     def of_folds(self, candidate: int) -> list[Held]:
         """Without those of a sample, or of early splits in time, which have seen too little."""
-        own = [m for key, m in self.held.items() if key[0] == candidate and key[1] != FINAL]
+        own = self._of_splits(candidate)
         most = max(model.trial.n_samples for model in own)
         return [model for model in own if model.trial.n_samples >= 0.6 * most]
 
@@ -77,8 +80,8 @@ class FoldModels:
         Only one fold's model was timed, and any of all the rows. A booster's others differ from
         them by their rounds.
         """
-        folds = [m for key, m in self.held.items() if key[0] == candidate and key[1] != FINAL]
-        timed = max((m.trial.outcome for m in folds), key=lambda outcome: outcome.row_time)
+        outcomes = [model.trial.outcome for model in self._of_splits(candidate)]
+        timed = max(outcomes, key=lambda outcome: outcome.row_time)
         used = [model.trial for model in self.of(candidate)]
         growth = fmean(t.outcome.n_rounds for t in used) / timed.n_rounds if timed.n_rounds else 1
         # That of all the rows may be the only one to be kept.

@@ -15,7 +15,7 @@ from .._search.models import Held
 from .._search.samples import Samples
 from .._search.space import Space
 from .._search.trials import FINAL, History, Trial
-from .blending import Blend, Blender, Trials, by_candidate
+from .blending import Blend, Blender, Shares, Trials, by_candidate
 from .families import Family
 from .held import FoldModels
 from .proposals import propose
@@ -28,7 +28,6 @@ from .sizing import (
     is_kernel,
     keeps_time,
 )
-from .trimming import Shares
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and if the
 # family has all the weight.
@@ -77,7 +76,7 @@ class BlendPlanner:
         self.families = {family.name: family for family in families}
         self._space, self._portfolios, self._samples = space, portfolios, samples
         self._test_sizes, self.sizing, self.blender = test_sizes, sizing, blender
-        self.models, self._slots, self.refits = models, slots, models.refits
+        self.models, self._slots = models, slots
         self._order, self._exhausted = samples.splits.order, set[str]()
         self._is_small = samples.n_rows < _FEW_ROWS
         self._considered: set[int] = set()  # for a blend
@@ -244,7 +243,7 @@ class BlendPlanner:
     def _improvement(self, blend: Blend, left: float) -> Trial | None:
         if self._is_refitting:  # the members must not change now
             return None
-        if self.refits:
+        if self.models.refits:
             due = [c for c in blend.weights if (c, FINAL) not in self.models.held]
             left -= min(1.3 * sum(map(self._refit_seconds, due)), 0.5 * self.sizing.budget)
         depth, scored = max(blend.depth, self.sizing.depth), by_candidate(self._history)
@@ -271,7 +270,7 @@ class BlendPlanner:
         A booster that was short of time on its folds can finish, since it is told its rounds.
         """
         n_rows = self._samples.n_rows
-        if self.refits or candidate in self._refitted or before.rows < n_rows:
+        if self.models.refits or candidate in self._refitted or before.rows < n_rows:
             return None
         outcomes = [model.trial.outcome for model in self.models.of_folds(candidate)]
         if all(outcome.was_hurried and not outcome.n_rounds for outcome in outcomes):
@@ -297,7 +296,7 @@ class BlendPlanner:
                 yield option(weight * gain, candidate, FINAL, whole)
             split = self._missing_split(candidate, len(self._order))
             if split is not None and 1.1 * before.cost < left:
-                count = self._order.index(split) + (not self.refits)
+                count = self._order.index(split) + (not self.models.refits)
                 yield option(weight * _averaging_gain(count), candidate, split, before)
             past = self._history[candidate]
             is_busy = any(trial.candidate == candidate for trial in self._running)
@@ -316,7 +315,7 @@ class BlendPlanner:
         )
         counts = Counter(self._family(candidate).name for candidate in shown)
         # Time is left for a fit on all rows, unless that would take much from each split's.
-        n_turns = math.ceil(depth / self._slots) + (depth > 2 and not self.refits)
+        n_turns = math.ceil(depth / self._slots) + (depth > 2 and not self.models.refits)
         for name, family in self.families.items():
             if name in self._exhausted or (counts[name] and self.n_idle >= _IDLE):
                 continue
@@ -360,7 +359,7 @@ class BlendPlanner:
 
     def _refit(self, blend: Blend, left: float) -> Trial | None:
         """The heaviest member that has no fit on all rows yet, once the comparison is over."""
-        if not self.refits or any(trial.split != FINAL for trial in self._running):
+        if not self.models.refits or any(trial.split != FINAL for trial in self._running):
             return None
         due = blend.weights.keys() - self._refitted
         for candidate in sorted(due, key=lambda c: -blend.weights[c]):

@@ -14,7 +14,7 @@ _FIRST_SHARE = 0.1  # of the budget
 # at least so many seconds, which is what a kernel model needs to tune itself.
 _EASE, _LEAST_SECONDS = 3.0, 1.1
 _SHARE = 0.33
-_JUDGED_ROWS = 1000
+_JUDGED_ROWS = 1000  # held out over all splits: enough to compare candidates on
 _LONGEST = 0.6  # of the budget, for any one fit
 _FURTHEST = 4  # times the rows seen, for a fit that cannot stop itself
 _SHORTEST_KERNEL = 0.5  # seconds

@@ -26,7 +26,7 @@ from .recipes import Made, Order, Recipe
 from .schema import MatrixLayout
 from .views import make_table, make_view
 
-_TIMED_ROWS = 800
+_TIMED_ROWS, _CHECKED_ROWS = 800, 20
 _NOT_FINITE = "Its predictions hold NaN or infinity."
 
 
@@ -63,8 +63,11 @@ class FoldProcedure:
             outcome = (
                 Outcome("fitted") if task.test is None else self._judge(job, task, fold, model)
             )
-            is_timed = task.predict and outcome.status != "failed"
-            row_time = self._row_time(job, task, model) if is_timed else 0.0
+            row_time = 0.0
+            if task.predict and outcome.status != "failed":
+                row_time = self._row_time(job, task, model)
+            elif task.test is None:  # it has predicted nothing yet, and will be the only model
+                self._check_predictions(model, job.X[np.asarray(task.train)[:_CHECKED_ROWS]])
             stored = cloudpickle.dumps(vars(model))
         except BudgetTooSmallError:  # of a kernel model, which was given too little time
             return Result(Outcome("timeout"))
@@ -154,6 +157,10 @@ class FoldProcedure:
         loss = mean_loss(terms, None if weights is None else weights[task.test], self.n_classes > 0)
         return Outcome("scored", -float(loss), predictions=predicted)
 
+    def _check_predictions(self, model: FoldModel, rows: Any) -> None:
+        if not np.isfinite(model.predict(rows, self.layout)).all():
+            raise ValueError(_NOT_FINITE)
+
     def _row_time(self, job: Job, task: Task, model: FoldModel) -> float:
         """What one more row costs to predict, without what any call costs.
 
@@ -163,8 +170,7 @@ class FoldProcedure:
 
         def seconds(n_rows: int) -> float:
             rows, began = job.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
-            if not np.isfinite(model.predict(rows, self.layout)).all():
-                raise ValueError(_NOT_FINITE)
+            self._check_predictions(model, rows)
             return time.perf_counter() - began
 
         known, n_rows = np.asarray(task.train if task.test is None else task.test), _TIMED_ROWS

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-Shares = dict[int, float]
+from .blending import Shares
 
 
 def affordable_members(

@@ -39,6 +39,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor, NewtonSketchLogistic
 from sklearn_budget._blend import fold
+from sklearn_budget.exceptions import PartialRefitWarning
 from sklearn_budget.plot import LeaderboardDisplay
 
 FAMILIES = ["boosting", "kernel", "linear", "forest"]
@@ -311,6 +312,7 @@ def test_each_folds_encoding_is_made_once(monkeypatch):
     monkeypatch.setattr(fold, "learn_table", learn := Mock(wraps=fold.learn_table))
     model = BudgetRegressor(models=["linear", "forest"], cv=3, random_state=0).fit(FRAME, Y)
     assert (model.history_["split"] >= 0).sum() == 9
+    assert (model.history_["split"] < 0).sum() == len(model.weights_)
     assert learn.call_count == 3 + 1  # the splits, and all rows
 
 
@@ -342,6 +344,18 @@ def test_a_model_of_all_rows_that_predicts_nan_is_left_out():
     X, y = numbers()
     with pytest.warns(FitFailedWarning, match="NaN or infinity"):
         model = BudgetRegressor(models={"spoilt": (_SpoiltByManyRows(), {})}, cv=2).fit(X, y)
+    assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("settings", [{"cv": 2, "ensemble": False}, {"cv": TimeSeriesSplit(2)}])
+def test_a_refit_that_predicts_nan_does_not_replace_the_models_of_the_folds(settings):
+    X, y = numbers()
+    model = BudgetRegressor(models={"spoilt": (_SpoiltByManyRows(), {})}, **settings)
+    with (
+        pytest.warns(FitFailedWarning, match="NaN or infinity"),
+        pytest.warns(PartialRefitWarning, match="A fit failed on all 120 rows"),
+    ):
+        model.fit(X, y)
     assert model.score(X, y) > 0.9
 
 

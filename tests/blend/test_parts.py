@@ -63,16 +63,6 @@ def test_the_unit_of_small_weights_does_not_change_the_power():
     )
 
 
-@pytest.mark.parametrize(("rounds", "expected"), [((100, 200, 300), 2.0), ((0, 0, 0), 1.0)])
-def test_the_time_to_predict_follows_the_rounds_of_folds_that_were_not_timed(rounds, expected):
-    models = FoldModels(refits=False)
-    for split, n_rounds in enumerate(rounds):
-        outcome = Outcome("scored", row_time=float(split == 0), n_rounds=n_rounds)
-        trial = SimpleNamespace(candidate=7, split=split, n_samples=50, outcome=outcome)
-        models.add(Held(trial, bytes, 0.0))
-    assert models.row_time(7) == expected
-
-
 def holding(*fits):
     """The models of one candidate, each given by its split, its rows and its outcome's fields."""
     models = FoldModels(refits=False)
@@ -81,6 +71,12 @@ def holding(*fits):
         trial = SimpleNamespace(candidate=7, split=split, n_samples=n_samples, outcome=outcome)
         models.add(Held(trial, bytes, 0.0))
     return models
+
+
+@pytest.mark.parametrize(("rounds", "expected"), [((100, 200, 300), 2.0), ((0, 0, 0), 1.0)])
+def test_the_time_to_predict_follows_the_rounds_of_folds_that_were_not_timed(rounds, expected):
+    fits = [(s, 50, {"row_time": float(s == 0), "n_rounds": n}) for s, n in enumerate(rounds)]
+    assert holding(*fits).row_time(7) == expected
 
 
 @pytest.mark.parametrize(
