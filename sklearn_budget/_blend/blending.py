@@ -50,7 +50,7 @@ def by_candidate(trials: Iterable[Trial]) -> Trials:
 
 @dataclass(frozen=True)
 class Blend:
-    """`weights` sum to 1. They were chosen on the first `depth` splits, where it has this `error`.
+    """`weights` were chosen on the first `depth` splits, where it has this `error`.
 
     An error is the log loss or the RMSE. `errors` has that of each candidate that was considered.
     """

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._design import Array
 from .._search.trials import FINAL, History
-from .blending import Blend, by_candidate
+from .blending import Blend, Shares, by_candidate
 from .families import own_settings
 from .planner import BlendPlanner
 
@@ -20,7 +20,7 @@ _NOTABLE = 0.005  # of the error
 def leaderboard(
     planner: BlendPlanner,
     history: History,
-    shares: dict[int, float],
+    shares: Shares,
     depth: int,
     has_time: Callable[[], bool],
 ) -> Columns:

@@ -342,15 +342,17 @@ class _SpoiltByManyRows(LinearRegression):
 
 def test_a_model_of_all_rows_that_predicts_nan_is_left_out():
     X, y = numbers()
+    model = BudgetRegressor(models={"spoilt": (_SpoiltByManyRows(), {})}, cv=2, random_state=0)
     with pytest.warns(FitFailedWarning, match="NaN or infinity"):
-        model = BudgetRegressor(models={"spoilt": (_SpoiltByManyRows(), {})}, cv=2).fit(X, y)
+        model.fit(X, y)
     assert model.score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("settings", [{"cv": 2, "ensemble": False}, {"cv": TimeSeriesSplit(2)}])
 def test_a_refit_that_predicts_nan_does_not_replace_the_models_of_the_folds(settings):
     X, y = numbers()
-    model = BudgetRegressor(models={"spoilt": (_SpoiltByManyRows(), {})}, **settings)
+    models = {"spoilt": (_SpoiltByManyRows(), {})}
+    model = BudgetRegressor(models=models, random_state=0, **settings)
     with (
         pytest.warns(FitFailedWarning, match="NaN or infinity"),
         pytest.warns(PartialRefitWarning, match="A fit failed on all 120 rows"),
