@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from ._checks import check_number
+from ._common.checks import check_number
+from ._common.stored import Stored
 from ._design import Array
-from ._stored import Stored
 
 __all__ = ["Box", "L1Ball", "L2Ball", "NuclearBall", "Simplex"]
 

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._checks import check_option
+from ._common.checks import check_option
+from ._common.inputs import check_weights, dispatched, gathered, one_row
+from ._common.wrappers import column_names, final_input, final_model
 from ._design import Array, is_dask
-from ._inputs import check_weights, dispatched, gathered, one_row
 from ._linear.base import LinearModel
 from ._linear.covariance import FittedLoss, standard_errors
 from ._linear.datafit import Datafit, SquaredError
@@ -19,7 +20,6 @@ from ._linear.penalised import PenalisedModel
 from ._linear.penalty import ElasticNet, QuadraticPenalty
 from ._linear.schedule import LARGEST_FACTOR
 from ._linear.solution import to_shifted
-from ._wrappers import column_names, final_input, final_model
 from .losses import Binomial, Tweedie
 
 __all__ = ["summary"]

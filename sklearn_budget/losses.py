@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit, logit, xlogy
 from sklearn.base import BaseEstimator
 
-from ._checks import check_number
+from ._common.checks import check_number
+from ._common.stored import Stored
 from ._design import Array
-from ._stored import Stored
 
 __all__ = ["Binomial", "Gamma", "Huber", "Loss", "NegativeBinomial", "Poisson", "Tweedie"]
 

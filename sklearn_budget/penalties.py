@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ._checks import check_number
-from ._stored import Stored
+from ._common.checks import check_number
+from ._common.stored import Stored
 
 __all__ = ["DimensionPenalty", "FastDimensionPenalty", "NormPenalty"]
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from ._common.extras import require
+from ._common.wrappers import column_names, final_input, layers
 from ._design import Array
-from ._extras import require
 from ._linear.cv.base import standard_error
 from ._linear.path.ridge_function import sketched_ridge_path
 from ._search.effects import are_numbers, scores_by_parameter
-from ._wrappers import column_names, final_input, layers
 
 __all__ = [
     "BudgetDisplay",

@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.linalg import eigh, hadamard
 from sklearn.base import BaseEstimator
 
-from ._checks import check_integer
+from ._common.checks import check_integer
+from ._common.stored import Stored
 from ._design import Array, Design, RowSelection, TiledDesign, gram_of, spans
-from ._stored import Stored
 
 __all__ = ["SRHT", "CountSketch", "Gaussian", "Leverage", "SparseSign", "Uniform"]
 

@@ -6,14 +6,14 @@ Their names and settings are public. How a search drives them is not.
 import math
 from dataclasses import dataclass
 
-from ._checks import check_number, check_option
+from ._common.checks import check_number, check_option
+from ._common.stored import Stored
 from ._search.planning.auto import AutoAllocator
 from ._search.planning.bandit import BanditAllocator
 from ._search.planning.coarse import CoarseAllocator, FastRateAllocator
 from ._search.planning.costs import Costs
 from ._search.planning.problem import Allocator, Problem
 from ._search.planning.uniform import UniformAllocator
-from ._stored import Stored
 
 __all__ = ["Bandit", "Coarse", "FastRate", "Uniform"]
 

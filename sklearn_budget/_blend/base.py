@@ -16,9 +16,10 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_directory, check_flag, check_integer, check_number
+from .._common.checks import check_directory, check_flag, check_integer, check_number
+from .._common.extras import require_installed
+from .._common.stored import Stored
 from .._design import Array
-from .._extras import require_installed
 from .._search import messages
 from .._search.budget import Budget, Clock
 from .._search.fingerprint import folder_for
@@ -28,7 +29,6 @@ from .._search.progress import Progress
 from .._search.running.executors import Executor, choose_executor
 from .._search.running.runner import Runner
 from .._search.trials import FINAL
-from .._stored import Stored
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from . import report
 from .assembly import assemble

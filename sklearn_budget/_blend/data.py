@@ -10,10 +10,10 @@ from sklearn.base import is_classifier
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._common.extras import require
+from .._common.inputs import check_weights
 from .._design import Array
-from .._extras import require
 from .._frames import is_frame
-from .._inputs import check_weights
 from .._search.budget import Budget
 from .._search.splits import Splits
 from .._search.strata import numbered

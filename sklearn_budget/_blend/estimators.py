@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from .._common.outputs import Classifier, Regressor
 from .._design import Array
-from .._outputs import Classifier, Regressor
 from .base import BudgetedBlend
 
 

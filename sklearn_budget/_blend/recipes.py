@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-from .._advice import without_advice
+from .._common.advice import without_advice
+from .._common.extras import require
 from .._design import Array, without_compiler
 from .._design.threads import thread_cap
-from .._extras import require
 from .._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from .._kernel.regressor import EarlyStoppedKernelBoost
 from .._linear.cv.ridge import SketchedRidgeCV

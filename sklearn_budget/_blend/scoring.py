@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
+from .._common.scorers import weights_for
 from .._design import Array
-from .._scorers import weights_for
 from .._search.budget import Budget
 from .._search.patience import OutOfTimeError, within
 from .blending import Scorer

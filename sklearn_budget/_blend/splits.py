@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from .._checks import check_integer
+from .._common.checks import check_integer
 from .._design import Array
 from .._search.splits import Splits
 

@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from .._common.extras import require
 from .._design import Array
-from .._extras import require
 from .._search.reuse.cache import Cache
 from .._search.running.job import Job, Result, Task, failure
 from .._search.trials import Outcome

@@ -24,8 +24,8 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
+from .._common.extras import require
 from .._design import Array
-from .._extras import require
 from .schema import MatrixLayout
 
 State = dict[str, Any]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
+from .._common.extras import require
 from .rowwise import Array
 
 DEVICE_ENTRIES = 2**24  # in a tile: enough to keep a GPU busy between two waits for it

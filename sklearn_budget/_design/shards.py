@@ -17,8 +17,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._extras import require
-from .._graphs import Sealed, allow_large_graphs
+from .._common.extras import require
+from .._common.graphs import Sealed, allow_large_graphs
 from .rowwise import Array
 from .sparse import without_duplicates
 from .storage import RemoteRows

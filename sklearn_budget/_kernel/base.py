@@ -13,11 +13,11 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _losses
-from .._advice import advise
-from .._checks import check_generator, check_integer
+from .._common import loss_functions
+from .._common.advice import advise
+from .._common.checks import check_generator, check_integer
+from .._common.progress import Bar
 from .._design import Array, DeviceMatrix, spans
-from .._progress import Bar
 from .boosting import BoostingOptions, boost_squared, boost_stepwise
 from .costs import WorkModel
 from .diagnostics import warn_if_autocorrelated
@@ -79,10 +79,10 @@ class KernelBoost(Settings):
             rng=check_generator(self.random_state),
             say=partial(bar.approach, 0.7, 0.3),
         )
-        if objective.loss is _losses.HUBER:
+        if objective.loss is loss_functions.HUBER:
             objective = with_huber_bend(objective, spectrum)
         options = self._options(spectrum, objective, partial(bar.approach, 1, 0.1), plan)
-        if objective.loss is _losses.SQUARED_ERROR:
+        if objective.loss is loss_functions.SQUARED_ERROR:
             path, evidence = boost_squared(spectrum, objective.data, options)
         else:
             path, evidence = boost_stepwise(spectrum, objective, options)
@@ -135,7 +135,9 @@ class KernelBoost(Settings):
     ) -> tuple[Tuned, float]:
         """The kernel and its rank, and the rounding error that the user's own kernel shows."""
         objective = self._objective(sample)
-        if objective.loss is _losses.HUBER:  # whose outliers must not steer the tuning either
+        if (
+            objective.loss is loss_functions.HUBER
+        ):  # whose outliers must not steer the tuning either
             sample = sample.at(np.arange(len(sample.rows)), objective.inlier_weights())
         if not self._learns_metric:
             kernel = fixed_kernel(kernel, self.gamma, sample, intercept=self.fit_intercept)
@@ -186,7 +188,7 @@ class KernelBoost(Settings):
             uneven = sample.size < sample.counts.sum() / 2
             validating = bool(sample.splits) or is_classifier(self) or uneven
         # Chasing an outlier lowers Huber's training loss without end, so every rule needs folds.
-        validating |= objective.loss is _losses.HUBER and self.stopping is not None
+        validating |= objective.loss is loss_functions.HUBER and self.stopping is not None
         noise = self.noise_std
         return BoostingOptions(
             float(rate),

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from .. import _losses
+from .._common import loss_functions
 from .._design import Array, spans
 from .implicit import BoostingState, ImplicitSteps
 from .objectives import ScaledLoss
@@ -91,7 +91,7 @@ def boost_stepwise(
 
     def traced() -> Trace:
         trace = _trace(spectrum, objective, options, np.array(steps, dtype=float), states)
-        return _without_outliers(trace) if objective.loss is _losses.HUBER else trace
+        return _without_outliers(trace) if objective.loss is loss_functions.HUBER else trace
 
     for step, state in _averaged(stepper, iterates) if options.average else iterates:
         steps.append(step)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from .._classes import (
+from .._common.classes import (
     NEVER,
     ScoringClassifier,
     check_class_weight,

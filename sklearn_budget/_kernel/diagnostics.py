@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._advice import advise
+from .._common.advice import advise
 from .._design import Array
 from .sample import Sample
 from .trace import Trace

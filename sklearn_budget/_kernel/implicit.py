@@ -14,9 +14,9 @@ from functools import partial
 
 import numpy as np
 
-from .. import _losses
+from .._common import loss_functions
+from .._common.lbfgs import lbfgs_solve
 from .._design import Array, map_ranges
-from .._lbfgs import lbfgs_solve
 from .objectives import ScaledLoss
 from .sample import Split
 from .spectrum import Spectrum
@@ -45,13 +45,13 @@ class BoostingState:
 
 
 def _respond(
-    loss: _losses.ArrayLoss, start: Array, z: Array, data: Array, train: Array, test: Array
+    loss: loss_functions.ArrayLoss, start: Array, z: Array, data: Array, train: Array, test: Array
 ) -> tuple[Array, Array]:
     # Arrays are laid out as (output, path, row), since numpy is slow along a short last axis.
     k, paths, weights = len(start), train.shape[1], train.T
     value, slope, curvature = loss(z.T.reshape(k, -1).T + start, np.tile(data.T, paths).T)
     assert curvature is not None
-    if loss == _losses.SOFTMAX:
+    if loss == loss_functions.SOFTMAX:
         curvature *= 1 - curvature
     value, slope = value.reshape(paths, -1), slope.T.reshape(k, paths, -1)
     sums = [

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import solve
 
-from .. import _losses
+from .._common import loss_functions
 from .._design import Array, by_row
 from .effects import AdditiveModel
 from .encoding import additive_terms, robust_encoding
@@ -89,7 +89,9 @@ def _held_out(
         places = np.arange(0, len(Y), len(Y) // _most_rows(sample) + 1)
         residuals = Y[places] - spectrum.factor.values_on(some := sample.fetched(places), coef)
         return some, Y[places] - residuals / (1 - dof / sample.size)
-    if objective.loss is _losses.HUBER:  # which is least squares on targets pulled in to its bend
+    if (
+        objective.loss is loss_functions.HUBER
+    ):  # which is least squares on targets pulled in to its bend
         fitted = spectrum.factor.tiles.values(coef)
         spectrum = spectrum.with_targets(Y := fitted + np.clip(Y - fitted, -1, 1))
     ridge = equivalent_ridge(spectrum, dof)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import _losses
+from .._common import loss_functions
 from .._design import Array
 from .sample import Sample
 from .spectrum import Spectrum
@@ -23,7 +23,7 @@ class ScaledLoss:
     `steepest` bounds the curvature. `least_dispersion` is 0 where the noise level is free.
     """
 
-    loss: _losses.ArrayLoss
+    loss: loss_functions.ArrayLoss
     data: Array
     stand_in: Array
     start: Array
@@ -56,7 +56,7 @@ def _squared_error(sample: Sample, intercept: bool) -> ScaledLoss:
     offset = y[0] + sample.weights @ (y - y[0]) if intercept else np.zeros(y.shape[1])
     unit = _root_mean_squares(y - offset, sample.weights)
     Y = (y - offset) / unit
-    return ScaledLoss(_losses.SQUARED_ERROR, Y, Y, np.zeros(y.shape[1]), offset, unit)
+    return ScaledLoss(loss_functions.SQUARED_ERROR, Y, Y, np.zeros(y.shape[1]), offset, unit)
 
 
 def _huber(sample: Sample, intercept: bool) -> ScaledLoss:
@@ -66,7 +66,9 @@ def _huber(sample: Sample, intercept: bool) -> ScaledLoss:
     reach = 2 * np.quantile(abs(y - offset), 0.75, axis=0, weights=weights, method="inverted_cdf")
     unit = np.where(reach > 0, reach, _root_mean_squares(y - offset, weights))
     Y = (y - offset) / unit
-    return ScaledLoss(_losses.HUBER, Y, np.clip(Y, -1.5, 1.5), np.zeros(y.shape[1]), offset, unit)
+    return ScaledLoss(
+        loss_functions.HUBER, Y, np.clip(Y, -1.5, 1.5), np.zeros(y.shape[1]), offset, unit
+    )
 
 
 def with_huber_bend(objective: ScaledLoss, spectrum: Spectrum) -> ScaledLoss:
@@ -89,14 +91,14 @@ def with_huber_bend(objective: ScaledLoss, spectrum: Spectrum) -> ScaledLoss:
 
 
 def _classification(
-    two: _losses.ArrayLoss, many: _losses.ArrayLoss, odds_a_unit: float
+    two: loss_functions.ArrayLoss, many: loss_functions.ArrayLoss, odds_a_unit: float
 ) -> Callable[[Sample, bool], ScaledLoss]:
     def objective(sample: Sample, intercept: bool) -> ScaledLoss:
         shares = np.bincount(sample.strata, sample.weights)
         k, logs = len(shares), np.log(shares) * intercept
         Y = (sample.y == np.arange(k)) - (shares if intercept else 1 / k)
         Y /= np.sqrt(np.mean(sample.weights @ Y**2))
-        logistic = two is _losses.LOGISTIC
+        logistic = two is loss_functions.LOGISTIC
         if k == 2:
             start, unit = np.diff(logs) / odds_a_unit, np.array([odds_a_unit])
             steepest = 0.25 if logistic else 1.0
@@ -111,6 +113,8 @@ def _classification(
 
 REGRESSION = {"squared_error": _squared_error, "huber": _huber}
 CLASSIFICATION = {
-    "log_loss": _classification(_losses.LOGISTIC, _losses.SOFTMAX, 1.0),
-    "exponential": _classification(_losses.EXPONENTIAL, _losses.MULTICLASS_EXPONENTIAL, 2.0),
+    "log_loss": _classification(loss_functions.LOGISTIC, loss_functions.SOFTMAX, 1.0),
+    "exponential": _classification(
+        loss_functions.EXPONENTIAL, loss_functions.MULTICLASS_EXPONENTIAL, 2.0
+    ),
 }

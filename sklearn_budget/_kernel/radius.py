@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from .._checks import check_number
+from .._common.checks import check_number
 from .._design import Array
 
 

@@ -9,9 +9,9 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_number
+from .._common.checks import check_number
+from .._common.outputs import Regressor, follows_input
 from .._design import Array
-from .._outputs import Regressor, follows_input
 from .base import KernelBoost
 from .diagnostics import warn_of_wild_targets
 from .intervals import Calibration, calibrations

@@ -15,11 +15,11 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import check_flag, check_generator, check_integer, check_number, check_option
+from .._common.checks import check_flag, check_generator, check_integer, check_number, check_option
+from .._common.inputs import check_rows, check_training, check_weights, gathered
+from .._common.stored import Stored
 from .._design import Array, RemoteRows, without_duplicates
 from .._frames import Levels, coded, find_levels, is_frame, needs_coding, spell_numbers
-from .._inputs import check_rows, check_training, check_weights, gathered
-from .._stored import Stored
 from .columns import as_dense
 from .kernels import FORMS
 from .objectives import ScaledLoss

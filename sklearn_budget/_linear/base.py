@@ -11,12 +11,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_flag, check_generator, check_integer, check_number, check_option
+from .._common.checks import check_flag, check_generator, check_integer, check_number, check_option
+from .._common.inputs import check_finite, check_rows, check_training
+from .._common.offsets import check_offset
+from .._common.outputs import follows_input, scored
+from .._common.stored import Stored
 from .._design import Array, linear_predictor, make_design
-from .._inputs import check_finite, check_rows, check_training
-from .._offsets import check_offset
-from .._outputs import follows_input, scored
-from .._stored import Stored
 from ..sketches import _BY_NAME, _Sketch
 from .driver import Stopping
 from .hessian import Hessian

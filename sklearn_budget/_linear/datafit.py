@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .. import losses
+from .._common.loss_functions import SOFTMAX
 from .._design import Array
-from .._losses import SOFTMAX
 from .penalty import ElasticNet
 from .solution import Solution
 

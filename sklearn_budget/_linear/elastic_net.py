@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._checks import check_flag, check_option
+from .._common.checks import check_flag, check_option
+from .._common.inputs import check_weights
+from .._common.offsets import check_offset
 from .._design import Array
-from .._inputs import check_weights
-from .._offsets import check_offset
 from .base import LinearRegressor
 from .datafit import SquaredError
 from .least_squares import EXACT_SOLVERS

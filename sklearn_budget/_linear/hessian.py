@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import helmert
 
+from .._common.loss_functions import HALF_SQUARE, SOFTMAX_QUADRATIC
 from .._design import Array, Design, Rowwise, triangular_root
-from .._losses import HALF_SQUARE, SOFTMAX_QUADRATIC
 from .penalty import QuadraticPenalty
 
 # Takes a scale for each row, and returns S diag(scale) A for a fixed S.

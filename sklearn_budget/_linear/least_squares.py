@@ -6,8 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from .._common.loss_functions import SQUARED_ERROR
 from .._design import Array, Design, Rowwise, serial_blas
-from .._losses import SQUARED_ERROR
 from ..sketches import Uniform
 from .cg import KrylovStep, conjugate_gradient, heavy_ball
 from .driver import Iterate, run

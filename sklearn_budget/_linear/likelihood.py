@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._classes import NEVER
-from .._losses import LOGISTIC, SOFTMAX
+from .._common.classes import NEVER
+from .._common.loss_functions import LOGISTIC, SOFTMAX
 from .datafit import LogLoss
 from .descent import Descent
 from .driver import warn

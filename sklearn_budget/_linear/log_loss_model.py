@@ -11,12 +11,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_integer, check_option
-from .._classes import check_class_weight, class_factors, class_scores, encoded
+from .._common.checks import check_integer, check_option
+from .._common.classes import check_class_weight, class_factors, class_scores, encoded
+from .._common.inputs import check_weights
+from .._common.offsets import check_offset
+from .._common.outputs import follows_input, scored
 from .._design import Array
-from .._inputs import check_weights
-from .._offsets import check_offset
-from .._outputs import follows_input, scored
 from .datafit import LogLoss
 from .newton import SOLVERS
 from .penalised import Observations, PenalisedModel

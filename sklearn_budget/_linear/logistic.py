@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from .._checks import check_number
+from .._common.checks import check_number
 from .log_loss_model import LogLossModel
 from .path.following import FollowedPath
 from .penalised import SinglePenalty, check_l1_ratio

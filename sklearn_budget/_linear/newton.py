@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._common.lbfgs import lbfgs_solve
 from .._design import Array
-from .._lbfgs import lbfgs_solve
 from .cg import conjugate_gradient
 from .driver import Iterate
 from .factors import dots

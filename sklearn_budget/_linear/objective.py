@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .._common.loss_functions import SQUARED_ERROR
 from .._design import Array, Design, RowLoss, Rowwise
-from .._losses import SQUARED_ERROR
 from .driver import Iterate
 from .factors import EPSILON, dots
 from .hessian import UNUSED, AnyHessian, Hessian, SoftmaxHessian

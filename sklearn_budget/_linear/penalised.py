@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._checks import check_number
+from .._common.checks import check_number
 from .._design import Array
 from .base import LinearModel
 from .datafit import Datafit

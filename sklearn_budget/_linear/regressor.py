@@ -9,11 +9,11 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.metrics import d2_tweedie_score, r2_score
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 
-from .._checks import check_option
+from .._common.checks import check_option
+from .._common.inputs import check_weights
+from .._common.offsets import check_offset
+from .._common.outputs import follows_input, scored
 from .._design import Array
-from .._inputs import check_weights
-from .._offsets import check_offset
-from .._outputs import follows_input, scored
 from ..losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, _is_deviance
 from .datafit import Datafit
 from .newton import SOLVERS

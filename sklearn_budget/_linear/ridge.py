@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import check_flag
+from .._common.checks import check_flag
 from .compress import check_sketch_size
 from .non_empty import NonEmptyColumns
 from .path.following import SolvedPath, converges, is_strength

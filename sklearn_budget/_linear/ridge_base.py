@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
-from .._checks import check_number
+from .._common.checks import check_number
+from .._common.inputs import check_weights
+from .._common.offsets import check_offset
 from .._design import Array
-from .._inputs import check_weights
-from .._offsets import check_offset
 from .base import LinearRegressor
 from .compress import compress
 from .hessian import Hessian

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from .. import losses
+from .._common.loss_functions import LOGISTIC, ArrayLoss, Derivatives
 from .._design import Array, Fused
-from .._losses import LOGISTIC, ArrayLoss, Derivatives
 
 _BEYOND_BEND = 0.3  # the curvature that Huber's loss is given just beyond its bend
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_option
+from .._common.checks import check_option
 
 DIRECTIONS = {"increasing": 1, "decreasing": -1}
 

@@ -10,8 +10,8 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._offsets import takes_offset, with_offset
-from .._stored import Stored
+from .._common.offsets import takes_offset, with_offset
+from .._common.stored import Stored
 from .scoring import routing_enabled
 
 

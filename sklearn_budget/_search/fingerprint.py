@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats.distributions import rv_frozen
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
 
-from .._stored import Stored
+from .._common.stored import Stored
 from .installed import is_in_environment, is_installed
 from .sklearn_private import CONFIGURED
 

@@ -14,8 +14,8 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from .._checks import check_directory, check_flag, check_integer, check_number, check_option
-from .._offsets import is_offset, takes_offset
+from .._common.checks import check_directory, check_flag, check_integer, check_number, check_option
+from .._common.offsets import is_offset, takes_offset
 from .budget import Account, Budget, Clock
 from .messages import plain
 from .planning.problem import PerCandidate, Problem

@@ -1,6 +1,6 @@
 """A bar of the budget spent, with the best score so far."""
 
-from .._progress import Bar
+from .._common.progress import Bar
 from .budget import Budget
 from .trials import History
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterSampler
 
-from .._checks import check_integer, check_option
+from .._common.checks import check_integer, check_option
 from ..exceptions import BudgetTooSmallError
 from .base import BudgetedSearch
 from .budget import Budget

@@ -8,7 +8,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import process_routing
 
-from .._scorers import weights_for
+from .._common.scorers import weights_for
 
 
 def several_scorers(estimator: Any, scoring: Any) -> dict[str, Any] | None:

@@ -523,7 +523,7 @@ def test_a_bad_setting_is_named(settings, cause):
 
 
 def test_a_missing_extra_is_named_before_any_work(monkeypatch):
-    monkeypatch.setattr("sklearn_budget._extras.find_spec", lambda name: None)
+    monkeypatch.setattr("sklearn_budget._common.extras.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"needs lightgbm.*sklearn-budget\[auto\]"):
         BudgetRegressor().fit(None, None)
 

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import approx_fprime
 
-from sklearn_budget import _design, _losses
+from sklearn_budget import _design
+from sklearn_budget._common import loss_functions
 from sklearn_budget._design import Rowwise, linear_predictor, make_design
 
 N, D = 1303, 37
@@ -122,14 +123,18 @@ def test_rows_combine_as_in_the_full_matrix(pair, rng):
 
 def loss_cases(rng):
     return [
-        (_losses.HALF_SQUARE, 2, np.empty((N, 0))),
-        (_losses.SQUARED_ERROR, 1, rng.standard_normal((N, 1))),
-        (_losses.SQUARED_ERROR, 20, rng.standard_normal((N, 20))),
-        (_losses.SQUARED_ERROR, 70, rng.standard_normal((N, 70))),
-        (_losses.LOGISTIC, 1, rng.choice([-1.0, 1.0], (N, 1))),
-        (_losses.ArrayLoss(_losses.LOGISTIC.derivatives), 1, rng.choice([-1.0, 1.0], (N, 1))),
-        (_losses.SOFTMAX, 3, rng.choice([0.0, 1.0, 2.0], (N, 1))),
-        (_losses.SOFTMAX_QUADRATIC, 3, rng.dirichlet(np.ones(3), N)),
+        (loss_functions.HALF_SQUARE, 2, np.empty((N, 0))),
+        (loss_functions.SQUARED_ERROR, 1, rng.standard_normal((N, 1))),
+        (loss_functions.SQUARED_ERROR, 20, rng.standard_normal((N, 20))),
+        (loss_functions.SQUARED_ERROR, 70, rng.standard_normal((N, 70))),
+        (loss_functions.LOGISTIC, 1, rng.choice([-1.0, 1.0], (N, 1))),
+        (
+            loss_functions.ArrayLoss(loss_functions.LOGISTIC.derivatives),
+            1,
+            rng.choice([-1.0, 1.0], (N, 1)),
+        ),
+        (loss_functions.SOFTMAX, 3, rng.choice([0.0, 1.0, 2.0], (N, 1))),
+        (loss_functions.SOFTMAX_QUADRATIC, 3, rng.dirichlet(np.ones(3), N)),
     ]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import _losses
+from ..._common import loss_functions
 from ..._design import Array
 
 # Errors count to this power. Under 2, so that the metric is not tuned to a few wild rows.
@@ -41,7 +41,9 @@ def _calibrate(features: Array, labels: Array, weights: Array) -> Array:
     """The factors of two features that minimise the log loss, by damped Newton steps."""
 
     def at(factors: Array) -> tuple[float, Array, Any]:
-        losses, slope, chances = _losses.SOFTMAX(np.tensordot(factors, features, 1).T, labels)
+        losses, slope, chances = loss_functions.SOFTMAX(
+            np.tensordot(factors, features, 1).T, labels
+        )
         return float(weights @ losses), slope, chances
 
     factors = useless = np.array([0.0, 1.0])
@@ -72,7 +74,7 @@ def class_score(predicted: Array, labels: Array, weights: Array, shares: Array) 
     some = slice(None, None, len(labels) // _CALIBRATED_ROWS + 1)
     few = np.ascontiguousarray(features[:, :, some])
     factors = _calibrate(few, labels[some, None], weights[some] / weights[some].sum())
-    losses, slope, _ = _losses.SOFTMAX(np.tensordot(factors, features, 1).T, labels[:, None])
+    losses, slope, _ = loss_functions.SOFTMAX(np.tensordot(factors, features, 1).T, labels[:, None])
     slopes = factors[0] * weights[:, None] * (np.diff(slope) if binary else slope)
     return Score(weights @ losses, weights @ losses, weights * losses, slopes)
 

@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
-from ..._checks import check_option
+from ..._common.checks import check_option
+from ..._common.inputs import gathered
+from ..._common.progress import Bar
 from ..._design import Array, RemoteRows
-from ..._inputs import gathered
-from ..._progress import Bar
 from ...exceptions import GridEdgeWarning
 from ..path.routes import PathSolver, route, shares_passes, solve
 from ..penalised import PenalisedModel, TrainingSet, check_l1_ratio

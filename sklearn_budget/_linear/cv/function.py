@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 
+from ..._common.progress import Bar
 from ..._design import Array
-from ..._progress import Bar
 from ..path.routes import PathSolver
 from ..penalised import SinglePenalty, TrainingSet
 from .base import Grid, stacked

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import check_integer, check_number
+from ..._common.checks import check_integer, check_number
 from ..._design import Array
 from ...exceptions import GridEdgeWarning
 from ..hessian import Hessian

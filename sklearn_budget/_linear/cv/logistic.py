@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._checks import check_flag, check_number
+from ..._common.checks import check_flag, check_number
 from ..._design import Array
 from ..log_loss_model import LogLossModel
 from ..penalised import TrainingSet

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
-from ..._advice import advise
-from ..._checks import check_flag, check_option
+from ..._common.advice import advise
+from ..._common.checks import check_flag, check_option
+from ..._common.inputs import gathered
+from ..._common.progress import Bar
 from ..._design import Array, RemoteRows
-from ..._inputs import gathered
-from ..._progress import Bar
 from ...exceptions import GridEdgeWarning
 from ..compress import check_sketch_size
 from ..hessian import Hessian

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 
+from ..._common.scorers import weights_for
 from ..._design import Array
-from ..._scorers import weights_for
 from .scoring import check_one_metric, reads_models
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import check_scoring, get_scorer
 
+from ..._common.offsets import with_offset
+from ..._common.scorers import weights_for
 from ..._design import Array, spans
-from ..._offsets import with_offset
-from ..._scorers import weights_for
 from ..datafit import LogLoss
 from ..penalised import PenalisedModel, TrainingSet
 from ..solution import Solution, to_shifted

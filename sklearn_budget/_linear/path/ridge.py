@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._common.progress import Bar
 from ..._design import Array, spans
-from ..._progress import Bar
 from ..compress import compress
 from ..driver import Run, run
 from ..hessian import Hessian

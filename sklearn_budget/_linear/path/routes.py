@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
+from ..._common.progress import Bar
 from ..._design import Array, RemoteRows
-from ..._progress import Bar
 from ..datafit import SquaredError
 from ..minimise import minimise
 from ..penalty import ElasticNet

@@ -9,8 +9,8 @@ from typing import Any
 
 from sklearn import config_context
 
-from ..._extras import require
-from ..._graphs import Sealed, allow_large_graphs
+from ..._common.extras import require
+from ..._common.graphs import Sealed, allow_large_graphs
 from ..patience import in_background
 from ..trials import Outcome
 from .job import Job, Result, Task, run, run_noting_warnings

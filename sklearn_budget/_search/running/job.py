@@ -19,7 +19,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
-from ..._offsets import is_offset, with_offset
+from ..._common.offsets import is_offset, with_offset
 from ..reuse.cache import Cache
 from ..reuse.sharing import ALONE, FitLast, SharedFit, Sharing
 from ..trials import Outcome

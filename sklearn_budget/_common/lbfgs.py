@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ._design import Array
+from .._design import Array
 
 
 def _dot(left: Array, right: Array) -> float:

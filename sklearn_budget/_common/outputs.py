@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
-from ._design import (
+from .._design import (
     Array,
     as_scipy,
     check_steady,
@@ -19,9 +19,9 @@ from ._design import (
     like,
     row_blocks,
 )
-from ._extras import require
-from ._inputs import dispatched, gathered, one_row
-from ._offsets import check_offset
+from .extras import require
+from .inputs import dispatched, gathered, one_row
+from .offsets import check_offset
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -8,9 +8,9 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from ._checks import check_number
-from ._design import Array
-from ._outputs import Classifier, follows_input
+from .._design import Array
+from .checks import check_number
+from .outputs import Classifier, follows_input
 
 NEVER = -800.0  # Beside scores near 0, this one has a probability of exactly 0.
 

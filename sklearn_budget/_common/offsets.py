@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from ._design import Array
-from ._inputs import gathered
+from .._design import Array
+from .inputs import gathered
 
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function"
 

@@ -10,7 +10,7 @@ from sklearn import get_config
 from sklearn.utils import assert_all_finite, check_array, check_X_y, get_tags
 from sklearn.utils.validation import validate_data
 
-from ._design import (
+from .._design import (
     Array,
     DeviceMatrix,
     Shards,
@@ -22,7 +22,7 @@ from ._design import (
     over_tiles,
     to_host,
 )
-from ._extras import require
+from .extras import require
 
 
 def dispatched(X: Any) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._design import Array, Fused
+from .._design import Array, Fused
 
 Derivatives = tuple[Array, Array, Array | None]
 
