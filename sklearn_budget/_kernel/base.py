@@ -18,6 +18,7 @@ from .._common.advice import advise
 from .._common.checks import check_generator, check_integer
 from .._common.progress import Bar
 from .._design import Array, DeviceMatrix, spans
+from .._migrate.kernel import migrate_kernel
 from .boosting import BoostingOptions, boost_squared, boost_stepwise
 from .costs import WorkModel
 from .diagnostics import warn_if_autocorrelated
@@ -26,13 +27,12 @@ from .factorisation import blas_for, check_size, factorise
 from .fixed import fixed_kernel
 from .importance import PROBE_ROWS, importances
 from .kernels import Kernel
-from .migration import from_state_1
 from .objectives import ScaledLoss, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
 from .pivots import rounding_level
 from .plan import EXACT_ROWS, BudgetPlan, TimePlan, seconds_an_entry
+from .reading import Reading
 from .sample import Observed, Sample, make_sample
-from .settings import Settings
 from .spectrum import Spectrum
 from .stopping import RULES, Evidence
 from .tiles import expand
@@ -44,7 +44,7 @@ _EVERY_STAGE = 1000
 _CHECKED_IN_HASTE = 300  # rows on which the user's own kernel is checked, under a budget
 
 
-class KernelBoost(Settings):
+class KernelBoost(Reading):
     """The base of the boosting estimators."""
 
     _calibrations: list[dict[str, Any]] | None
@@ -115,11 +115,6 @@ class KernelBoost(Settings):
             return TimePlan(costs, self.n_components)
         costs = replace(costs, slow_entry=seconds_an_entry(kernel, data.X))
         return BudgetPlan(costs, self.n_components, self.budget, began, rows)
-
-    @property
-    def _learns_metric(self) -> bool:
-        named = self._encodes and not self.kernel.startswith("sobolev")
-        return named and self.gamma == "adaptive"
 
     def _sample(self, data: Observed, plan: TimePlan) -> Sample:
         rows = len(data.y) if self.kernel == "precomputed" else plan.most_rows(len(data.y))
@@ -243,6 +238,11 @@ class KernelBoost(Settings):
         self.feature_scales_ = tuned.column_weights * np.ones(sample.X.shape[1])
         if kernel.transform is not None:
             self.feature_scales_ *= kernel.transform.encoding.scales
+        if self._sources is not None:  # a column has the scale of its first part
+            used, firsts = np.unique(self._sources, return_index=True)
+            self.feature_scales_ = np.bincount(
+                used, self.feature_scales_[firsts], self.n_features_in_
+            )
         self.n_samples_fit_ = len(sample.rows)
 
     def _store_evidence(self, objective: ScaledLoss, evidence: Evidence) -> None:
@@ -308,11 +308,11 @@ class KernelBoost(Settings):
         check_is_fitted(self)
         if self._probes is None:
             raise AttributeError("A precomputed kernel has no features, and so no importances.")
-        return importances(self._evaluate, self._probes)
+        return importances(self._evaluate, self._probes, self._sources, self.n_features_in_)
 
     def _migrate(self, version: int) -> None:
-        if version < 2 and self.__sklearn_is_fitted__():
-            self.__dict__.update(from_state_1(self.__dict__))
+        if self.__sklearn_is_fitted__():
+            migrate_kernel(self.__dict__, version)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")

@@ -39,6 +39,9 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         Seconds for `fit`, which plans its tuning, its rank and if need be a sample of the rows so
         as to end by then. It holds to 1.25 times that. A budget too small for any fit raises
         `BudgetTooSmallError` at once. Without one, the model does not depend on the clock.
+    column_types : dict, default=None
+        How to read some of X's columns: for a name, or an array's position, "number", "category",
+        "date", "ignored", or a date format such as "%d/%m/%Y". The others are read as they look.
     gamma : "adaptive", "scale", "auto" or float, default="adaptive"
         "adaptive" learns the bandwidth and a scale for each column, so that shifting or rescaling
         a column changes nothing and noise columns fade. The others mean what they do in `SVC`.
@@ -113,13 +116,15 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         The size of a plain step.
     n_components_ : int
         The number of landmarks.
-    landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_features)
+    landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_parts)
         The training rows on which the model is expanded; for a precomputed kernel, their numbers.
-        A category is given as its code.
+        A frame's rows are as they were read: without ignored columns, and with codes for levels.
     dual_coef_ : ndarray of shape (n_components, n_outputs)
         The weight of each landmark's kernel function.
     intercept_ : ndarray of shape (n_outputs,)
         The constant term.
+    column_types_ : dict
+        How each column is read: as a "number", "category" or "date", or "ignored".
     n_features_in_ : int
         Columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -142,6 +147,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         kernel: Any = "auto",
         *,
         budget: float | None = None,
+        column_types: Mapping[Any, str] | None = None,
         gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 1.0,
@@ -161,6 +167,7 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
     ) -> None:
         self.kernel = kernel
         self.budget = budget
+        self.column_types = column_types
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -190,10 +197,10 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         Parameters
         ----------
         X : {array-like, frame, sparse matrix} of shape (n_samples, n_features)
-            Training data, which may have gaps. A pandas or polars frame may also have categories,
-            strings and dates. If ``kernel="precomputed"``, the square kernel matrix.
-        y : array-like of shape (n_samples,)
-            Labels.
+            Training data, with NaN where missing. A pandas, polars or Arrow table may also have
+            categories, strings and dates. If ``kernel="precomputed"``, the square kernel matrix.
+        y : array-like of shape (n_samples,) or str
+            Labels, or the name of the column of X that holds them.
         sample_weight : float or array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
@@ -206,16 +213,14 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         """
         with self._fitting() as began:
             check_class_weight(self.class_weight)
-            X, y, weights = self._check_data(X, y, sample_weight)
+            X, y, weights, n_levels = self._check_data(X, y, sample_weight)
             classes, labels = encoded(y)
             factors = class_factors(self.class_weight, classes, labels, weights)
             warn_of_tiny_heavy_classes(classes, labels, weights, factors)
             present = np.bincount(labels, weights * factors) > 0
             renumbered = (np.cumsum(present) - 1.0)[labels, None]
             splits = self._splits(X, y, groups)
-            self._boost(
-                Observed(X, renumbered, weights, factors, splits, self._n_levels(), True), began
-            )
+            self._boost(Observed(X, renumbered, weights, factors, splits, n_levels, True), began)
             self.classes_, self._present = classes, present
         return self
 

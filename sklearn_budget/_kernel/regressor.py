@@ -1,6 +1,6 @@
 """The kernel boosting regressor."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +37,9 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         Seconds for `fit`, which plans its tuning, its rank and if need be a sample of the rows so
         as to end by then. It holds to 1.25 times that. A budget too small for any fit raises
         `BudgetTooSmallError` at once. Without one, the model does not depend on the clock.
+    column_types : dict, default=None
+        How to read some of X's columns: for a name, or an array's position, "number", "category",
+        "date", "ignored", or a date format such as "%d/%m/%Y". The others are read as they look.
     gamma : "adaptive", "scale", "auto" or float, default="adaptive"
         "adaptive" learns the bandwidth and a scale for each column, so that shifting or rescaling
         a column changes nothing and noise columns fade. The others mean what they do in `SVC`.
@@ -105,13 +108,15 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         The size of a plain step.
     n_components_ : int
         The number of landmarks.
-    landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_features)
+    landmarks_ : {ndarray, sparse matrix} of shape (n_components, n_parts)
         The training rows on which the model is expanded; for a precomputed kernel, their numbers.
-        A category is given as its code.
+        A frame's rows are as they were read: without ignored columns, and with codes for levels.
     dual_coef_ : ndarray of shape (n_components, n_outputs)
         The weight of each landmark's kernel function.
     intercept_ : ndarray of shape (n_outputs,)
         The constant term.
+    column_types_ : dict
+        How each column is read: as a "number", "category" or "date", or "ignored".
     n_features_in_ : int
         Columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -134,6 +139,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         kernel: Any = "auto",
         *,
         budget: float | None = None,
+        column_types: Mapping[Any, str] | None = None,
         gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 1.0,
@@ -152,6 +158,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
     ) -> None:
         self.kernel = kernel
         self.budget = budget
+        self.column_types = column_types
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -180,10 +187,10 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         Parameters
         ----------
         X : {array-like, frame, sparse matrix} of shape (n_samples, n_features)
-            Training data, which may have gaps. A pandas or polars frame may also have categories,
-            strings and dates. If ``kernel="precomputed"``, the square kernel matrix.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Targets.
+            Training data, with NaN where missing. A pandas, polars or Arrow table may also have
+            categories, strings and dates. If ``kernel="precomputed"``, the square kernel matrix.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), or str
+            Targets, or the name of the column of X that holds them.
         sample_weight : float or array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
@@ -195,12 +202,13 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
             The fitted estimator.
         """
         with self._fitting() as began:
-            X, y, weights = self._check_data(X, y, sample_weight, multi_output=True, y_numeric=True)
+            options = {"multi_output": True, "y_numeric": True}
+            X, y, weights, n_levels = self._check_data(X, y, sample_weight, **options)
             Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
             splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
             if self.loss == "squared_error":
                 warn_of_wild_targets(targets, weights)
-            data = Observed(X, targets, weights, np.ones(len(Y)), splits, self._n_levels(), False)
+            data = Observed(X, targets, weights, np.ones(len(Y)), splits, n_levels, False)
             self._boost(data, began)
             self._one_target = Y.ndim == 1
         return self

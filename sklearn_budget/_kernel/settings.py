@@ -9,18 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.utils import Tags, check_array, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, check_consistent_length
 
 from .._common.checks import check_flag, check_generator, check_integer, check_number, check_option
-from .._common.inputs import check_rows, check_training, check_weights, gathered
+from .._common.inputs import gathered
 from .._common.stored import Stored
-from .._design import Array, RemoteRows, without_duplicates
-from .._frames import Levels, coded, find_levels, is_frame, needs_coding, spell_numbers
-from .columns import as_dense
+from .._design import Array, RemoteRows
 from .kernels import FORMS
 from .objectives import ScaledLoss
 from .sample import Sample
@@ -96,33 +92,13 @@ class Settings(Stored, BaseEstimator):
 
     @property
     def _encodes(self) -> bool:
-        """Whether gaps and categories are understood. The user's own kernel gets X as it is."""
+        """Whether X may have categories and missing values. The user's own kernel takes none."""
         return not (callable(self.kernel) or self.kernel == "precomputed")
 
-    def _check_data(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, **options: bool
-    ) -> tuple[Any, Array, Array]:
-        """X as numbers, y and the weights. A frame's levels are kept for `_check_rows`."""
-        self._levels: Levels = {}
-        frame = X if self._encodes and is_frame(X) and len(X) else None
-        if frame is not None:
-            counted = check_weights(sample_weight, len(frame)) > 0
-            automatic = self.kernel == "auto" and self.gamma == "adaptive"
-            self._levels = find_levels(frame, counted, numeric_categories=automatic)
-            X = coded(frame, self._levels) if needs_coding(frame) else frame
-        X, y = check_training(self, X, y, finite=True, **options)
-        if frame is not None:
-            validate_data(self, frame, skip_check_array=True)
-        if self.kernel == "precomputed" and isinstance(X, RemoteRows):
-            raise ValueError("A precomputed kernel must be a numpy array or a sparse matrix.")
-        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
-        X = without_duplicates(X) if sparse.issparse(X) else X
-        return X, y, check_weights(sample_weight, len(y))
-
-    def _n_levels(self) -> dict[int, int]:
-        """With one more code for the levels that were not seen."""
-        return {column: len(levels) + 1 for column, levels in self._levels.items()}
+    @property
+    def _learns_metric(self) -> bool:
+        named = self._encodes and not self.kernel.startswith("sobolev")
+        return named and self.gamma == "adaptive"
 
     def _splits(self, X: Any, y: Array, groups: ArrayLike | None) -> list[tuple[Array, Array]]:
         if self.cv is None and groups is None:
@@ -143,24 +119,6 @@ class Settings(Stored, BaseEstimator):
         if not splits:
             raise ValueError(f"cv gave no splits; got {self.cv!r}.")
         return splits
-
-    def _check_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
-        if self._levels and not is_frame(X):
-            if not all(
-                spell_numbers([*filter(None, each), None]) for each in self._levels.values()
-            ):
-                raise ValueError(
-                    f"This {type(self).__name__} was fitted on a frame with categories, so X must "
-                    f"be a pandas or polars frame too; got {type(X).__name__}."
-                )
-            return coded(as_dense(check_rows(self, X, ("csr",))[:]), self._levels)
-        if self._levels or (self._encodes and needs_coding(X)):
-            validate_data(self, X, skip_check_array=True, reset=False)
-            X = coded(X, self._levels)
-            return check_array(X, ensure_all_finite="allow-nan", input_name="X")
-        X = check_rows(self, X, ("csr",))
-        return without_duplicates(X) if sparse.issparse(X) else X
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

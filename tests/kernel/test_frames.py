@@ -83,9 +83,14 @@ def test_numbered_categories_are_levels_even_after_a_gap_has_made_them_floats():
     assert_array_equal(*(model.predict(codes.assign(town=unseen)) for unseen in (-50, 50)))
 
 
-def test_a_named_kernel_takes_numbers_as_numbers_however_they_are_stored():
+def test_a_categorical_column_of_numbers_has_levels_under_a_named_kernel_too():
     X = pd.DataFrame({"a": np.arange(200) % 7, "b": np.arange(200) % 5})
     model, stored = Regressor("rbf", gamma=0.2), X.astype({"a": "category", "b": str})
+    found = model.fit(stored, Y).predict(stored)
+    assert model.column_types_ == {"a": "category", "b": "number"}
+    indicators = pd.get_dummies(X, columns=["a"]).to_numpy(float)
+    assert_allclose(found, model.fit(indicators, Y).predict(indicators), atol=1e-6)
+    model.set_params(column_types={"a": "number"})
     assert_allclose(model.fit(stored, Y).predict(stored), model.fit(X, Y).predict(X))
 
 
@@ -136,15 +141,14 @@ def test_a_gap_that_training_did_not_have_counts_as_the_median():
     assert_allclose(*model.predict([[np.nan, 1, 1], [np.median(X[:, 0]), 1, 1]]))
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_what_cannot_be_used_is_named():
-    with pytest.raises(ValueError, match="Column 'size' must hold numbers"):
+    with pytest.raises(ValueError, match="Column 'size'.*held numbers.*'large'"):
         MODEL.predict(NEW.assign(size="large"))
-    with pytest.raises(ValueError, match="must be a pandas or polars frame"):
+    with pytest.raises(ValueError, match="Column 'town'.*levels in fit were text"):
         MODEL.predict(np.zeros((1, 4)))
-    with pytest.raises(ValueError, match="feature names"):
+    with pytest.raises(ValueError, match=r"lacks these columns.*'town'"):
         MODEL.predict(NEW.drop(columns="town"))
-    with pytest.raises(ValueError, match="infinity"):
-        Regressor().fit(FRAME.assign(size=np.inf), Y)
     with pytest.raises(ValueError, match="NaN"):
         Regressor(rbf_kernel).fit(FRAME[["size"]], Y)
 
@@ -174,9 +178,12 @@ def test_intervals_lists_and_durations_are_read():
         }
     )
     y = np.arange(100) % 4 + np.arange(100) % 7
-    assert Regressor().fit(X, y).score(X, y) > 0.99
+    model = Regressor(column_types={"tags": "category"})
+    assert model.fit(X, y).score(X, y) > 0.99
+    with pytest.raises(ValueError, match="Column 'tags'.*hold a list"):
+        Regressor().fit(X, y)
     with pytest.raises(ValueError, match="Complex data"):
-        Regressor().fit(X.assign(wait=1j), y)
+        model.fit(X.assign(wait=1j), y)
 
 
 def test_gaps_are_informative_among_many_columns():

@@ -1,0 +1,66 @@
+"""The time to read a long table of text, beside pandas: `python -m benchmarks.reading`.
+
+Ours decides each column's type and builds the whole matrix, calendar included. pandas is told the
+types, and only calls `to_datetime` on the times and `factorize` on the other two.
+"""
+
+import argparse
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_budget._table.frames import Frame
+from sklearn_budget._table.inference import Uses
+from sklearn_budget._table.reader import learn_schema, read
+
+from .method import best_of_three, machine
+
+
+def events(n_rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    times = rng.integers(1.5e9, 1.7e9, n_rows).astype("M8[s]")
+    return pd.DataFrame(
+        {
+            "at": np.datetime_as_string(times),
+            "id": [f"u{number:08x}" for number in rng.permutation(n_rows)],
+            "shop": np.array([f"shop_{k}" for k in range(200)])[rng.integers(200, size=n_rows)],
+        }
+    )
+
+
+def ours(X: Any) -> list[str]:
+    schema = learn_schema(frame := Frame(X), None, Uses(calendar=True, words=True), None)
+    read(frame, schema)
+    return [column["type"] for column in schema["columns"]]
+
+
+def theirs(X: pd.DataFrame) -> None:
+    pd.to_datetime(X["at"])
+    X["id"].factorize()
+    X["shop"].factorize()
+
+
+def main() -> None:
+    import polars as pl
+    import pyarrow as pa
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    X = events(parser.parse_args().rows)
+    objects = X.astype(object)
+    print(machine())
+    for name, given, as_pandas in [
+        ("pandas", X, X),
+        ("pandas, Python strings", objects, objects),
+        ("polars", pl.from_pandas(X), X),
+        ("Arrow", pa.table(X), X),
+    ]:
+        assert ours(given) == ["date", "ignored", "category"]
+        own = best_of_three(lambda given=given: ours(given))
+        peer = best_of_three(lambda as_pandas=as_pandas: theirs(as_pandas))
+        print(f"{name}: {own:.2f} s, pandas {peer:.2f} s, {own / peer:.2f} times", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""What the estimators that read tables share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from .._design import Array
+from .frames import Frame, is_frame
+from .inference import check_column_types
+from .reader import read
+from .schema import MatrixLayout, Schema
+from .targets import split_target
+
+
+class ReadsTables:
+    """`_schema` is None if `fit` took X as a matrix of numbers, without reading its columns."""
+
+    column_types: Any
+    n_features_in_: int
+    _schema: Schema | None
+
+    @property
+    def column_types_(self) -> dict[Any, str]:
+        """How each column is read: as a "number", "category", "date" or "text", or "ignored"."""
+        check_is_fitted(self)
+        if self._schema is None:
+            return dict.fromkeys(self._feature_names(), "number")
+        return {column["name"]: column["type"] for column in self._schema["columns"]}
+
+    def _feature_names(self) -> list[Any]:
+        return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+
+    def _split_target(self, X: Any, y: Any) -> tuple[Any, Any]:
+        return split_target(X, y, is_classification=is_classifier(self))
+
+    def _keep_schema(self, schema: Schema | None, n_features: int) -> None:
+        self._schema, self.n_features_in_ = schema, n_features
+        vars(self).pop("feature_names_in_", None)
+        names = [column["name"] for column in schema["columns"]] if schema else []
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, object)
+
+    def _check_all_are_numbers(self, why: str) -> None:
+        """For an X whose columns cannot be read in any other way."""
+        if self.column_types is not None:
+            declared = check_column_types(self.column_types, self._feature_names())
+            if set(declared.values()) - {"number"}:
+                raise ValueError(f"column_types can only say 'number' {why}; got {declared!r}.")
+
+    def _read_rows(self, X: Any) -> tuple[Array, MatrixLayout]:
+        """Rows to predict for, from a frame or a dense array."""
+        frame, schema = Frame(X), self._schema or _schema_of_numbers(self.n_features_in_)
+        if not frame.shape[0]:
+            raise ValueError("X has no rows to predict for.")
+        if not (schema["by_name"] and is_frame(X)) and frame.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return read(frame, schema)
+
+
+def _schema_of_numbers(n_columns: int) -> Schema:
+    return {
+        "columns": [
+            {"name": place, "type": "number", "quantity": "number", "is_verbatim": True}
+            for place in range(n_columns)
+        ],
+        "by_name": False,
+    }

@@ -1,0 +1,138 @@
+"""A pandas, polars or Arrow table, or an array, behind one interface.
+
+No other module knows which library a table came from.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe, is_polars_lazyframe
+from scipy import sparse
+
+from .._design import Array
+from .cells import Cells
+
+# The types that every library hands over as one block. Any other is converted column by column.
+_PLAIN_NUMBERS = {nw.Float64, nw.Float32, nw.Boolean, nw.Int64, nw.Int32, nw.Int16, nw.Int8}
+_PLAIN_NUMBERS |= {nw.UInt32, nw.UInt16, nw.UInt8}
+
+
+def is_frame(X: Any) -> bool:
+    if is_polars_lazyframe(X):
+        raise ValueError("X is a polars LazyFrame, which holds no rows yet. Pass X.collect().")
+    return is_into_dataframe(X)
+
+
+def holds_text(X: Any) -> bool:
+    """Whether X is an array, or a list of rows, that has strings in it."""
+    if not isinstance(X, np.ndarray | list | tuple) or (cells := np.asarray(X)).ndim != 2:
+        return False
+    if cells.dtype.kind == "O":
+        return any(isinstance(cell, str) for cell in cells.flat)
+    return cells.dtype.kind in "UT"
+
+
+def _wrapped(X: Any) -> nw.DataFrame[Any]:
+    names = X.column_names if hasattr(X, "column_names") else list(X.columns)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"Two columns are named {twice[0]!r}. Give each a name of its own.")
+    return nw.from_native(X, eager_only=True)
+
+
+class Frame:
+    """A table whose columns are reached by position. An array's are named by their positions."""
+
+    def __init__(self, X: Any) -> None:
+        self.has_names = is_frame(X)
+        self._array: Array | None = None
+        if not self.has_names:
+            X = X.toarray() if sparse.issparse(X) else X
+            X = X if isinstance(X, np.ndarray) else np.array(X, object)
+            if X.dtype.kind in "biuf":
+                self._array = X
+            else:
+                X = pd.DataFrame(X)
+        self._table = _wrapped(X) if self._array is None else nw.from_native(pd.DataFrame())
+        self.shape: tuple[int, int] = self._table.shape if self._array is None else X.shape
+        self.names: list[Any] = list(self._table.columns or range(self.shape[1]))
+        self._cells: dict[int, Cells] = {}
+
+    @cached_property
+    def is_plain(self) -> list[bool]:
+        """For each column, whether it holds ordinary numbers, which `numbers` can fetch."""
+        if self._array is not None:
+            return [True] * self.shape[1]
+        return [dtype.base_type() in _PLAIN_NUMBERS for dtype in self._table.schema.values()]
+
+    def numbers(self, places: Sequence[int]) -> Array:
+        """Plain columns as one matrix, with NaN where a value is missing. It may be X itself."""
+        if not places:
+            return np.empty((self.shape[0], 0))
+        is_all = list(places) == list(range(self.shape[1]))
+        if self._array is not None:
+            block = self._array if is_all else self._array[:, places]
+            return block if block.dtype == np.float32 else block.astype(np.float64, copy=False)
+        table = self._table if is_all else self._table[:, list(places)]
+        if table.implementation.is_pandas():  # whose nullable columns would come as objects
+            return table.to_native().to_numpy(np.float64, na_value=np.nan)
+        return table.to_numpy().astype(np.float64, copy=False)
+
+    def cells(self, place: int) -> Cells:
+        """One column. It is kept, so that what has been parsed of it is not parsed again."""
+        if place not in self._cells:
+            if self._array is not None:
+                self._cells[place] = Cells(pd.Series(self._array[:, place]))
+            else:
+                column = self._table[:, place]
+                is_declared = column.dtype in (nw.Categorical, nw.Enum)
+                self._cells[place] = Cells(_as_pandas(column), is_declared=is_declared)
+        return self._cells[place]
+
+    def rows(self, places: Array) -> "Frame":
+        part = Frame(
+            self._table[places].to_native() if self._array is None else self._array[places]
+        )
+        part.has_names = self.has_names
+        return part
+
+
+def _as_pandas(column: nw.Series[Any]) -> pd.Series:
+    if column.implementation.is_pandas():
+        return column.to_native()
+    if column.dtype in (nw.Int128, nw.UInt128) or (
+        column.dtype.is_integer() and column.null_count()
+    ):
+        return pd.Series(column.to_list(), dtype=object)  # floats would lose digits
+    if column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow():
+        native = column.to_native()  # whose dictionary may hold a null, or a value twice
+        return _as_pandas(nw.from_native(native.cast(native.type.value_type), series_only=True))
+    if find_spec("pyarrow"):
+        return column.to_pandas()
+    values = pd.Series(column.to_numpy())
+    zone = getattr(column.dtype, "time_zone", None)
+    return values if zone is None else values.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
+def as_series(values: Any) -> pd.Series:
+    """A column of any library, or a list."""
+    column = nw.from_native(values, series_only=True, pass_through=True)
+    return _as_pandas(column) if isinstance(column, nw.Series) else pd.Series(values)
+
+
+def split_off(X: Any, name: str) -> tuple[Any, pd.Series]:
+    """The frame without the column of this name, and that column."""
+    if not is_frame(X):
+        raise ValueError(
+            f"y is the name {name!r}, so X must be a frame that has such a column; got "
+            f"{type(X).__name__}."
+        )
+    table = _wrapped(X)
+    if name not in table.columns:
+        raise ValueError(f"y is the name {name!r}, but X has only the columns {table.columns}.")
+    return table.drop(name).to_native(), _as_pandas(table.get_column(name))

@@ -1,0 +1,173 @@
+"""A table as one matrix of numbers and level codes, read by a schema."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._design import Array
+from .cells import Cells, Spellings
+from .codes import FEW_VALUES, Codes, code_places
+from .dates import calendar
+from .frames import Frame
+from .inference import PLACEHOLDERS, Uses, infer_schema
+from .levels import exact_codes, level_codes
+from .quantities import (
+    Quantities,
+    explained,
+    labels_beside,
+    read_quantities,
+    takes_plain_numbers,
+    without_infinity,
+)
+from .schema import Column, MatrixLayout, Schema
+
+#: A column of the matrix, with None for numbers, the count of its level codes, or its texts.
+Part = tuple[Array, int | list[str] | None]
+
+
+def learn_schema(frame: Frame, column_types: Any, uses: Uses, weights: Array | None) -> Schema:
+    """Rows of no weight have no say."""
+    if weights is not None and not weights.all():
+        frame = frame.rows(np.flatnonzero(weights))
+    return infer_schema(frame, column_types, uses)
+
+
+def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
+    """The matrix may be the user's own array, so it must not be written to."""
+    layout, parts, plain = MatrixLayout(), dict[int, Array](), dict[int, int]()
+    columns, spreads = schema["columns"], dict[int, float]()
+    for source, place in _places(frame, schema).items():
+        column, first = columns[source], len(layout.sources)
+        if column.get("is_whole") and column["range"][1] - column["range"][0] >= FEW_VALUES:
+            spreads[first] = column["range"][1] - column["range"][0]
+        if takes_plain_numbers(column) and frame.is_plain[place]:
+            plain[first] = place
+            layout.sources.append(source)
+            continue
+        with explained(column["name"]):
+            for slot, (values, meaning) in enumerate(_parts(frame.cells(place), column), first):
+                parts[slot] = values
+                layout.sources.append(source)
+                if isinstance(meaning, int):
+                    layout.categories[slot] = meaning
+                elif meaning is not None:
+                    layout.texts[slot] = meaning
+    layout.whole.extend(sorted(spreads, key=lambda slot: -spreads[slot]))
+    block, slots = frame.numbers(list(plain.values())), list(plain)
+    for place in np.flatnonzero(np.isinf(block).any(axis=0)).tolist():
+        column = columns[layout.sources[slots[place]]]
+        with explained(column["name"]):
+            parts[slots[place]] = without_infinity(block[:, place], column)
+    if not parts:
+        return np.ascontiguousarray(block) if frame.has_names else block, layout
+    return _assembled(block, slots, parts, len(layout.sources)), layout
+
+
+def _assembled(block: Array, slots: list[int], parts: dict[int, Array], width: int) -> Array:
+    """Filled a few rows at a time, since those stay in the cache while each column is written."""
+    matrix, step = np.empty((len(block), width)), max(2**15 // width, 256)
+    for start in range(0, len(matrix), step):
+        rows = slice(start, start + step)
+        matrix[rows, slots] = block[rows]
+        for slot, values in parts.items():
+            matrix[rows, slot] = values[rows]
+    return matrix
+
+
+def _places(frame: Frame, schema: Schema) -> dict[int, int]:
+    """For each column of the schema that is used, its place in this table."""
+    columns = schema["columns"]
+    used = [source for source, column in enumerate(columns) if column["type"] != "ignored"]
+    if not (schema["by_name"] and frame.has_names):
+        assert frame.shape[1] == len(columns)
+        return {source: source for source in used}
+    places = {name: place for place, name in enumerate(frame.names)}
+    if missing := [columns[k]["name"] for k in used if columns[k]["name"] not in places]:
+        raise ValueError(f"X lacks these columns, which fit had: {missing[:50]}.")
+    return {source: places[columns[source]["name"]] for source in used}
+
+
+def _parts(cells: Cells, column: Column) -> Iterator[Part]:
+    if "quantity" in column:
+        yield from _quantity_parts(cells, column)
+        return
+    spellings = cells.verbatim if column.get("is_verbatim") else cells.spellings
+    if "levels" in column:
+        levels = column["levels"]
+        if column.get("is_verbatim"):
+            codes = exact_codes(spellings, levels)
+        else:
+            codes = level_codes(spellings, levels, were_numbers=cells.kind == "number")
+        yield codes[spellings.codes], len(levels["names"]) + 1
+    if column.get("words"):
+        yield spellings.codes, spellings.texts.tolist()
+
+
+def _quantity_parts(cells: Cells, column: Column) -> Iterator[Part]:
+    found = read_quantities(cells, column)
+    values = without_infinity(found.by_row, column)
+    yield values, None
+    if column.get("calendar"):
+        yield from ((part, None) for part in calendar(values))
+    is_explained = np.zeros(len(found.values), bool)
+    if "levels" in column:
+        levels, labels = column["levels"], _labels(found)
+        codes = level_codes(labels, levels, were_numbers=False)[labels.codes]
+        yield codes, len(levels["names"]) + 1
+        if found.spellings is not None:
+            is_explained[found.spellings.codes] = codes < len(levels["names"])
+    if "codes" in column:
+        yield code_places(values, column["codes"]), len(column["codes"]) + 1
+    if found.spellings is not None:
+        _object_to_unread(found.spellings, np.isnan(found.values) & ~is_explained, column)
+
+
+def _labels(found: Quantities) -> Spellings:
+    if found.spellings is not None:
+        return labels_beside(found.spellings, ~np.isnan(found.values), found.units)
+    texts = pd.Series([" ", ""], dtype=str)
+    is_missing = np.isnan(found.values)
+    return Spellings(is_missing.astype(np.intp), texts[: 1 + is_missing.any()])
+
+
+def _object_to_unread(spellings: Spellings, is_unread: Array, column: Column) -> None:
+    """Text that is no quantity counts as missing, with a warning, unless it is most of the rows."""
+    is_unread = is_unread & ~spellings.is_blank
+    texts, rows = spellings.texts[is_unread], spellings.counts[is_unread]
+    is_new = (texts != column.get("placeholder", "")).to_numpy(bool)
+    if not is_new.any():
+        return
+    is_strange = is_new & ~texts.isin(PLACEHOLDERS).to_numpy(bool)
+    n_filled = spellings.counts[~spellings.is_blank].sum()
+    # One stray cell in a column that is otherwise empty does not spoil the batch.
+    is_most = rows[is_strange].sum() > max(n_filled / 2, len(spellings.codes) / 20)
+    held = f"{column['quantity']}s"
+    if units := [unit for unit in column.get("units", ()) if unit]:
+        held += f" in {' or '.join(units)}"
+    if is_most and not column.get("is_lenient"):
+        raise ValueError(
+            f"in fit it held {held}, and now it holds text such as {texts[is_strange].iloc[0]!r}."
+        )
+    if is_most or not column.get("is_lenient"):
+        warnings.warn(
+            f"Column {column['name']!r} held {held} in fit. In {rows[is_new].sum():,} rows it now "
+            f"holds text such as {texts[is_new].iloc[0]!r}, which counts as missing.",
+            stacklevel=2,
+        )
+
+
+def with_codes(
+    schema: Schema, layout: MatrixLayout, found: dict[int, Codes], *, as_levels: bool
+) -> Schema:
+    """Note which columns of the matrix hold codes. With `as_levels`, each gains a part."""
+    columns = list(schema["columns"])
+    for slot, codes in found.items():
+        column = columns[layout.sources[slot]] = columns[layout.sources[slot]].copy()
+        if as_levels:
+            column["codes"] = codes.values
+        if codes.is_only_code:
+            column["type"], column["is_lenient"] = "category", True
+    return {"columns": columns, "by_name": schema["by_name"]}

@@ -1,0 +1,72 @@
+"""How each column is read, as plain data that a fitted estimator stores."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Required, TypedDict
+
+from .._design import Array
+
+ColumnType = Literal["number", "category", "date", "text", "ignored"]
+#: Of times: written without a zone, in UTC, or in any other zone.
+Zone = Literal["none", "UTC", "local"]
+
+
+class Levels(TypedDict):
+    """A row's code is its level's place in `names`. The level "" is the missing value.
+
+    A CSV file turns text such as "NA" into a missing value. Of the training rows that would be
+    missing after that, `blank_share` were missing already.
+    """
+
+    names: list[str]
+    blank_share: float
+
+
+class Column(TypedDict, total=False):
+    """One column of the user's table. It gives the matrix the parts that its keys ask for."""
+
+    name: Required[Any]
+    type: Required[ColumnType]  # as `column_types_` reports it
+    why_ignored: Literal["declared", "empty", "constant", "id"]
+
+    # The parts, in the order in which they enter the matrix.
+    quantity: Literal["number", "duration", "date"]  # the last two are in seconds
+    calendar: bool  # a date's place in its year, month, week and day
+    levels: Levels  # beside a quantity, these are its units and the text that is no quantity
+    codes: Array  # the whole numbers that also have a level each
+    words: bool
+
+    # What the training rows showed of a quantity.
+    range: tuple[float, float]  # of its finite values
+    is_whole: bool
+    notation: str  # its decimal mark, or the order of a date's fields
+    format: str  # of a date, if the user gave one
+    units: list[str]
+    doubtful_scale: float  # by which the same quantity may be smaller when it comes as a number
+    zone: Zone  # where this is absent, any zone is taken
+    placeholder: str  # the text that stood for a missing value
+
+    is_lenient: bool  # whether text that is no quantity is expected, and needs no warning
+    is_verbatim: bool  # whether text is taken exactly as it is, and parsed by Python's own rules
+
+
+class Schema(TypedDict):
+    """Unless `by_name`, a table's columns are taken in order, as an array's always are."""
+
+    columns: list[Column]
+    by_name: bool
+
+
+@dataclass(frozen=True)
+class MatrixLayout:
+    """What the matrix's columns hold. Any that is in neither `categories` nor `texts` has numbers.
+
+    `categories` gives the number of codes in each, of which the last is for unseen levels. In a
+    column of `texts`, a row has the place of its text in the list. `whole` lists the columns of
+    whole numbers, which may be codes. `sources` has the place in the user's table of each column,
+    and is empty if X was not read.
+    """
+
+    categories: dict[int, int] = field(default_factory=dict)
+    texts: dict[int, list[str]] = field(default_factory=dict)
+    whole: list[int] = field(default_factory=list)
+    sources: list[int] = field(default_factory=list)
