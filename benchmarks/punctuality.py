@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.running.workers import stop_all
+from sklearn_budget._engine.running.workers import stop_all
 
 from .method import best_of_three, machine, seconds
 

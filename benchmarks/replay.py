@@ -14,9 +14,9 @@ import pandas as pd
 from joblib import Memory, Parallel, delayed
 from sklearn.dummy import DummyClassifier
 
-from sklearn_budget._search.planning.costs import most_rows
+from sklearn_budget._engine.costs import most_rows
+from sklearn_budget._engine.space import grid_space
 from sklearn_budget._search.planning.problem import Problem
-from sklearn_budget._search.space import grid_space
 
 from .datasets import DATA
 from .simulation import simulate

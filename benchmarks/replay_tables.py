@@ -14,9 +14,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator
 
+from sklearn_budget._engine.space import listed_space
+from sklearn_budget._engine.trials import FINAL, Trial
 from sklearn_budget._search.planning.problem import Problem
-from sklearn_budget._search.space import listed_space
-from sklearn_budget._search.trials import FINAL, Trial
 
 from .record import RECORDINGS
 from .simulation import simulate

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from sklearn_budget._search.budget import Account, Clock
-from sklearn_budget._search.loop import search
+from sklearn_budget._engine.budget import Account, Clock
+from sklearn_budget._engine.loop import search
+from sklearn_budget._engine.running.job import Result
+from sklearn_budget._engine.running.runner import Runner
+from sklearn_budget._engine.trials import FINAL, History, Outcome, Trial
 from sklearn_budget._search.models import Models
 from sklearn_budget._search.planning.planner import Planner
 from sklearn_budget._search.planning.problem import PerCandidate, Problem
-from sklearn_budget._search.running.job import Result
-from sklearn_budget._search.running.runner import Runner
-from sklearn_budget._search.trials import FINAL, History, Outcome, Trial
 from sklearn_budget.strategies import _resolve
 
 # A fit's score, seconds to fit and seconds to score. A NaN score is a failure.

@@ -23,7 +23,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.running.workers import stop_all
+from sklearn_budget._engine.running.workers import stop_all
 
 from .method import machine
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
+from sklearn_budget._engine.space import grid_space
+from sklearn_budget._engine.trials import Trial
 from sklearn_budget._search.planning.problem import Problem
-from sklearn_budget._search.space import grid_space
-from sklearn_budget._search.trials import Trial
 
 from .simulation import simulate
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from ._common.checks import check_number, check_option
 from ._common.stored import Stored
+from ._engine.costs import Costs
 from ._search.planning.auto import AutoAllocator
 from ._search.planning.bandit import BanditAllocator
 from ._search.planning.coarse import CoarseAllocator, FastRateAllocator
-from ._search.planning.costs import Costs
 from ._search.planning.problem import Allocator, Problem
 from ._search.planning.uniform import UniformAllocator
 

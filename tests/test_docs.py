@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sklearn_budget._search.complexity import KNOWN
+from sklearn_budget._engine.complexity import KNOWN
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,14 +6,14 @@ from functools import cache
 from typing import Any
 
 from .._design import Array
-from .._search.budget import Budget
-from .._search.journal import Journal
-from .._search.running.curve import Growth
-from .._search.running.executors import Executor
-from .._search.running.job import Job, Task
-from .._search.running.runner import Runner
-from .._search.samples import Samples
-from .._search.trials import FINAL, History, Trial
+from .._engine.budget import Budget
+from .._engine.journal import Journal
+from .._engine.running.executors import Executor
+from .._engine.running.job import Job, Task
+from .._engine.running.runner import Runner
+from .._engine.samples import Samples
+from .._engine.trials import FINAL, History, Trial
+from .._search.fitting.curve import Growth
 from .blending import Blender
 from .data import Training
 from .families import choose_families, joint_space, rename_old_settings

@@ -20,15 +20,15 @@ from .._common.checks import check_directory, check_flag, check_integer, check_n
 from .._common.extras import require_installed
 from .._common.stored import Stored
 from .._design import Array
+from .._engine.budget import Budget, Clock
+from .._engine.fingerprint import folder_for
+from .._engine.journal import Journal
+from .._engine.loop import run_trials
+from .._engine.progress import Progress
+from .._engine.running.executors import Executor, choose_executor
+from .._engine.running.runner import Runner
+from .._engine.trials import FINAL
 from .._search import messages
-from .._search.budget import Budget, Clock
-from .._search.fingerprint import folder_for
-from .._search.journal import Journal
-from .._search.loop import run_trials
-from .._search.progress import Progress
-from .._search.running.executors import Executor, choose_executor
-from .._search.running.runner import Runner
-from .._search.trials import FINAL
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from . import report
 from .assembly import assemble

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .._search.trials import FINAL, Trial
+from .._engine.trials import FINAL, Trial
 from .sharpening import LEAST_CHANCE, best_power, sharpened
 
 #: For each candidate, its trial on each split.

@@ -13,10 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._common.extras import require
 from .._common.inputs import check_weights
 from .._design import Array
+from .._engine.budget import Budget
+from .._engine.splits import Splits
+from .._engine.strata import numbered
 from .._frames import is_frame
-from .._search.budget import Budget
-from .._search.splits import Splits
-from .._search.strata import numbered
 from .schema import Column, MatrixLayout, as_matrix, describe
 from .splits import is_dealt, users_splits
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
 
+from .._engine.space import Space, listed_space
+from .._engine.support import Support
 from .._search.randomized import allowing_fewer_draws, draws
-from .._search.space import Space, listed_space
-from .._search.support import Support
 from .recipes import BoostingRecipe, ForestRecipe, KernelRecipe, LinearRecipe
 
 _MANY_CLASSES = 8

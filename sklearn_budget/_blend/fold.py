@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 from .._design import Array
 from .._design.threads import thread_cap
-from .._search.reuse.cache import Cache
-from .._search.running.early_stopping import held_out
+from .._engine.cache import Cache
+from .._search.fitting.early_stopping import held_out
 from . import forest
 from .schema import MatrixLayout
 from .views import State, Table, learn_table, learn_view, make_table, make_view

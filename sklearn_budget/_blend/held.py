@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Collection
 from statistics import fmean, median
 
+from .._engine.trials import FINAL, Trial
 from .._search.models import Held
-from .._search.trials import FINAL, Trial
 from .blending import Shares, Trials, by_candidate
 from .trimming import affordable_members, model_counts
 

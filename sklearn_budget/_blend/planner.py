@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from .._engine.samples import Samples
+from .._engine.space import Space
+from .._engine.trials import FINAL, History, Trial
 from .._search.models import Held
-from .._search.samples import Samples
-from .._search.space import Space
-from .._search.trials import FINAL, History, Trial
 from .blending import Blend, Blender, Shares, Trials, by_candidate
 from .families import Family
 from .held import FoldModels

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .._search.planning.gaussian import GaussianProcess, Prior
+from .._engine.gaussian import GaussianProcess, Prior
+from .._engine.space import Space
 from .._search.planning.proposer import NEIGHBOURS, STEP, expected_gain
-from .._search.space import Space
 
 _NOISE = 0.1  # of the variance among candidates
 

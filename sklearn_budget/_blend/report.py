@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .._search.trials import FINAL, History
+from .._engine.trials import FINAL, History
 from .blending import Blend, Shares, by_candidate
 from .families import own_settings
 from .planner import BlendPlanner

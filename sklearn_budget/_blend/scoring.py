@@ -11,8 +11,8 @@ from sklearn.utils import _safe_indexing
 
 from .._common.scorers import weights_for
 from .._design import Array
-from .._search.budget import Budget
-from .._search.patience import OutOfTimeError, within
+from .._engine.budget import Budget
+from .._engine.timeouts import OutOfTimeError, within
 from .blending import Scorer
 from .sharpening import LEAST_CHANCE
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._search.trials import FINAL, History, Trial
+from .._engine.trials import FINAL, History, Trial
 from .families import Family
 from .recipes import KernelRecipe
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import check_cv
 
 from .._common.checks import check_integer
 from .._design import Array
-from .._search.splits import Splits
+from .._engine.splits import Splits
 
 _FOLDS = 8
 _ONE_SPLIT_ROWS, _MOST_HELD_OUT = 200_000, 100_000

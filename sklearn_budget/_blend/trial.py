@@ -14,9 +14,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._common.extras import require
 from .._design import Array
-from .._search.reuse.cache import Cache
-from .._search.running.job import Job, Result, Task, failure
-from .._search.trials import Outcome
+from .._engine.cache import Cache
+from .._engine.running.job import Job, Result, Task, failure
+from .._engine.trials import Outcome
 from ..exceptions import BudgetTooSmallError
 from .blending import mean_loss, row_terms
 from .copies import MOST_OBSERVATIONS, distinct_rows

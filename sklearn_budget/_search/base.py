@@ -13,24 +13,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
+from .._engine.budget import Budget
+from .._engine.fingerprint import folder_for
+from .._engine.journal import Journal
+from .._engine.loop import SearchResult, result_so_far, search
+from .._engine.progress import Progress
+from .._engine.running.executors import choose_executor
+from .._engine.running.runner import Runner
+from .._engine.space import Space
+from .._engine.trials import History
 from ..strategies import _resolve
 from . import messages, results
-from .budget import Budget
 from .delegation import Delegating
-from .fingerprint import folder_for
-from .journal import Journal
-from .loop import SearchResult, result_so_far, search
 from .models import Models
 from .planning.planner import Planner
 from .preparation import Setup, check_settings, gather, pose
-from .progress import Progress
 from .report import report
 from .reuse.kinship import Kinship
-from .running.executors import choose_executor
-from .running.runner import Runner
 from .scoring import several_scorers
-from .space import Space
-from .trials import History
 
 _FINGERPRINTED = (
     *("strategy", "complexity", "penalty", "cost", "scoring"),

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.budget import Budget
+from .._engine.space import Space, grid_space
 from .base import BudgetedSearch
-from .budget import Budget
-from .space import Space, grid_space
 
 
 class CoarseGridSearchCV(BudgetedSearch):

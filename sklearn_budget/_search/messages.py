@@ -9,16 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
+from .._engine.budget import Budget
+from .._engine.costs import Costs
+from .._engine.loop import SearchResult
+from .._engine.running.runner import Runner
+from .._engine.samples import Samples
+from .._engine.timeouts import OutOfTimeError
+from .._engine.trials import FINAL, History, Trial
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
-from .budget import Budget
-from .loop import SearchResult
-from .patience import OutOfTimeError
-from .planning.costs import Costs
 from .planning.planner import Planner
 from .planning.problem import Problem
-from .running.runner import Runner
-from .samples import Samples
-from .trials import FINAL, History, Trial
 
 
 class _WrongTypeError(ValueError, TypeError):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .space import Space
-from .trials import FINAL, Trial
+from .._engine.space import Space
+from .._engine.trials import FINAL, Trial
 
 BEST_HELD = 2
 MOST_ASKED = 64  # each holds an open file

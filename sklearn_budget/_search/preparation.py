@@ -16,19 +16,19 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from .._common.checks import check_directory, check_flag, check_integer, check_number, check_option
 from .._common.offsets import is_offset, takes_offset
-from .budget import Account, Budget, Clock
+from .._engine.budget import Account, Budget, Clock
+from .._engine.running.job import Job, Task, count_rows, is_pairwise, require_square
+from .._engine.samples import Samples
+from .._engine.space import Space
+from .._engine.splits import MANY_ROWS, Folds, Splits, are_plain_folds, choose_splitter
+from .._engine.strata import class_codes
+from .._engine.trials import FINAL, Trial
+from .fitting.curve import Growth
 from .messages import plain
 from .planning.problem import PerCandidate, Problem
 from .reuse.kinship import Kinship
 from .rounds import Rounds
-from .running.curve import Growth
-from .running.job import Job, Task, count_rows, is_pairwise, require_square
-from .samples import Samples
 from .scoring import reads_only_predictions, route, several_scorers
-from .space import Space
-from .splits import MANY_ROWS, Folds, Splits, are_plain_folds, choose_splitter
-from .strata import class_codes
-from .trials import FINAL, Trial
 
 MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
 

@@ -13,11 +13,11 @@ import numpy as np
 from sklearn.model_selection import ParameterSampler
 
 from .._common.checks import check_integer, check_option
+from .._engine.budget import Budget
+from .._engine.space import MAX_CANDIDATES, Space, listed_space
+from .._engine.support import Support
 from ..exceptions import BudgetTooSmallError
 from .base import BudgetedSearch
-from .budget import Budget
-from .space import MAX_CANDIDATES, Space, listed_space
-from .support import Support
 
 
 class CoarseRandomSearchCV(BudgetedSearch):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .complexity import size_of
+from .._engine.complexity import size_of
+from .._engine.sklearn_private import legal_ranges
+from .._engine.trials import FINAL
 from .effects import importances, scores_by_parameter
 from .messages import plain
-from .sklearn_private import legal_ranges
-from .trials import FINAL
 
 # Where a legal range ends, other than at 0, for estimators that do not declare theirs.
 _ENDS = {"subsample|colsample_.*|.*_fraction|.*depth|n_estimators": 1, "num_leaves": 2}

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .axis import ABSENT, Axis
+from .._engine.axis import ABSENT, Axis
+from .._engine.space import Space
+from .._engine.trials import History, Trial
 from .preparation import Setup
-from .space import Space
-from .trials import History, Trial
 
 
 def result_rows(space: Space, history: History) -> dict[int, int]:

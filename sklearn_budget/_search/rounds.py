@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from .._engine.space import Space
+from .._engine.trials import Trial
+from .fitting.growers import can_be_scored, learning_rate, own_rounds
 from .reuse.stages import stages_of
 from .reuse.steps import flatten
-from .running.growers import can_be_scored, learning_rate, own_rounds
-from .space import Space
-from .trials import Trial
 
 # A final fit gives up rounds before it gives up rows, but only down to so many.
 ENOUGH_TREES = 25  # of a forest

@@ -539,7 +539,7 @@ def test_an_interrupted_search_keeps_its_model_and_resumes_from_its_checkpoint(
     models = {"ridge": (Ridge(), {"alpha": [1.0, 10.0, 100.0]})}
     model = BudgetRegressor(models=models, cv=3, checkpoint=tmp_path)
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("sklearn_budget._search.progress.Progress.tick", interrupt)
+        patched.setattr("sklearn_budget._engine.progress.Progress.tick", interrupt)
         model.fit(X, y)
     assert model.score(X, y) > 0.9
     before = model.history_["start"]

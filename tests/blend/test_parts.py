@@ -13,8 +13,8 @@ from sklearn_budget._blend import forest
 from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.sharpening import best_power, class_shares, sharpened
 from sklearn_budget._blend.trimming import affordable_members, model_counts
+from sklearn_budget._engine.trials import FINAL, Outcome
 from sklearn_budget._search.models import Held
-from sklearn_budget._search.trials import FINAL, Outcome
 
 
 @pytest.mark.parametrize("kind", [ExtraTreesClassifier, ExtraTreesRegressor])

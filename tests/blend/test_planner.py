@@ -11,10 +11,10 @@ from sklearn_budget._blend.families import choose_families, joint_space
 from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.planner import BlendPlanner
 from sklearn_budget._blend.sizing import Sizing
+from sklearn_budget._engine.samples import Samples
+from sklearn_budget._engine.splits import Splits
+from sklearn_budget._engine.trials import History, Outcome, Trial
 from sklearn_budget._search.models import Held
-from sklearn_budget._search.samples import Samples
-from sklearn_budget._search.splits import Splits
-from sklearn_budget._search.trials import History, Outcome, Trial
 
 
 class Bench:

@@ -6,7 +6,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from sklearn_budget._search.space import grid_space
+from sklearn_budget._engine.space import grid_space
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,9 @@ from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import CategoricalNB
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV, strategies
-from sklearn_budget._search import journal
-from sklearn_budget._search.fingerprint import folder_for
-from sklearn_budget._search.running.workers import stop_all
+from sklearn_budget._engine import journal
+from sklearn_budget._engine.fingerprint import folder_for
+from sklearn_budget._engine.running.workers import stop_all
 from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.processes import eventually, output, python
 from tests.search.toys import Scripted, Toy, numbered, rows_as_cost

@@ -13,9 +13,9 @@ from sklearn.svm import SVC
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV, strategies
-from sklearn_budget._search.budget import LENIENCY, Account, Clock
-from sklearn_budget._search.space import grid_space
-from sklearn_budget._search.trials import FINAL, Outcome, Trial
+from sklearn_budget._engine.budget import LENIENCY, Account, Clock
+from sklearn_budget._engine.space import grid_space
+from sklearn_budget._engine.trials import FINAL, Outcome, Trial
 from tests.search.toys import Scripted, problem_of, rows_as_cost
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.trials import FINAL
+from sklearn_budget._engine.trials import FINAL
 from tests.search.toys import Scripted, Toy, numbered, one_after_each_final_fit, problem_of
 
 N_ROWS = 100_000

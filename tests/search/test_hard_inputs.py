@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV, strategies
-from sklearn_budget._search.trials import FINAL
+from sklearn_budget._engine.trials import FINAL
 from tests.search.toys import (
     Scripted,
     Toy,

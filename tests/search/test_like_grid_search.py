@@ -34,7 +34,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic, SketchedRidge
-from sklearn_budget._search.running.executors import _dispatched
+from sklearn_budget._engine.running.executors import _dispatched
 from tests.search.toys import Toy, numbered, rows_as_cost
 
 X, y = make_classification(240, 6, flip_y=0.1, random_state=0)

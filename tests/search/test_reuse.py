@@ -32,13 +32,13 @@ from sklearn_budget import (
     NewtonSketchRegressor,
     SketchedRidge,
 )
-from sklearn_budget._search.reuse.cache import Cache, size_of
+from sklearn_budget._engine.cache import Cache, size_of
+from sklearn_budget._engine.space import grid_space
+from sklearn_budget._engine.trials import History, Outcome, Trial
+from sklearn_budget._search.fitting.growers import Grower
 from sklearn_budget._search.reuse.kinship import Kinship
 from sklearn_budget._search.reuse.sharing import SharedFit, Sharing
 from sklearn_budget._search.reuse.stages import TABLE, stages_of
-from sklearn_budget._search.running.growers import Grower
-from sklearn_budget._search.space import grid_space
-from sklearn_budget._search.trials import History, Outcome, Trial
 from tests.search.toys import rows_as_cost
 
 X, y = make_classification(150, 6, n_informative=4, weights=[0.65], flip_y=0.1, random_state=0)

@@ -20,16 +20,16 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
+from sklearn_budget._engine.running.job import Job, Task, run
+from sklearn_budget._engine.space import grid_space
+from sklearn_budget._engine.support import Support
+from sklearn_budget._engine.timing import LearnedCosts
+from sklearn_budget._engine.trials import FINAL, Outcome, Trial
+from sklearn_budget._search.fitting.curve import Curve, Growth
 from sklearn_budget._search.models import Held, Models
 from sklearn_budget._search.planning.auto import AutoAllocator
 from sklearn_budget._search.planning.problem import Problem
-from sklearn_budget._search.planning.timing import LearnedCosts
 from sklearn_budget._search.rounds import Rounds
-from sklearn_budget._search.running.curve import Curve, Growth
-from sklearn_budget._search.running.job import Job, Task, run
-from sklearn_budget._search.space import grid_space
-from sklearn_budget._search.support import Support
-from sklearn_budget._search.trials import FINAL, Outcome, Trial
 from sklearn_budget.exceptions import PartialRefitWarning
 
 X, y = make_friedman1(600, noise=3, random_state=0)

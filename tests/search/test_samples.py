@@ -12,10 +12,10 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeri
 from sklearn.svm import SVC
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.samples import Samples
-from sklearn_budget._search.splits import Folds, Splits
-from sklearn_budget._search.strata import class_codes
-from sklearn_budget._search.trials import FINAL
+from sklearn_budget._engine.samples import Samples
+from sklearn_budget._engine.splits import Folds, Splits
+from sklearn_budget._engine.strata import class_codes
+from sklearn_budget._engine.trials import FINAL
 from sklearn_budget.exceptions import PartialRefitWarning
 from tests.search.toys import Toy, numbered, rows_as_cost
 

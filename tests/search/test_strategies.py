@@ -12,10 +12,10 @@ from xgboost import XGBRegressor
 
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV
+from sklearn_budget._engine.space import grid_space
+from sklearn_budget._engine.timing import LearnedCosts
+from sklearn_budget._engine.trials import FINAL, Outcome
 from sklearn_budget._search.planning.cover import cover
-from sklearn_budget._search.planning.timing import LearnedCosts
-from sklearn_budget._search.space import grid_space
-from sklearn_budget._search.trials import FINAL, Outcome
 from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty
 from sklearn_budget.strategies import _NAMED, Coarse, FastRate
 from tests.search.toys import CosineSeries, Toy, numbered, problem_of, rows_as_cost

@@ -20,9 +20,9 @@ from joblib import parallel_config
 from sklearn.exceptions import FitFailedWarning
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search import system
-from sklearn_budget._search.running import launch, processes, shared, workers
-from sklearn_budget._search.samples import Samples
+from sklearn_budget._engine import system
+from sklearn_budget._engine.running import launch, processes, shared, workers
+from sklearn_budget._engine.samples import Samples
 from sklearn_budget.exceptions import BudgetTooSmallError, PartialRefitWarning
 from tests.search.processes import eventually, is_gone, output, python
 from tests.search.toys import Toy, numbered

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from sklearn_budget._engine.space import grid_space
 from sklearn_budget._search.planning.problem import Problem, by_merit
-from sklearn_budget._search.space import grid_space
 
 
 def rows_as_cost(params, n_samples):

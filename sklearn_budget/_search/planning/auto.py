@@ -6,9 +6,9 @@ from the user's own values, and tries the candidates that promise the most for t
 
 from collections.abc import Sequence
 
-from ..trials import History, Trial
+from ..._engine.costs import Costs
+from ..._engine.trials import History, Trial
 from .boosting_round import BoostingRound
-from .costs import Costs
 from .forecast import Forecast
 from .opening import Opening
 from .problem import Problem, by_merit

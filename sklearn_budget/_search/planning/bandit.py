@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..trials import FINAL, History, Trial
-from .costs import Costs
+from ..._engine.costs import Costs
+from ..._engine.trials import FINAL, History, Trial
 from .estimation import unit_gap
 from .problem import Problem
 from .sizing import next_rows, time_limit

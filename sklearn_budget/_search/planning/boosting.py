@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._engine.costs import Costs
+from ..._engine.trials import History, Trial
 from ..rounds import Rounds
-from ..trials import History, Trial
-from .costs import Costs
 from .forecast import Forecast
 from .problem import Problem
 from .race import row_noise

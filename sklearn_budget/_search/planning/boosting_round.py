@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..trials import Trial
+from ..._engine.trials import Trial
 from .boosting import Boosting
 from .proposer import Proposer, contenders, is_novel, most_informative
 from .round import Round

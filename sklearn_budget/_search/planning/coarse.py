@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..trials import History, Trial
-from .costs import Costs
+from ..._engine.costs import Costs
+from ..._engine.trials import History, Trial
 from .cover import smallest_cover
 from .estimation import estimated_penalty
 from .problem import Problem

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..space import Space
+from ..._engine.space import Space
 
 
 def smallest_cover(

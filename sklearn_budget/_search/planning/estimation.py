@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
-from ..space import Space
-from ..trials import History, Trial
+from ..._engine.space import Space
+from ..._engine.trials import History, Trial
 
 RANGE = 64  # no class is taken to have a penalty below the largest over this
 

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ..trials import History, Trial
-from .gaussian import MOST_POINTS, GaussianProcess, Points, Prior, matern
+from ..._engine.gaussian import MOST_POINTS, GaussianProcess, Points, Prior, matern
+from ..._engine.trials import History, Trial
 from .problem import Problem
 from .race import paired_scores
 

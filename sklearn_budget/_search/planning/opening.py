@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..trials import History, Trial
-from .costs import Costs
+from ..._engine.costs import Costs
+from ..._engine.trials import History, Trial
 from .problem import Problem
 from .sizing import FIRST_ROWS, time_limit
 

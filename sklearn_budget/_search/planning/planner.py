@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..._engine.costs import Costs
+from ..._engine.trials import FINAL, History, Trial
 from ..models import Models
-from ..trials import FINAL, History, Trial
-from .costs import Costs
 from .problem import Allocator, Problem, by_merit
 from .sizing import FIRST_ROWS, next_rows
 

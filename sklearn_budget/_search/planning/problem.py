@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..._engine.space import Space
+from ..._engine.trials import FINAL, History, Trial
 from ..reuse.kinship import Kinship
 from ..rounds import Rounds
-from ..space import Space
-from ..trials import FINAL, History, Trial
 
 PerCandidate = Callable[[dict[str, Any], int], float]  # of parameters and a number of rows
 

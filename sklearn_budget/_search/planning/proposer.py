@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from ..space import Space
-from ..trials import History, Trial
+from ..._engine.gaussian import Points
+from ..._engine.space import Space
+from ..._engine.trials import History, Trial
 from .forecast import Forecast
-from .gaussian import Points
 
 POOL = 300  # about so many candidates are forecast in one round of planning
 NEIGHBOURS, STEP = 30, 0.2  # proposed around each new leader, and how far along each coordinate

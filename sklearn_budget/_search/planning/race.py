@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..trials import History, Trial
+from ..._engine.trials import History, Trial
 
 CONTEST = 1.5  # deviations within which a rival may yet win
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..trials import FINAL, Trial
+from ..._engine.trials import FINAL, Trial
 from .boosting import noise_of
 from .proposer import Proposer, contenders, is_novel, most_informative
 from .race import row_noise

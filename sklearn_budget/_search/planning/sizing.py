@@ -2,8 +2,8 @@
 
 import math
 
-from ..trials import FINAL, History
-from .costs import Costs
+from ..._engine.costs import Costs
+from ..._engine.trials import FINAL, History
 from .problem import Problem
 
 FIRST_ROWS = 64  # of a fit about whose time nothing is known

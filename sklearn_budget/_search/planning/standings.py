@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..trials import History
+from ..._engine.costs import Costs
+from ..._engine.trials import History
 from .boosting import Boosting
-from .costs import Costs
 from .forecast import Forecast
 from .problem import Problem, by_merit
 from .race import Race

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..trials import WITNESSES, History, Trial
-from .costs import Costs
+from ..._engine.costs import Costs
+from ..._engine.trials import WITNESSES, History, Trial
 from .problem import Problem
 from .sizing import time_limit
 

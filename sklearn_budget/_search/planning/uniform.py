@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..trials import History, Trial
-from .costs import Costs
+from ..._engine.costs import Costs
+from ..._engine.trials import History, Trial
 from .problem import Problem, by_merit
 from .race import paired_scores
 from .sizing import next_rows, time_limit

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..axis import ABSENT, Axis
-from ..space import Space
-from ..trials import FINAL, History, Trial
+from ..._engine.axis import ABSENT, Axis
+from ..._engine.space import Space
+from ..._engine.trials import FINAL, History, Trial
 from .sharing import Sharing, path_parameters
 from .stages import stages_of
 from .steps import flatten, owner

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..._engine.cache import Cache
+from ..._engine.trials import Outcome
 from ..scoring import routing_enabled
-from ..trials import Outcome
-from .cache import Cache
 from .stages import Stages, stages_of
 from .steps import Data, flatten, owner
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from .._design import serial_blas
+from .._search.models import Held
+from .._search.planning.planner import Planner
 from .budget import Budget
-from .models import Held
-from .patience import OutOfTimeError
-from .planning.planner import Planner
 from .running.processes import WorkersLostError
 from .running.runner import Runner
+from .timeouts import OutOfTimeError
 from .trials import History, Trial
 
 

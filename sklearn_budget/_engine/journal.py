@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from .._search.models import Held
 from . import system
 from .budget import Budget
-from .models import Held
-from .patience import StoppableWriter
 from .running.pickling import StoragePickler
 from .space import Space
+from .timeouts import StoppableWriter
 from .trials import Outcome, Trial
 
 FORMAT = 4

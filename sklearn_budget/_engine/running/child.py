@@ -19,8 +19,8 @@ from joblib import parallel_config
 from sklearn import config_context
 
 from .. import system
+from ..cache import Cache
 from ..installed import is_installed
-from ..reuse.cache import Cache
 from ..trials import Outcome
 from .job import Job, Result, failure, run
 from .pickling import dumps

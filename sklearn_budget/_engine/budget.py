@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 
-from .patience import T, within
-from .planning.costs import Costs, DeclaredCosts
-from .planning.problem import PerCandidate, Problem
-from .planning.timing import LearnedCosts
+from .._search.planning.problem import PerCandidate, Problem
+from .costs import Costs, DeclaredCosts
+from .timeouts import T, within
+from .timing import LearnedCosts
 from .trials import Outcome, Trial
 
 LENIENCY = 0.2  # seconds that any trial may take from its reserve: to stop it would cost a worker

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
+from ..._engine.trials import Outcome
 from ..reuse.stages import LIGHTGBM_ROUNDS, is_count, library_of, stages_of
 from ..reuse.steps import Data
-from ..trials import Outcome
 from .curve import Curve, Growth
 from .eval_set import eval_set, passing_eval_set
 

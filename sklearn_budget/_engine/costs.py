@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..trials import History
-from .problem import PerCandidate, Problem
+from .._search.planning.problem import PerCandidate, Problem
+from .trials import History
 
 
 class Costs(Protocol):

@@ -11,8 +11,8 @@ from typing import Any
 from joblib import Parallel
 from sklearn import config_context, get_config
 
-from ..patience import in_background
-from ..reuse.cache import Cache
+from ..cache import Cache
+from ..timeouts import in_background
 from ..trials import Outcome
 from .job import Finished, Job, Result, Task, cannot_send, failure, run, run_noting_warnings
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from .. import system
-from ..patience import StoppableWriter
+from ..timeouts import StoppableWriter
 from .pickling import Pickler
 
 _ALIGNMENT = 64

@@ -20,12 +20,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from ..._common.offsets import is_offset, with_offset
-from ..reuse.cache import Cache
-from ..reuse.sharing import ALONE, FitLast, SharedFit, Sharing
+from ..._search.fitting.curve import Growth
+from ..._search.fitting.early_stopping import fit_with_eval_set, held_out, lacks_eval_set
+from ..._search.fitting.growers import Grower, Validation
+from ..._search.reuse.sharing import ALONE, FitLast, SharedFit, Sharing
+from ..cache import Cache
 from ..trials import Outcome
-from .curve import Growth
-from .early_stopping import fit_with_eval_set, held_out, lacks_eval_set
-from .growers import Grower, Validation
 
 
 @dataclass(frozen=True)

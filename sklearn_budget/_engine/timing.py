@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from ..complexity import ROUNDS
-from ..trials import History, Trial
+from .._search.planning.problem import Problem
+from .complexity import ROUNDS
 from .gaussian import MOST_POINTS, GaussianProcess, Prior
-from .problem import Problem
+from .trials import History, Trial
 
 QUANTILE = 0.9  # of a fit's time, which is planned for
 JITTER = 0.07  # between the logs of two timings of the same fit

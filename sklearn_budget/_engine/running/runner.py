@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 
+from ..._search.models import Held, Keeper
+from ..._search.rounds import Rounds
 from ..budget import Budget
 from ..journal import Journal
-from ..models import Held, Keeper
-from ..rounds import Rounds
 from ..trials import FINAL, History, Trial
 from .executors import Executor
 from .job import Result, ScorerError, Task

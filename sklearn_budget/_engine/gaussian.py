@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
-from ..space import Space
+from .space import Space
 
 SizeKernel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # broadcasts over numbers of rows
 Points = tuple[np.ndarray, np.ndarray]  # candidates, and the rows of each

@@ -14,7 +14,7 @@ from multiprocessing.connection import wait
 from sklearn import get_config
 
 from .. import system
-from ..patience import in_background
+from ..timeouts import in_background
 from ..trials import Outcome
 from .child import Setting
 from .job import Finished, Job, Result, Task, cannot_send, portion, share_of_rows

@@ -11,7 +11,7 @@ from sklearn import config_context
 
 from ..._common.extras import require
 from ..._common.graphs import Sealed, allow_large_graphs
-from ..patience import in_background
+from ..timeouts import in_background
 from ..trials import Outcome
 from .job import Job, Result, Task, run, run_noting_warnings
 from .unstoppable import NO_TASK, Waiting
