@@ -15,16 +15,16 @@ from .._engine.samples import Samples
 from .._engine.trials import FINAL, History, Trial
 from .._search.fitting.curve import Growth
 from .blending import Blender
+from .calibration import class_shares
 from .data import Training
 from .families import choose_families, joint_space, rename_old_settings
 from .held import FoldModels
+from .job import FoldProcedure
 from .planner import BlendPlanner
 from .recipes import Recipe
 from .scoring import make_scorer
-from .sharpening import class_shares
 from .sizing import Sizing
 from .splits import dealt_splits
-from .trial import FoldProcedure
 
 _MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
 _MORE_ROUNDS = 1.1  # on all rows, than on a fold

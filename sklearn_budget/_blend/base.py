@@ -34,12 +34,12 @@ from . import report
 from .assembly import assemble
 from .data import Training, read_rows, read_training
 from .families import choose_families
+from .fitted.member import Member
 from .fold import FoldModel
+from .job import weight_parameter
 from .leaks import warn_of_leaks
-from .member import Member
 from .planner import BlendPlanner
 from .recipes import Recipe
-from .trial import weight_parameter
 
 _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "pandas", "lightgbm"]
 

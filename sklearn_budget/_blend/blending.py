@@ -16,7 +16,7 @@ import numpy as np
 
 from .._design import Array
 from .._engine.trials import FINAL, Trial
-from .sharpening import LEAST_CHANCE, best_power, sharpened
+from .calibration import LEAST_CHANCE, best_power, sharpened
 
 #: For each candidate, its trial on each split.
 Trials = dict[int, dict[int, Trial]]

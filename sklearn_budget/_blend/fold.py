@@ -13,7 +13,7 @@ from .._design import Array
 from .._design.threads import thread_cap
 from .._engine.cache import Cache
 from .._search.fitting.early_stopping import held_out
-from . import forest
+from .fitted import forest
 from .schema import MatrixLayout
 from .views import State, Table, learn_table, learn_view, make_table, make_view
 

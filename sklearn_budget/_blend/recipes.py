@@ -19,9 +19,9 @@ from .._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from .._kernel.regressor import EarlyStoppedKernelBoost
 from .._linear.cv.ridge import SketchedRidgeCV
 from .._linear.logistic import NewtonSketchLogistic
-from . import forest
+from .calibration import class_shares
+from .fitted import forest
 from .fold import FoldData
-from .sharpening import class_shares
 
 _TREES_A_BATCH, _MOST_NODES = 8, 600_000
 _SMALL_KERNEL_ROWS = 300  # a kernel model of so few rows is quick enough to need no budget

@@ -14,7 +14,7 @@ from .._design import Array
 from .._engine.budget import Budget
 from .._engine.timeouts import OutOfTimeError, within
 from .blending import Scorer
-from .sharpening import LEAST_CHANCE
+from .calibration import LEAST_CHANCE
 
 _LATEST = 0.8  # of the overtime: a call that has not returned by then is given up
 

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.stats.distributions import rv_frozen
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
 
+from .._common.installed import is_in_environment, is_installed
 from .._common.stored import Stored
-from .installed import is_in_environment, is_installed
 from .sklearn_private import CONFIGURED
 
 IsLibrary = Callable[[str, str], bool]  # of a module's name and file

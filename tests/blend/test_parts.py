@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-from sklearn_budget._blend import forest
+from sklearn_budget._blend.calibration import best_power, class_shares, sharpened
+from sklearn_budget._blend.fitted import forest
 from sklearn_budget._blend.held import FoldModels
-from sklearn_budget._blend.sharpening import best_power, class_shares, sharpened
 from sklearn_budget._blend.trimming import affordable_members, model_counts
 from sklearn_budget._engine.trials import FINAL, Outcome
 from sklearn_budget._search.models import Held

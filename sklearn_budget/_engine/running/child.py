@@ -18,9 +18,9 @@ from typing import Any
 from joblib import parallel_config
 from sklearn import config_context
 
+from ..._common.installed import is_installed
 from .. import system
 from ..cache import Cache
-from ..installed import is_installed
 from ..trials import Outcome
 from .job import Job, Result, failure, run
 from .pickling import dumps

@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..installed import is_installed
+from ..._common.installed import is_installed
 from .launch import origin
 
 _sent: "weakref.WeakValueDictionary[int, type]" = weakref.WeakValueDictionary()

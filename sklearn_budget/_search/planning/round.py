@@ -40,12 +40,12 @@ class Round:
         due = repeats < RACE_SHARE * (len(self._history) - repeats)
         return (
             self._retry()
-            or self._hear_anchor()
+            or self._score_defaults()
             or (self._repeat(contested_only=True) if due else [])
-            or self._test_ignorance(all_in=False)
+            or self._escape_baseline(all_in=False)
             or self._explore()
             or self._repeat(contested_only=False)
-            or ([] if self._running else self._test_ignorance(all_in=True) or self._time_leader())
+            or ([] if self._running else self._escape_baseline(all_in=True) or self._time_leader())
         )
 
     def _trial(self, candidate: int, split: int, rows: float, bound: float) -> Trial:
@@ -69,7 +69,7 @@ class Round:
                     return [self._trial(candidate, self._split, rows, bound)]
         return []
 
-    def _hear_anchor(self) -> list[Trial]:
+    def _score_defaults(self) -> list[Trial]:
         """Once a leader has run a whole split, so do the user's own values, as its rival."""
         anchor, history = self._standings.anchor, self._history
         if history[anchor].whole or history[anchor].lost or anchor in self._busy:
@@ -198,7 +198,7 @@ class Round:
         least = np.minimum(np.searchsorted(self._sizes, 1.5 * had), len(self._sizes) - 1)
         return self._sizes[np.maximum(np.cumprod(allowed, axis=1).sum(axis=1) - 1, least)]
 
-    def _test_ignorance(self, *, all_in: bool) -> list[Trial]:
+    def _escape_baseline(self, *, all_in: bool) -> list[Trial]:
         """While nothing beats a constant prediction, more rows for the richest that falls below it.
 
         That candidate overfits, so it alone may gain much from them. A final fit of the others is

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._design import Array
-from .fold import FoldModel
-from .schema import MatrixLayout
-from .sharpening import LEAST_CHANCE, sharpened
+from ..._design import Array
+from ..calibration import LEAST_CHANCE, sharpened
+from ..fold import FoldModel
+from ..schema import MatrixLayout
 
 
 class Member:

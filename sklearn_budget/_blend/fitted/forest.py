@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._design import Array, spans
+from ..._design import Array, spans
 
 #: Nodes are numbered through all the trees. "roots" has each tree's first. For each node, "columns"
 #: and "thresholds" give its test, "children" the next node if that passes and if it fails, and
