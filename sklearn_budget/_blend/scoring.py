@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
 from .._common.scorers import weights_for
+from .._common.stand_ins import KnownNumbers, KnownProbabilities
 from .._design import Array
 from .._engine.budget import Budget
 from .._engine.timeouts import OutOfTimeError, within
@@ -17,26 +17,6 @@ from .blending import Scorer
 from .calibration import LEAST_CHANCE
 
 _LATEST = 0.8  # of the overtime: a call that has not returned by then is given up
-
-
-class _KnownNumbers(RegressorMixin, BaseEstimator):
-    def __init__(self, predicted: Array) -> None:
-        self.predicted = predicted
-
-    def predict(self, X: Any) -> Array:
-        return self.predicted
-
-
-class _KnownChances(ClassifierMixin, BaseEstimator):
-    def __init__(self, predicted: Array, classes: Array) -> None:
-        self.predicted, self.classes = predicted, classes
-        self.classes_ = classes
-
-    def predict_proba(self, X: Any) -> Array:
-        return self.predicted
-
-    def predict(self, X: Any) -> Array:
-        return self.classes[self.predicted.argmax(axis=1)]
 
 
 def make_scorer(
@@ -63,7 +43,7 @@ def make_scorer(
         return score_on(chances / chances.sum(axis=1, keepdims=True), rows, classes[present])
 
     def score_on(predicted: Array, rows: Array, shown: Array | None) -> float:
-        known = _KnownNumbers(predicted) if shown is None else _KnownChances(predicted, shown)
+        known = KnownNumbers(predicted) if shown is None else KnownProbabilities(predicted, shown)
         if len(rows) not in taken:
             taken[len(rows)] = _safe_indexing(X, rows)
         options = {} if weights is None else {"sample_weight": weights[rows]}

@@ -16,6 +16,7 @@ from .._common.classes import check_class_weight, class_factors, class_scores, e
 from .._common.inputs import check_weights
 from .._common.offsets import check_offset
 from .._common.outputs import follows_input, scored
+from .._common.stand_ins import KnownLogits
 from .._design import Array
 from .datafit import LogLoss
 from .newton import SOLVERS
@@ -65,6 +66,10 @@ class LogLossModel(ClassifierMixin, PenalisedModel):
         assert data.classes is not None
         self._store(solution)
         self.classes_ = data.classes
+
+    def _stand_in(self, z: Array, data: Observations) -> Any:
+        assert data.classes is not None
+        return KnownLogits(z, data.classes)
 
     def _probabilities(self, X: Any, offset: Any) -> Array:
         return softmax(class_scores(self._linear_predictor(X, offset)), axis=1)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._common.checks import check_number
+from .._common.stand_ins import KnownNumbers
 from .._design import Array
 from .base import LinearModel
 from .datafit import Datafit
@@ -78,6 +79,10 @@ class PenalisedModel(LinearModel):
 
     def _keep(self, solution: Solution, data: Observations) -> None:
         raise NotImplementedError
+
+    def _stand_in(self, z: Array, data: Observations) -> Any:
+        """For a scorer: a model of the rows that have these linear predictors."""
+        return KnownNumbers(z[:, 0])
 
     def _store_one_output(self, solution: Solution) -> None:
         self._store(solution)

@@ -1,5 +1,6 @@
 """The estimator for any smooth loss of a linear predictor."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,7 @@ from .._common.checks import check_option
 from .._common.inputs import check_weights
 from .._common.offsets import check_offset
 from .._common.outputs import follows_input, scored
+from .._common.stand_ins import KnownNumbers
 from .._design import Array
 from ..losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, _is_deviance
 from .datafit import Datafit
@@ -38,6 +40,10 @@ def _deviance_explained(loss: _Deviance, y: Any, mean: Array, sample_weight: Any
         return float(weights @ loss.derivatives(z, y)[0])
 
     return 1 - deviance(mean) / deviance(np.full(len(y), np.average(y, weights=weights)))
+
+
+def _own_metric(loss: Any) -> Callable[..., float]:
+    return partial(_deviance_explained, loss) if _is_deviance(loss) else r2_score
 
 
 class ResponseModel(RegressorMixin, PenalisedModel):
@@ -68,6 +74,10 @@ class ResponseModel(RegressorMixin, PenalisedModel):
     def _keep(self, solution: Solution, data: Observations) -> None:
         self._store_one_output(solution)
         self._loss = data.datafit.loss
+
+    def _stand_in(self, z: Array, data: Observations) -> Any:
+        loss = data.datafit.loss
+        return KnownNumbers(loss.inverse_link(z[:, 0]), _own_metric(loss))
 
     @follows_input
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
@@ -115,8 +125,7 @@ class ResponseModel(RegressorMixin, PenalisedModel):
             1 for a perfect fit, and 0 for the best constant.
         """
         loss = getattr(self, "_loss", None) or self._chosen_loss()
-        metric = partial(_deviance_explained, loss) if _is_deviance(loss) else r2_score
-        return scored(metric, self, X, y, sample_weight, offset)
+        return scored(_own_metric(loss), self, X, y, sample_weight, offset)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

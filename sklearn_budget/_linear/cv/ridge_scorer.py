@@ -2,25 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from ..._common.scorers import weights_for
+from ..._common.stand_ins import KnownNumbers
 from ..._design import Array
 from .scoring import check_one_metric, reads_models
 
-
-class _Predicted(RegressorMixin, BaseEstimator):
-    """Lets a scorer judge predictions that are already made."""
-
-    def fit(self, X: Array, y: Array) -> Self:
-        return self
-
-    def predict(self, X: Array) -> Array:
-        return X
+_ANY_REGRESSOR = KnownNumbers(np.empty(0))  # for checks of a scorer that need no predictions
 
 
 @dataclass(frozen=True)
@@ -31,7 +23,7 @@ class PathScorer:
     per_target: bool
 
     def __post_init__(self) -> None:
-        check_one_metric(_Predicted(), self.scoring)
+        check_one_metric(_ANY_REGRESSOR, self.scoring)
 
     @property
     def reads_models(self) -> bool:
@@ -43,12 +35,15 @@ class PathScorer:
 
     def of_predictions(self, predictions: Array, y: Array, weights: Array | None) -> Array:
         """They are laid out as (row, target, alpha)."""
-        scorer, extra = check_scoring(_Predicted(), self.scoring), self._weighing(weights)
+        scorer, extra = check_scoring(_ANY_REGRESSOR, self.scoring), self._weighing(weights)
         columns = y.reshape(len(y), -1)
         parts = range(columns.shape[1]) if self.per_target or y.ndim == 1 else [slice(None)]
         return np.array(
             [
-                [scorer(_Predicted(), one[:, part], columns[:, part], **extra) for part in parts]
+                [
+                    scorer(KnownNumbers(one[:, part]), one[:, part], columns[:, part], **extra)
+                    for part in parts
+                ]
                 for one in predictions.transpose(2, 0, 1)
             ]
         ).T
@@ -64,7 +59,7 @@ class PathScorer:
         return scores if self.per_target else scores.mean(axis=0, keepdims=True)
 
     def usable(self, weights: Array | None) -> Array | None:
-        return weights_for(check_scoring(_Predicted(), self.scoring), _Predicted(), weights)
+        return weights_for(check_scoring(_ANY_REGRESSOR, self.scoring), _ANY_REGRESSOR, weights)
 
     def _weighing(self, weights: Array | None) -> dict[str, Array]:
         return {} if weights is None else {"sample_weight": weights}

@@ -68,10 +68,7 @@ class HeldOutScorer:
     def of_predictors(self, z: Array, rows: Array) -> float:
         """The score of these rows' linear predictors, which include the offset."""
         if self._scorer is not None:
-            # A model that passes its input on makes the predictors into the scorer's predictions.
-            k = z.shape[1]
-            identity = Solution(np.eye(k), np.zeros(k), np.ones(1), "", 0, np.zeros(1))
-            return self._score(self._fitted(identity, knows_columns=False), z, rows)
+            return self._score(self._model._stand_in(z, self._data), z, rows)
         weights = None if self._weights is None else self._weights[rows]
         with np.errstate(over="ignore", invalid="ignore"):
             losses = self._training.datafit.derivatives(z, rows)[0]
@@ -80,12 +77,10 @@ class HeldOutScorer:
             losses = np.where(weights > 0, losses, 0)
         return -float(np.average(losses, weights=weights))
 
-    def _fitted(self, solution: Solution, *, knows_columns: bool = True) -> PenalisedModel:
+    def _fitted(self, solution: Solution) -> PenalisedModel:
         model = copy.copy(self._model)
         model._keep(replace(solution, slopes=solution.slopes.copy()), self._data)
         model.__dict__.pop("feature_names_in_", None)  # The scorer gets an array.
-        if not knows_columns:
-            model.__dict__.pop("n_features_in_", None)
         return model
 
     def _score(self, model: Any, X: Any, rows: Array) -> float:

@@ -10,8 +10,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 
+from ..._common.stand_ins import KnownNumbers, KnownProbabilities
 from ..._engine.trials import Outcome
 from ..reuse.stages import LIGHTGBM_ROUNDS, is_count, library_of, stages_of
 from ..reuse.steps import Data
@@ -121,30 +122,10 @@ def _score_predictions(
 ) -> float:
     """The scorer reads nothing of a model but its predictions, so it is given a stand-in."""
     if classes is None:
-        return scorer(_Numbers(predictions))
+        return scorer(KnownNumbers(predictions))
     if predictions.ndim == 1:
         predictions = np.column_stack([1 - predictions, predictions])
-    return scorer(_Classes(predictions, classes))
-
-
-class _Numbers(RegressorMixin, BaseEstimator):
-    def __init__(self, predictions: np.ndarray) -> None:
-        self.predictions = predictions
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.predictions
-
-
-class _Classes(ClassifierMixin, BaseEstimator):
-    def __init__(self, probabilities: np.ndarray, classes: np.ndarray) -> None:
-        self.probabilities = probabilities
-        self.classes = self.classes_ = classes
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.probabilities
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.probabilities.argmax(axis=1)]
+    return scorer(KnownProbabilities(predictions, classes))
 
 
 def _lightgbm(model: Any, data: Data, params: dict[str, Any], curve: Curve, X_test: Any) -> None:
