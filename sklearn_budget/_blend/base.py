@@ -20,26 +20,26 @@ from .._common.checks import check_directory, check_flag, check_integer, check_n
 from .._common.extras import require_installed
 from .._common.stored import Stored
 from .._design import Array
+from .._engine.budget import Budget, Clock
+from .._engine.fingerprint import folder_for
+from .._engine.journal import Journal
+from .._engine.loop import run_trials
+from .._engine.progress import Progress
+from .._engine.running.executors import Executor, choose_executor
+from .._engine.running.runner import Runner
+from .._engine.trials import FINAL
 from .._search import messages
-from .._search.budget import Budget, Clock
-from .._search.fingerprint import folder_for
-from .._search.journal import Journal
-from .._search.loop import run_trials
-from .._search.progress import Progress
-from .._search.running.executors import Executor, choose_executor
-from .._search.running.runner import Runner
-from .._search.trials import FINAL
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from . import report
 from .assembly import assemble
 from .data import Training, read_rows, read_training
 from .families import choose_families
+from .fitted.member import Member
 from .fold import FoldModel
+from .job import weight_parameter
 from .leaks import warn_of_leaks
-from .member import Member
 from .planner import BlendPlanner
 from .recipes import Recipe
-from .trial import weight_parameter
 
 _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "pandas", "lightgbm"]
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .._search.trials import FINAL, Trial
-from .sharpening import LEAST_CHANCE, best_power, sharpened
+from .._engine.trials import FINAL, Trial
+from .calibration import LEAST_CHANCE, best_power, sharpened
 
 #: For each candidate, its trial on each split.
 Trials = dict[int, dict[int, Trial]]
