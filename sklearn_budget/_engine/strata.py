@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._table.frames import Frame, is_frame
+
 
 def class_codes(y: Any) -> np.ndarray | None:
     """Number the classes of a classifier's target, or return None if it has none to stratify by.
@@ -51,23 +53,20 @@ def _ranked(column: np.ndarray) -> np.ndarray:
 
 
 def level_codes(X: Any, *, numbers: bool) -> dict[str, np.ndarray]:
-    """Number the levels of each string or categorical column of a pandas or polars frame.
+    """Number the levels of each string, boolean or categorical column of a frame, from 1.
 
-    With `numbers`, do the same for columns of whole numbers, and for the columns of an array.
+    A missing value is level 0. With `numbers`, do the same for columns of whole numbers, and for
+    the columns of an array.
     """
     levels, others = {}, {}
-    if hasattr(X, "select_dtypes"):
-        columns = X.select_dtypes(["object", "string", "category", "bool"]).items()
-        levels = {str(name): codes for name, column in columns if (codes := _pandas(column)).size}
-        for name, column in X.select_dtypes("number").items() if numbers else []:
-            others[str(name)] = column.to_numpy(float, na_value=np.nan)
-    elif hasattr(X, "get_columns"):
-        for column in X.get_columns():
-            if str(column.dtype.base_type()) in ("String", "Categorical", "Enum", "Boolean"):
-                ranks = column.cast(str).rank("dense").fill_null(0)
-                levels[column.name] = ranks.to_numpy().astype(np.int32)
-            elif numbers and column.dtype.is_numeric():
-                others[column.name] = column.to_numpy()
+    if is_frame(X):
+        frame = Frame(X, allow_same_names=True)
+        for place, name in enumerate(map(str, frame.names)):
+            if frame.holds_levels(place):
+                codes, values = frame.cells(place).factorized()
+                levels[name] = ((codes + 1) % (len(values) + 1)).astype(np.int32)
+            elif numbers and frame.cells(place).kind == "number":
+                others[name] = frame.cells(place).quantities
     elif numbers and isinstance(X, np.ndarray) and X.ndim == 2:
         others = {f"x{k}": column for k, column in enumerate(X.T)}
     return levels | {n: numbered(c) for n, c in others.items() if not _has_fractions(c[:1000])}
@@ -77,10 +76,3 @@ def _has_fractions(column: np.ndarray) -> bool:
     if column.dtype.kind == "O":
         return any(isinstance(value, float) and value % 1 != 0 for value in column)
     return column.dtype.kind == "f" and bool((column > np.floor(column)).any())
-
-
-def _pandas(column: Any) -> np.ndarray:
-    try:
-        return column.factorize()[0].astype(np.int32) + 1  # a missing value is level 0
-    except TypeError:  # cells such as lists have no levels
-        return np.empty(0, dtype=np.int32)

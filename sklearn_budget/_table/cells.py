@@ -87,14 +87,28 @@ class Cells:
         return self.series
 
     @cached_property
+    def _stored_type(self) -> str:
+        return infer_dtype(self.series)
+
+    @cached_property
     def kind(self) -> Kind:
-        is_coded = isinstance(self.series.dtype, pd.CategoricalDtype)
-        values = self.series.cat.categories if is_coded else self.series
-        if values.dtype == object:
-            return _KINDS_OF_OBJECTS.get(infer_dtype(values), "text")
-        if isinstance(values.dtype, pd.PeriodDtype):
+        if isinstance(dtype := self.series.dtype, pd.CategoricalDtype):
+            return Cells(pd.Series(dtype.categories)).kind
+        if self.series.dtype == object:
+            return _KINDS_OF_OBJECTS.get(self._stored_type, "text")
+        if isinstance(dtype, pd.PeriodDtype):
             return "date"
-        return _KINDS_OF_DTYPES.get(values.dtype.kind, "text")
+        return _KINDS_OF_DTYPES.get(dtype.kind, "text")
+
+    @cached_property
+    def container(self) -> str | None:
+        """Either "list" or "dict", if some cells hold several values."""
+        if self.series.dtype != object or self._stored_type == "string":
+            return None
+        kinds = set(map(type, self.series.tolist()))
+        if any(issubclass(kind, dict) for kind in kinds):
+            return "dict"
+        return "list" if any(issubclass(kind, list | set | np.ndarray) for kind in kinds) else None
 
     @cached_property
     def quantities(self) -> Array:
@@ -122,8 +136,9 @@ class Cells:
 
     def factorized(self, *, sort: bool = False) -> tuple[Array, Any]:
         """A code for each row, and the values. A missing cell has the code after the last."""
+        is_unordered = not getattr(self.series.dtype, "ordered", True)
         try:
-            codes, values = self.series.factorize(sort=sort)
+            codes, values = (self._values if sort and is_unordered else self.series).factorize(sort)
         except TypeError:  # cells such as lists have no hash
             codes, values = self.series.map(_listed, na_action="ignore").factorize(sort=sort)
         return np.where(codes < 0, len(values), codes), values
@@ -157,7 +172,7 @@ class Cells:
 
         If a tenth did, 100 rows of the sample would be expected to repeat another.
         """
-        if len(self.series) < _LONG_COLUMN or infer_dtype(self.series) != "string":
+        if len(self.series) < _LONG_COLUMN or self._stored_type != "string":
             return False
         rng, n_rows = np.random.default_rng(0), len(self.series)
         rows = np.sort(rng.choice(n_rows, math.isqrt(1000 * n_rows), replace=False))

@@ -38,9 +38,12 @@ def holds_text(X: Any) -> bool:
     return cells.dtype.kind in "UT"
 
 
+def _names(X: Any) -> list[Any]:
+    return X.column_names if hasattr(X, "column_names") else list(X.columns)
+
+
 def _wrapped(X: Any) -> nw.DataFrame[Any]:
-    names = X.column_names if hasattr(X, "column_names") else list(X.columns)
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+    if twice := [name for name, count in Counter(_names(X)).items() if count > 1]:
         raise ValueError(f"Two columns are named {twice[0]!r}. Give each a name of its own.")
     return nw.from_native(X, eager_only=True)
 
@@ -48,27 +51,36 @@ def _wrapped(X: Any) -> nw.DataFrame[Any]:
 class Frame:
     """A table whose columns are reached by position. An array's are named by their positions."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, *, allow_same_names: bool = False) -> None:
         self.has_names = is_frame(X)
-        self._array: Array | None = None
         if not self.has_names:
             X = X.toarray() if sparse.issparse(X) else X
             X = X if isinstance(X, np.ndarray) else np.array(X, object)
-            if X.dtype.kind in "biuf":
-                self._array = X
-            else:
-                X = pd.DataFrame(X)
-        self._table = _wrapped(X) if self._array is None else nw.from_native(pd.DataFrame())
-        self.shape: tuple[int, int] = self._table.shape if self._array is None else X.shape
-        self.names: list[Any] = list(self._table.columns or range(self.shape[1]))
+            X = X if X.dtype.kind in "biuf" else pd.DataFrame(X)
+        self.shape: tuple[int, int] = X.shape
+        self.names = _names(X) if self.has_names else list(range(X.shape[1]))
+        if allow_same_names and isinstance(X, pd.DataFrame) and not X.columns.is_unique:
+            X = X.set_axis(range(X.shape[1]), axis=1)
+        self._array: Array | None = X if isinstance(X, np.ndarray) else None
+        self._table: Any = _wrapped(X) if self._array is None else None
         self._cells: dict[int, Cells] = {}
+
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        if self._array is not None:
+            return [nw.Float64] * self.shape[1]
+        return [dtype.base_type() for dtype in self._table.schema.values()]
+
+    def holds_levels(self, place: int) -> bool:
+        """Whether the column is stored as strings, booleans, categories or objects, not lists."""
+        if self._dtypes[place] == nw.Object:
+            return not self.cells(place).container
+        return self._dtypes[place] in (nw.String, nw.Boolean, nw.Categorical, nw.Enum)
 
     @cached_property
     def is_plain(self) -> list[bool]:
         """For each column, whether it holds ordinary numbers, which `numbers` can fetch."""
-        if self._array is not None:
-            return [True] * self.shape[1]
-        return [dtype.base_type() in _PLAIN_NUMBERS for dtype in self._table.schema.values()]
+        return [dtype in _PLAIN_NUMBERS for dtype in self._dtypes]
 
     def numbers(self, places: Sequence[int]) -> Array:
         """Plain columns as one matrix, with NaN where a value is missing. It may be X itself."""

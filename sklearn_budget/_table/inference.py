@@ -24,7 +24,6 @@ _MOST_UNITS = 5
 _UNIQUE_SHARE = 0.9  # of the rows: a column with more distinct texts is an id, or free text
 _EXACT_FLOATS = 2**53
 PLACEHOLDERS = CSV_MISSING | {"na", "Na", "NAN", "Null", "none", "NaT", "-", "--", "—", "?", "."}
-_CONTAINERS = list, dict, set, np.ndarray
 
 
 @dataclass(frozen=True)
@@ -134,8 +133,11 @@ def _infer(cells: Cells, wanted: str | None, uses: Uses) -> dict[str, Any]:
         return _as_text(cells, wanted, uses)
     if cells.kind == "complex":
         raise ValueError("Complex data not supported. Give its two parts a column each.")
-    if cells.kind == "text":
-        _refuse_containers(cells)
+    if cells.container:
+        raise ValueError(
+            f"its cells hold a {cells.container}. Spread it over columns of numbers or text, or "
+            "make it 'category' or 'ignored' in column_types."
+        )
     found = None
     if wanted not in (None, "number") or (wanted is None and cells.kind in ("date", "text")):
         found = _as_dates(cells, wanted, uses)
@@ -144,17 +146,6 @@ def _infer(cells: Cells, wanted: str | None, uses: Uses) -> dict[str, Any]:
     if found is not None and wanted is None and _is_huge(found) and _are_long_ids(cells.spellings):
         found = None
     return found or _as_text(cells, None, uses)
-
-
-def _refuse_containers(cells: Cells) -> None:
-    if cells.series.dtype != object or pd.api.types.infer_dtype(cells.series) == "string":
-        return
-    for kind in sorted(set(map(type, cells.series.tolist())), key=str):
-        if issubclass(kind, _CONTAINERS):
-            raise ValueError(
-                f"its cells hold a {'dict' if issubclass(kind, dict) else 'list'}. Spread it over "
-                "columns of numbers or text, or make it 'category' or 'ignored' in column_types."
-            )
 
 
 def _are_long_ids(spellings: Spellings) -> bool:

@@ -143,9 +143,9 @@ def test_a_gap_that_training_did_not_have_counts_as_the_median():
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_what_cannot_be_used_is_named():
-    with pytest.raises(ValueError, match="Column 'size'.*held numbers.*'large'"):
+    with pytest.raises(ValueError, match=r"Column 'size'.*held numbers.*'large'"):
         MODEL.predict(NEW.assign(size="large"))
-    with pytest.raises(ValueError, match="Column 'town'.*levels in fit were text"):
+    with pytest.raises(ValueError, match=r"Column 'town'.*levels in fit were text"):
         MODEL.predict(np.zeros((1, 4)))
     with pytest.raises(ValueError, match=r"lacks these columns.*'town'"):
         MODEL.predict(NEW.drop(columns="town"))
@@ -180,7 +180,7 @@ def test_intervals_lists_and_durations_are_read():
     y = np.arange(100) % 4 + np.arange(100) % 7
     model = Regressor(column_types={"tags": "category"})
     assert model.fit(X, y).score(X, y) > 0.99
-    with pytest.raises(ValueError, match="Column 'tags'.*hold a list"):
+    with pytest.raises(ValueError, match=r"Column 'tags'.*hold a list"):
         Regressor().fit(X, y)
     with pytest.raises(ValueError, match="Complex data"):
         model.fit(X.assign(wait=1j), y)

@@ -205,7 +205,11 @@ def test_one_way_of_writing_a_missing_value_is_a_missing_value(placeholder):
         ["a", "A", "b", "B"],
         ["Polish", "polish"],
         ["NA", "None", "EU"],
-        [f"{n} {street}" for n in range(1, 9) for street in "Elm Oak Ash Yew Fir Bay Box".split()],
+        [
+            f"{n} {street}"
+            for n in range(1, 9)
+            for street in ["Elm", "Oak", "Ash", "Yew", "Fir", "Bay", "Box"]
+        ],
         [*map(str, range(2100)), *(f"K{n}" for n in range(3000))],
     ],
     ids=lambda levels: str(levels[-1]),
