@@ -14,17 +14,19 @@ FEW_VALUES = 30  # with no more, a model of the number can give each value its o
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 300_000, 64, 8  # that are examined
 _LEAST_SHARE = 0.005  # of y's variance, that levels must explain beyond their neighbours
-_BEYOND_NOISE, _BEYOND_OUTLIERS = 4.0, 1.5  # standard errors
+_BEYOND_NOISE, _BEYOND_OUTLIERS, _BEYOND_CHANCE = 4.0, 1.5, 2.5  # standard errors
 
 
 @dataclass(frozen=True)
 class Codes:
     """A column whose values say something about y that their size does not.
 
-    `values` are the ones that recur. `is_only_code` says whether their size adds little.
+    `values` are the ones that recur. It `is_mostly_code` if they say more than their size does,
+    and `is_only_code` if neighbouring values are no more alike than any others.
     """
 
     values: Array
+    is_mostly_code: bool
     is_only_code: bool
 
 
@@ -48,14 +50,14 @@ def find_codes(X: Array, whole: list[int], Y: Array) -> dict[int, Codes]:
     found = {}
     for column in whole[:_MOST_COLUMNS]:
         values = X[::step, column]
-        if (is_only_code := _judge(values[known := ~np.isnan(values)], some[known])) is not None:
+        if verdict := _judge(values[known := ~np.isnan(values)], some[known]):
             distinct, counts = np.unique(X[:, column], return_counts=True, equal_nan=False)
-            found[column] = Codes(distinct[counts > 1], is_only_code)
+            found[column] = Codes(distinct[counts > 1], *verdict)
     return found
 
 
-def _judge(values: Array, Y: Array) -> bool | None:
-    """None for a quantity, and otherwise whether the column is only a code."""
+def _judge(values: Array, Y: Array) -> tuple[bool, bool] | None:
+    """None for a quantity, and otherwise whether the column is mostly, and only, a code."""
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     if not FEW_VALUES < len(counts) <= len(values) / 2:
         return None
@@ -74,7 +76,12 @@ def _judge(values: Array, Y: Array) -> bool | None:
     if terms.sum() <= max(_BEYOND_NOISE * chance, _BEYOND_OUTLIERS * np.sqrt(terms @ terms)):
         return None
     own, total = terms.sum() / weights.sum(), Y.var(axis=0).sum()
-    return None if own < _LEAST_SHARE * total else bool(own > (total - within.sum()) / 2)
+    if own < _LEAST_SHARE * total:
+        return None
+    effects = means - means.mean(axis=0)
+    likeness = (effects[1:] * effects[:-1]).sum(axis=1)
+    is_only_code = likeness.sum() < _BEYOND_CHANCE * np.sqrt(likeness @ likeness)
+    return bool(is_only_code or own > (total - within.sum()) / 2), bool(is_only_code)
 
 
 def code_places(numbers: Array, values: Array) -> Array:

@@ -17,7 +17,10 @@ CSV_MISSING |= {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#
 _RARE_VARIANT = 0.1  # of the rows of the commonest spelling: a variant with fewer is a slip
 _RIVAL_VARIANT = 0.75  # and one with more may be a word of its own, as "Polish" is beside "polish"
 _NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
+# Codes such as "12e45" and "1_12", which only a file's reader takes for numbers.
+_NUMBER_LIKE_CODE = r"[0-9]+e[0-9]+|[0-9]+(?:_[0-9]+)+"
 _PLAIN_INTEGER = r"0|-?[1-9][0-9]*"
+_FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:e-[0-9]+)?|e-[0-9]+)"  # in its plain form
 _TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[t ][0-9:.]+"
 # JSON keeps ten decimals of a number, and single precision keeps seven digits.
 _ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-10, 1e-7
@@ -75,7 +78,7 @@ def level_codes(spellings: Spellings, levels: Levels, *, were_numbers: bool) -> 
     codes, names = exact_codes(spellings, levels), pd.Series(levels["names"], dtype=str)
     is_open = ((codes == len(names)) | were_numbers) & ~spellings.is_blank
     if is_open.any():
-        texts, known = spellings.texts[is_open], _plain_forms(names)
+        texts, known = spellings.texts[is_open], _plain_forms(names, were_numbers)
         if were_numbers:
             _check_numbers(texts, names, known)
         found = _by_plain_form(texts, names, known)
@@ -85,16 +88,18 @@ def level_codes(spellings: Spellings, levels: Levels, *, were_numbers: bool) -> 
     return codes
 
 
-def _plain_forms(texts: pd.Series) -> pd.Series:
+def _plain_forms(texts: pd.Series, are_codes_numbers: bool = False) -> pd.Series:
     """What is left of each text after a trip through a file, in small letters."""
     forms = texts.str.lower().mask(texts.isin(CSV_MISSING), "")
     forms = forms.mask(forms == "true", "1").mask(forms == "false", "0")
     is_number = matches(forms, _NUMBER) & ~matches(forms, _PLAIN_INTEGER)
+    is_code = matches(forms, _NUMBER_LIKE_CODE)
+    is_number = is_number | is_code if are_codes_numbers else is_number & ~is_code
     forms[is_number] = [_plain_number(text) for text in forms[is_number].tolist()]
     is_time = matches(forms, _TIME)
     times = forms[is_time].str.replace("t", " ").str.replace(r"\.0+$", "", regex=True)
-    forms[is_time] = times.str.removesuffix(" 00:00:00")
-    return forms
+    forms[is_time] = times
+    return forms.str.removesuffix(" 00:00:00")
 
 
 def _plain_number(text: str) -> str:
@@ -114,7 +119,7 @@ def _by_plain_form(texts: pd.Series, names: pd.Series, known: pd.Series) -> Arra
     found = single[pd.Index(known[~is_shared]).get_indexer(forms)]
     if "" in names.to_numpy():
         found[(forms == "").to_numpy()] = 0  # the missing value, which sorts first
-    is_rounded = (found < 0) & matches(forms, _NUMBER) & ~matches(forms, _PLAIN_INTEGER)
+    is_rounded = (found < 0) & matches(forms, _FRACTION)
     if is_rounded.any():
         found[is_rounded] = _by_nearness(forms[is_rounded], names, known)
     return found
@@ -122,9 +127,9 @@ def _by_plain_form(texts: pd.Series, names: pd.Series, known: pd.Series) -> Arra
 
 def _by_nearness(forms: pd.Series, names: pd.Series, known: pd.Series) -> Array:
     """The place of the one level that each fraction may have been rounded from, or −1."""
-    fractions = known[matches(known, _NUMBER) & ~matches(known, _PLAIN_INTEGER)]
+    fractions = known[matches(known, _FRACTION)]
     fractions = fractions.astype(float).sort_values()
-    numbers = np.nan_to_num(forms.astype(float).to_numpy(), posinf=1e308, neginf=-1e308)
+    numbers = forms.astype(float).to_numpy()
     reach = _ABSOLUTE_ROUNDING + _RELATIVE_ROUNDING * np.abs(numbers)
     first, last = (fractions.to_numpy().searchsorted(numbers + side * reach) for side in (-1, 1))
     if (clashes := np.flatnonzero(last - first > 1)).size:

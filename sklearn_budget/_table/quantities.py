@@ -154,6 +154,8 @@ def _dates(cells: Cells, column: Column) -> Quantities:
     if readings.is_date.any():
         _check_zone(readings.zone, column)
         return Quantities(seconds, spellings)
+    if "levels" in column and spellings.texts.isin(["", *column["levels"]["names"]]).all():
+        return Quantities(seconds, spellings)
     seconds = with_compact_dates(spellings, seconds)
     if not np.isnan(seconds).all():
         _check_zone("none", column)

@@ -41,7 +41,7 @@ def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
     columns, spreads = schema["columns"], dict[int, float]()
     for source, place in _places(frame, schema).items():
         column, first = columns[source], len(layout.sources)
-        if column.get("is_whole") and column["range"][1] - column["range"][0] >= FEW_VALUES:
+        if column.get("is_whole") and "codes" not in column:
             spreads[first] = column["range"][1] - column["range"][0]
         if takes_plain_numbers(column) and frame.is_plain[place]:
             plain[first] = place
@@ -55,7 +55,8 @@ def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
                     layout.categories[slot] = meaning
                 elif meaning is not None:
                     layout.texts[slot] = meaning
-    layout.whole.extend(sorted(spreads, key=lambda slot: -spreads[slot]))
+    wide = [slot for slot, spread in spreads.items() if spread >= FEW_VALUES]
+    layout.whole.extend(sorted(wide, key=lambda slot: -spreads[slot]))
     block, slots = frame.numbers(list(plain.values())), list(plain)
     for place in np.flatnonzero(np.isinf(block).any(axis=0)).tolist():
         column = columns[layout.sources[slots[place]]]
@@ -109,7 +110,8 @@ def _parts(cells: Cells, column: Column) -> Iterator[Part]:
 def _quantity_parts(cells: Cells, column: Column) -> Iterator[Part]:
     found = read_quantities(cells, column)
     values = without_infinity(found.by_row, column)
-    yield values, None
+    if not column.get("is_only_code"):
+        yield values, None
     if column.get("calendar"):
         yield from ((part, None) for part in calendar(values))
     is_explained = np.zeros(len(found.values), bool)
@@ -167,7 +169,7 @@ def with_codes(
     for slot, codes in found.items():
         column = columns[layout.sources[slot]] = columns[layout.sources[slot]].copy()
         if as_levels:
-            column["codes"] = codes.values
-        if codes.is_only_code:
+            column["codes"], column["is_only_code"] = codes.values, codes.is_only_code
+        if codes.is_mostly_code:
             column["type"], column["is_lenient"] = "category", True
     return {"columns": columns, "by_name": schema["by_name"]}

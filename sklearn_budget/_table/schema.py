@@ -33,6 +33,7 @@ class Column(TypedDict, total=False):
     calendar: bool  # a date's place in its year, month, week and day
     levels: Levels  # beside a quantity, these are its units and the text that is no quantity
     codes: Array  # the whole numbers that also have a level each
+    is_only_code: bool  # whether `codes` take the place of the quantity
     words: bool
 
     # What the training rows showed of a quantity.
