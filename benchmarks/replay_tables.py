@@ -15,8 +15,9 @@ from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator
 
 from sklearn_budget._engine.space import listed_space
-from sklearn_budget._engine.trials import FINAL, Trial
+from sklearn_budget._engine.trials import FINAL
 from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.trials import SearchTrial
 
 from .record import RECORDINGS
 from .simulation import simulate
@@ -67,7 +68,7 @@ class Recording:
         scale = self._tests.iloc[candidate] / self.at(candidate, self.side)[3]
         return error * np.nan_to_num(scale, nan=1.0)
 
-    def outcome(self, trial: Trial, candidate: int) -> tuple[float, float, float]:
+    def outcome(self, trial: SearchTrial, candidate: int) -> tuple[float, float, float]:
         fit_time, score_time, error, _ = self.at(candidate, trial.n_samples)
         if trial.split not in (0, FINAL):
             own = self._errors[candidate, trial.split]
@@ -92,7 +93,7 @@ def play(data: Recording, plain_fits: float, seed: int, slots: int = 1) -> dict[
     )
     scale = 10 / problem.budget  # so that the overtime and a worker's start are as in 10 s
 
-    def world(trial: Trial) -> tuple[float, float, float]:
+    def world(trial: SearchTrial) -> tuple[float, float, float]:
         score, fit_time, score_time = data.outcome(trial, offered[trial.candidate])
         return score, scale * fit_time * np.exp(rng.normal(0, JITTER)), scale * score_time
 

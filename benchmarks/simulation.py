@@ -5,24 +5,28 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sklearn_budget._engine.budget import Account, Clock
-from sklearn_budget._engine.loop import search
+from sklearn_budget._engine.costs import PerCandidate
+from sklearn_budget._engine.loop import run_trials
 from sklearn_budget._engine.running.job import Result
 from sklearn_budget._engine.running.runner import Runner
-from sklearn_budget._engine.trials import FINAL, History, Outcome, Trial
+from sklearn_budget._engine.trials import FINAL
 from sklearn_budget._search.models import Models
+from sklearn_budget._search.planning.costs import costs_for
 from sklearn_budget._search.planning.planner import Planner
-from sklearn_budget._search.planning.problem import PerCandidate, Problem
+from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.trials import SearchHistory, SearchOutcome, SearchTrial
+from sklearn_budget._search.winner import result_so_far
 from sklearn_budget.strategies import _resolve
 
 # A fit's score, seconds to fit and seconds to score. A NaN score is a failure.
-World = Callable[[Trial], tuple[float, float, float]]
+World = Callable[[SearchTrial], tuple[float, float, float]]
 
 
 class SimulatedExecutor:
     """Slots on a clock that moves only when a fit ends. A worker takes `cold` seconds to start."""
 
     def __init__(
-        self, world: World, slots: int, cold: float, gap: Callable[[Trial], float]
+        self, world: World, slots: int, cold: float, gap: Callable[[SearchTrial], float]
     ) -> None:
         self._gap = gap
         self._world, self._cold, self._time = world, cold, 0.0
@@ -35,13 +39,13 @@ class SimulatedExecutor:
     def has_room(self) -> bool:
         return any(ready <= self._time for ready in self._ready_at)
 
-    def takes(self, task: tuple[Trial, float]) -> bool:
+    def takes(self, task: tuple[SearchTrial, float]) -> bool:
         return True
 
     def is_elsewhere(self, home: object) -> bool:
         return False
 
-    def start(self, key: int, task: tuple[Trial, float], deadline: float) -> None:
+    def start(self, key: int, task: tuple[SearchTrial, float], deadline: float) -> None:
         trial, keep_from = task
         self._ready_at.remove(min(self._ready_at))
         score, fit_time, score_time = self._world(trial)
@@ -49,15 +53,14 @@ class SimulatedExecutor:
         if trial.split == FINAL and status == "scored":
             status, score, score_time = "fitted", math.nan, 0.0
         error = "It failed." if status == "failed" else ""
-        outcome = Outcome(
+        outcome = SearchOutcome(
             status,
             score,
-            score + self._gap(trial),
-            {"score": score},
-            {},
             fit_time,
             score_time,
             error,
+            train_score=score + self._gap(trial),
+            test_scores={"score": score},
         )
         kept = status == "fitted" or score >= keep_from
         end, result = (
@@ -65,7 +68,7 @@ class SimulatedExecutor:
             Result(outcome, (lambda: trial) if kept else None),
         )
         self._running[key] = (
-            (end, result) if end <= deadline else (deadline, Result(Outcome("timeout")))
+            (end, result) if end <= deadline else (deadline, Result(SearchOutcome("timeout")))
         )
 
     def wait(self, until: float) -> list[tuple[int, Result]]:
@@ -81,8 +84,8 @@ class SimulatedExecutor:
 
 @dataclass(frozen=True)
 class Simulated:
-    model: Trial | None  # the trial whose model would be returned
-    history: History
+    model: SearchTrial | None  # the trial whose model would be returned
+    history: SearchHistory
     spent: float
 
 
@@ -92,14 +95,14 @@ def simulate(
     world: World,
     cost: PerCandidate | None = None,
     cold: float = 0.0,
-    gap: Callable[[Trial], float] | None = None,
+    gap: Callable[[SearchTrial], float] | None = None,
 ) -> Simulated:
     """With no `cost`, times are learned. `strategy` may also be a function that gives an allocator.
 
     `gap` is how far a trial's training score lies above its score: by default, its penalty.
     """
 
-    def penalty(trial: Trial) -> float:
+    def penalty(trial: SearchTrial) -> float:
         if problem.penalty is None:
             return math.sqrt((trial.candidate + 1) / trial.n_samples)
         return problem.penalty(trial.params, trial.n_samples)
@@ -109,8 +112,12 @@ def simulate(
     problem = replace(
         problem, grace=budget.grace, restart=cold, min_test_rows=budget.free_test_rows
     )
-    costs, models = budget.costs(problem), Models(problem.space)
+    costs, models = costs_for(problem, budget), Models(problem.space)
     allocator = (strategy if callable(strategy) else _resolve(strategy)._allocator)(problem, costs)
-    runner = Runner(problem.history(), models, budget, executor, lambda *task: task)
-    result = search(Planner(problem, allocator, costs, models), runner, budget)
-    return Simulated(result.model and result.model.trial, result.history, budget.spent)
+    planner, history = Planner(problem, allocator, costs, models), problem.history()
+    runner = Runner(
+        history, models, budget, executor, lambda trial: (trial, models.keep_from(trial))
+    )
+    run_trials(planner, runner)
+    result = result_so_far(planner, history, models, budget)
+    return Simulated(result.model and result.model.trial, history, budget.spent)

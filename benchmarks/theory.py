@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from sklearn_budget._engine.space import grid_space
-from sklearn_budget._engine.trials import Trial
 from sklearn_budget._search.planning.problem import Problem
+from sklearn_budget._search.trials import SearchTrial
 
 from .simulation import simulate
 
@@ -57,13 +57,13 @@ def excess_risk(name: str, n_classes: int, budget: float, decay: float, seed: in
         size = params["n_components"] / n
         return size * math.log(n) if strategy == "fast_rate" else 2 * math.sqrt(size)
 
-    def world(fit: Trial) -> tuple[float, float, float]:
+    def world(fit: SearchTrial) -> tuple[float, float, float]:
         training, risk = data.fit(fit.candidate + 1, fit.n_samples)
         if estimated:  # held-out error, on many rows
             return -1 - risk, 0.0, 0.0
         return -training - penalty(fit.params, fit.n_samples), 0.0, 0.0
 
-    def gap(fit: Trial) -> float:
+    def gap(fit: SearchTrial) -> float:
         return -data.fit(fit.candidate + 1, fit.n_samples)[0] - world(fit)[0]
 
     problem = Problem(

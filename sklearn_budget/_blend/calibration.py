@@ -1,9 +1,8 @@
-"""Making timid probabilities as bold as the held-out rows show that they may be.
+"""Choosing the power of temperature scaling: as bold as the held-out rows show that it may be.
 
-A forest's votes, and a booster that ran out of time, stay too near the classes' overall shares.
-This is temperature scaling about those shares: the new probability is in proportion to
-``share * (probability / share) ** power``. The power is never under 1, since averaging over folds
-and members already makes probabilities more timid.
+A forest's votes, and a booster that ran out of time, stay too near the classes' overall shares. The
+power is never under 1, since averaging over folds and members already makes probabilities more
+timid.
 """
 
 import numpy as np
@@ -11,11 +10,11 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from .._design import Array
-
-LEAST_CHANCE = 1e-7
+from .fitted.temperature import log_ratios
 
 _MOST_POWER = 6.0
-# To each class. Beside the share of a class of one row, a few stray votes would look like proof.
+# Added to each class's count. Beside the share of a class of one row, a few stray votes would look
+# like proof.
 _ADDED_ROWS = 20
 _DOUBT = 0.5  # the spread of powers about 1 that is expected before any row is seen
 
@@ -32,23 +31,12 @@ def class_shares(y: Array, weights: Array | None, n_classes: int) -> Array:
     return totals / totals.sum()
 
 
-def _evidence(chances: Array, shares: Array) -> Array:
-    """With a row for each class, since sums across a few long rows are quick."""
-    return np.log((chances.T + LEAST_CHANCE) / shares[:, None], order="C")
-
-
-def sharpened(chances: Array, power: float, shares: Array) -> Array:
-    if power == 1:
-        return chances
-    return softmax(power * _evidence(chances, shares) + np.log(shares)[:, None], axis=0).T
-
-
 def best_power(chances: Array, y: Array, weights: Array | None, shares: Array) -> float:
-    """The one that gives these rows the least log loss, held near 1 if the rows are few."""
+    """The power that gives these rows the least log loss, held near 1 if the rows are few."""
     rows = np.arange(len(y))
-    # A true class with no chance at all is one that the model had no row of.
+    # A true class with no chance at all is a class of which the model had no row.
     counts = _as_counts(weights, len(y)) * (chances[rows, y] > 0)
-    evidence, start = _evidence(chances, shares), np.log(shares)[:, None]
+    evidence, start = log_ratios(chances, shares), np.log(shares)[:, None]
     for_truth = evidence[y, rows] @ counts
 
     def slope(power: float) -> float:

@@ -131,7 +131,7 @@ def read_training(
     weights = None if sample_weight is None else check_weights(sample_weight, len(y))
     splits = None
     if not is_dealt(estimator.cv):
-        splits = users_splits(estimator.cv, X, y, groups, labelled=classes is not None)
+        splits = users_splits(estimator.cv, X, y, groups, is_classification=classes is not None)
     if groups is not None:
         groups = numbered(column_or_1d(groups)).astype(np.int32)
     return Training(X, matrix, layout, schema, y, classes, weights, groups, splits)

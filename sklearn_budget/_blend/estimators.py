@@ -22,7 +22,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
     models : "auto", list of str or dict, default="auto"
         The families to choose among: some of "linear", "kernel", "boosting" and "forest", or a dict
         from a name to ``(estimator, space)``, where the space is as in `RandomizedSearchCV`. Your
-        own estimators are given numbers without gaps.
+        own estimators are given numbers without missing values.
     cv : int, splitter or iterable of splits, default=None
         By default, eight shuffled folds that keep any `groups` together, or one split of a table of
         over 200,000 rows. A short budget uses only the first few.
@@ -117,7 +117,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
     models : "auto", list of str or dict, default="auto"
         The families to choose among: some of "linear", "kernel", "boosting" and "forest", or a dict
         from a name to ``(estimator, space)``, where the space is as in `RandomizedSearchCV`. Your
-        own estimators are given numbers without gaps.
+        own estimators are given numbers without missing values.
     cv : int, splitter or iterable of splits, default=None
         By default, eight shuffled folds that keep any `groups` together, or one split of a table of
         over 200,000 rows. A short budget uses only the first few.

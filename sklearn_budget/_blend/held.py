@@ -1,12 +1,12 @@
-"""The models that a search holds on to."""
+"""The models that a blend holds on to."""
 
-import math
 from collections.abc import Callable, Collection
 from statistics import fmean, median
 
-from .._engine.trials import FINAL, Trial
-from .._search.models import Held
+from .._engine.models import Held
+from .._engine.trials import FINAL
 from .blending import Shares, Trials, by_candidate
+from .trials import BlendTrial
 from .trimming import affordable_members, model_counts
 
 
@@ -18,16 +18,10 @@ class FoldModels:
 
     def __init__(self, *, refits: bool) -> None:
         self.refits = refits
-        self.held: dict[tuple[int, int], Held] = {}
+        self.held: dict[tuple[int, int], Held[BlendTrial]] = {}
 
-    def keep_from(self, trial: Trial) -> float:
-        return -math.inf
-
-    def ask_for(self, candidate: int) -> None:
-        """Every model is kept until the planner drops it."""
-
-    def add(self, model: Held) -> None:
-        stored = model.read()  # at once, since each one that waits holds an open file
+    def add(self, model: Held[BlendTrial]) -> None:
+        stored = model.read()  # at once, since a model that waits holds an open file
         self.held[model.trial.candidate, model.trial.split] = Held(model.trial, lambda: stored, 0.0)
 
     def trials(self) -> Trials:
@@ -36,24 +30,24 @@ class FoldModels:
     def keep_only(self, candidates: Collection[int]) -> None:
         self.held = {key: model for key, model in self.held.items() if key[0] in candidates}
 
-    def _of_splits(self, candidate: int) -> list[Held]:
+    def _of_splits(self, candidate: int) -> list[Held[BlendTrial]]:
         return [m for (own, split), m in self.held.items() if own == candidate and split != FINAL]
 
-    def of_folds(self, candidate: int) -> list[Held]:
-        """Without those of a sample, or of early splits in time, which have seen too little."""
+    def of_folds(self, candidate: int) -> list[Held[BlendTrial]]:
+        """Without the models of a sample or of an early split in time, which saw too little."""
         own = self._of_splits(candidate)
         most = max(model.trial.n_samples for model in own)
         return [model for model in own if model.trial.n_samples >= 0.6 * most]
 
     def usual_rounds(self, candidate: int) -> float:
-        """Of a booster's fold models. Any other has 0."""
-        return median(model.trial.outcome.n_rounds for model in self.of_folds(candidate))
+        """Of the candidate's fold models, or 0 if its family has no rounds."""
+        return median(model.trial.outcome.equivalent_rounds for model in self.of_folds(candidate))
 
-    def of(self, candidate: int) -> list[Held]:
+    def of(self, candidate: int) -> list[Held[BlendTrial]]:
         """The models to predict with, in the order in which they are worth keeping.
 
-        No score vouches for that of all the rows. So if time cut it short, it is used only if it
-        has as many rounds as the others.
+        No score vouches for the model of all the rows. So if time cut it short, it is used only if
+        it has as many rounds as the folds' models.
         """
         final = self.held.get((candidate, FINAL))
         if final is None:
@@ -61,12 +55,14 @@ class FoldModels:
         if self.refits:
             return [final]
         outcome = final.trial.outcome
-        is_sound = not outcome.was_hurried or 0 < self.usual_rounds(candidate) <= outcome.n_rounds
+        is_sound = (
+            not outcome.was_hurried or 0 < self.usual_rounds(candidate) <= outcome.equivalent_rounds
+        )
         return [final] * is_sound + self.of_folds(candidate)
 
     def kept(
         self, shares: Shares, limit: float, error: Callable[[Shares], float]
-    ) -> tuple[Shares, dict[int, list[Held]]]:
+    ) -> tuple[Shares, dict[int, list[Held[BlendTrial]]]]:
         """The weights and the models of a blend that predicts a row within `limit` seconds."""
         costs = {member: self.row_time(member) for member in shares}
         shares = affordable_members(shares, costs, limit, error)
@@ -77,13 +73,17 @@ class FoldModels:
     def row_time(self, candidate: int) -> float:
         """What a row costs to predict, on average, with one of the candidate's models.
 
-        Only one fold's model was timed, and any of all the rows. A booster's others differ from
-        them by their rounds.
+        Only one fold's model was timed, and the model of all the rows if there is one. The time of
+        a booster's other models is in proportion to their rounds.
         """
         outcomes = [model.trial.outcome for model in self._of_splits(candidate)]
         timed = max(outcomes, key=lambda outcome: outcome.row_time)
         used = [model.trial for model in self.of(candidate)]
-        growth = fmean(t.outcome.n_rounds for t in used) / timed.n_rounds if timed.n_rounds else 1
-        # That of all the rows may be the only one to be kept.
+        growth = (
+            fmean(t.outcome.equivalent_rounds for t in used) / timed.equivalent_rounds
+            if timed.equivalent_rounds
+            else 1
+        )
+        # The model of all the rows may be the only one to be kept.
         least = used[0].outcome.row_time if used[0].split == FINAL else 0.0
         return max(timed.row_time * growth, least)

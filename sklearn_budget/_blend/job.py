@@ -4,73 +4,75 @@ import copy
 import sys
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
-import cloudpickle
 import numpy as np
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from .._common.extras import require
 from .._design import Array
 from .._engine.cache import Cache
 from .._engine.running.job import Job, Result, Task, failure
-from .._engine.trials import Outcome
 from ..exceptions import BudgetTooSmallError
-from .blending import mean_loss, row_terms
+from .candidates import own_settings
 from .copies import MOST_OBSERVATIONS, distinct_rows
-from .families import own_settings
-from .fold import FoldData, FoldModel
-from .recipes import Made, Order, Recipe
+from .families.base import Family, FitRequest, FitResult
+from .fitted.model import FoldModel
+from .fold import FoldData
+from .objective import BlendObjective
 from .schema import MatrixLayout
+from .trials import BlendOutcome
 from .views import make_table, make_view
 
 _TIMED_ROWS, _CHECKED_ROWS = 800, 20
 _NOT_FINITE = "Its predictions hold NaN or infinity."
 
 
-def weight_parameter(estimator: Any) -> str | None:
-    """The name under which the estimator's `fit` takes weights, if it does."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return (inner := weight_parameter(last)) and f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+@dataclass(frozen=True, kw_only=True)
+class FoldTask(Task):
+    train: Array
+    split: int
+    seconds: float  # that the family is asked to keep to
+    rounds: int  # as in `FitRequest`
+    times_prediction: bool
 
 
-@dataclass(frozen=True)
-class FoldProcedure:
-    """A `Job`'s procedure. The model comes back pickled, since most are never used.
+@dataclass(frozen=True, kw_only=True)
+class FoldJob(Job[FoldTask]):
+    """X is the matrix. A model comes back pickled, since most are never used.
 
     `own_cache` serves where the executor has none: it is shared by the threads that share the job.
     """
 
+    weights: Array | None
+    groups: Array | None
     layout: MatrixLayout
-    n_classes: int
+    objective: BlendObjective
+    families: dict[str, Family]
+    runs_forward: bool  # whether each split tests on rows later than it trains on
     seed: int
     own_cache: Cache = field(default_factory=Cache)
 
-    def __call__(self, job: Job, task: Task, cache: Cache | None) -> Result:
-        n_modules = len(sys.modules)
+    def run(self, task: FoldTask, cache: Cache | None = None, *, owns_data: bool = False) -> Result:
+        n_modules, family = len(sys.modules), self.families[task.params["family"]]
         # An import would be taken for part of the fit, by whose time the search is planned.
-        for module in getattr(job.estimator.estimators[task.params["family"]], "needs", ()):
+        for module in family.needs:
             require(module, "auto")
         began = time.perf_counter()
         try:
-            fold = self._fold(job, task, cache or self.own_cache)
-            model, made = self._fit(job, task, fold, began)
+            fold = self._fold(task, family, cache or self.own_cache)
+            model, result = self._fit(task, family, fold, began + task.seconds)
             fitted = time.perf_counter()
             outcome = (
-                Outcome("fitted") if task.test is None else self._judge(job, task, fold, model)
+                BlendOutcome("fitted") if task.test is None else self._judge(task, fold, model)
             )
             row_time = 0.0
-            if task.predict and outcome.status != "failed":
-                row_time = self._row_time(job, task, model)
+            if task.times_prediction and outcome.status != "failed":
+                row_time = self._row_time(task, model)
             elif task.test is None:  # it has predicted nothing yet, and will be the only model
-                self._check_predictions(model, job.X[np.asarray(task.train)[:_CHECKED_ROWS]])
-            stored = cloudpickle.dumps(vars(model))
-        except BudgetTooSmallError:  # of a kernel model, which was given too little time
-            return Result(Outcome("timeout"))
+                self._check_predictions(model, self.X[task.train[:_CHECKED_ROWS]])
+            stored = model.dumps()
+        except BudgetTooSmallError:  # the family was given too little time
+            return Result(BlendOutcome("timeout"))
         except Exception as exception:
             return failure(exception, time.perf_counter() - began)
         outcome = replace(
@@ -79,89 +81,80 @@ class FoldProcedure:
             score_time=time.perf_counter() - fitted,
             warming=len(sys.modules) > n_modules,
             row_time=row_time,
-            n_rounds=made.rounds,
-            was_hurried=made.was_hurried,
+            was_hurried=result.was_hurried,
+            equivalent_rounds=result.equivalent_rounds,
         )
         return Result(outcome, None if outcome.status == "failed" else lambda: stored)
 
-    def _training_rows(self, job: Job, task: Task) -> tuple[Array, Array | None]:
+    def of_rows(self, rows: Array) -> Self:
+        weights, groups = _at(self.weights, rows), _at(self.groups, rows)
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, groups=groups)
+
+    def without_data(self) -> Self:
+        return replace(self, X=None, y=None, weights=None, groups=None)
+
+    def _training_rows(self, rows: Array, merges_copies: bool) -> tuple[Array, Array | None]:
         """With their weights."""
-        rows, given = np.asarray(task.train), job.fit_params
-        if "sample_weight" in given:  # a row of no weight must not shape even the encodings
-            rows = rows[given["sample_weight"][rows] > 0]
+        if self.weights is not None:  # a row of no weight must not shape even the encodings
+            rows = rows[self.weights[rows] > 0]
         if not len(rows):
             raise ValueError("sample_weight is 0 for every training row of this split.")
-        weights, groups = (
-            given[k][rows] if k in given else None for k in ("sample_weight", "groups")
-        )
+        weights = _at(self.weights, rows)
         # Levels and words are learned from how many rows have them, so their copies must stay.
         is_numeric = not (self.layout.categories or self.layout.texts)
-        is_ours = isinstance(job.estimator.estimators[task.params["family"]], Recipe)
-        if not (is_ours and is_numeric) or job.runs_forward or len(rows) > MOST_OBSERVATIONS:
+        if not (merges_copies and is_numeric) or self.runs_forward or len(rows) > MOST_OBSERVATIONS:
             return rows, weights
-        places, weights = distinct_rows(job.X[rows], job.y[rows], weights, groups)
+        places, weights = distinct_rows(self.X[rows], self.y[rows], weights, _at(self.groups, rows))
         return rows[places], weights
 
-    def _fold(self, job: Job, task: Task, cache: Cache) -> FoldData:
-        key: Any = task.home  # the split, and the number of its rows
-        rows, weights = cache.recall((key, "rows"), lambda: self._training_rows(job, task))
-        groups = job.fit_params["groups"][rows] if "groups" in job.fit_params else None
+    def _fold(self, task: FoldTask, family: Family, cache: Cache) -> FoldData:
+        key = task.split, len(task.train), family.merges_copies
+        rows, weights = cache.recall(
+            (key, "rows"), lambda: self._training_rows(task.train, family.merges_copies)
+        )
         return FoldData(
-            *(lambda: job.X[rows], self.layout, job.y[rows], self.n_classes, weights, groups),
-            runs_forward=job.runs_forward,
-            seed=(self.seed + key[0] + 1) % 2**30,
+            *(lambda: self.X[rows], self.layout, self.y[rows], self.objective),
+            weights=weights,
+            groups=_at(self.groups, rows),
+            runs_forward=self.runs_forward,
+            seed=(self.seed + task.split + 1) % 2**30,
             cache=cache,
             key=key,
         )
 
-    def _fit(self, job: Job, task: Task, fold: FoldData, began: float) -> tuple[FoldModel, Made]:
-        estimator = clone(job.estimator.estimators[task.params["family"]])
-        estimator.set_params(**clone(own_settings(task.params), safe=False))
-        is_ours = isinstance(estimator, Recipe)
-        view = estimator.view if is_ours else "plain"
-        state, rows = fold.view(view)
-        model, y = FoldModel(fold.table[0], view, state, None, self.n_classes, np.empty(0)), fold.y
-        if self.n_classes:
-            present, y = np.unique(y, return_inverse=True)
-            model = replace(model, present=present)
-        elif is_ours:
-            model = replace(model, centre=float(y.mean()), scale=float(y.std()) or 1.0)
-            y = (y - model.centre) / model.scale
-        assert task.growth is not None
-        if len(model.present) == 1:
-            made = Made(None)
-        elif is_ours:
-            deadline, (rounds,) = began + task.growth.seconds, task.growth.stops or (0,)
-            made = estimator.make(Order(fold, rows, y, deadline, rounds))
+    def _fit(
+        self, task: FoldTask, family: Family, fold: FoldData, deadline: float
+    ) -> tuple[FoldModel, FitResult]:
+        objective, settings = self.objective, own_settings(task.params)
+        state, rows = fold.view(view := family.view(settings))
+        coding = objective.learn_coding(fold.y, rescale=family.rescales_y)
+        y = objective.encode(fold.y, coding)
+        if objective.is_classification and not y.any():
+            result = FitResult(None, "one class")
         else:
-            name = None if fold.weights is None else weight_parameter(estimator)
-            # The user's estimator may write to its input, which later candidates share.
-            estimator.fit(copy.deepcopy(rows), y, **({name: fold.weights} if name else {}))
-            made = Made(estimator)
-        return replace(model, estimator=made.estimator), made
+            result = family.fit(settings, FitRequest(fold, rows, y, deadline, task.rounds))
+        encodings = fold.table[0], view, state
+        return FoldModel(*encodings, result.form, result.estimator, objective, coding), result
 
-    def _judge(self, job: Job, task: Task, fold: FoldData, model: FoldModel) -> Outcome:
+    def _judge(self, task: FoldTask, fold: FoldData, model: FoldModel) -> BlendOutcome:
         def view() -> Any:
             table = fold.shared(
-                "test", lambda: make_table(model.table, job.X[task.test], self.layout)
+                "test", lambda: make_table(model.table, self.X[task.test], self.layout)
             )
             return make_view(model.view, model.view_state, table)
 
-        predicted: Array = model.predict_view(
-            copy.deepcopy(fold.shared(("test", model.view), view))
-        )
+        predicted = model.predict_view(copy.deepcopy(fold.shared(("test", model.view), view)))
         if not np.isfinite(predicted).all():
-            return Outcome("failed", error=_NOT_FINITE)
-        weights = job.fit_params.get("sample_weight")
-        terms = row_terms(predicted, job.y[task.test])
-        loss = mean_loss(terms, None if weights is None else weights[task.test], self.n_classes > 0)
-        return Outcome("scored", -float(loss), predictions=predicted)
+            return BlendOutcome("failed", error=_NOT_FINITE)
+        y, weights = self.y[task.test], _at(self.weights, task.test)
+        loss = self.objective.mean_loss(self.objective.row_terms(predicted, y), y, weights)
+        return BlendOutcome("scored", -float(loss), predictions=predicted)
 
     def _check_predictions(self, model: FoldModel, rows: Any) -> None:
         if not np.isfinite(model.predict(rows, self.layout)).all():
             raise ValueError(_NOT_FINITE)
 
-    def _row_time(self, job: Job, task: Task, model: FoldModel) -> float:
+    def _row_time(self, task: FoldTask, model: FoldModel) -> float:
         """What one more row costs to predict, without what any call costs.
 
         A fit on all rows is timed, and checked, on its own. Where the call is most of the time,
@@ -169,12 +162,16 @@ class FoldProcedure:
         """
 
         def seconds(n_rows: int) -> float:
-            rows, began = job.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
+            rows, began = self.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
             self._check_predictions(model, rows)
             return time.perf_counter() - began
 
-        known, n_rows = np.asarray(task.train if task.test is None else task.test), _TIMED_ROWS
-        many, one = seconds(n_rows), seconds(1)  # a first call is slow, which must not go to `one`
+        known, n_rows = task.train if task.test is None else task.test, _TIMED_ROWS
+        many, one = seconds(n_rows), seconds(1)  # the slow first call must not count for `one`
         if many < 2 * one:
             many = seconds(n_rows := 4 * n_rows)
         return max(many - one, 0) / n_rows
+
+
+def _at(by_row: Array | None, rows: Any) -> Array | None:
+    return None if by_row is None else by_row[rows]

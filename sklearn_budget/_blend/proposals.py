@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .._engine.gaussian import GaussianProcess, Prior
+from .._engine.gaussian import GaussianProcess, Prior, expected_gain
 from .._engine.space import Space
-from .._search.planning.proposer import NEIGHBOURS, STEP, expected_gain
+from .._engine.support import NEIGHBOURS, STEP
 
 _NOISE = 0.1  # of the variance among candidates
 
@@ -19,7 +19,7 @@ def _level(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 def propose(
     space: Space, family: str, errors: dict[int, float], tried: Collection[int]
 ) -> int | None:
-    """Of the best one's neighbours and the family's draws, that with the most expected gain.
+    """The candidate with the most expected gain, of the family's draws and its best's neighbours.
 
     `errors` are those of the family's candidates so far. None if every one has been tried.
     """

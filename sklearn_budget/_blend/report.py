@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .._engine.trials import FINAL, History
+from .._engine.trials import FINAL
 from .blending import Blend, Shares, by_candidate
-from .families import own_settings
+from .candidates import own_settings
 from .planner import BlendPlanner
+from .trials import BlendHistory
 
 Columns = dict[str, Any]
 
@@ -19,21 +20,21 @@ _NOTABLE = 0.005  # of the error
 
 def leaderboard(
     planner: BlendPlanner,
-    history: History,
+    history: BlendHistory,
     shares: Shares,
-    depth: int,
+    n_splits: int,
     has_time: Callable[[], bool],
 ) -> Columns:
     """A row for each candidate: the members by weight, and then the others by score.
 
-    A score is on the same `depth` splits for all. It is NaN if some lack, or time ran out.
+    A score is on the same first splits for all. It is NaN if some lack, or time ran out.
     """
     scored, blender = by_candidate(history), planner.blender
     params = {trial.candidate: trial.params for trial in history}
     scores = dict.fromkeys(params, np.nan)
     for candidate in sorted(scored, key=lambda c: c not in shares):
-        if blender.depth_of(scored[candidate]) >= depth and has_time():
-            scores[candidate] = blender.score(scored, {candidate: 1.0}, depth)
+        if blender.n_leading_splits(scored[candidate]) >= n_splits and has_time():
+            scores[candidate] = blender.score(scored, {candidate: 1.0}, n_splits)
     order = sorted(params, key=lambda c: (-shares.get(c, 0), np.isnan(scores[c]), -scores[c], c))
     return {
         "candidate": np.array(order),
@@ -48,11 +49,11 @@ def leaderboard(
     }
 
 
-def history_columns(history: History) -> dict[str, Array]:
-    """A row for each fit. Its loss is the log loss or the squared error on its own split."""
+def history_columns(history: BlendHistory) -> dict[str, Array]:
+    """A row for each fit. Its loss is the objective's mean loss on its own split."""
     columns: dict[str, Callable[[Any], Any]] = {
         "candidate": lambda trial: trial.candidate,
-        "family": lambda trial: trial.params["family"],
+        "family": lambda trial: trial.family,
         "split": lambda trial: trial.split,
         "n_samples": lambda trial: trial.n_samples,
         "start": lambda trial: trial.start,
@@ -64,32 +65,30 @@ def history_columns(history: History) -> dict[str, Array]:
     return {name: np.array([read(trial) for trial in history]) for name, read in columns.items()}
 
 
-def outlook(planner: BlendPlanner, history: History, blend: Blend, n_rows: int) -> str:
+def outlook(planner: BlendPlanner, history: BlendHistory, blend: Blend, n_rows: int) -> str:
     """Whether more time would help, and why."""
     if planner.ran_out_of_ideas:
         return "More time is unlikely to help: the search found nothing more worth trying."
     members = [model.trial for c in blend.weights for model in planner.models.of(c)]
     reasons = []
-    if untried := sorted(planner.families.keys() - {trial.params["family"] for trial in history}):
+    if untried := sorted(planner.candidates.families.keys() - {trial.family for trial in history}):
         reasons.append(f"there was none for {', '.join(untried)}")
     if (most := max(trial.n_samples for trial in members)) < 0.7 * n_rows:
         reasons.append(f"no member has seen more than {most:,} of the {n_rows:,} rows")
     if any(trial.outcome.was_hurried for trial in members):
         reasons.append("some members were still improving when their time was up")
-    if blend.depth < len(planner.blender.order) / 2:
-        reasons.append(
-            f"the blend rests on {blend.depth} of the {len(planner.blender.order)} splits"
-        )
+    if (n_used := blend.n_splits_compared) < (n_splits := len(planner.blender.order)) / 2:
+        reasons.append(f"the blend rests on {n_used} of the {n_splits} splits")
     half = max(trial.start + trial.cost for trial in history) / 2
     early = {
         candidate: splits
         for candidate, splits in planner.models.trials().items()
         if candidate in blend.errors and min(trial.start for trial in splits.values()) < half
     }
-    before = planner.blender.blend(early, blend.depth)
+    before = planner.blender.blend(early, blend.n_splits_compared)
     gain = (
         1 - blend.error / before.error
-        if before and before.depth == blend.depth and before.error
+        if before and before.n_splits_compared == blend.n_splits_compared and before.error
         else 0
     )
     if gain > _NOTABLE:

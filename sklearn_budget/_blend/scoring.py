@@ -14,22 +14,23 @@ from .._design import Array
 from .._engine.budget import Budget
 from .._engine.timeouts import OutOfTimeError, within
 from .blending import Scorer
-from .calibration import LEAST_CHANCE
+from .data import Training
+from .objective import LEAST_CHANCE, BlendObjective
 
 _LATEST = 0.8  # of the overtime: a call that has not returned by then is given up
 
 
 def make_scorer(
-    estimator: Any, X: Any, y: Array, classes: Array | None, weights: Array | None, budget: Budget
+    estimator: Any, data: Training, objective: BlendObjective, budget: Budget
 ) -> Scorer | None:
-    """None if the score is the loss that steers the search. `y` has numbers, or class numbers."""
-    scoring = estimator.scoring
-    if scoring in (None, "neg_mean_squared_error" if classes is None else "neg_log_loss"):
+    """None if the score is the loss that steers the search."""
+    scoring, X, y, classes = estimator.scoring, data.given, data.y, data.classes
+    if scoring in (None, objective.scorer_name):
         return None
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be None, a scorer's name or a callable; got {scoring!r}.")
     scorer = check_scoring(estimator, scoring)
-    weights = weights_for(scorer, estimator, weights)
+    weights = weights_for(scorer, estimator, data.weights)
     taken: dict[int, Any] = {}  # rows of X by their count, which says which splits they are from
 
     def score(predicted: Array, rows: Array) -> float:
@@ -64,10 +65,9 @@ def make_scorer(
     some = counted[:100]
     if classes is not None:
         some = np.union1d(some, counted[np.unique(y[counted[: 10**5]], return_index=True)[1]])
-    if classes is None:
-        in_time(np.full(len(some), y[counted].mean()), some)
-    elif len(np.unique(y[some])) == len(classes):
-        in_time(np.full((len(some), len(classes)), 1 / len(classes)), some)
+    if classes is None or len(np.unique(y[some])) == len(classes):
+        constant = objective.best_constant(y[counted], None)
+        in_time(np.repeat([constant], len(some), axis=0), some)
     taken.clear()
 
     def guarded(predicted: Array, rows: Array) -> float:

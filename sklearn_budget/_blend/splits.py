@@ -19,15 +19,15 @@ def is_dealt(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def users_splits(cv: Any, X: Any, y: Array, groups: Any, *, labelled: bool) -> Splits:
-    splits = Splits(len(y), check_cv(cv, y, classifier=labelled).split(X, y, groups))
+def users_splits(cv: Any, X: Any, y: Array, groups: Any, *, is_classification: bool) -> Splits:
+    splits = Splits(len(y), check_cv(cv, y, classifier=is_classification).split(X, y, groups))
     if not (splits and all(splits.train_sizes) and all(splits.test_sizes)):
         raise ValueError(f"Every split of cv needs rows on both of its sides; got {cv!r}.")
     return splits
 
 
 def dealt_splits(
-    cv: int | None, y: Array, groups: Array | None, seed: int, *, labelled: bool
+    cv: int | None, y: Array, groups: Array | None, seed: int, *, is_classification: bool
 ) -> Splits:
     """Shuffled folds that keep groups together, or else classes even. A large table gets one.
 
@@ -46,10 +46,10 @@ def dealt_splits(
         folds = rng.integers(n_folds, size=n, dtype=np.int32)
     else:
         order, folds = rng.permutation(n), np.empty(n, np.intp)
-        folds[order[np.argsort(y[order], kind="stable")] if labelled else order] = (
+        folds[order[np.argsort(y[order], kind="stable")] if is_classification else order] = (
             np.arange(n) % n_folds
         )
-    if labelled and (sizes := np.bincount(y)).max() > 1:
+    if is_classification and (sizes := np.bincount(y)).max() > 1:
         folds[sizes[y] == 1] = -1
     used = (
         [0]

@@ -6,11 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._search.planning.problem import PerCandidate, Problem
-from .costs import Costs, DeclaredCosts
+from .costs import PerCandidate
 from .timeouts import T, within
-from .timing import LearnedCosts
-from .trials import Outcome, Trial
+from .trials import Outcome, Trial, TrialT
 
 LENIENCY = 0.2  # seconds that any trial may take from its reserve: to stop it would cost a worker
 
@@ -39,7 +37,7 @@ class Budget(ABC):
 
     @property
     def overtime(self) -> float:
-        """How long past its budget the search may take to return."""
+        """How long past its budget `fit` may take to return."""
         return 0.0 if self.in_order else 0.05 * self.fresh + 0.5
 
     @property
@@ -52,10 +50,6 @@ class Budget(ABC):
         return within(self.seconds_left + self.grace, doing, work)
 
     @abstractmethod
-    def costs(self, problem: Problem) -> Costs:
-        """A model of what trials will cost."""
-
-    @abstractmethod
     def admits(self, trial: Trial) -> bool: ...
 
     @abstractmethod
@@ -63,7 +57,7 @@ class Budget(ABC):
         """Charge for a trial that starts now, and return the seconds until it is cut off."""
 
     @abstractmethod
-    def end(self, trial: Trial, outcome: Outcome) -> Trial:
+    def end(self, trial: TrialT, outcome: Outcome) -> TrialT:
         """The trial with its outcome and its cost."""
 
     def recall(self, trial: Trial) -> None:
@@ -86,17 +80,14 @@ class Clock(Budget):
     def spent(self) -> float:
         return self._charged + self._now() - self._began
 
-    def costs(self, problem: Problem) -> Costs:
-        return LearnedCosts(problem)
-
     def admits(self, trial: Trial) -> bool:
         return self.left - trial.reserve + trial.is_last * self.grace > 0
 
     def begin(self, trial: Trial) -> float:
-        late = self.grace if trial.is_last else LENIENCY  # a model that is a little late beats none
+        late = self.grace if trial.is_last else LENIENCY  # a slightly late model beats no model
         return min(trial.limit, self.left - trial.reserve + late)
 
-    def end(self, trial: Trial, outcome: Outcome) -> Trial:
+    def end(self, trial: TrialT, outcome: Outcome) -> TrialT:
         return replace(trial, outcome=outcome, cost=self.spent - trial.start)
 
 
@@ -107,7 +98,7 @@ class Account(Budget):
 
     def __init__(self, total: float, cost: PerCandidate) -> None:
         super().__init__(total)
-        self._cost = cost
+        self.cost = cost
 
     @property
     def spent(self) -> float:
@@ -115,17 +106,13 @@ class Account(Budget):
         rounded = math.isclose(self._charged, self.total, rel_tol=1e-12)
         return min(self._charged, self.total) if rounded else self._charged
 
-    def costs(self, problem: Problem) -> Costs:
-        return DeclaredCosts(problem, self._cost)
-
     def admits(self, trial: Trial) -> bool:
-        return self._cost(trial.params, trial.n_samples) <= self.left
+        return self.cost(trial.params, trial.n_samples) <= self.left
 
     def begin(self, trial: Trial) -> float:
-        self._charged += self._cost(trial.params, trial.n_samples)
+        self._charged += self.cost(trial.params, trial.n_samples)
         return math.inf
 
-    def end(self, trial: Trial, outcome: Outcome) -> Trial:
-        cost = self._cost(trial.params, trial.n_samples)
-        untimed = replace(outcome, score_time=0.0, saved=0.0, prefix_time=0.0, family_time=0.0)
-        return replace(trial, outcome=replace(untimed, fit_time=cost), cost=cost)
+    def end(self, trial: TrialT, outcome: Outcome) -> TrialT:
+        cost = self.cost(trial.params, trial.n_samples)
+        return replace(trial, outcome=outcome.at_declared_cost(cost), cost=cost)

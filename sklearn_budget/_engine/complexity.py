@@ -25,7 +25,8 @@ KNOWN = {
     **dict.fromkeys(["min_child_samples", "min_child_weight", "min_split_gain"], -1),
     **dict.fromkeys(["min_df", "min_frequency", "n_neighbors", "bandwidth"], -1),
 }
-ROUNDS = ("n_estimators", "max_iter", "iterations")  # a fit's time is about proportional to these
+# A fit's time is about proportional to these.
+LINEAR_IN_TIME = ("n_estimators", "max_iter", "iterations")
 
 
 def check_complexity(complexity: object, names: Container[str]) -> dict[str, int]:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._search.planning.problem import PerCandidate, Problem
+from .space import Space
 from .trials import History
+
+PerCandidate = Callable[[dict[str, Any], int], float]  # of parameters and a number of rows
 
 
 class Costs(Protocol):
@@ -18,7 +20,7 @@ class Costs(Protocol):
     exact: bool  # whether costs are known without trying
     reach: float  # a prediction holds up to this multiple of the rows that were timed
 
-    def update(self, history: History) -> None: ...
+    def update(self, history: History[Any]) -> None: ...
 
     def expected(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:
         """The median."""
@@ -35,17 +37,17 @@ class Costs(Protocol):
         """The same for the bound, resting on the candidate's own timings."""
 
     def can_shorten(self, candidate: int) -> bool:
-        """Whether its final fit has rounds to give up. The last two methods then count on that."""
+        """Whether its final fit can stop short. The last two methods then count on that."""
 
 
 class DeclaredCosts:
     exact, reach = True, math.inf
 
-    def __init__(self, problem: Problem, cost: PerCandidate) -> None:
-        self._least = problem.min_rows
-        self._cost = cache(lambda candidate, rows: cost(problem.space.params[candidate], rows))
+    def __init__(self, space: Space, min_rows: int, cost: PerCandidate) -> None:
+        self._least = min_rows
+        self._cost = cache(lambda candidate, rows: cost(space.params[candidate], rows))
 
-    def update(self, history: History) -> None:
+    def update(self, history: History[Any]) -> None:
         pass
 
     def expected(self, candidates: ArrayLike, rows: ArrayLike, final: bool = False) -> np.ndarray:

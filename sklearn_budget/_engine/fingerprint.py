@@ -1,13 +1,13 @@
 """A digest that is the same, in any process, only for the same search."""
 
-import contextlib
 import copyreg
 import hashlib
 import inspect
 import pickle
 import sys
 import types
-from collections.abc import Callable, ItemsView, KeysView, ValuesView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,32 +15,42 @@ import numpy as np
 from scipy.stats.distributions import rv_frozen
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
 
-from .._common.installed import is_in_environment, is_installed
+from .._common.installed import is_installed
 from .._common.stored import Stored
+from .._migrate.checkpoints import names_by_old_library_rule
 from .sklearn_private import CONFIGURED
 
 IsLibrary = Callable[[str, str], bool]  # of a module's name and file
 
 
-def folder_for(directory: Path, settings: Any, data: Any) -> Path:
-    """The search's own folder among the checkpoints in `directory`."""
-    outside = set[str]()
+def folder_for(
+    directory: Path, settings: Any, data: Any, earlier_names: Callable[[], Iterable[str]] = tuple
+) -> Path:
+    """The fit's own folder among the checkpoints in `directory`.
+
+    `earlier_names` lists what earlier releases would have called the folder. It is asked only if
+    `directory` exists, and has no folder of today's name.
+    """
+    libraries = set[tuple[str, str]]()
 
     def is_library(name: str, file: str) -> bool:
-        if (installed := is_installed(name, file)) and not is_in_environment(name, file):
-            outside.add(name)
+        if installed := is_installed(name, file):
+            libraries.add((name, file))
         return installed
 
-    folder = directory / _fingerprint(settings, data, is_library)
-    if outside and directory.exists() and not folder.exists():
-        # Formats 1 and 2 described libraries outside the environment as code, where they could.
-        with contextlib.suppress(Exception):
-            if (earlier := directory / _fingerprint(settings, data, is_in_environment)).exists():
-                return earlier
-    return folder
+    def earlier() -> Iterator[str]:
+        yield from names_by_old_library_rule(libraries, partial(fingerprint, settings, data))
+        yield from earlier_names()
+
+    folder = directory / fingerprint(settings, data, is_library)
+    if folder.exists() or not directory.exists():
+        return folder
+    return next((directory / name for name in earlier() if (directory / name).exists()), folder)
 
 
-def _fingerprint(settings: Any, data: Any, is_library: IsLibrary) -> str:
+def fingerprint(settings: Any, data: Any, is_library: IsLibrary = is_installed) -> str:
+    """The name of a checkpoint's folder."""
+
     def digest_with(pickler: type[_SettingsPickler]) -> str:
         digest = hashlib.sha256()
         stream = types.SimpleNamespace(write=digest.update)

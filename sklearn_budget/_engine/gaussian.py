@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
+from scipy.special import ndtr
 
 from .space import Space
 
@@ -121,3 +122,9 @@ class GaussianProcess:
 def matern(distance: np.ndarray) -> np.ndarray:
     scaled = math.sqrt(3) * np.abs(distance)
     return (1 + scaled) * np.exp(-scaled)
+
+
+def expected_gain(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The mean of the positive part of a normal variable."""
+    z = np.maximum(mean / np.maximum(deviation, 1e-12), -30)
+    return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))

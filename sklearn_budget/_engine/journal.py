@@ -1,4 +1,4 @@
-"""A checkpoint on disk: one search's finished trials and best models. See docs/checkpoints.md."""
+"""A checkpoint on disk: one run's finished trials and best models. See docs/checkpoints.md."""
 
 import contextlib
 import json
@@ -8,19 +8,19 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
-from .._search.models import Held
 from . import system
 from .budget import Budget
+from .models import Held
 from .running.pickling import StoragePickler
 from .space import Space
 from .timeouts import StoppableWriter
-from .trials import Outcome, Trial
+from .trials import Outcome, TrialT
 
-FORMAT = 4
+FORMAT = 5
 
 _NO_TIME = "too little time was left to store a model"
 
@@ -29,51 +29,63 @@ Entry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Ending:
-    """How a search that ran to its end came out."""
+    """How a run that reached its end came out."""
 
     budget: float
     spent: float
-    preference: list[int]  # rows of `cv_results_`, the winner first
+    conclusion: Entry  # what the client needs, beside the trials, to give the same result again
     n_trials: int
 
 
-class Journal:
+@dataclass(frozen=True)
+class EntryTypes(Generic[TrialT]):
+    """What a client's journal holds. `upgrade` takes any entry that an earlier release wrote."""
+
+    trial: type[TrialT]
+    outcome: type[Outcome]
+    upgrade: Callable[[Entry], Entry]
+
+
+class Journal(Generic[TrialT]):
     """Holds the lock from when it is opened until it is closed.
 
-    After a failed write it writes no more, so what is on disk is always a prefix of the search.
+    After a failed write it writes no more, so what is on disk is always a prefix of the history.
     """
 
-    def __init__(self, folder: Path, seed: int) -> None:
+    def __init__(self, folder: Path, seed: int, types: EntryTypes[TrialT]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self.error, self.damaged = folder, "", list[Path]()
+        self._types = types
         self._file = (folder / "journal").open("a+b", buffering=0)
         try:
             _lock(self._file.fileno(), folder)
             header, *entries = self._read() or [None]
             if header is None:
                 self._append(header := {"format": FORMAT, "seed": seed})
-            if header["format"] > FORMAT:
+            if (newest := max(line.get("format", 0) for line in [header, *entries])) > FORMAT:
                 raise ValueError(
-                    f"The checkpoint {folder} has format {header['format']}, and this release "
+                    f"The checkpoint {folder} has format {newest}, and this release "
                     f"reads up to {FORMAT}. Upgrade sklearn-budget to resume it."
                 )
         except BaseException:
             self.close()
             raise
         self.seed: int = header["seed"]
-        self.format: int = header["format"]
+        self.format: int = header["format"]  # in which the journal was begun
         self.entries: list[Entry] = []  # of trials
         self.ending: Ending | None = None  # the latest
         self.finished: Ending | None = None  # the same, unless the budget goes further
         for entry in entries:
-            if "preference" in entry:
-                self.ending = Ending(**entry, n_trials=len(self.entries))
-            else:
+            entry = entry if entry.get("format") == FORMAT else types.upgrade(entry)
+            if "fit" in entry:
                 self.entries.append(entry)
+            else:
+                ended = entry["budget"], entry["spent"], entry["conclusion"]
+                self.ending = Ending(*ended, n_trials=len(self.entries))
         self._names: dict[int, str] = {}  # of the trials' models, by `id`
         # An ended run keeps its models until the next one ends, since it may be asked for again.
-        ended = self.entries[: self.ending.n_trials if self.ending else 0]
-        self._ended = {entry["model"] for entry in ended if "model" in entry}
+        earlier = self.entries[: self.ending.n_trials if self.ending else 0]
+        self._ended = {entry["model"] for entry in earlier if "model" in entry}
 
     def resume(self, space: Space, budget: Budget) -> None:
         """Take the candidates drawn with this journal's seed, and charge for an earlier run."""
@@ -88,17 +100,16 @@ class Journal:
         # The budget is there afresh, in case the winner must be fitted again.
         budget.resume_at(ending.spent, ending.spent + budget.total)
 
-    def trial(self, entry: Entry) -> Trial:
-        """Fields that format 1 lacks take their defaults."""
-        fit, outcome = dict(entry["fit"]), Outcome(**entry["outcome"])
+    def trial(self, entry: Entry) -> TrialT:
+        """A list in an outcome is an array. A field that the entry lacks takes its default."""
+        arrays = {key: np.array(v) for key, v in entry["outcome"].items() if isinstance(v, list)}
+        fit, outcome = dict(entry["fit"]), self._types.outcome(**entry["outcome"] | arrays)
         if "recipe" in entry and self._space.support is not None:
             (fit["candidate"],) = self._space.add([self._space.support.params(entry["recipe"])])
-        if outcome.predictions is not None:
-            outcome = replace(outcome, predictions=np.array(outcome.predictions))
         fit |= {"start": entry["start"], "cost": entry["cost"], "outcome": outcome}
-        return Trial(**fit, params=self._space.params[fit["candidate"]])
+        return self._types.trial(**fit, params=self._space.params[fit["candidate"]])
 
-    def load(self, entry: Entry) -> tuple[Trial, Held | None]:
+    def load(self, entry: Entry) -> tuple[TrialT, Held[TrialT] | None]:
         """The trial, and its model if that is still on disk and undamaged."""
         trial, path = self.trial(entry), self._folder / Path(entry.get("model", "none")).name
         if not path.exists():
@@ -110,7 +121,9 @@ class Journal:
         self._names[id(trial)] = path.name
         return trial, Held(trial, partial(_load, path), 0.0)
 
-    def add(self, trial: Trial, held: Collection[Held], spare_time: Callable[[], float]) -> None:
+    def add(
+        self, trial: TrialT, held: Collection[Held[TrialT]], spare_time: Callable[[], float]
+    ) -> None:
         """Write a trial, with its model if that is held, and drop those that no longer are."""
         fit = asdict(replace(trial, params={}))
         del fit["params"]  # the candidate's number, or its recipe, stands for them
@@ -131,8 +144,8 @@ class Journal:
         if model is not None and not self.error:
             self._prune(held)
 
-    def end(self, spent: float, preference: list[int], held: Collection[Held]) -> None:
-        self._append({"budget": self._given, "spent": spent, "preference": preference})
+    def end(self, spent: float, conclusion: Entry, held: Collection[Held[TrialT]]) -> None:
+        self._append({"budget": self._given, "spent": spent, "conclusion": conclusion})
         if not self.error:
             self._ended.clear()
             self._prune(held)
@@ -149,19 +162,21 @@ class Journal:
                 break
             entries.append(json.loads(line[9:]))
             length += len(line)
-            if entries[0]["format"] > FORMAT:  # not ours to cut
+            if entries[-1].get("format", 0) > FORMAT:  # not ours to cut
                 return entries
         self._file.truncate(length)
         self._file.seek(length)
         return entries
 
     def _append(self, entry: dict[str, Any]) -> None:
+        """Each line states its format, since a journal of an earlier format may be continued."""
+        entry = {"format": FORMAT} | entry
         line = _framed(json.dumps(entry, default=lambda value: value.tolist()).encode())
         with self._writing():
             while line and not self.error:
                 line = line[self._file.write(line) :]
 
-    def _prune(self, held: Collection[Held]) -> None:
+    def _prune(self, held: Collection[Held[TrialT]]) -> None:
         wanted = {self._names.get(id(model.trial)) for model in held} | self._ended
         with self._writing():
             for path in self._folder.glob("model-*.pickle"):

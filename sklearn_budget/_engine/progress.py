@@ -1,5 +1,7 @@
 """A bar of the budget spent, with the best score so far."""
 
+from typing import Any
+
 from .._common.progress import Bar
 from .budget import Budget
 from .trials import History
@@ -12,7 +14,7 @@ class Progress(Bar):
         super().__init__(layout, shown=shown, total=budget.total)
         self._budget = budget
 
-    def tick(self, history: History) -> None:
+    def tick(self, history: History[Any]) -> None:
         if self._bar is not None:
             scores = [trial.outcome.score for trial in history.comparable()]
             best = f", best score {max(scores):.4g}" if scores else ""

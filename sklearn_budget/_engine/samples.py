@@ -1,5 +1,6 @@
 """Nested samples of the rows on each side of each split."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,14 @@ RARE_ROWS = 10  # and so many come early, since resamplers and inner splits need
 LARGE_GROUP = 0.02  # of the rows: a group with more, and more than 32, is thinned like any rows
 SPACING = 10  # rows brought forward for a level, or for a rare class, make a tenth of a sample
 HEAD = 2**17  # of a side with over four times as many rows, only about so many are arranged
+
+
+@dataclass(frozen=True)
+class SampleRules:
+    rare_rows: int = RARE_ROWS
+    arranges_all_rows: bool = False  # of a side, however long it is
+    heeds_groups: bool = True
+    heeds_numeric_levels: bool = True
 
 
 class Samples:
@@ -41,12 +50,12 @@ class Samples:
         self._orders: dict[tuple[int, bool], np.ndarray] = {}
         self._drawn: dict[tuple[int, int, bool], np.ndarray] = {}  # the latest used comes last
 
-    def use_format(self, number: int) -> None:
-        """Draw the samples that a checkpoint of this format means, since it stores only sizes."""
-        if number <= 2:
-            self._head = self.n_rows
-        if number == 1:
-            self._groups, self._numbers_are_levels, self._rare_rows = None, False, LEADING_ROWS
+    def follow(self, rules: SampleRules) -> None:
+        """Before any sample is drawn. A checkpoint stores only sizes, so its rules must hold."""
+        self._rare_rows = rules.rare_rows
+        self._head = self.n_rows if rules.arranges_all_rows else HEAD
+        self._groups = self._groups if rules.heeds_groups else None
+        self._numbers_are_levels &= rules.heeds_numeric_levels
 
     @property
     def has_groups(self) -> bool:

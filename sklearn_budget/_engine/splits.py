@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing
 
 MANY_ROWS = 100_000  # from which scikit-learn's default splitters take a noticeable time
+HELD_OUT = 0.1  # of a fit's rows, for it to stop early on
 
 
 class Splits:
@@ -81,3 +82,13 @@ def are_plain_folds(splitter: Any, n_rows: int, classes: np.ndarray | None) -> b
     if type(splitter) is KFold:
         return bool(splitter.n_splits <= n_rows)
     return classes is not None and bool(np.bincount(classes).min() >= splitter.n_splits)
+
+
+def held_out(n_rows: int, labels: Any, *, latest: bool) -> np.ndarray:
+    """A mask of a tenth of the rows: the last, or random ones. Each class keeps a row to fit."""
+    order = np.arange(n_rows)[::-1] if latest else np.random.default_rng(0).permutation(n_rows)
+    if labels is not None and np.ndim(labels) == 1:
+        order = np.delete(order[::-1], np.unique(np.asarray(labels)[order[::-1]], True)[1])[::-1]
+    mask = np.zeros(n_rows, dtype=bool)
+    mask[order[: max(round(HELD_OUT * n_rows), 1)]] = True
+    return mask

@@ -9,6 +9,7 @@ import numpy as np
 
 from .axis import Axis, is_same
 
+NEIGHBOURS, STEP = 30, 0.2  # proposed around each new leader, and how far along each coordinate
 MOST_COUNTED = 1_000_000  # of a distribution's integers
 
 # One of the user's dicts, by position, and for each name a number or a position in its list.

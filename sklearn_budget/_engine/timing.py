@@ -2,15 +2,16 @@
 
 import math
 from functools import partial
+from typing import Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from .._search.planning.problem import Problem
-from .complexity import ROUNDS
+from .complexity import LINEAR_IN_TIME
 from .gaussian import MOST_POINTS, GaussianProcess, Prior
-from .trials import History, Trial
+from .space import Space
+from .trials import History, TrialT
 
 QUANTILE = 0.9  # of a fit's time, which is planned for
 JITTER = 0.07  # between the logs of two timings of the same fit
@@ -27,7 +28,7 @@ def _curves(level: float, drift: float, a: np.ndarray, b: np.ndarray) -> np.ndar
 _PRIOR = Prior(partial(_curves, 3, 0.02), partial(_curves, 1.9, 0.05), 1.2, nugget=0.007, weight=4)
 
 
-class LearnedCosts:
+class LearnedCosts(Generic[TrialT]):
     """A Gaussian process on log time, whose spread is set by its own past errors.
 
     Beyond its reach, time is expected to grow at least linearly, and may grow quadratically.
@@ -35,27 +36,30 @@ class LearnedCosts:
 
     exact, reach = False, 3.0
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._history, self._n_trials = problem, problem.history(), 0
-        self._process = GaussianProcess(problem.space, _PRIOR)
-        most = max(problem.n_rows, *problem.train_sizes, 4)
+    def __init__(
+        self, space: Space, history: History[TrialT], min_rows: int, max_rows: int
+    ) -> None:
+        """A fit has from `min_rows` to `max_rows`. `history` is the one to use until an update."""
+        self._space, self._history, self._n_trials, self._min_rows = space, history, 0, min_rows
+        self._process, most = GaussianProcess(space, _PRIOR), max(max_rows, 4)
         self._log_sizes = np.linspace(0, math.log(most), 2 * most.bit_length())
-        self._timings: dict[tuple[int, int], Trial] = {}
+        self._timings: dict[tuple[int, int], TrialT] = {}
         self._tables: dict[int, np.ndarray] = {}
-        self._growing = 0, 0.0  # the most rows on which an ensemble grew, and its share of the time
-        axes = problem.space.varying
-        self._slopes = [a.log_range if a.name.endswith(ROUNDS) else abs(a.direction) for a in axes]
+        self._slopes = [
+            axis.log_range if axis.name.endswith(LINEAR_IN_TIME) else abs(axis.direction)
+            for axis in space.varying
+        ]
 
-    def update(self, history: History) -> None:
+    def update(self, history: History[TrialT]) -> None:
         news = history.trials[self._n_trials :]
         self._history, self._n_trials = history, len(history)
         for trial in news:
-            if trial.outcome.growing:
-                self._growing = max(self._growing, (trial.n_samples, trial.outcome.growing))
             if trial.outcome.status != "failed":
                 # Noise only ever adds time, so the quickest of repeated fits is the truest.
                 earlier = self._timings.pop((trial.candidate, trial.n_samples), trial)
-                self._timings[trial.candidate, trial.n_samples] = min(earlier, trial, key=_seconds)
+                self._timings[trial.candidate, trial.n_samples] = min(
+                    earlier, trial, key=self._seconds
+                )
         if news and self._timings:
             self._tables.clear()
             self._fit()
@@ -89,11 +93,22 @@ class LearnedCosts:
         return bool(self._needed_share(np.array([candidate]), final=True)[0] < 1)
 
     def _needed_share(self, candidates: np.ndarray, final: bool) -> np.ndarray:
-        """Of a fit's time. An ensemble's final fit gives up its later rounds before any rows."""
-        problem = self._problem
-        if not final or problem.rounds is None or problem.needs_all_rows:
-            return np.ones(len(candidates))
-        return 1 - self._growing[1] * problem.rounds.spare_share(candidates.tolist())
+        """The share of its time without which each candidate's fit gives no model."""
+        return np.ones(len(candidates))
+
+    def _plain_seconds(self, trial: TrialT) -> float:
+        """What the same fit would take again, from the start."""
+        return trial.cost + trial.outcome.handling_time
+
+    def _seconds(self, trial: TrialT) -> float:
+        seconds = max(self._plain_seconds(trial), 1e-5)
+        return seconds * (2 if trial.outcome.status == "timeout" else 1)
+
+    def _doubt(self, trial: TrialT) -> float:
+        """How far the log of a timing may be from what the same fit would take again."""
+        if trial.outcome.status == "timeout" or trial.outcome.warming:
+            return 1.5
+        return JITTER + min(0.002 / self._seconds(trial), 0.3)  # messages take a millisecond or two
 
     def _bound(
         self, candidates: ArrayLike, rows: ArrayLike, final: bool, timed_rows: int
@@ -114,12 +129,12 @@ class LearnedCosts:
         low, top = (logs[np.arange(len(logs)), below + step] for step in (0, 1))
         share = np.clip((limit - low) / np.maximum(top - low, 1e-12), 0, 1)
         rows = np.minimum(np.exp(grid[below] + share * grid[1]).round().astype(int), high)
-        return np.where((low <= limit) & (rows >= min(self._problem.min_rows, high)), rows, 0)
+        return np.where((low <= limit) & (rows >= min(self._min_rows, high)), rows, 0)
 
     def _typical(self, candidates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """A fixed cost, then about linear growth; more for more rounds, or for a richer class."""
-        places = self._problem.space.coordinates
-        richness = (places[candidates] - places[self._problem.space.start]) @ self._slopes
+        """A fixed cost, then about linear growth; more for more iterations, or a richer class."""
+        places = self._space.coordinates
+        richness = (places[candidates] - places[self._space.start]) @ self._slopes
         return math.log(0.01) + np.log1p((sizes / 500) ** 1.1) + richness
 
     def _log_table(self, candidates: np.ndarray, final: bool) -> np.ndarray:
@@ -142,30 +157,19 @@ class LearnedCosts:
         for row, candidate in enumerate(candidates.tolist() if self._history.n_lost else []):
             if lost := self._history[candidate].lost:
                 larger = self._log_sizes + self._log_sizes[1] >= math.log(lost.n_samples)
-                logs[row, :, larger] = np.maximum(logs[row, :, larger], math.log(_seconds(lost)))
+                logs[row, :, larger] = np.maximum(
+                    logs[row, :, larger], math.log(self._seconds(lost))
+                )
         return logs
 
     def _fit(self) -> None:
         trials = sorted(self._timings.values(), key=lambda trial: trial.n_samples)[-MOST_POINTS:]
         seen = tuple(np.array([(trial.candidate, trial.n_samples) for trial in trials]).T)
-        totals = np.array([_seconds(trial) for trial in trials])
+        totals = np.array([self._seconds(trial) for trial in trials])
         fitting = np.maximum(totals - [trial.outcome.score_time for trial in trials], 1e-6)
         # Fewer rows cannot take longer: such a fit was delayed, as a worker's first often is.
         larger = (seen[0][:, None] == seen[0]) & (seen[1][:, None] <= seen[1])
         delays = np.log(totals / np.where(larger, totals, np.inf).min(axis=1))
-        doubt, typical = 3 * delays + list(map(_doubt, trials)), self._typical(*seen)
+        doubt, typical = 3 * delays + list(map(self._doubt, trials)), self._typical(*seen)
         self._process.fit(seen, np.log(totals) - typical, doubt**2, len(self._timings))
         self._weights = self._process.solve(np.log([totals, fitting]).T - typical[:, None])
-
-
-def _seconds(trial: Trial) -> float:
-    seconds = max(trial.cost + trial.outcome.saved + trial.outcome.handling_time, 1e-5)
-    seconds = max(seconds - trial.outcome.surplus, 1e-5)
-    return seconds * (2 if trial.outcome.status == "timeout" else 1)
-
-
-def _doubt(trial: Trial) -> float:
-    """How far the log of a timing may be from what the same fit would take again."""
-    if trial.outcome.status == "timeout" or trial.outcome.warming:
-        return 1.5
-    return JITTER + min(0.002 / _seconds(trial), 0.3)  # passing messages takes a millisecond or two

@@ -1,87 +1,64 @@
 """What a search tells its user when fits failed, or the budget fell short."""
 
-import contextlib
-import math
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
-from .._engine.budget import Budget
 from .._engine.costs import Costs
-from .._engine.loop import SearchResult
-from .._engine.running.runner import Runner
+from .._engine.lifecycle import BudgetedFit
+from .._engine.messages import Due, round_up
 from .._engine.samples import Samples
-from .._engine.timeouts import OutOfTimeError
-from .._engine.trials import FINAL, History, Trial
+from .._engine.trials import FINAL
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from .planning.planner import Planner
 from .planning.problem import Problem
+from .trials import SearchHistory, SearchTrial
+from .winner import SearchResult
 
 
 class _WrongTypeError(ValueError, TypeError):
     """Every fit failed, the first with a `TypeError` that callers may expect to catch."""
 
 
-@contextlib.contextmanager
-def explaining_lateness(budget: Budget) -> Iterator[None]:
-    try:
-        yield
-    except OutOfTimeError as doing:
-        raise BudgetTooSmallError(
-            f"The budget of {budget.fresh:g} s ran out while the search was {doing}, before any "
-            f"fit. Try budget={_round_up(max(4 * budget.fresh, 5)):g}."
-        ) from None
-
-
-def require_winner(
-    result: SearchResult, planner: Planner, runner: Runner, samples: Samples
-) -> None:
-    """Raise the error that says why a search has nothing to return, if so."""
-    problem, history, cause = planner.problem, result.history, runner.first_exception
+def why_no_winner(
+    result: SearchResult,
+    planner: Planner,
+    fit: BudgetedFit,
+    samples: Samples,
+    first_exception: BaseException | None,
+    *,
+    raises_errors: bool,
+) -> BaseException:
+    """The error that says why a search has nothing to return."""
+    problem, history, cause = planner.problem, result.history, first_exception
     if (least_cost := planner.out_of_reach) is not None:
-        raise BudgetTooSmallError(
+        return BudgetTooSmallError(
             f"With refit_rows='all', no candidate can be fitted on all {problem.n_rows:,} rows "
             f"within the budget: the cheapest would take about {least_cost:.3g}, and "
-            f"{max(runner.budget.left, 0):.3g} was left after comparing them. Try "
-            f"budget={_enough(2.5 * least_cost, runner):g}, or refit_rows='affordable'."
+            f"{max(fit.budget.left, 0):.3g} was left after comparing them. Try "
+            f"budget={_enough(2.5 * least_cost, fit):g}, or refit_rows='affordable'."
         )
     if not result.ranking and any(trial.outcome.status == "failed" for trial in history):
-        raise cause if runner.raise_errors and cause else _nothing_scored(history, samples, cause)
-    if not result.ranking or (problem.refit and result.model is None):
-        raise _too_small(problem, planner.costs, history)
+        return cause if raises_errors and cause else _nothing_scored(history, samples, cause)
+    return _too_small(problem, planner.costs, history)
 
 
 def due_warnings(
-    result: SearchResult, planner: Planner, runner: Runner, samples: Samples
-) -> Iterator[tuple[type[Warning], str]]:
-    yield from runner.warnings
+    result: SearchResult, costs: Costs, fit: BudgetedFit, samples: Samples
+) -> Iterator[Due]:
     if failures := _failures(result.history, samples):
         yield FitFailedWarning, failures
     if result.model is not None and (trial := result.model.trial).n_samples < samples.n_rows:
-        yield PartialRefitWarning, _partial_refit(trial, planner.costs, runner, samples)
+        yield PartialRefitWarning, _partial_refit(trial, result.history, costs, fit, samples)
     if result.model is not None and (kept := result.model.trial.outcome.n_rounds):
         yield PartialRefitWarning, _fewer_rounds(result, kept)
-    yield from checkpoint_warnings(runner)
 
 
-def checkpoint_warnings(runner: Runner) -> Iterator[tuple[type[Warning], str]]:
-    if runner.journal is not None and (error := runner.journal.error):
-        yield UserWarning, f"The checkpoint holds only part of this search: {error}."
-    for path in runner.journal.damaged if runner.journal is not None else ():
-        yield UserWarning, f"The checkpoint's model {path} was damaged, and was not used."
-
-
-def warn(text: str, category: type[Warning], *, stacklevel: int) -> None:
-    """Even in a category that cannot be made from a text."""
-    warning = category.__new__(category)
-    warning.args = (text,)
-    warnings.warn(warning, stacklevel=stacklevel)
-
-
-def _nothing_scored(history: History, samples: Samples, cause: BaseException | None) -> ValueError:
+def _nothing_scored(
+    history: SearchHistory, samples: Samples, cause: BaseException | None
+) -> ValueError:
     failed = [trial for trial in history if trial.outcome.status == "failed"]
     # A failure on all the rows is the more telling: one on few may be for want of rows.
     first = next(filter(history.is_whole, failed), failed[0])
@@ -92,13 +69,13 @@ def _nothing_scored(history: History, samples: Samples, cause: BaseException | N
     return _WrongTypeError(text) if isinstance(cause, TypeError) else ValueError(text)
 
 
-def _too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSmallError:
+def _too_small(problem: Problem, costs: Costs, history: SearchHistory) -> BudgetTooSmallError:
     if costs.exact:  # the costs are known without trying
         rows, count = min(max(16, problem.min_rows), problem.n_rows), problem.space.n_listed
         cheapest = costs.expected(np.arange(count), rows).min()
         return BudgetTooSmallError(
             f"A budget of {problem.budget:g} buys this strategy no fit. The cheapest candidate "
-            f"costs {cheapest:g} on {rows} rows. Try budget={_round_up(4 * count * cheapest):g}."
+            f"costs {cheapest:g} on {rows} rows. Try budget={round_up(4 * count * cheapest):g}."
         )
     tried = (
         "It ran out while the data was split and sent to a worker, which needs 1 to 4 s to start."
@@ -111,11 +88,11 @@ def _too_small(problem: Problem, costs: Costs, history: History) -> BudgetTooSma
         )
     return BudgetTooSmallError(
         f"No fit finished within the budget of {problem.budget:g} s. {tried} "
-        f"Try budget={_round_up(max(4 * problem.budget, 5)):g}."
+        f"Try budget={round_up(max(4 * problem.budget, 5)):g}."
     )
 
 
-def _failures(history: History, samples: Samples) -> str | None:
+def _failures(history: SearchHistory, samples: Samples) -> str | None:
     """The text of the warning about failures and timeouts."""
     bad = [t for t in history if t.outcome.status == "timeout" or _stands(history, t)]
     if not bad:
@@ -134,11 +111,13 @@ def _failures(history: History, samples: Samples) -> str | None:
     return "\n\n".join(lines)
 
 
-def _partial_refit(trial: Trial, costs: Costs, runner: Runner, samples: Samples) -> str:
-    costs.update(runner.history)
+def _partial_refit(
+    trial: SearchTrial, history: SearchHistory, costs: Costs, fit: BudgetedFit, samples: Samples
+) -> str:
+    costs.update(history)
     full = float(costs.expected(trial.candidate, samples.n_rows, final=True))
-    advice = f"A budget of about {_enough(2.2 * full, runner):g} is likely to cover them all."
-    finals = [t.outcome.status for t in runner.history if t.split == FINAL]
+    advice = f"A budget of about {_enough(2.2 * full, fit):g} is likely to cover them all."
+    finals = [t.outcome.status for t in history if t.split == FINAL]
     if finals[-1:] == ["failed"]:
         advice = "The final fit on more of them failed, as the FitFailedWarning says."
     return (
@@ -164,13 +143,13 @@ def plain(value: object) -> str:
         return repr(value)
 
 
-def _stands(history: History, trial: Trial) -> bool:
+def _stands(history: SearchHistory, trial: SearchTrial) -> bool:
     """Whether the trial had an error that no later trial, on more rows, put right."""
     last = trial.split in (FINAL, *history.dropped)
     return bool(trial.outcome.error) and (last or trial in history[trial.candidate].top.values())
 
 
-def _describe(samples: Samples, trial: Trial) -> str:
+def _describe(samples: Samples, trial: SearchTrial) -> str:
     which = "The final fit of" if trial.split == FINAL else "The fit of"
     what = f"failed.{_missing_levels(samples, trial)}\n{trial.outcome.error}"
     if trial.outcome.status == "timeout":
@@ -178,18 +157,12 @@ def _describe(samples: Samples, trial: Trial) -> str:
     return f"{which} {plain(trial.params)} on {trial.n_samples:,} rows {what}"
 
 
-def _missing_levels(samples: Samples, trial: Trial) -> str:
+def _missing_levels(samples: Samples, trial: SearchTrial) -> str:
     columns = samples.columns_missing_levels(trial.split, trial.n_samples)
     return f" That sample lacks some levels of {', '.join(map(repr, columns))}." if columns else ""
 
 
-def _enough(needed: float, runner: Runner) -> float:
+def _enough(needed: float, fit: BudgetedFit) -> float:
     """A budget to suggest. With a checkpoint, it must also cover what has been spent."""
-    sunk = 0.0 if runner.journal is None else runner.budget.spent
-    return _round_up(sunk + max(needed, 1.5 * runner.budget.fresh))
-
-
-def _round_up(value: float) -> float:
-    """To two significant digits."""
-    unit = 10.0 ** (math.floor(math.log10(max(value, 1e-300))) - 1)
-    return math.ceil(value / unit) * unit
+    sunk = 0.0 if fit.journal is None else fit.budget.spent
+    return round_up(sunk + max(needed, 1.5 * fit.budget.fresh))

@@ -1,41 +1,14 @@
 """The fitted models that a search holds on to, so that it always has one to return."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
 
+from .._engine.models import Held
 from .._engine.space import Space
-from .._engine.trials import FINAL, Trial
+from .._engine.trials import FINAL
+from .trials import SearchTrial
 
 BEST_HELD = 2
 MOST_ASKED = 64  # each holds an open file
-
-
-@dataclass
-class Held:
-    trial: Trial
-    read: Callable[[], Any]
-    load_time: float
-
-    def load(self) -> Any:
-        """A final model, which is the largest and is likely to be returned, is read only once."""
-        model = self.read()
-        if self.trial.split == FINAL:
-            self.read, self.load_time = (lambda: model), 0.0
-        return model
-
-
-class Keeper(Protocol):
-    """What a runner needs of whatever holds on to its models."""
-
-    held: dict[Any, Held]
-
-    def keep_from(self, trial: Trial) -> float: ...
-
-    def add(self, model: Held) -> None: ...
-
-    def ask_for(self, candidate: int) -> None: ...
 
 
 class Models:
@@ -43,13 +16,13 @@ class Models:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self.held: dict[int, Held] = {}
+        self.held: dict[int, Held[SearchTrial]] = {}
         self._asked: list[int] = []
 
     def rows(self, candidate: int) -> int:
         return self.held[candidate].trial.n_samples if candidate in self.held else 0
 
-    def keep_from(self, trial: Trial) -> float:
+    def keep_from(self, trial: SearchTrial) -> float:
         """The least score for which this trial's model is wanted."""
         if trial.candidate in self.held and trial.split != FINAL:
             if (earlier := self.held[trial.candidate].trial).outcome.was_hurried:
@@ -65,7 +38,7 @@ class Models:
         comparable = len(best) == BEST_HELD and trial.n_test_samples <= rival.n_test_samples
         return rival.outcome.score if comparable else -math.inf
 
-    def add(self, model: Held) -> None:
+    def add(self, model: Held[SearchTrial]) -> None:
         # A fit that chose its own rounds may end as a candidate that has a larger model already.
         if (trial := model.trial).rounds == "free" and trial.n_samples < self.rows(trial.candidate):
             return

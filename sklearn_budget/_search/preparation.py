@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -14,21 +13,26 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from .._common.checks import check_directory, check_flag, check_integer, check_number, check_option
+from .._common.checks import check_flag, check_number, check_option
 from .._common.offsets import is_offset, takes_offset
-from .._engine.budget import Account, Budget, Clock
-from .._engine.running.job import Job, Task, count_rows, is_pairwise, require_square
+from .._engine.budget import Budget
+from .._engine.costs import PerCandidate
+from .._engine.lifecycle import start_budget
+from .._engine.running.job import count_rows
 from .._engine.samples import Samples
 from .._engine.space import Space
 from .._engine.splits import MANY_ROWS, Folds, Splits, are_plain_folds, choose_splitter
 from .._engine.strata import class_codes
-from .._engine.trials import FINAL, Trial
+from .._engine.trials import FINAL
 from .fitting.curve import Growth
+from .fitting.job import SearchJob, SearchTask
+from .fitting.rows import is_pairwise, require_square
 from .messages import plain
-from .planning.problem import PerCandidate, Problem
+from .planning.problem import Problem
 from .reuse.kinship import Kinship
 from .rounds import Rounds
 from .scoring import reads_only_predictions, route, several_scorers
+from .trials import SearchTrial
 
 MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
 
@@ -38,14 +42,14 @@ class Setup:
     """One search's candidates, what its fits share, and the rows that each is to get."""
 
     space: Space
-    job: Job
+    job: SearchJob
     samples: Samples
     penalty: PerCandidate | None
     train_scores: bool  # whether the user wants them of every fit
     kinship: Kinship | None = None
     rounds: Rounds | None = None
 
-    def task(self, budget: Budget, trial: Trial, keep_from: float) -> Task:
+    def task(self, budget: Budget, trial: SearchTrial, keep_from: float) -> SearchTask:
         # Finding the levels of a wide table is as slow as drawing from a long one.
         if self.samples.n_rows < MANY_ROWS and math.prod(getattr(self.job.X, "shape", ())) < 10**6:
             task = self._task(trial, keep_from)
@@ -64,18 +68,18 @@ class Setup:
             task, sharing=kin.sharing(trial, exact=budget.in_order), home=kin.home(trial)
         )
 
-    def _task(self, trial: Trial, keep_from: float) -> Task:
+    def _task(self, trial: SearchTrial, keep_from: float) -> SearchTask:
         if trial.split == FINAL and trial.n_samples == self.samples.n_rows:
-            return Task(trial.params, None, None)
+            return SearchTask(trial.params, None, None)
         train = self.samples.train(trial.split, trial.n_samples)
         if trial.split == FINAL:
-            return Task(trial.params, train, None)
+            return SearchTask(trial.params, train, None)
         if self.penalty is not None:
             charge = self.penalty(trial.params, trial.n_samples)
-            return Task(trial.params, train, train, charge, keep_from=keep_from)
+            return SearchTask(trial.params, train, train, charge, keep_from=keep_from)
         test = self.samples.test(trial.split, trial.n_test_samples)
         train_score = self.train_scores or trial.train_score
-        return Task(
+        return SearchTask(
             trial.params, train, test, None, train_score, keep_from, trial.baseline, trial.predict
         )
 
@@ -92,10 +96,8 @@ def check_settings(search: Any) -> Budget:
     if not callable(search.refit) and not isinstance(search.refit, str):
         check_flag("refit", search.refit)
     check_option("refit_rows", search.refit_rows, ("affordable", "all"))
-    check_directory("checkpoint", search.checkpoint)
     check_flag("reuse", search.reuse)
     check_flag("return_train_score", search.return_train_score)
-    check_integer("verbose", search.verbose, at_least=0)
     if search.error_score != "raise" and not isinstance(search.error_score, Real):
         raise ValueError(f"error_score must be 'raise' or a number; got {search.error_score!r}.")
     if (scorers := several_scorers(search.estimator, search.scoring)) is not None:
@@ -106,13 +108,7 @@ def check_settings(search: Any) -> Budget:
                 f"With several metrics, refit must be one of their names ({', '.join(scorers)}), "
                 f"a callable or False; got {search.refit!r}."
             )
-    budget = search.budget
-    if isinstance(budget, timedelta):
-        if search.cost is not None:
-            raise ValueError("With a cost function, budget is in its units and not a timedelta.")
-        budget = budget.total_seconds()
-    total, cost = check_number("budget", budget, above=0), _checked("cost", search.cost)
-    return Clock(total) if cost is None else Account(total, cost)
+    return start_budget(search, _checked("cost", search.cost))
 
 
 def gather(
@@ -156,8 +152,8 @@ def gather(
     for function in filter(None, (_checked("cost", search.cost), penalty)):
         function(space.params[0], 16)  # so that nonsense is met before any fit
     given = [*fit_params.items(), *score_params.items()]
-    job = Job(
-        *(estimator, X, y, fit_params, scorer, score_params),
+    job = SearchJob(
+        *(X, y, estimator, fit_params, scorer, score_params),
         metric=search.refit if isinstance(search.refit, str) else None,
         needs_metric=penalty is not None or (bool(search.refit) and not callable(search.refit)),
         error_score=math.nan if search.error_score == "raise" else search.error_score,

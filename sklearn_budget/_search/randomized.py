@@ -1,8 +1,6 @@
 """`CoarseRandomSearchCV`."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from numbers import Integral
@@ -10,10 +8,10 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import ParameterSampler
 
 from .._common.checks import check_integer, check_option
 from .._engine.budget import Budget
+from .._engine.draws import allowing_fewer_draws, draws
 from .._engine.space import MAX_CANDIDATES, Space, listed_space
 from .._engine.support import Support
 from ..exceptions import BudgetTooSmallError
@@ -124,22 +122,3 @@ class CoarseRandomSearchCV(BudgetedSearch):
     def _given_space(self) -> Any:
         given = self.param_distributions, self.n_iter
         return given if self.proposals == "auto" else (*given, self.proposals)
-
-
-@contextmanager
-def allowing_fewer_draws() -> Iterator[None]:
-    """`n_iter` is only a ceiling, so lists with fewer combinations are no mistake."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The total space of parameters")
-        yield
-
-
-def draws(space: Any, n_iter: int, seed: int) -> Iterator[dict[str, Any]]:
-    """`ParameterSampler`'s draws, also from lists with more combinations than it can number."""
-    try:
-        yield from ParameterSampler(space, n_iter, random_state=seed)
-    except OverflowError:
-        rng, grids = np.random.default_rng(seed), [space] if isinstance(space, Mapping) else space
-        for _ in range(n_iter):
-            grid = grids[rng.integers(len(grids))]
-            yield {name: grid[name][rng.integers(len(grid[name]))] for name in sorted(grid)}

@@ -8,17 +8,17 @@ import numpy as np
 
 from .._engine.axis import ABSENT, Axis
 from .._engine.space import Space
-from .._engine.trials import History, Trial
 from .preparation import Setup
+from .trials import SearchHistory, SearchTrial
 
 
-def result_rows(space: Space, history: History) -> dict[int, int]:
+def result_rows(space: Space, history: SearchHistory) -> dict[int, int]:
     """The row of `cv_results_` for each tried candidate. Proposals follow the listed ones."""
     added = itertools.count(space.n_listed)
     return {c: c if c < space.n_listed else next(added) for c in history.summaries}
 
 
-def history_columns(setup: Setup, history: History) -> dict[str, np.ndarray]:
+def history_columns(setup: Setup, history: SearchHistory) -> dict[str, np.ndarray]:
     trials, rows = sorted(history, key=lambda trial: trial.start), result_rows(setup.space, history)
     columns = {"candidate": np.array([rows[trial.candidate] for trial in trials], dtype=int)}
     for name in ("n_samples", "n_test_samples", "split", "start", "cost"):
@@ -32,11 +32,11 @@ def history_columns(setup: Setup, history: History) -> dict[str, np.ndarray]:
     }
 
 
-def metric_names(trials: Iterable[Trial]) -> list[str]:
+def metric_names(trials: Iterable[SearchTrial]) -> list[str]:
     return next((list(t.outcome.test_scores) for t in trials if t.outcome.test_scores), ["score"])
 
 
-def cv_results(setup: Setup, history: History, ranking: Sequence[int]) -> dict[str, Any]:
+def cv_results(setup: Setup, history: SearchHistory, ranking: Sequence[int]) -> dict[str, Any]:
     """A row for each candidate, with its scores on the most rows that it was given."""
     space, job, n_splits = setup.space, setup.job, len(setup.samples.splits)
     summaries, row_of = history.summaries, result_rows(space, history)
@@ -100,7 +100,7 @@ def select_rows(results: Mapping[str, Any], rows: list[int]) -> dict[str, Any]:
     }
 
 
-def _by_rows(history: History, means: dict[int, float]) -> list[int]:
+def _by_rows(history: SearchHistory, means: dict[int, float]) -> list[int]:
     """Scores on different rows do not compare, so those on more rows and splits come first."""
     return sorted(
         (c for c in history.summaries if not np.isnan(means[c])),

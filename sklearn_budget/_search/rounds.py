@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.base import clone
 
 from .._engine.space import Space
-from .._engine.trials import Trial
 from .fitting.growers import can_be_scored, learning_rate, own_rounds
 from .reuse.stages import stages_of
 from .reuse.steps import flatten
+from .trials import SearchTrial
 
 # A final fit gives up rounds before it gives up rows, but only down to so many.
 ENOUGH_TREES = 25  # of a forest
@@ -54,10 +54,10 @@ class Rounds:
     def counts(self, candidates: Iterable[int]) -> np.ndarray:
         return self._column(candidates, self.name, self._count)
 
-    def kept(self, trial: Trial) -> int:
+    def kept(self, trial: SearchTrial) -> int:
         return trial.outcome.n_rounds or int(self.counts([trial.candidate])[0])
 
-    def speaks_for_candidate(self, trial: Trial) -> bool:
+    def speaks_for_candidate(self, trial: SearchTrial) -> bool:
         """Whether it grew enough of its rounds. The first few may score well where all overfit."""
         return bool(3 * self.kept(trial) >= self.counts([trial.candidate])[0])
 
@@ -97,7 +97,7 @@ class Rounds:
             return params | {self.name: support.params(recipe)[self.name]}
         return self._listed(candidate).get(rounds)
 
-    def as_it_ended(self, trial: Trial) -> Trial:
+    def as_it_ended(self, trial: SearchTrial) -> SearchTrial:
         """A free trial becomes one of the candidate with the fewest rounds that hold its own."""
         kept = trial.outcome.n_rounds if trial.rounds == "free" else 0
         stops = self.stops(trial.candidate) if kept else ()

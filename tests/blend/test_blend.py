@@ -39,10 +39,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor, NewtonSketchLogistic
 from sklearn_budget._blend import fold
+from sklearn_budget._blend.families import FAMILIES
 from sklearn_budget.exceptions import PartialRefitWarning
 from sklearn_budget.plot import LeaderboardDisplay
 
-FAMILIES = ["boosting", "kernel", "linear", "forest"]
 LINE = {"line": (LinearRegression(), {})}
 
 
@@ -331,7 +331,7 @@ def test_a_member_that_can_keep_only_one_model_keeps_that_of_all_rows(family, mo
     model = BudgetRegressor(models=[family], cv=2, random_state=0).fit(FRAME, Y)
     ((kept,),) = [member._folds for member in model.estimators_]
     assert model.leaderboard_["n_samples"][0] == len(Y)
-    assert kept.centre == pytest.approx(np.mean(Y))
+    assert kept.coding["centre"] == pytest.approx(np.mean(Y))
 
 
 class _SpoiltByManyRows(LinearRegression):

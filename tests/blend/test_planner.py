@@ -7,14 +7,16 @@ import pytest
 from sklearn.model_selection import KFold
 
 from sklearn_budget._blend.blending import Blender
-from sklearn_budget._blend.families import choose_families, joint_space
+from sklearn_budget._blend.candidates import Candidates
+from sklearn_budget._blend.families import choose_families
 from sklearn_budget._blend.held import FoldModels
+from sklearn_budget._blend.objective import SquaredErrorObjective
 from sklearn_budget._blend.planner import BlendPlanner
 from sklearn_budget._blend.sizing import Sizing
+from sklearn_budget._blend.trials import BlendHistory, BlendOutcome, BlendTrial
+from sklearn_budget._engine.models import Held
 from sklearn_budget._engine.samples import Samples
 from sklearn_budget._engine.splits import Splits
-from sklearn_budget._engine.trials import History, Outcome, Trial
-from sklearn_budget._search.models import Held
 
 
 class Bench:
@@ -23,21 +25,22 @@ class Bench:
     def __init__(self, models="auto", n_rows=4000, slots=2, budget=20):
         X, y = np.zeros((n_rows, 1)), np.zeros(n_rows)
         self.splits = splits = Splits(n_rows, KFold(8, shuffle=True, random_state=0).split(X))
-        samples, families = Samples(X, splits, None, 0, None), choose_families(models, 0)
-        _, self.space, self.portfolios = joint_space(families)
+        samples, objective = Samples(X, splits, None, 0, None), SquaredErrorObjective()
+        candidates = Candidates(families := choose_families(models, objective), n_rows)
+        self.space, self.portfolios = candidates.space, candidates.portfolios
         blender = Blender(
             *(y, None, lambda split: splits.side(split, False), splits.order, None),
-            labelled=False,
+            objective=objective,
             single=False,
             class_shares=None,
         )
         self.sizing = Sizing(families, budget, slots, splits.train_sizes, splits.test_sizes, 1)
         self.planner = BlendPlanner(
-            *(families, self.space, self.portfolios, samples, splits.test_sizes, self.sizing),
+            *(candidates, samples, splits.test_sizes, self.sizing),
             *(blender, FoldModels(refits=False)),
             slots=slots,
         )
-        self.history, self.running = History(splits.train_sizes, splits.order, n_listed=0), []
+        self.history, self.running = BlendHistory(splits.train_sizes, splits.order), []
 
     def begin(self):
         trials = self.planner.next(self.history, self.running, 15.0, lambda trial: True)
@@ -48,11 +51,11 @@ class Bench:
         """A trial of the family's first candidate, on the split at this place in the order."""
         candidate, split = self.portfolios[family][0], self.splits.order[place]
         rows = self.splits.train_sizes[split]
-        return Trial(candidate, self.space.params[candidate], split, rows, patience=2.0)
+        return BlendTrial(candidate, self.space.params[candidate], split, rows, seconds=2.0)
 
     def end(self, trial, seconds=0.1, start=0.0):
         predictions = np.ones(self.splits.test_sizes[trial.split])
-        outcome = Outcome("scored", -1.0, fit_time=seconds, predictions=predictions)
+        outcome = BlendOutcome("scored", -1.0, fit_time=seconds, predictions=predictions)
         self.running = [other for other in self.running if other != trial]
         self.history += [trial := replace(trial, start=start, cost=seconds, outcome=outcome)]
         self.planner.models.add(Held(trial, bytes, 0.0))
@@ -67,7 +70,7 @@ def test_spare_workers_open_with_other_splits_of_the_first_candidate():
 
 def test_opening_splits_that_are_late_together_count_as_one_attempt():
     bench = Bench(["boosting"], slots=5)
-    late = [replace(bench.begin(), outcome=Outcome("timeout")) for _ in range(5)]
+    late = [replace(bench.begin(), outcome=BlendOutcome("timeout")) for _ in range(5)]
     bench.history += late
     bench.running = []
     retry = bench.begin()
@@ -87,7 +90,7 @@ def test_a_candidate_that_another_overtakes_still_gets_its_splits():
     bench.end(bench.first_of("linear", 0))
     bench.begin()
     bench.running = []
-    for place in range(1, bench.sizing.depth):
+    for place in range(1, bench.sizing.n_splits_compared):
         bench.end(bench.first_of("linear", place))
     assert bench.begin().candidate == bench.portfolios["boosting"][0]
 
@@ -98,7 +101,7 @@ def test_fits_are_sized_by_the_one_that_began_first_and_not_by_a_quicker_one():
     for bench in alone, overtaken:
         bench.end(bench.first_of("boosting", 0), seconds=3.0)
         bench.sizing.learn(bench.history)
-    assert alone.sizing.depth == overtaken.sizing.depth == 1
+    assert alone.sizing.n_splits_compared == overtaken.sizing.n_splits_compared == 1
 
 
 def test_more_workers_give_each_fit_of_a_candidate_more_time():
@@ -107,8 +110,10 @@ def test_more_workers_give_each_fit_of_a_candidate_more_time():
         bench = Bench(slots=slots)
         bench.end(bench.first_of("boosting", 0), seconds=0.5)
         bench.sizing.learn(bench.history)
-        kernel = bench.planner.families["kernel"]
-        seconds.append(bench.sizing.allowance(kernel, 1, bench.sizing.depth, bench.history).seconds)
+        kernel = bench.planner.candidates.families["kernel"]
+        seconds.append(
+            bench.sizing.allowance(kernel, 1, bench.sizing.n_splits_compared, bench.history).seconds
+        )
     assert seconds[1] > 1.25 * seconds[0]
 
 

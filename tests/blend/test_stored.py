@@ -1,5 +1,6 @@
 """A stored blend and its checkpoint load, and predict as they did. Never regenerate them."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -10,8 +11,10 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.linear_model import RidgeClassifier
 
 from sklearn_budget import BudgetClassifier
+from sklearn_budget._blend.fitted.model import FoldModel
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FRAME = pd.DataFrame({"x": np.arange(40) / 8, "kind": list("abcd") * 10})
@@ -59,3 +62,30 @@ def test_a_checkpoint_with_forests_gives_the_blend_that_it_gave(tmp_path, name, 
     assert [path.read_bytes() for path in tmp_path.rglob("journal")] == [before]
     assert_allclose(model.predict_proba(FRAME[:3])[:, 0], expected, atol=1e-6)
     assert "min_samples_split=24" in model.report()
+
+
+def test_an_old_journal_is_continued_with_new_lines_and_read_back_whole(tmp_path):
+    folder = shutil.copytree(FIXTURES / "checkpoint_v3_blend", tmp_path / "copy")
+    path = next(folder.rglob("journal"))
+    old = path.read_bytes().splitlines(keepends=True)[:4]  # as if it had died after three fits
+    path.write_bytes(b"".join(old))
+    model = clone(stored()).set_params(checkpoint=folder)
+    with parallel_config(backend="threading"):
+        first, again = clone(model).fit(FRAME, Y), model.fit(FRAME, Y)
+    lines = path.read_bytes().splitlines(keepends=True)
+    assert lines[:4] == old
+    assert {json.loads(line[9:])["format"] for line in lines[4:]} == {5}
+    assert_allclose(first.history_["start"][:3], stored().history_["start"][:3])
+    assert len(first.history_["start"]) > 3
+    assert_allclose(again.history_["start"], first.history_["start"])
+    assert_allclose(again.predict(FRAME), first.predict(FRAME))
+
+
+def test_an_old_fold_model_of_a_classifier_without_probabilities_is_read_by_its_margins():
+    rows = FRAME[["x"]].to_numpy()
+    classifier = RidgeClassifier().fit(rows, Y > 3)
+    old = {"table": {}, "view": "codes", "view_state": {}, "estimator": classifier}
+    old |= {"n_classes": 3, "present": np.array([0, 2]), "centre": 0.0, "scale": 1.0}
+    chance = 1 / (1 + np.exp(-2 * classifier.decision_function(rows)))
+    expected = np.column_stack([1 - chance, 0 * chance, chance])
+    assert_allclose(FoldModel.loads(pickle.dumps(old)).predict_view(rows), expected)

@@ -398,6 +398,39 @@ def test_a_journal_of_a_later_format_is_refused_and_left_alone(tmp_path):
     assert path.read_bytes() == text
 
 
+def test_a_journal_that_a_later_release_has_continued_is_refused_and_left_alone(tmp_path):
+    (path,) = shutil.copytree(FIXTURE, tmp_path / "copy").glob("*/journal")
+    line = b'{"format": %d}' % (journal.FORMAT + 1)
+    text = path.read_bytes() + b"%08x %s\nsomething new" % (zlib.crc32(line), line)
+    path.write_bytes(text)
+    with pytest.raises(ValueError, match=f"has format {journal.FORMAT + 1}"):
+        stored_search(tmp_path / "copy")
+    assert path.read_bytes() == text
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_journal_of_format_1_is_continued_with_new_lines_and_read_back_whole(tmp_path):
+    (path,) = shutil.copytree(FIXTURE, tmp_path / "copy").glob("*/journal")
+    path.write_bytes(old := b"".join(path.read_bytes().splitlines(keepends=True)[:4]))
+    with parallel_config("threading"):
+        (first, X), (again, _) = (stored_search(tmp_path / "copy") for _ in range(2))
+    assert path.read_bytes().startswith(old)
+    assert len(first.history_["cost"]) > 3
+    np.testing.assert_equal(again.history_, first.history_)
+    np.testing.assert_equal(again.predict(X), first.predict(X))
+
+
+def test_earlier_names_of_a_folder_are_sought_only_if_it_lacks_todays(tmp_path):
+    def unwanted():
+        raise AssertionError("The earlier names were computed.")
+
+    assert not folder_for(tmp_path / "none", 1, 2, unwanted).exists()
+    (earlier := tmp_path / "earlier").mkdir()
+    assert folder_for(tmp_path, 1, 2, lambda: ["absent", "earlier"]) == earlier
+    (todays := folder_for(tmp_path, 1, 2, lambda: ["absent"])).mkdir()
+    assert folder_for(tmp_path, 1, 2, unwanted) == todays
+
+
 def calling_a_helper(k):
     helpers = types.ModuleType("__main__")
     helpers.weight = lambda: k

@@ -15,7 +15,8 @@ from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV, strategies
 from sklearn_budget._engine.budget import LENIENCY, Account, Clock
 from sklearn_budget._engine.space import grid_space
-from sklearn_budget._engine.trials import FINAL, Outcome, Trial
+from sklearn_budget._engine.trials import FINAL
+from sklearn_budget._search.trials import SearchOutcome, SearchTrial
 from tests.search.toys import Scripted, problem_of, rows_as_cost
 
 
@@ -71,7 +72,7 @@ def test_a_space_takes_new_candidates_and_knows_those_that_it_has():
 
 
 def trial_of(rows=100, **options):
-    return Trial(0, {}, 0, rows, **options)
+    return SearchTrial(0, {}, 0, rows, **options)
 
 
 def test_an_account_charges_declared_costs_and_admits_nothing_beyond_its_total():
@@ -79,7 +80,7 @@ def test_an_account_charges_declared_costs_and_admits_nothing_beyond_its_total()
     assert account.begin(trial_of(200, limit=1)) == account.seconds_left == math.inf
     assert (account.spent, account.left, account.overtime) == (200, 50, 0)
     assert [account.admits(trial_of(rows, keep=True)) for rows in (50, 51)] == [True, False]
-    ended = account.end(trial_of(200), Outcome("scored", fit_time=0.3, score_time=0.1))
+    ended = account.end(trial_of(200), SearchOutcome("scored", fit_time=0.3, score_time=0.1))
     assert (ended.cost, ended.outcome.fit_time, ended.outcome.score_time) == (200, 200, 0)
 
 
@@ -102,7 +103,7 @@ def test_a_clock_cuts_a_trial_off_at_its_limit_or_its_reserve_and_lets_a_last_mo
     assert seconds == pytest.approx([6 + LENIENCY, 2, 1 + LENIENCY])
     assert 6 + LENIENCY < clock.begin(trial_of(keep=True)) < 6 + 0.05 * 10 + 0.5
     assert not clock.admits(trial_of(reserve=6))
-    assert clock.end(trial_of(start=1.5), Outcome("scored")).cost == 2.5
+    assert clock.end(trial_of(start=1.5), SearchOutcome("scored")).cost == 2.5
 
 
 @pytest.mark.parametrize(

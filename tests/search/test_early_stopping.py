@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from sklearn_budget import CoarseGridSearchCV
-from sklearn_budget._search.fitting.early_stopping import held_out
+from sklearn_budget._engine.splits import held_out
 from tests.search.toys import rows_as_cost
 
 X, y = make_friedman1(400, noise=1, random_state=0)

@@ -34,11 +34,11 @@ from sklearn_budget import (
 )
 from sklearn_budget._engine.cache import Cache, size_of
 from sklearn_budget._engine.space import grid_space
-from sklearn_budget._engine.trials import History, Outcome, Trial
 from sklearn_budget._search.fitting.growers import Grower
 from sklearn_budget._search.reuse.kinship import Kinship
 from sklearn_budget._search.reuse.sharing import SharedFit, Sharing
 from sklearn_budget._search.reuse.stages import TABLE, stages_of
+from sklearn_budget._search.trials import SearchHistory, SearchOutcome, SearchTrial
 from tests.search.toys import rows_as_cost
 
 X, y = make_classification(150, 6, n_informative=4, weights=[0.65], flip_y=0.1, random_state=0)
@@ -281,8 +281,11 @@ def test_the_planner_puts_kin_together_and_prices_only_what_is_unpaid():
     kin = Kinship.of(model, grid_space(model, grid))
     order = kin.together(np.array([3, 0, 2, 5, 1, 4]))
     assert order.tolist() == [4, 5, 3, 1, 2, 0]
-    history, outcome = History([100], [0], 6), Outcome("scored", 0.5, prefix_time=2, family_time=7)
-    history += [Trial(2, {}, 0, 100, cost=10, outcome=outcome)]
+    history, outcome = (
+        SearchHistory([100], [0], 6),
+        SearchOutcome("scored", 0.5, prefix_time=2, family_time=7),
+    )
+    history += [SearchTrial(2, {}, 0, 100, cost=10, outcome=outcome)]
     assert_allclose(kin.shares_in_turn(order, history), [1, 0.1, 0.1, 1, 0.1, 0.1])
     rows = np.array([100, 100, 50, 100])
     assert_allclose(kin.shares_now(np.array([0, 1, 0, 3]), 0, rows, history), [0.1, 0.8, 1, 1])

@@ -20,16 +20,18 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from sklearn_budget import CoarseGridSearchCV, CoarseRandomSearchCV
-from sklearn_budget._engine.running.job import Job, Task, run
+from sklearn_budget._engine.models import Held
 from sklearn_budget._engine.space import grid_space
 from sklearn_budget._engine.support import Support
-from sklearn_budget._engine.timing import LearnedCosts
-from sklearn_budget._engine.trials import FINAL, Outcome, Trial
+from sklearn_budget._engine.trials import FINAL
 from sklearn_budget._search.fitting.curve import Curve, Growth
-from sklearn_budget._search.models import Held, Models
+from sklearn_budget._search.fitting.job import SearchJob, SearchTask
+from sklearn_budget._search.models import Models
 from sklearn_budget._search.planning.auto import AutoAllocator
+from sklearn_budget._search.planning.costs import SearchCosts
 from sklearn_budget._search.planning.problem import Problem
 from sklearn_budget._search.rounds import Rounds
+from sklearn_budget._search.trials import SearchOutcome, SearchTrial
 from sklearn_budget.exceptions import PartialRefitWarning
 
 X, y = make_friedman1(600, noise=3, random_state=0)
@@ -72,8 +74,8 @@ def grown(model, growth, X=X, target=None, scoring=None):
     if target is None:
         target = LABELS if is_classifier(model) else y
     scorer = check_scoring(model, scoring or ("neg_log_loss" if is_classifier(model) else "r2"))
-    job = Job(model, X, target, {}, scorer, {}, None, False, math.nan, frozenset(), True)
-    result = run(job, Task({}, TRAIN, TEST, keep_from=-math.inf, growth=growth))
+    job = SearchJob(X, target, model, {}, scorer, {}, None, False, math.nan, frozenset(), True)
+    result = job.run(SearchTask({}, TRAIN, TEST, keep_from=-math.inf, growth=growth))
     assert result.outcome.status == "scored", result.outcome.error
 
     def plain_score(**params):
@@ -235,10 +237,10 @@ def test_the_score_of_a_few_first_rounds_does_not_make_a_winner_of_many(rounds):
     sizes = [100, 2000] if rounds else [2000]
     space = grid_space(model, {"n_estimators": sizes, "num_leaves": [4, 8]})
     problem = Problem(space, 100, 1000, [800], [200], [0], rounds=Rounds.of(model, space, {}))
-    history, costs = problem.history(), LearnedCosts(problem)
+    history, costs = problem.history(), SearchCosts(problem)
     for candidate, score, kept in [(0, -1.0, 0), (len(space) - 1, -0.1, 9)]:
         trial = problem.trial(candidate, 0, 800, rounds=rounds)
-        outcome = Outcome("scored", score, n_rounds=kept, was_hurried=bool(kept))
+        outcome = SearchOutcome("scored", score, n_rounds=kept, was_hurried=bool(kept))
         history += [problem.rounds.as_it_ended(replace(trial, cost=0.1, outcome=outcome))]
     assert history.trials[1].params["n_estimators"] == sizes[0]
     costs.update(history)
@@ -247,6 +249,6 @@ def test_the_score_of_a_few_first_rounds_does_not_make_a_winner_of_many(rounds):
 
 def test_a_free_fit_does_not_displace_the_final_model_of_the_candidate_that_it_ends_as():
     models = Models(grid_space(LGBMRegressor(), {}))
-    models.add(Held(Trial(0, {}, FINAL, 1000, keep=True), list, 0))
-    models.add(Held(Trial(0, {}, 0, 800, rounds="free"), list, 0))
+    models.add(Held(SearchTrial(0, {}, FINAL, 1000, keep=True), list, 0))
+    models.add(Held(SearchTrial(0, {}, 0, 800, rounds="free"), list, 0))
     assert models.rows(0) == 1000

@@ -13,9 +13,10 @@ from xgboost import XGBRegressor
 from benchmarks.simulation import simulate
 from sklearn_budget import CoarseGridSearchCV
 from sklearn_budget._engine.space import grid_space
-from sklearn_budget._engine.timing import LearnedCosts
-from sklearn_budget._engine.trials import FINAL, Outcome
+from sklearn_budget._engine.trials import FINAL
+from sklearn_budget._search.planning.costs import SearchCosts
 from sklearn_budget._search.planning.cover import cover
+from sklearn_budget._search.trials import SearchOutcome
 from sklearn_budget.penalties import DimensionPenalty, FastDimensionPenalty, NormPenalty
 from sklearn_budget.strategies import _NAMED, Coarse, FastRate
 from tests.search.toys import CosineSeries, Toy, numbered, problem_of, rows_as_cost
@@ -215,9 +216,9 @@ def test_the_model_of_time_predicts_three_times_the_rows_despite_a_delay(fixed, 
 
     for n in (125, 250, 500, 1000, 2000, 4000, 8000):
         cost = seconds(n) + 3 * (n == 500)
-        outcome = Outcome("scored", 0, fit_time=cost)
+        outcome = SearchOutcome("scored", 0, fit_time=cost)
         history += [replace(problem.trial(0, 0, n, n), cost=cost, outcome=outcome)]
-    costs = LearnedCosts(problem)
+    costs = SearchCosts(problem)
     costs.update(history)
     expected = costs.expected(0, 24_000, final=True).item()
     assert expected == pytest.approx(seconds(24_000), rel=0.3)

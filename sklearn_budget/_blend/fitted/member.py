@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..._design import Array
-from ..calibration import LEAST_CHANCE, sharpened
-from ..fold import FoldModel
 from ..schema import MatrixLayout
+from .model import FoldModel
+from .temperature import temperature_scaled
 
 
 class Member:
     """One candidate's models, whose predictions are averaged. It takes X as `fit` did.
 
-    A classifier's mean probabilities are then sharpened, by `power` about `class_shares`.
+    Given `class_shares`, the mean probabilities are then temperature-scaled by `power`.
     """
 
     def __init__(
@@ -23,7 +23,7 @@ class Member:
         read: Callable[[Any], tuple[Any, MatrixLayout]],
         classes: Array | None,
         power: float,
-        class_shares: Any,
+        class_shares: Array | None,
     ) -> None:
         self._power, self._class_shares = power, class_shares
         self._folds, self._read, self.classes_ = folds, read, classes
@@ -38,13 +38,11 @@ class Member:
 
     def of_matrix(self, matrix: Any, layout: MatrixLayout) -> Array:
         """Numbers, or probabilities of which none is quite 0."""
-        mean: Any = sum(fold.predict(matrix, layout) for fold in self._folds) / np.float64(
-            len(self._folds)
-        )
-        if self.classes_ is None:
-            return mean
-        mean = sharpened(mean, self._power, self._class_shares)
-        return (mean + LEAST_CHANCE) / (mean + LEAST_CHANCE).sum(axis=1, keepdims=True)
+        total: Any = sum(fold.predict(matrix, layout) for fold in self._folds)
+        mean = total / np.float64(len(self._folds))
+        if self._class_shares is not None:
+            mean = temperature_scaled(mean, self._power, self._class_shares)
+        return self._folds[0].objective.as_returned(mean)
 
     def predict(self, X: Any) -> Array:
         found = self.of_matrix(*self._read(X))
@@ -56,6 +54,6 @@ class Member:
         return self.of_matrix(*self._read(X))
 
     def __repr__(self) -> str:
-        first = self._folds[0].estimator
-        kind = "forest" if isinstance(first, dict) else type(first).__name__
+        first = self._folds[0]
+        kind = "forest" if first.form == "forest" else type(first.estimator).__name__
         return f"Member({len(self._folds)} × {kind})"

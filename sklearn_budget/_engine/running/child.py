@@ -22,7 +22,7 @@ from ..._common.installed import is_installed
 from .. import system
 from ..cache import Cache
 from ..trials import Outcome
-from .job import Job, Result, failure, run
+from .job import Job, Result, failure
 from .pickling import dumps
 from .shared import SharedData
 
@@ -34,7 +34,7 @@ IDLE_SECONDS = 300.0
 class Setting:
     """A job, with the state of the caller's interpreter that it should see."""
 
-    job: Job
+    job: Job[Any]
     config: dict[str, Any]
     filters: list[Any]
 
@@ -98,7 +98,7 @@ class _Child:
                     config_context(**setting.config),
                     parallel_config("threading", nesting_level=1),
                 ):
-                    result = run(replace(job, disposable=True), task, self._cache)
+                    result = job.run(task, self._cache, owns_data=True)
             except Exception as exception:  # the job, or a value of the grid, could not be loaded
                 result = failure(exception)
         return replace(result, warnings=[(item.category, str(item.message)) for item in caught])

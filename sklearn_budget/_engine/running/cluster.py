@@ -13,7 +13,7 @@ from ..._common.extras import require
 from ..._common.graphs import Sealed, allow_large_graphs
 from ..timeouts import in_background
 from ..trials import Outcome
-from .job import Job, Result, Task, run, run_noting_warnings
+from .job import Job, Result, Task, run_noting_warnings
 from .unstoppable import NO_TASK, Waiting
 
 RECOUNT = 0.5  # seconds between counts of the cluster's threads
@@ -36,7 +36,7 @@ class ClusterExecutor(Waiting):
         self._context = contextlib.ExitStack()
         self._context.enter_context(backend.retrieval_context())
 
-    def open(self, job: Job) -> None:
+    def open(self, job: Job[Any]) -> None:
         def send() -> Result:
             sent = self._client.submit(Sealed(job), pure=False, **self._options)
             if (error := sent.exception()) is not None:
@@ -78,8 +78,8 @@ class ClusterExecutor(Waiting):
         self.slots = max(min(self._allowed(self._threads), self._threads), 1)
 
 
-def _run_on_cluster(config: dict[str, Any], task: Task, job: Job) -> Result:
+def _run_on_cluster(config: dict[str, Any], task: Task, job: Job[Any]) -> Result:
     # Catching warnings changes the whole process, which is safe only where no other task runs.
     alone = require("distributed", "dask").get_worker().state.nthreads == 1
     with config_context(**config):
-        return run_noting_warnings(job, task) if alone else run(job, task)
+        return run_noting_warnings(job, task) if alone else job.run(task)

@@ -24,7 +24,7 @@ class Executor(Protocol):
 
     def now(self) -> float: ...
 
-    def open(self, job: Job) -> None:
+    def open(self, job: Job[Any]) -> None:
         """Begin to hand over the job."""
 
     def has_room(self) -> bool:

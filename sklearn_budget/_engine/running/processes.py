@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterator
 from concurrent import futures
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
+from typing import Any
 
 from sklearn import get_config
 
@@ -17,7 +18,7 @@ from .. import system
 from ..timeouts import in_background
 from ..trials import Outcome
 from .child import Setting
-from .job import Finished, Job, Result, Task, cannot_send, portion, share_of_rows
+from .job import Finished, Job, Result, Task, cannot_send
 from .shared import SharedData
 from .threads import thread_caps
 from .workers import PATIENCE, Worker
@@ -59,12 +60,12 @@ class ProcessExecutor:
         self._slots: list[_Slot] = []
         self._keep_up()  # they start here, and import while the caller prepares the job
 
-    def open(self, job: Job) -> None:
+    def open(self, job: Job[Any]) -> None:
         self._job, stop = job, self._closed.is_set
         setting = Setting(job, get_config(), list(warnings.filters))
         self._sharing = in_background(lambda: SharedData.pack(setting, reply=False, must_stop=stop))
         if not futures.wait([self._sharing], GLANCE).done:
-            bare = replace(job, X=None, y=None, fit_params={}, score_params={})
+            bare = job.without_data()
             with _sending():
                 self._setting = SharedData.pack(replace(setting, job=bare), reply=False)
         self._keep_up()
@@ -75,7 +76,7 @@ class ProcessExecutor:
 
     def takes(self, task: Task) -> bool:
         if self._sharing is not None:
-            self._is_awaited = share_of_rows(self._job, task) > SMALL_SHARE
+            self._is_awaited = self._job.share_of_rows(task) > SMALL_SHARE
         return self.has_room()
 
     def is_elsewhere(self, home: Hashable | None) -> bool:
@@ -91,7 +92,7 @@ class ProcessExecutor:
             if self._sharing is None:
                 slot.worker.run(task)
             else:
-                slot.worker.run(SharedData.pack(portion(self._job, task), reply=False))
+                slot.worker.run(SharedData.pack(self._job.portion(task), reply=False))
 
     def wait(self, until: float) -> Finished:
         timeout = min([until, *(slot.deadline for slot in self._slots)]) - self.now()

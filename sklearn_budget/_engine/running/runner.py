@@ -4,61 +4,64 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from typing import Generic
 
-from ..._search.models import Held, Keeper
-from ..._search.rounds import Rounds
 from ..budget import Budget
 from ..journal import Journal
-from ..trials import FINAL, History, Trial
+from ..models import Held, Keeper
+from ..trials import FINAL, History, TrialT
 from .executors import Executor
-from .job import Result, ScorerError, Task
+from .job import JobError, Result, Task
 
 TICK = 0.25  # seconds between reports of progress
 SHELF_LIFE = 0.05  # of the budget: trials planned longer ago than this are planned afresh
 
 
-class Runner:
-    """`history` is only read: the caller adds to it each trial that the runner yields."""
+class Runner(Generic[TrialT]):
+    """`history` is only read: the caller adds to it each trial that the runner yields.
+
+    Given `home`, which names a trial's shared work, a trial whose work only busy workers hold gives
+    way to others. `settle` may amend a finished trial before it is recorded.
+    """
 
     def __init__(
         self,
-        history: History,
-        models: Keeper,
+        history: History[TrialT],
+        models: Keeper[TrialT],
         budget: Budget,
         executor: Executor,
-        make_task: Callable[[Trial, float], Task],
+        make_task: Callable[[TrialT], Task],
         *,
         raise_errors: bool = False,
-        journal: Journal | None = None,
-        on_tick: Callable[[History], None] = lambda history: None,
-        home: Callable[[Trial], Hashable | None] | None = None,
-        rounds: Rounds | None = None,
+        journal: Journal[TrialT] | None = None,
+        on_tick: Callable[[History[TrialT]], None] = lambda history: None,
+        home: Callable[[TrialT], Hashable | None] | None = None,
+        settle: Callable[[TrialT], TrialT] = lambda trial: trial,
     ) -> None:
         self.history, self.models, self.budget = history, models, budget
         self.executor, self._make_task, self.journal = executor, make_task, journal
         self.raise_errors, self._on_tick, self._home = raise_errors, on_tick, home
         self.warnings: dict[tuple[type[Warning], str], None] = {}
         self.first_exception: BaseException | None = None
-        self._rounds = rounds
+        self._settle = settle
         self._keys = itertools.count()
-        self._running: dict[int, Trial] = {}
+        self._running: dict[int, TrialT] = {}
         self._early: dict[int, Result] = {}
         self._stored = deque(journal.entries if journal else [])
 
     @property
-    def running(self) -> list[Trial]:
+    def running(self) -> list[TrialT]:
         return list(self._running.values())
 
-    def resume(self) -> Iterator[Trial]:
-        """The checkpoint's trials. Those that the planner will ask for again are kept for `run`."""
+    def resume(self) -> Iterator[TrialT]:
+        """The checkpoint's trials, except those that the planner will ask `run` for again."""
         if self.journal is not None and (ending := self.journal.ending):
-            self.models.ask_for(ending.preference[0])
             yield from self.recall(ending.n_trials)
             self.history.forgive_timeouts()
         if not self.budget.in_order:
             yield from self.recall()
 
-    def recall(self, count: int | None = None) -> Iterator[Trial]:
+    def recall(self, count: int | None = None) -> Iterator[TrialT]:
         """The checkpoint's next trials; by default, all that are not yet in the history."""
         for _ in range(len(self._stored) if count is None else count):
             assert self.journal is not None
@@ -68,7 +71,7 @@ class Runner:
                 self.models.add(model)
             yield trial
 
-    def run(self, trials: list[Trial]) -> Iterator[Trial]:
+    def run(self, trials: list[TrialT]) -> Iterator[TrialT]:
         """Start the trials in turn, and yield those that finish, until there is room for more.
 
         Given none, it waits for a running trial to finish.
@@ -100,7 +103,7 @@ class Runner:
             if not budget.in_order and (budget.left < stale_at or self.history.n_lost > n_lost):
                 queue.clear()
 
-    def _bring_forward(self, queue: deque[Trial]) -> None:
+    def _bring_forward(self, queue: deque[TrialT]) -> None:
         """Put first a trial that would not repeat the work of a busy worker, if there is one."""
         if self._home is None or self.budget.in_order or not self.executor.has_room():
             return
@@ -110,8 +113,8 @@ class Runner:
                 queue.appendleft(trial)
                 return
 
-    def _start(self, trial: Trial) -> bool:
-        task = self._make_task(trial, self.models.keep_from(trial))
+    def _start(self, trial: TrialT) -> bool:
+        task = self._make_task(trial)
         if not self.executor.takes(task):  # waiting for the data is no part of a fit's cost
             return False
         key, parent = next(self._keys), self.history[trial.candidate].latest
@@ -119,7 +122,7 @@ class Runner:
         self.executor.start(key, task, self.executor.now() + self.budget.begin(trial))
         return True
 
-    def _collect(self) -> Iterator[Trial]:
+    def _collect(self) -> Iterator[TrialT]:
         patience = TICK if self._running else min(TICK, max(self.budget.seconds_left, 0.01))
         self._early.update(self.executor.wait(self.executor.now() + patience))
         for key in list(self._running):
@@ -129,19 +132,18 @@ class Runner:
                 break
         self._on_tick(self.history)
 
-    def _finish(self, trial: Trial, result: Result) -> Iterator[Trial]:
+    def _finish(self, trial: TrialT, result: Result) -> Iterator[TrialT]:
         # The caller has yet to load the model, and to store it if there is a checkpoint.
         handling = result.load_time * (1 if self.journal is None else 2)
         handling *= not self.budget.in_order
-        trial = self.budget.end(trial, replace(result.outcome, handling_time=handling))
-        if self._rounds is not None:
-            trial = self._rounds.as_it_ended(trial)
+        outcome = replace(trial.outcome.of(result.outcome), handling_time=handling)
+        trial = self._settle(self.budget.end(trial, outcome))
         if result.model is not None:
             self.models.add(Held(trial, result.model, result.load_time))
         yield trial
         self.warnings.update(dict.fromkeys(result.warnings))
         self.first_exception = self.first_exception or result.exception
-        if isinstance(result.exception, ScorerError):
+        if isinstance(result.exception, JobError):
             raise ValueError(str(result.exception))
         # A failure on part of the rows may be for want of rows, which is not the user's error.
         conclusive = trial.split == FINAL or self.history.is_whole(trial)

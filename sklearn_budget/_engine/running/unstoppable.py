@@ -14,7 +14,7 @@ from sklearn import config_context, get_config
 from ..cache import Cache
 from ..timeouts import in_background
 from ..trials import Outcome
-from .job import Finished, Job, Result, Task, cannot_send, failure, run, run_noting_warnings
+from .job import Finished, Job, Result, Task, cannot_send, failure, run_noting_warnings
 
 NO_TASK = -1  # the key of the news that the job has been handed over
 
@@ -27,7 +27,7 @@ class Waiting:
         self._deadlines: dict[int, float] = {}
         self._done: queue.SimpleQueue[tuple[int, Result]] = queue.SimpleQueue()
 
-    def open(self, job: Job) -> None:
+    def open(self, job: Job[Any]) -> None:
         self._job = job
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class Waiting:
 class InlineExecutor(Waiting):
     """Runs each task in the caller, to its end."""
 
-    def open(self, job: Job) -> None:
+    def open(self, job: Job[Any]) -> None:
         self._job, self._cache = job, Cache()
 
     def close(self) -> None:
@@ -94,6 +94,6 @@ class BackendExecutor(Waiting):
         return parallel([(_run_with, (self._config, task, self._job), {})])[0]
 
 
-def _run_with(config: dict[str, Any], task: Task, job: Job) -> Result:
+def _run_with(config: dict[str, Any], task: Task, job: Job[Any]) -> Result:
     with config_context(**config):
-        return run(job, task)
+        return job.run(task)

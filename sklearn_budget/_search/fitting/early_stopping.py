@@ -3,14 +3,10 @@
 import inspect
 from typing import Any
 
-import numpy as np
-
 from ..reuse.sharing import FitLast
 from ..reuse.steps import Data, flatten
 from ..scoring import routing_enabled
 from .eval_set import eval_set, passing_eval_set
-
-HELD_OUT = 0.1  # of each fit's rows
 
 _PATIENCE = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change")
 _BOOSTERS = {"XGBClassifier", "XGBRegressor", "LGBMClassifier", "LGBMRegressor"}
@@ -29,16 +25,6 @@ def lacks_eval_set(model: Any, params: dict[str, Any]) -> bool:
     callbacks = [*(settings.get("callbacks") or ()), *(own.get("callbacks") or ())]
     stops = any("EarlyStopping" in type(callback).__name__ for callback in callbacks)
     return stops or any((settings.get(name) or 0) > 0 for name in _PATIENCE)
-
-
-def held_out(n_rows: int, labels: Any, *, latest: bool) -> np.ndarray:
-    """A mask of a tenth of the rows: the last, or random ones. Each class keeps a row to fit."""
-    order = np.arange(n_rows)[::-1] if latest else np.random.default_rng(0).permutation(n_rows)
-    if labels is not None and np.ndim(labels) == 1:
-        order = np.delete(order[::-1], np.unique(np.asarray(labels)[order[::-1]], True)[1])[::-1]
-    mask = np.zeros(n_rows, dtype=bool)
-    mask[order[: max(round(HELD_OUT * n_rows), 1)]] = True
-    return mask
 
 
 def fit_with_eval_set(

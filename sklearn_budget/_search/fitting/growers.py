@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ..._common.stand_ins import KnownNumbers, KnownProbabilities
-from ..._engine.trials import Outcome
 from ..reuse.stages import LIGHTGBM_ROUNDS, is_count, library_of, stages_of
 from ..reuse.steps import Data
+from ..trials import SearchOutcome
 from .curve import Curve, Growth
 from .eval_set import eval_set, passing_eval_set
 
@@ -108,7 +108,7 @@ class Grower:
         }
         return model.set_params(**{name: given if kept == asked else kept})
 
-    def noted(self, outcome: Outcome) -> Outcome:
+    def noted(self, outcome: SearchOutcome) -> SearchOutcome:
         if not self._notes:
             return outcome
         spared = -self._notes["surplus"]

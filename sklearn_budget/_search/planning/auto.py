@@ -7,7 +7,7 @@ from the user's own values, and tries the candidates that promise the most for t
 from collections.abc import Sequence
 
 from ..._engine.costs import Costs
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 from .boosting_round import BoostingRound
 from .forecast import Forecast
 from .opening import Opening
@@ -25,7 +25,9 @@ class AutoAllocator:
         self._proposer = Proposer(problem.space)
         self._own_values_due = problem.space.support is not None
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         opening, sweep = self._opening, self._sweep
         if history.most_rows or any(map(history.is_whole, history)) or self._costs.exact:
             if (trials := sweep.next(history, running, left)) is not None:
@@ -45,7 +47,7 @@ class AutoAllocator:
         kind = BoostingRound if standings.boosting else Round
         return kind(standings, self._proposer, opening.look, running).trials()
 
-    def ranking(self, history: History, left: float) -> list[int]:
+    def ranking(self, history: SearchHistory, left: float) -> list[int]:
         problem, scores = self._problem, history.mean_scores()
         measured = by_merit(problem, history, scores)
         swept = len(history.summaries) >= problem.space.n_listed
@@ -54,7 +56,7 @@ class AutoAllocator:
         standings = self._standings(history, left)
         return list(dict.fromkeys([*(standings.ranking if standings else []), *measured]))
 
-    def _standings(self, history: History, left: float) -> Standings | None:
+    def _standings(self, history: SearchHistory, left: float) -> Standings | None:
         self._forecast.update(history)
         if not self._forecast.trials:
             return None

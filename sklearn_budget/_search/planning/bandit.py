@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import FINAL, History, Trial
+from ..._engine.trials import FINAL
+from ..trials import SearchHistory, SearchTrial
 from .estimation import unit_gap
 from .problem import Problem
 from .sizing import next_rows, time_limit
@@ -31,7 +32,9 @@ class BanditAllocator(UniformAllocator):
         self._unaffordable: set[int] = set()
         self._decided: int | None = None
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         spare = left - self._reserve
         away = {trial.candidate for trial in running} | self._unaffordable
         for candidate in self._problem.space.by_complexity.tolist():
@@ -50,7 +53,7 @@ class BanditAllocator(UniformAllocator):
             return trials
         return []
 
-    def ranking(self, history: History, left: float) -> list[int]:
+    def ranking(self, history: SearchHistory, left: float) -> list[int]:
         ranking = super().ranking(history, left)
         quanta = {candidate: history[candidate].spent for candidate in ranking}
         if self._decided in quanta:
@@ -59,7 +62,7 @@ class BanditAllocator(UniformAllocator):
                 quanta[self._decided] = math.inf
         return sorted(ranking, key=lambda c: (history[c].status != "scored", -quanta[c]))
 
-    def _play(self, history: History, candidate: int, spare: float) -> list[Trial]:
+    def _play(self, history: SearchHistory, candidate: int, spare: float) -> list[SearchTrial]:
         problem, costs, summary = self._problem, self._costs, history[candidate]
         split, allowance, rows = history.splits[0], max(self._quantum, summary.spent), 0
         # Where fixed costs dominate, it takes several quanta to buy more rows.
@@ -78,7 +81,7 @@ class BanditAllocator(UniformAllocator):
         )
         return [trial]
 
-    def _indices(self, history: History) -> dict[int, float]:
+    def _indices(self, history: SearchHistory) -> dict[int, float]:
         problem, plays = self._problem, defaultdict(list)
         for trial in history:
             summary = history[trial.candidate]
@@ -108,10 +111,10 @@ class BanditAllocator(UniformAllocator):
         return indices
 
 
-def _spread(plays: list[list[Trial]]) -> float:
+def _spread(plays: list[list[SearchTrial]]) -> float:
     """The deviation of one row's loss, from how scores move as samples grow."""
 
-    def score(trial: Trial) -> float:
+    def score(trial: SearchTrial) -> float:
         outcome = trial.outcome
         return outcome.score if trial.n_test_samples else outcome.train_score
 

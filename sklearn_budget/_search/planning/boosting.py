@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._engine.costs import Costs
-from ..._engine.trials import History, Trial
 from ..rounds import Rounds
+from ..trials import SearchHistory, SearchTrial
 from .forecast import Forecast
 from .problem import Problem
 from .race import row_noise
@@ -27,7 +27,7 @@ USUAL = {"subsample": 0.8, "colsample_bytree": 0.6, "feature_fraction": 0.6, "ma
 OVERSHOOT = 1.6  # a curve is seen to have turned at about so many times its best round
 
 
-def noise_of(score: float, trial: Trial) -> float:
+def noise_of(score: float, trial: SearchTrial) -> float:
     """It goes with the error, which for a score such as R² is the distance from 1."""
     return row_noise(min(abs(score), abs(1 - score)), trial)
 
@@ -36,7 +36,12 @@ class Boosting:
     """What the history says about rounds, once the `anchor` has had a whole training side."""
 
     def __init__(
-        self, problem: Problem, costs: Costs, forecast: Forecast, history: History, anchor: int
+        self,
+        problem: Problem,
+        costs: Costs,
+        forecast: Forecast,
+        history: SearchHistory,
+        anchor: int,
     ) -> None:
         assert problem.rounds is not None
         self._rounds: Rounds = problem.rounds
@@ -117,7 +122,7 @@ class Boosting:
         rate = min(max(rounds.rates([self._anchor])[0], QUICK_RATE), 5 / fewest)
         return {rounds.rate_name: rate}
 
-    def are_grown(self, candidates: ArrayLike, running: Sequence[Trial]) -> np.ndarray:
+    def are_grown(self, candidates: ArrayLike, running: Sequence[SearchTrial]) -> np.ndarray:
         """Whether each one's family has chosen its rounds, or is doing so."""
         grown = [*self._grown, *(trial.candidate for trial in running if trial.rounds == "free")]
         families = set(self._rounds.families(grown))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._engine.trials import Trial
+from ..trials import SearchTrial
 from .boosting import Boosting
 from .proposer import Proposer, contenders, is_novel, most_informative
 from .round import Round
@@ -20,7 +20,7 @@ class BoostingRound(Round):
     """Every trial has a whole training side. What time is left over goes to plain trials."""
 
     def __init__(
-        self, standings: Standings, proposer: Proposer, look: float, running: Sequence[Trial]
+        self, standings: Standings, proposer: Proposer, look: float, running: Sequence[SearchTrial]
     ) -> None:
         super().__init__(standings, proposer, look, running)
         assert standings.boosting is not None
@@ -28,13 +28,13 @@ class BoostingRound(Round):
         self._for_slowing = self._boosting.reserve(self._left)
         self._spare = min(self._spare, self._left - self._for_slowing)
 
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[SearchTrial]:
         trials = self._confirm() or self._grow()
         if not trials and self._for_slowing:
             return [] if self._running else self._slow_down()
         return trials or super().trials()
 
-    def _confirm(self) -> list[Trial]:
+    def _confirm(self) -> list[SearchTrial]:
         busy, trials = {(trial.candidate, trial.split) for trial in self._running}, []
         for candidate, split in self._boosting.next_splits():
             bound = float(self._costs.bound(candidate, self._side))
@@ -42,7 +42,7 @@ class BoostingRound(Round):
                 trials.append(self._trial(candidate, split, np.inf, bound))
         return trials
 
-    def _grow(self) -> list[Trial]:
+    def _grow(self) -> list[SearchTrial]:
         """New candidates on the first split, each choosing its own rounds."""
         problem, history, boosting = self._problem, self._history, self._boosting
         patience = min(boosting.patience, self._spare, self._left / boosting.with_final)
@@ -64,14 +64,14 @@ class BoostingRound(Round):
             np.full(len(best), self._side),
         )
         order = most_informative(forecast, finals, rows, prices[best], self._running, 0.0)
-        trials, planned = list[Trial](), 0.0
+        trials, planned = list[SearchTrial](), 0.0
         for k in best[list(itertools.islice(order, len(history) // 8 + 1))]:
             if planned < self._batch and not boosting.are_grown([pool[k]], trials)[0]:
                 trials.append(self._free_trial(pool[k], patience, boosting.favourite))
                 planned += expected[k] / problem.slots
         return trials
 
-    def _slow_down(self) -> list[Trial]:
+    def _slow_down(self) -> list[SearchTrial]:
         boosting, patience = self._boosting, self._left / self._boosting.with_final
         if (params := boosting.slowing(patience)[0]) is None:
             return []
@@ -80,6 +80,6 @@ class BoostingRound(Round):
         # The favourite's final fit is kept in reserve, but this one's will take its place.
         return [replace(trial, slowed=True, reserve=trial.reserve / 2)]
 
-    def _free_trial(self, candidate: int, patience: float, rival: int | None) -> Trial:
+    def _free_trial(self, candidate: int, patience: float, rival: int | None) -> SearchTrial:
         trial = replace(self._trial(candidate, self._split, np.inf, patience), rival=-math.inf)
         return replace(self._against(rival, trial), rounds="free", patience=patience)

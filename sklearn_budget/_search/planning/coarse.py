@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 from .cover import smallest_cover
 from .estimation import estimated_penalty
 from .problem import Problem
@@ -26,20 +26,26 @@ class CoarseAllocator(UniformAllocator):
         self._pilot: Slices | None = None
         self._size = 0  # the number of slices, once the grid is drawn
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         if not self._size:
             if (trials := self._pilot_trials(history, running, left)) or running:
                 return trials
             self._share_out(history, self._draw_grid(history, left - self._reserve))
         return self._spend(history, running, left)
 
-    def _share_out(self, history: History, grid: np.ndarray) -> None:
+    def _share_out(self, history: SearchHistory, grid: np.ndarray) -> None:
         self._slices = Slices(self._problem, self._costs, history, grid, self._slice)
 
-    def _spend(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def _spend(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         return super().next(history, running, left)
 
-    def _pilot_trials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def _pilot_trials(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         problem, order = self._problem, self._problem.space.by_complexity
         estimating = problem.penalty is None
         if self._costs.exact and not estimating:  # there is nothing to learn
@@ -55,7 +61,7 @@ class CoarseAllocator(UniformAllocator):
         trials = self._pilot.next(history, running, left, left / 2)
         return [replace(trial, train_score=estimating) for trial in trials]
 
-    def _draw_grid(self, history: History, total: float) -> np.ndarray:
+    def _draw_grid(self, history: SearchHistory, total: float) -> np.ndarray:
         problem = self._problem
         self._penalty = estimated_penalty(problem.space, history)
         if (penalty := problem.penalty) is not None:
@@ -87,7 +93,7 @@ class FastRateAllocator(CoarseAllocator):
         self._weight = weight
         self._own_rows: dict[int, int] = {}
 
-    def ranking(self, history: History, left: float) -> list[int]:
+    def ranking(self, history: SearchHistory, left: float) -> list[int]:
         ranking = super().ranking(history, left)
         scores = self._training_scores(history)
         rows = {i: n for i, n in self._own_rows.items() if (i, n) in scores}
@@ -103,12 +109,14 @@ class FastRateAllocator(CoarseAllocator):
         largest = [i for i in passing if not any(self._holds(k, i) for k in passing)]
         return list(dict.fromkeys(largest + passing + ranking))
 
-    def _share_out(self, history: History, grid: np.ndarray) -> None:
+    def _share_out(self, history: SearchHistory, grid: np.ndarray) -> None:
         grid = grid[np.argsort(self._problem.space.complexity[grid], kind="stable")]
         rows = self._rows(grid, self._slice / self._size)
         self._own_rows = {c: n for c, n in zip(grid.tolist(), rows.tolist(), strict=True) if n}
 
-    def _spend(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def _spend(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         problem, split = self._problem, history.splits[0]
         asked = {(trial.candidate, trial.n_samples) for trial in running}
         asked |= {(t.candidate, t.n_samples) for t in history if t.train_score or problem.penalty}
@@ -131,7 +139,7 @@ class FastRateAllocator(CoarseAllocator):
         alike = larger != smaller and space.chains[larger] == space.chains[smaller]
         return bool(alike and (space.levels[larger] >= space.levels[smaller]).all())
 
-    def _training_scores(self, history: History) -> dict[tuple[int, int], float]:
+    def _training_scores(self, history: SearchHistory) -> dict[tuple[int, int], float]:
         return {
             (trial.candidate, trial.n_samples): trial.outcome.train_score
             for trial in history

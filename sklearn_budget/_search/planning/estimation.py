@@ -11,17 +11,17 @@ import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
 from ..._engine.space import Space
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 
 RANGE = 64  # no class is taken to have a penalty below the largest over this
 
 
-def unit_gap(trial: Trial) -> float:
+def unit_gap(trial: SearchTrial) -> float:
     """The penalty that this fit suggests for a single row; NaN if it suggests none."""
     return (trial.outcome.train_score - trial.outcome.score) * math.sqrt(trial.n_samples)
 
 
-def estimated_penalty(space: Space, history: History) -> Callable[[int, int], float]:
+def estimated_penalty(space: Space, history: SearchHistory) -> Callable[[int, int], float]:
     """A penalty for every candidate, which never falls as the class grows."""
     latest = {r.candidate: unit_gap(r) for r in history if math.isfinite(unit_gap(r))}
     largest = max(latest.values(), default=0.0)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..._engine.gaussian import MOST_POINTS, GaussianProcess, Points, Prior, matern
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 from .problem import Problem
 from .race import paired_scores
 
@@ -22,7 +22,7 @@ class Forecast:
         self._problem, self._n_trials, self.centre = problem, 0, problem.space.start
         shared, own = partial(self._curves, 2.0, 1.0, 0.4), partial(self._curves, 0.65, 0.9, 0.3)
         self.process = GaussianProcess(problem.space, Prior(shared, own, 0.5, 0.05, weight=40))
-        self.trials: list[Trial] = []  # those on the first split whose scores compare
+        self.trials: list[SearchTrial] = []  # those on the first split whose scores compare
         self._bowl = BOWL
         # Where the estimator's own value has no place, the centre is only a guess.
         values = [(axis, problem.space.own_values.get(axis.name)) for axis in problem.space.varying]
@@ -33,7 +33,7 @@ class Forecast:
             for axis, value in values
         ]
 
-    def update(self, history: History) -> None:
+    def update(self, history: SearchHistory) -> None:
         if self._n_trials == len(history):
             return
         self._n_trials, self.trials = len(history), history.comparable()
@@ -42,7 +42,7 @@ class Forecast:
         self.means = means = paired_scores(history)
         self.scores = {trial.candidate: trial.outcome.score for trial in self.trials}  # the latest
 
-        def observe(trial: Trial) -> tuple[float, ...]:
+        def observe(trial: SearchTrial) -> tuple[float, ...]:
             score, n_splits = trial.outcome.score, 1
             if history.is_whole(trial) and trial.candidate in means:
                 score, n_splits = means[trial.candidate], len(history[trial.candidate].top)
@@ -57,7 +57,7 @@ class Forecast:
         seen, noise = (candidates.astype(int), sizes), self.variance(sizes) / n_splits
         self.process.fit(seen, merits - self._typical(seen), noise, len(self.trials))
 
-    def _informative(self) -> list[Trial]:
+    def _informative(self) -> list[SearchTrial]:
         """Once fits choose their own rounds, a merit is that of a candidate's best round."""
         rounds, free = self._problem.rounds, [t for t in self.trials if t.rounds == "free"]
         if rounds is None or not free:

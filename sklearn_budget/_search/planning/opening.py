@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 from .problem import Problem
 from .sizing import FIRST_ROWS, time_limit
 
@@ -34,7 +34,9 @@ class Opening:
             self._whole *= 2  # samples would choose too few rounds
         self.anchor = space.start  # the user's own values, unless they fail
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         """Nothing, once the anchor has had all the rows that it is worth."""
         space, split = self._problem.space, history.splits[0]
         anchor = history[self.anchor]
@@ -47,7 +49,7 @@ class Opening:
             return []
         return self._next_size(history, left)
 
-    def _next_size(self, history: History, left: float) -> list[Trial]:
+    def _next_size(self, history: SearchHistory, left: float) -> list[SearchTrial]:
         problem, costs, anchor, split = self._problem, self._costs, self.anchor, history.splits[0]
         last = history[anchor].top.get(split)
         if history[anchor].lost or (last and history.is_whole(last)):
@@ -77,7 +79,7 @@ class Opening:
             trial = replace(trial, patience=patience, limit=max(limit, 2 * patience))
         return [trial]
 
-    def _time_rounds(self, last: Trial) -> list[Trial]:
+    def _time_rounds(self, last: SearchTrial) -> list[SearchTrial]:
         """An ensemble that is too long for any sample shows how a round's time grows with rows."""
         problem, is_whole = self._problem, last.n_samples >= self._problem.side(last.split)
         if is_whole or last.outcome.n_rounds * self.look < LEAST_ROUNDS * last.cost:
@@ -86,7 +88,7 @@ class Opening:
         trial = problem.trial(self.anchor, last.split, rows, last.n_test_samples, rounds="own")
         return [replace(trial, patience=self.look, limit=last.limit)]
 
-    def _worthwhile_rows(self, last: Trial | None, sizes: np.ndarray, left: float) -> int:
+    def _worthwhile_rows(self, last: SearchTrial | None, sizes: np.ndarray, left: float) -> int:
         bounds = self._costs.bound(self.anchor, sizes)
         expected = self._costs.expected(self.anchor, sizes)
         allowance = self._whole if expected[-1] <= self._whole else self.look
@@ -102,7 +104,7 @@ class Opening:
         wanted = (expected <= allowance) & (bounds <= min(3 * allowance, left / 2))
         return int(sizes[max(int(np.cumprod(wanted).sum()) - 1, 0)])
 
-    def _test_rows(self, history: History, last: Trial | None, rows: int) -> float:
+    def _test_rows(self, history: SearchHistory, last: SearchTrial | None, rows: int) -> float:
         """As many validation rows as can be scored in a quarter of a trial's time."""
         scored = history.comparable()
         if last is None or last.outcome.status != "scored" or len(history.summaries) > 2:

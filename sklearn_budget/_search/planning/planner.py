@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import FINAL, History, Trial
+from ..._engine.trials import FINAL
 from ..models import Models
+from ..trials import SearchHistory, SearchTrial
 from .problem import Allocator, Problem, by_merit
 from .sizing import FIRST_ROWS, next_rows
 
 ALL_ROWS_MARGIN = 2.0  # on the clock, times the expected cost of a fit that must not be cut off
 FINALISTS = 3  # the fewest among which a callable `refit` should get to choose
 
-Chooser = Callable[[History, list[int]], int]  # from the finalists' trials and ranking
+Chooser = Callable[[SearchHistory, list[int]], int]  # from the finalists' trials and ranking
 
 
 class Planner:
@@ -37,18 +38,18 @@ class Planner:
         self._n_compared = 0  # the history's length then
         self.out_of_reach: float | None = None  # the least cost of all rows, if needed and too high
 
-    def adopt(self, ranking: list[int], history: History) -> None:
+    def adopt(self, ranking: list[int], history: SearchHistory) -> None:
         """Take the outcome of the same search, which has already run to its end."""
         self._ranking, self._n_compared = ranking, len(history)
         self._comparing = self._may_resume = False
 
     def next(
         self,
-        history: History,
-        running: Sequence[Trial],
+        history: SearchHistory,
+        running: Sequence[SearchTrial],
         left: float,
-        admits: Callable[[Trial], bool],
-    ) -> list[Trial]:
+        admits: Callable[[SearchTrial], bool],
+    ) -> list[SearchTrial]:
         self.costs.update(history)
         if not self._comparing:
             if running or self._is_overtaken(history):
@@ -66,7 +67,7 @@ class Planner:
         self._rank(history, left)
         return list(filter(admits, self._final_fit(history, left)))
 
-    def ranking(self, history: History) -> list[int]:
+    def ranking(self, history: SearchHistory) -> list[int]:
         """The candidates that have a score, in the order in which their models are wanted."""
         ranking, rows = self._ranking, self._models.rows
         if self._comparing or self._is_overtaken(history):
@@ -78,7 +79,7 @@ class Planner:
         kept = [c for c in ranking if rows(c) >= history.final_rows > 0][:1]
         return list(dict.fromkeys(kept + ranking))
 
-    def _rank(self, history: History, left: float) -> None:
+    def _rank(self, history: SearchHistory, left: float) -> None:
         problem = self.problem
         ranking = self._allocator.ranking(history, max(left, 0.0))
         self._comparing, self._n_compared = False, len(history)
@@ -96,11 +97,11 @@ class Planner:
             choice = self._choose(finalists, by_merit(problem, finalists, finalists.mean_scores()))
             self._ranking = list(dict.fromkeys([choice, *self._ranking]))
 
-    def _is_overtaken(self, history: History) -> bool:
+    def _is_overtaken(self, history: SearchHistory) -> bool:
         """Whether anything but a successful final fit has happened since the ranking was made."""
         return any(trial.outcome.status != "fitted" for trial in history.trials[self._n_compared :])
 
-    def _final_fit(self, history: History, left: float) -> list[Trial]:
+    def _final_fit(self, history: SearchHistory, left: float) -> list[SearchTrial]:
         """The winner on more rows. With a penalty, its model is the one already fitted."""
         problem, costs = self.problem, self.costs
         if not problem.refit or not self._ranking or self.out_of_reach is not None:
@@ -123,7 +124,9 @@ class Planner:
         rounds = "own" if is_at_risk else None
         return [problem.trial(winner, FINAL, rows, keep=True, rounds=rounds)] if rows else []
 
-    def _rows_before_rounds(self, history: History, winner: int, planned: int, left: float) -> int:
+    def _rows_before_rounds(
+        self, history: SearchHistory, winner: int, planned: int, left: float
+    ) -> int:
         """The rows for an ensemble's final fit, which needs no margin since it can stop short."""
         problem, costs, held = self.problem, self.costs, self._models.held.get(winner)
         rows = max(int(costs.expected_rows(winner, problem.n_rows, left, final=True)[0]), planned)
@@ -139,7 +142,9 @@ class Planner:
         has_time = costs.expected(winner, rows, final=True) <= 1.5 * (left + problem.grace)
         return rows * bool(rows > done * (1 if has_time else 1.5))
 
-    def _retrials(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def _retrials(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         """Try those that failed on a suspect split on one that works, to see which is to blame."""
         if running or not (accused := history.accused()):
             return []
@@ -148,7 +153,9 @@ class Planner:
         trials = (self.problem.trial(c, split, np.inf, tests, limit=limit) for c in accused)
         return [t for t in trials if self.costs.expected(t.candidate, t.n_samples) <= limit]
 
-    def _sparing_all_rows(self, history: History, trials: list[Trial], left: float) -> list[Trial]:
+    def _sparing_all_rows(
+        self, history: SearchHistory, trials: list[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         """The trials, except those that risk the fit on all rows, where one is needed."""
         problem = self.problem
         at_risk = problem.needs_all_rows and history.final_rows < problem.n_rows
@@ -163,7 +170,7 @@ class Planner:
         return list(itertools.compress(trials, np.cumsum(costs) / problem.slots <= left - cheapest))
 
 
-def _finalists(problem: Problem, history: History, barred: set[int]) -> History:
+def _finalists(problem: Problem, history: SearchHistory, barred: set[int]) -> SearchHistory:
     """The trials of the candidates that were scored on the same rows, and on as many as can be.
 
     If every candidate ran every whole split, that is all but the barred, failures included.

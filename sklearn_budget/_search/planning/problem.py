@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..._engine.costs import PerCandidate
 from ..._engine.space import Space
-from ..._engine.trials import FINAL, History, Trial
+from ..._engine.trials import FINAL
 from ..reuse.kinship import Kinship
 from ..rounds import Rounds
-
-PerCandidate = Callable[[dict[str, Any], int], float]  # of parameters and a number of rows
+from ..trials import SearchHistory, SearchTrial
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class Problem:
     def side(self, split: int) -> int:
         return self.n_rows if split == FINAL else self.train_sizes[split]
 
-    def history(self) -> History:
-        return History(self.train_sizes, self.split_order, self.space.n_listed)
+    def history(self) -> SearchHistory:
+        return SearchHistory(self.train_sizes, self.split_order, self.space.n_listed)
 
     def trial(
         self, candidate: int, split: int, rows: float, test_rows: float = np.inf, **options: Any
-    ) -> Trial:
+    ) -> SearchTrial:
         """A trial, cut to the split's sizes."""
         n_samples, n_test = self.whole_groups(split, int(min(rows, self.side(split))), True), 0
         if split != FINAL:
@@ -73,20 +73,22 @@ class Problem:
             n_test = self.whole_groups(split, n_test, False)
         params = self.space.params[candidate]
         options |= {"rounds": None} if self.rounds is None else {}
-        return Trial(int(candidate), params, split, n_samples, n_test, **options)
+        return SearchTrial(int(candidate), params, split, n_samples, n_test, **options)
 
 
 class Allocator(Protocol):
     """A strategy at work on one problem."""
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         """Trials to make, in order. None, with none running, ends the comparison."""
 
-    def ranking(self, history: History, left: float) -> list[int]:
+    def ranking(self, history: SearchHistory, left: float) -> list[int]:
         """The candidates that have a score, the best first, with `left` for a final fit."""
 
 
-def by_merit(problem: Problem, history: History, merit: dict[int, float]) -> list[int]:
+def by_merit(problem: Problem, history: SearchHistory, merit: dict[int, float]) -> list[int]:
     """Sort candidates by merit. A tie goes to more rows, the simpler, then the grid's order."""
 
     def key(candidate: int) -> tuple[bool, float, int, float, int]:

@@ -4,16 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import ndtr
 
-from ..._engine.gaussian import Points
+from ..._engine.gaussian import Points, expected_gain
 from ..._engine.space import Space
-from ..._engine.trials import History, Trial
+from ..._engine.support import NEIGHBOURS, STEP
+from ..trials import SearchHistory, SearchTrial
 from .forecast import Forecast
 
 POOL = 300  # about so many candidates are forecast in one round of planning
-NEIGHBOURS, STEP = 30, 0.2  # proposed around each new leader, and how far along each coordinate
-CONTENDERS = 32  # of those, so many are weighed against each other
+CONTENDERS = 32  # of the pool, so many are weighed against each other
 
 
 class Proposer:
@@ -22,7 +21,7 @@ class Proposer:
         self._visited: set[tuple[int, int]] = set()
         self._wide: list[int] = []
 
-    def pool(self, leader: int, history: History) -> np.ndarray:
+    def pool(self, leader: int, history: SearchHistory) -> np.ndarray:
         """The leader, those that may have more rows, its neighbours, and a sample of the rest."""
         space, rng, visit = self._space, self._rng, (leader, len(history) // NEIGHBOURS)
         if space.support is not None and visit not in self._visited:
@@ -36,7 +35,7 @@ class Proposer:
         pool = np.union1d(np.union1d(near, others[: POOL // 2]), tried).astype(int)
         return np.append(leader, pool[pool != leader])
 
-    def wide_pool(self, leader: int, history: History, fixed: dict[str, float]) -> np.ndarray:
+    def wide_pool(self, leader: int, history: SearchHistory, fixed: dict[str, float]) -> np.ndarray:
         """The leader, and proposals from near to far, each with these sizes or the nearest."""
         space, rng, visit = self._space, self._rng, (leader, len(history) // NEIGHBOURS)
         if (support := space.support) is None:
@@ -54,7 +53,7 @@ class Proposer:
         return np.array(list(dict.fromkeys([leader, *self._wide[-POOL:]])))
 
 
-def is_novel(space: Space, candidates: np.ndarray, history: History) -> np.ndarray:
+def is_novel(space: Space, candidates: np.ndarray, history: SearchHistory) -> np.ndarray:
     """Whether each has an untried value that has no order, such as the name of a kernel."""
     tried, novel = space.kinds[list(history.summaries)], np.zeros(len(candidates), dtype=bool)
     for kinds, known in zip(space.kinds[candidates].T, tried.T, strict=True):
@@ -75,7 +74,7 @@ def most_informative(
     finals: Points,
     rows: np.ndarray,
     prices: np.ndarray,
-    running: Sequence[Trial],
+    running: Sequence[SearchTrial],
     least_yield: float,
 ) -> Iterator[int]:
     """Which contenders to try on `rows`, best first, each supposing that the earlier are made.
@@ -110,9 +109,3 @@ def most_informative(
         yield best
         is_open[best] = False
         suppose_known(best)
-
-
-def expected_gain(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """The mean of the positive part of a normal variable."""
-    z = np.maximum(mean / np.maximum(deviation, 1e-12), -30)
-    return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))

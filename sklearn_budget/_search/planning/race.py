@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 
 CONTEST = 1.5  # deviations within which a rival may yet win
 
 
-def row_noise(score: float, trial: Trial) -> float:
+def row_noise(score: float, trial: SearchTrial) -> float:
     """About how much the difference between two candidates varies with the validation rows."""
     return 0.6 * abs(score) / math.sqrt(trial.n_test_samples or trial.n_samples)
 
@@ -22,7 +22,7 @@ class Race:
     runners there are, the more of the best score on the first split is luck.
     """
 
-    def __init__(self, history: History, runners: Sequence[int]) -> None:
+    def __init__(self, history: SearchHistory, runners: Sequence[int]) -> None:
         self._history, self.runners = history, np.array(runners)
         scores = [history[runner].scores for runner in runners]
         self._scores = np.array([[own.get(s, np.nan) for s in history.splits] for own in scores])
@@ -61,7 +61,7 @@ class Race:
         return list(dict.fromkeys(wanted))
 
 
-def paired_scores(history: History) -> dict[int, float]:
+def paired_scores(history: SearchHistory) -> dict[int, float]:
     """Mean scores that compare, although candidates ran different splits.
 
     Each split is taken relative to how the same candidates did on the first.

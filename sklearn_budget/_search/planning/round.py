@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._engine.trials import FINAL, Trial
+from ..._engine.trials import FINAL
+from ..trials import SearchTrial
 from .boosting import noise_of
 from .proposer import Proposer, contenders, is_novel, most_informative
 from .race import row_noise
@@ -24,7 +25,7 @@ class Round:
     """`look` is the allowance for a first look at a candidate."""
 
     def __init__(
-        self, standings: Standings, proposer: Proposer, look: float, running: Sequence[Trial]
+        self, standings: Standings, proposer: Proposer, look: float, running: Sequence[SearchTrial]
     ) -> None:
         self._standings, self._proposer, self._look = standings, proposer, look
         problem, history, self._left = standings.problem, standings.history, standings.left
@@ -35,7 +36,7 @@ class Round:
         self._sizes, self._side = problem.sizes_on(self._split), problem.side(self._split)
         self._on_whole_splits = history[standings.anchor].whole and history[self._leader].whole
 
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[SearchTrial]:
         repeats = sum(trial.split not in (self._split, FINAL) for trial in self._history)
         due = repeats < RACE_SHARE * (len(self._history) - repeats)
         return (
@@ -48,7 +49,7 @@ class Round:
             or ([] if self._running else self._escape_baseline(all_in=True) or self._time_leader())
         )
 
-    def _trial(self, candidate: int, split: int, rows: float, bound: float) -> Trial:
+    def _trial(self, candidate: int, split: int, rows: float, bound: float) -> SearchTrial:
         """Cutting a trial off costs a worker, so it may first overrun for as long as that takes."""
         problem, reserve = self._problem, self._standings.reserve
         limit = 2 * bound + min(problem.restart, problem.budget / 4)
@@ -59,7 +60,7 @@ class Round:
         tests = tests if tests < problem.test_sizes[self._split] else np.inf
         return problem.trial(candidate, split, rows, tests, limit=limit, reserve=reserve)
 
-    def _retry(self) -> list[Trial]:
+    def _retry(self) -> list[SearchTrial]:
         """More rows for a candidate that has only ever failed."""
         for candidate, past in self._history.summaries.items():
             if not (past.scored_rows or past.lost or past.whole or candidate in self._busy):
@@ -69,7 +70,7 @@ class Round:
                     return [self._trial(candidate, self._split, rows, bound)]
         return []
 
-    def _score_defaults(self) -> list[Trial]:
+    def _score_defaults(self) -> list[SearchTrial]:
         """Once a leader has run a whole split, so do the user's own values, as its rival."""
         anchor, history = self._standings.anchor, self._history
         if history[anchor].whole or history[anchor].lost or anchor in self._busy:
@@ -82,9 +83,14 @@ class Round:
             return [self._trial(anchor, self._split, np.inf, expected)]
         return []
 
-    def _repeat(self, *, contested_only: bool) -> list[Trial]:
+    def _repeat(self, *, contested_only: bool) -> list[SearchTrial]:
         """Further splits for the incumbent and its closest rivals."""
-        history, race, trials, planned = self._history, self._standings.race, list[Trial](), 0.0
+        history, race, trials, planned = (
+            self._history,
+            self._standings.race,
+            list[SearchTrial](),
+            0.0,
+        )
         if race is None or (contested_only and race.incumbent != self._leader):
             return []
         cells = race.next_splits(contested_only)
@@ -101,7 +107,7 @@ class Round:
                     break
         return trials
 
-    def _explore(self) -> list[Trial]:
+    def _explore(self) -> list[SearchTrial]:
         """New candidates, or more rows for old ones, on the first split."""
         problem, history, standings = self._problem, self._history, self._standings
         if self._spare <= 0:
@@ -121,7 +127,11 @@ class Round:
         expected = self._unpaid(pool, rows, expected)
         room = self._room(pool, bounds, raced=(rows >= self._side) & (finals >= problem.n_rows))
         prices = np.where(room >= 0, weights * (expected + self._batch), np.inf)
-        trials, planned, options = list[Trial](), 0.0, ((pool, finals), rows, prices, self._running)
+        trials, planned, options = (
+            list[SearchTrial](),
+            0.0,
+            ((pool, finals), rows, prices, self._running),
+        )
         for k in most_informative(standings.forecast, *options, standings.time_value()):
             if planned <= room[k]:
                 trial = self._trial(pool[k], self._split, rows[k], bounds[k])
@@ -136,7 +146,7 @@ class Round:
             trials[0] = replace(trials[0], baseline=True)
         return trials
 
-    def _against(self, rival: int | None, trial: Trial) -> Trial:
+    def _against(self, rival: int | None, trial: SearchTrial) -> SearchTrial:
         """A booster is to stop once it has no hope of the rival's score on as many rows."""
         theirs = (t for t in self._standings.forecast.trials if t.candidate == rival)
         if not (scores := [t.outcome.score for t in theirs if t.n_samples == trial.n_samples]):
@@ -198,7 +208,7 @@ class Round:
         least = np.minimum(np.searchsorted(self._sizes, 1.5 * had), len(self._sizes) - 1)
         return self._sizes[np.maximum(np.cumprod(allowed, axis=1).sum(axis=1) - 1, least)]
 
-    def _escape_baseline(self, *, all_in: bool) -> list[Trial]:
+    def _escape_baseline(self, *, all_in: bool) -> list[SearchTrial]:
         """While nothing beats a constant prediction, more rows for the richest that falls below it.
 
         That candidate overfits, so it alone may gain much from them. A final fit of the others is
@@ -223,7 +233,7 @@ class Round:
         bound = float(self._costs.bound(richest, rows))
         return [self._trial(richest, self._split, rows, bound)] * (bound <= 0.75 * self._spare)
 
-    def _time_leader(self) -> list[Trial]:
+    def _time_leader(self) -> list[SearchTrial]:
         """Score the fit that times the leader's final one, so that it is evidence as well."""
         leader, past = self._leader, self._history[self._leader]
         if not self._problem.refit or past.whole or past.lost:
@@ -236,7 +246,7 @@ class Round:
                 return [trial]
         return []
 
-    def _largest_trial(self, candidate: int, towards: int) -> list[Trial]:
+    def _largest_trial(self, candidate: int, towards: int) -> list[SearchTrial]:
         """The next step towards spending all that is left on one fit of the candidate."""
         state = self._problem, self._costs, self._history
         done, grace = self._history[candidate].fitted_rows, self._problem.grace

@@ -3,7 +3,8 @@
 import math
 
 from ..._engine.costs import Costs
-from ..._engine.trials import FINAL, History
+from ..._engine.trials import FINAL
+from ..trials import SearchHistory
 from .problem import Problem
 
 FIRST_ROWS = 64  # of a fit about whose time nothing is known
@@ -13,7 +14,7 @@ WORTHWHILE = 1.15  # on the clock, a fit on fewer rows than this multiple of the
 def next_rows(
     problem: Problem,
     costs: Costs,
-    history: History,
+    history: SearchHistory,
     candidate: int,
     split: int,
     done: int,
@@ -45,7 +46,7 @@ def next_rows(
     return rows if rows > done else 0
 
 
-def time_limit(history: History, bound: float, left: float) -> float:
+def time_limit(history: SearchHistory, bound: float, left: float) -> float:
     """When to cut a trial off. That teaches little and costs a worker, so it is late.
 
     A trial may overrun into a share of what is left, which shrinks with each one lost.

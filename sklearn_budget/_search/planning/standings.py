@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import History
+from ..trials import SearchHistory
 from .boosting import Boosting
 from .forecast import Forecast
 from .problem import Problem, by_merit
@@ -25,7 +25,7 @@ class Standings:
         problem: Problem,
         costs: Costs,
         forecast: Forecast,
-        history: History,
+        history: SearchHistory,
         anchor: int,
         left: float,
     ) -> None:

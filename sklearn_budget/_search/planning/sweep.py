@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import WITNESSES, History, Trial
+from ..trials import WITNESSES, SearchHistory, SearchTrial
 from .problem import Problem
 from .sizing import time_limit
 
@@ -20,7 +20,7 @@ class Sweep:
         kin = problem.kinship
         self._turns = self._order if kin is None else kin.together(self._order)
 
-    def cost(self, history: History, rows: float) -> float:
+    def cost(self, history: SearchHistory, rows: float) -> float:
         """Of the fits that are missing, if each had so many rows."""
         missing = self._missing(history)
         if not (sample := self._order[missing[self._order] > 0][:SAMPLE]).size:
@@ -31,7 +31,9 @@ class Sweep:
         mean = np.average(expected, weights=missing[sample] * shares[sample] + 1e-12)
         return float(mean * (missing @ shares) / self._problem.slots)
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial] | None:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial] | None:
         """Trials towards the whole sweep, or None if that is out of reach."""
         problem, costs, side = self._problem, self._costs, round(np.mean(self._problem.train_sizes))
         whole = (t for t in history if history.is_whole(t) and t.outcome.status == "scored")
@@ -53,7 +55,9 @@ class Sweep:
             for cell, bound in zip(cells, bounds, strict=True)
         ]
 
-    def _cells(self, history: History, running: Sequence[Trial]) -> Iterator[tuple[int, int]]:
+    def _cells(
+        self, history: SearchHistory, running: Sequence[SearchTrial]
+    ) -> Iterator[tuple[int, int]]:
         """Candidates and splits to run. A new split may fail for all, so it gets only a few.
 
         Not where work is shared: those few would be kin, and other workers would repeat their work.
@@ -69,7 +73,9 @@ class Sweep:
                 return
             yield from cells
 
-    def _second_chance(self, history: History, spare: float, reserve: float) -> list[Trial]:
+    def _second_chance(
+        self, history: SearchHistory, spare: float, reserve: float
+    ) -> list[SearchTrial]:
         """With nothing else to do, more time for those that were cut off once and could finish."""
         trials = []
         for candidate, past in history.summaries.items():
@@ -80,7 +86,7 @@ class Sweep:
                     trials.append(self._problem.trial(candidate, splits[0], np.inf, **limits))
         return trials
 
-    def _missing(self, history: History) -> np.ndarray:
+    def _missing(self, history: SearchHistory) -> np.ndarray:
         """How many splits each listed candidate has yet to run."""
         missing = np.full(len(self._problem.space), len(history.splits))
         for candidate, summary in history.summaries.items():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._engine.costs import Costs
-from ..._engine.trials import History, Trial
+from ..trials import SearchHistory, SearchTrial
 from .problem import Problem, by_merit
 from .race import paired_scores
 from .sizing import next_rows, time_limit
@@ -25,14 +25,16 @@ class UniformAllocator:
             least = costs.expected(problem.space.shuffled, problem.n_rows, final=True).min()
             self._reserve = max(self._reserve, least)
 
-    def next(self, history: History, running: Sequence[Trial], left: float) -> list[Trial]:
+    def next(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> list[SearchTrial]:
         if self._slices is None:
             everyone = self._problem.space.by_complexity
             size = self._slice_of(left - self._reserve, len(everyone))
             self._slices = Slices(self._problem, self._costs, history, everyone, size)
         return self._slices.next(history, running, left - self._reserve, self._reserve)
 
-    def ranking(self, history: History, left: float) -> list[int]:
+    def ranking(self, history: SearchHistory, left: float) -> list[int]:
         return by_merit(self._problem, history, paired_scores(history))
 
     def _slice_of(self, total: float, count: int) -> float:
@@ -43,16 +45,21 @@ class Slices:
     """Spends a slice on each member: on the most rows that it buys, then on further splits."""
 
     def __init__(
-        self, problem: Problem, costs: Costs, history: History, members: np.ndarray, size: float
+        self,
+        problem: Problem,
+        costs: Costs,
+        history: SearchHistory,
+        members: np.ndarray,
+        size: float,
     ) -> None:
         self._problem, self._costs, self._size = problem, costs, size
         # What each open member had spent before its slice began.
         self._open = {member: history[member].spent for member in members.tolist()}
 
     def next(
-        self, history: History, running: Sequence[Trial], spare: float, reserve: float
-    ) -> list[Trial]:
-        problem, costs, trials, closed = self._problem, self._costs, list[Trial](), []
+        self, history: SearchHistory, running: Sequence[SearchTrial], spare: float, reserve: float
+    ) -> list[SearchTrial]:
+        problem, costs, trials, closed = self._problem, self._costs, list[SearchTrial](), []
         busy = {trial.candidate for trial in running}
         # Each timing improves the next prediction, so on the wall clock few are planned ahead.
         most = max(problem.slots, len(history) // 10) if not costs.exact else math.inf
@@ -72,7 +79,7 @@ class Slices:
             del self._open[member]
         return trials
 
-    def _next_size(self, history: History, member: int, allowance: float) -> tuple[int, int]:
+    def _next_size(self, history: SearchHistory, member: int, allowance: float) -> tuple[int, int]:
         """A split, and the rows to take from it: 0 if the member is to have no more."""
         problem, costs, summary = self._problem, self._costs, history[member]
         splits = history.splits_due(member)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._engine.axis import ABSENT, Axis
 from ..._engine.space import Space
-from ..._engine.trials import FINAL, History, Trial
+from ..._engine.trials import FINAL
+from ..trials import SearchHistory, SearchTrial
 from .sharing import Sharing, path_parameters
 from .stages import stages_of
 from .steps import flatten, owner
@@ -50,7 +51,7 @@ class Kinship:
         shallowest = min(levels - {0}, default=0)
         return kin if shallowest and not _firsts(kin._label(shallowest)).all() else None
 
-    def sharing(self, trial: Trial, *, exact: bool) -> Sharing | None:
+    def sharing(self, trial: SearchTrial, *, exact: bool) -> Sharing | None:
         if trial.split == FINAL:
             return None
         candidate, axes = trial.candidate, self._space.varying
@@ -68,7 +69,7 @@ class Kinship:
             exact=exact,
         )
 
-    def home(self, trial: Trial) -> Hashable | None:
+    def home(self, trial: SearchTrial) -> Hashable | None:
         """Trials with the same home are best given to the same worker."""
         if trial.split == FINAL:
             return None
@@ -85,13 +86,13 @@ class Kinship:
             keys.append(first[group])
         return order[np.lexsort(keys)]
 
-    def shares_in_turn(self, order: np.ndarray, history: History) -> np.ndarray:
+    def shares_in_turn(self, order: np.ndarray, history: SearchHistory) -> np.ndarray:
         """The share of its plain cost that each would take, if they ran in this order."""
         follows = [~_firsts(self._label(level)[order]) for level in (self._prefix, self._family)]
         return self._shares(history, *follows)
 
     def shares_now(
-        self, pool: np.ndarray, split: int, rows: np.ndarray, history: History
+        self, pool: np.ndarray, split: int, rows: np.ndarray, history: SearchHistory
     ) -> np.ndarray:
         """The same if each were the next to run, on so many rows."""
         lost = max((k for k, trial in enumerate(history) if trial.is_lost), default=-1)
@@ -107,7 +108,7 @@ class Kinship:
                 family &= _sizes(axis)[pool, None] <= _sizes(axis)[earlier]
         return self._shares(history, prefix.any(axis=1), family.any(axis=1))
 
-    def _shares(self, history: History, prefix: np.ndarray, family: np.ndarray) -> np.ndarray:
+    def _shares(self, history: SearchHistory, prefix: np.ndarray, family: np.ndarray) -> np.ndarray:
         """From the savings on the largest samples so far."""
         scored = [trial for trial in history if trial.outcome.status == "scored"]
         most = max((trial.n_samples for trial in scored), default=0)

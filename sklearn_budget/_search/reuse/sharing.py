@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._engine.cache import Cache
-from ..._engine.trials import Outcome
 from ..scoring import routing_enabled
+from ..trials import SearchOutcome
 from .stages import Stages, stages_of
 from .steps import Data, flatten, owner
 
@@ -98,7 +98,7 @@ class SharedFit:
             X = step.transform(X)
         return self._steps[-1].estimator, X
 
-    def with_savings(self, outcome: Outcome) -> Outcome:
+    def with_savings(self, outcome: SearchOutcome) -> SearchOutcome:
         return replace(
             outcome,
             fit_time=outcome.fit_time + self._saved_fitting,

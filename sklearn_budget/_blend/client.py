@@ -1,0 +1,164 @@
+"""A blend as the engine sees it: from the checked data to the planner and the workers' job."""
+
+import math
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+from sklearn.exceptions import FitFailedWarning
+
+from .._design import Array
+from .._engine.journal import Entry, EntryTypes
+from .._engine.lifecycle import BudgetedFit, Client
+from .._engine.messages import Due
+from .._engine.samples import Samples
+from .._engine.splits import Splits
+from .._engine.trials import FINAL
+from .._migrate.checkpoints import blend_entry, is_temperature_scaled
+from ..exceptions import BudgetTooSmallError, PartialRefitWarning
+from .blending import Blend, Blender
+from .calibration import class_shares
+from .candidates import Candidates
+from .data import Training
+from .families import are_users_own, choose_families
+from .held import FoldModels
+from .job import FoldJob, FoldTask
+from .objective import BlendObjective, choose_objective
+from .planner import BlendPlanner
+from .scoring import make_scorer
+from .sizing import Sizing
+from .splits import dealt_splits
+from .trials import BlendHistory, BlendOutcome, BlendTrial
+
+_MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
+_MORE_ROUNDS = 1.1  # on all rows, than on a fold
+
+
+def entry_types(models: Any) -> EntryTypes[BlendTrial]:
+    upgrade = partial(blend_entry, has_built_in_families=not are_users_own(models))
+    return EntryTypes(BlendTrial, BlendOutcome, upgrade)
+
+
+class BlendClient(Client[BlendTrial, Blend]):
+    planner: BlendPlanner
+    models: FoldModels
+
+    def __init__(self, estimator: Any, data: Training, fit: BudgetedFit) -> None:
+        self._estimator, self._data, self._budget = estimator, data, fit.budget
+        y, objective = data.y, choose_objective(data.classes)
+        families = choose_families(estimator.models, objective)
+        candidates = Candidates(families, len(y))
+        seconds, n_splits_compared = fit.budget.total, None
+        is_scaled = objective.is_classification and all(f.is_temperature_scaled for f in families)
+        if (journal := fit.journal) is not None:
+            journal.resume(candidates.space, fit.budget)
+            seconds = journal.finished.budget if journal.finished else seconds
+            if journal.ending is not None:
+                n_splits_compared = journal.ending.conclusion["n_splits_compared"]
+            is_scaled &= is_temperature_scaled(journal.format)
+
+        deal = partial(dealt_splits, is_classification=objective.is_classification)
+        splits = data.splits or fit.budget.spend_on(
+            "splitting", partial(deal, estimator.cv, y, data.groups, fit.seed)
+        )
+        # Dealt folds that happen to follow the rows' order say nothing about time.
+        forward = data.splits is not None and splits.run_forward
+        classes = y if objective.is_classification else None
+        self._samples = samples = Samples(data.matrix, splits, classes, fit.seed, data.groups)
+        samples.follow(fit.sample_rules)
+        most = min(_MOST_TEST_ROWS, _MOST_PREDICTED // objective.n_outputs)
+        test_sizes = [min(size, most) for size in splits.test_sizes]
+        self._test_rows = cache(lambda split: samples.test(split, test_sizes[split]))
+
+        scorer = make_scorer(estimator, data, objective, fit.budget)
+        blender = Blender(
+            *(y, data.weights, self._test_rows, splits.order, scorer),
+            objective=objective,
+            single=not estimator.ensemble,
+            class_shares=_known_shares(data, objective, splits, forward) if is_scaled else None,
+        )
+        width = data.matrix.size / len(y) * max(objective.n_outputs / 2, 1)
+        sides = splits.train_sizes
+        sizing = Sizing(families, seconds, fit.slots, sides, test_sizes, width, n_splits_compared)
+        self.history = BlendHistory(sides, splits.order)
+        self.models = FoldModels(refits=forward or not estimator.ensemble)
+        self.planner = BlendPlanner(
+            candidates, samples, test_sizes, sizing, blender, self.models, slots=fit.slots
+        )
+        self.job = FoldJob(
+            data.matrix,
+            y,
+            weights=data.weights,
+            groups=data.groups,
+            layout=data.layout,
+            objective=objective,
+            families=candidates.families,
+            runs_forward=forward,
+            seed=fit.seed,
+        )
+
+    def task(self, trial: BlendTrial) -> FoldTask:
+        def draw() -> tuple[Array, Array | None]:
+            train = self._samples.train(trial.split, trial.n_samples)
+            return train, None if trial.split == FINAL else self._test_rows(trial.split)
+
+        rounds, is_timed = 0, trial.split == self._samples.splits.order[0]
+        if trial.split == FINAL:
+            rounds = math.ceil(_MORE_ROUNDS * self.models.usual_rounds(trial.candidate))
+            is_timed = not trial.is_required  # a required fit must not be made late by timing it
+        train, test = self._budget.spend_on("drawing a sample", draw)
+        return FoldTask(
+            params=trial.params,
+            train=train,
+            test=test,
+            home=(trial.split, trial.n_samples),  # a worker keeps the encodings of its folds
+            split=trial.split,
+            seconds=trial.seconds,
+            rounds=rounds,
+            times_prediction=is_timed,
+        )
+
+    def result(self) -> Blend | None:
+        return self.planner.blend(self.history)
+
+    def why_no_result(self, first_exception: BaseException | None) -> BaseException:
+        if failed := self._failed():
+            family, error = failed[0].family, failed[0].outcome.error
+            return ValueError(f"No model could be fitted. The first to fail, of {family}: {error}")
+        budget = self._budget.fresh
+        return BudgetTooSmallError(
+            f"No fit could finish within the budget of {budget:g} s. The first search in a process "
+            f"spends a few seconds starting its workers. Try budget={max(4 * budget, 10):g}."
+        )
+
+    def publish(self, result: Blend) -> None:
+        self._estimator._set_attributes(
+            result, self._data, self.planner, self.history, self._budget
+        )
+
+    def conclusion(self, result: Blend) -> Entry:
+        return {"n_splits_compared": self.planner.sizing.n_splits_compared}
+
+    def warnings(self, result: Blend) -> Iterator[Due]:
+        if failed := self._failed():
+            family, error = failed[0].family, failed[0].outcome.error
+            text = f"{len(failed)} fits failed, and were left out. The first, of {family}: {error}"
+            yield FitFailedWarning, text
+        n_rows, fitted = len(self._data.y), self._estimator
+        rows = fitted.leaderboard_["n_samples"][: len(fitted.weights_)].min()
+        if self.models.refits and rows < n_rows:
+            has_failed = any(trial.split == FINAL for trial in failed)
+            cause = "A fit failed" if has_failed else "There was no time to fit again"
+            yield PartialRefitWarning, f"{cause} on all {n_rows:,} rows, so a model has {rows:,}."
+
+    def _failed(self) -> list[BlendTrial]:
+        return [trial for trial in self.history if trial.outcome.status == "failed"]
+
+
+def _known_shares(
+    data: Training, objective: BlendObjective, splits: Splits, runs_forward: bool
+) -> Array:
+    """The classes' shares. The scores of early rows must not depend on the labels of later rows."""
+    known = splits.side(splits.order[-1], True) if runs_forward else slice(None)
+    weights = None if data.weights is None else data.weights[known]
+    return class_shares(data.y[known], weights, objective.n_outputs)

@@ -1,0 +1,58 @@
+"""The kinds of model that a blend chooses among.
+
+To add one, subclass `Family` in a file of its own, and enter the class in `FAMILIES`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._common.extras import require_installed
+from ..objective import BlendObjective
+from .base import Family
+from .boosting import BoostingFamily
+from .forest import ForestFamily
+from .kernel import KernelFamily
+from .linear import LinearFamily
+from .users import UsersFamily, check_users_model
+
+# The first opens the search. A checkpoint names a family by its place, so add only at the end.
+FAMILIES: dict[str, type[Family]] = {
+    kind.name: kind for kind in (BoostingFamily, KernelFamily, LinearFamily, ForestFamily)
+}
+
+
+def are_users_own(models: Any) -> bool:
+    return isinstance(models, Mapping) and bool(models)
+
+
+def check_models(models: Any, *, is_weighted: bool) -> None:
+    """Check the estimators' setting `models`, as far as that can be done without the data."""
+    if are_users_own(models):
+        for name, given in models.items():
+            check_users_model(name, given, is_weighted=is_weighted)
+        return
+    for kind in _named(models):
+        for module in kind.needs:
+            require_installed(module, "auto")
+
+
+def choose_families(models: Any, objective: BlendObjective) -> list[Family]:
+    """With "auto", those that support the objective. A family that is named must support it."""
+    if are_users_own(models):
+        return [UsersFamily(objective, name, *given) for name, given in models.items()]
+    kinds = _named(models)
+    unfit = [kind.name for kind in kinds if not isinstance(objective, kind.objectives)]
+    if unfit and not isinstance(models, str):
+        raise ValueError(f"models names {unfit}, which cannot minimise {objective.name}.")
+    return [kind(objective) for kind in kinds if kind.name not in unfit]
+
+
+def _named(models: Any) -> list[type[Family]]:
+    known = list(FAMILIES)
+    names = known if isinstance(models, str) and models == "auto" else models
+    if not (isinstance(names, list | tuple) and names and all(name in known for name in names)):
+        raise ValueError(
+            f"models must be 'auto', a list of names from {known}, or a dict from a name to "
+            f"(estimator, space); got {models!r}."
+        )
+    return [kind for name, kind in FAMILIES.items() if name in names]

@@ -1,0 +1,100 @@
+"""What a family of models must say and do."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ..._design import Array
+from ..fold import FoldData
+from ..objective import BlendObjective, LogLossObjective, SquaredErrorObjective
+from .pacing import Pace, RunsToItsEnd
+
+#: One candidate's value for each name in its family's space.
+Settings = dict[str, Any]
+
+_MANY_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    """What to fit: `rows` in the family's view, and `y`, by `deadline` on `time.perf_counter`.
+
+    `y` is encoded by the objective: standardised numbers, or at least two classes that are counted
+    from 0 and all present. A fit on all rows is told its `rounds`, if its folds reported theirs. It
+    then need not hold rows out to stop on. `rows` is shared, and must not be written to.
+    """
+
+    fold: FoldData
+    rows: Any
+    y: Array
+    deadline: float
+    rounds: int = 0
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.perf_counter()
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """`form` is the entry of `fitted.forms.FORMS` by which the estimator predicts."""
+
+    estimator: Any
+    form: str = "estimator"
+    was_hurried: bool = False  # whether the deadline made the model worse
+    equivalent_rounds: int = 0  # that would reach the same point at the candidate's own rate
+
+
+class Family(ABC):
+    """One kind of model, for one objective. The planner reads its attributes, and workers `fit` it.
+
+    `promise`, `cost` and `repeats` are guesses, which results soon replace.
+    """
+
+    name: str
+    #: The objectives that it can minimise.
+    objectives: ClassVar[tuple[type[BlendObjective], ...]] = (
+        SquaredErrorObjective,
+        LogLossObjective,
+    )
+    #: The modules of the extra that it imports.
+    needs: ClassVar[tuple[str, ...]] = ()
+
+    #: For each name, a list or a distribution. A checkpoint names a value by its place in its list,
+    #: so a list may only be added to at the end.
+    space: Mapping[str, Any]
+    #: The settings to try first, in order. Later ones are proposed from `space`.
+    portfolio: list[Settings]
+
+    #: How it uses time and rows.
+    pace: ClassVar[Pace] = RunsToItsEnd()
+    promise = 0.03  # the share of the error that its first candidate may remove
+    cost = 1.0  # its time over that of the very first fit
+    share = 0.3  # of the budget: the most that one candidate is given
+    repeats = 1.0  # if it fits each class apart, its time over what two classes would take
+
+    rescales_y: ClassVar[bool] = True
+    merges_copies: ClassVar[bool] = True  # whether equal rows may be given as one weighted row
+    is_temperature_scaled: ClassVar[bool] = True
+
+    def __init__(self, objective: BlendObjective) -> None:
+        self.objective = objective
+
+    @property
+    def has_many_classes(self) -> bool:
+        """Then a family that serves all classes at once does more for its time than boosting."""
+        return self.objective.n_outputs > _MANY_CLASSES
+
+    def parameters(self, settings: Settings) -> dict[str, Any]:
+        """All the parameters of a candidate with these settings. It raises on an unknown name."""
+        return self.portfolio[0] | settings
+
+    @abstractmethod
+    def view(self, settings: Settings) -> str:
+        """The name of the encoding in which it wants the rows. `views.learn_view` lists them."""
+
+    @abstractmethod
+    def fit(self, settings: Settings, request: FitRequest) -> FitResult:
+        """`BudgetTooSmallError` counts as a timeout, and any other exception as a failure."""

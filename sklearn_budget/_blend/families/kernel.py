@@ -1,0 +1,36 @@
+"""Kernel boosting. A candidate's `effort` multiplies the time that it is given."""
+
+from ..._common.advice import without_advice
+from ..._kernel.classifier import EarlyStoppedKernelBoostClassifier
+from ..._kernel.regressor import EarlyStoppedKernelBoost
+from ..objective import BlendObjective
+from .base import Family, FitRequest, FitResult, Settings
+from .pacing import FillsItsTime
+
+_EFFORTS = [1, 2, 4]
+_FEW_ROWS = 300  # a kernel model of so few rows is quick enough to need no budget
+
+
+class KernelFamily(Family):
+    name, needs, pace, cost = "kernel", ("pandas",), FillsItsTime(), 100.0
+
+    def __init__(self, objective: BlendObjective) -> None:
+        super().__init__(objective)
+        self.space = {"effort": _EFFORTS}
+        self.portfolio = [{"effort": effort} for effort in _EFFORTS]
+        self.promise, self.share = (0.3, 0.5) if self.has_many_classes else (0.08, 0.33)
+
+    def view(self, settings: Settings) -> str:
+        return "frame"
+
+    def fit(self, settings: Settings, request: FitRequest) -> FitResult:
+        fold, is_classification = request.fold, self.objective.is_classification
+        kind = EarlyStoppedKernelBoostClassifier if is_classification else EarlyStoppedKernelBoost
+        budget = None if len(request.y) <= _FEW_ROWS else max(request.seconds_left, 0.01)
+        model = kind(budget=budget, random_state=fold.seed + settings["effort"])
+        if (fold.groups is not None or fold.runs_forward) and fold.early_stopping_rows.any():
+            model.set_params(cv=[(~fold.early_stopping_rows, fold.early_stopping_rows)])
+        with without_advice():  # the held-out rows are what judges it
+            model.fit(request.rows, request.y, sample_weight=fold.weights)
+        model.set_params(cv=None)  # its masks are as long as the data, and would be stored
+        return FitResult(model, was_hurried=model.n_samples_fit_ < 0.5 * len(request.y))

@@ -1,0 +1,36 @@
+"""The blend's trials and their outcomes."""
+
+import math
+from dataclasses import dataclass, field
+
+from .._design import Array
+from .._engine.trials import History, Outcome, Trial
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BlendOutcome(Outcome):
+    """`score` is minus the objective's mean loss."""
+
+    predictions: Array | None = field(default=None, compare=False)  # for the held-out rows
+    row_time: float = 0.0  # seconds to predict one more row, if that was measured
+    # As in `FitResult`.
+    was_hurried: bool = False
+    equivalent_rounds: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BlendTrial(Trial):
+    seconds: float = math.inf  # that its family is asked to keep to
+    is_required: bool = False  # a fit on all rows that is to replace the models of the folds
+    outcome: BlendOutcome = field(default=BlendOutcome("planned"), compare=False)
+
+    @property
+    def family(self) -> str:
+        return self.params["family"]
+
+    @property
+    def is_last(self) -> bool:
+        return self.is_required
+
+
+BlendHistory = History[BlendTrial]

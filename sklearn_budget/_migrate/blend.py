@@ -1,0 +1,41 @@
+"""The pickled state of a blend, and the stored fields of its fold models."""
+
+from typing import Any
+
+
+def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
+    """The attributes that the current state version adds or changes."""
+    if version < 3 and "weights_" in state:  # Blends stored before version 3 had no calibration.
+        return {"_powers": [1.0] * len(state["weights_"]), "_class_shares": None}
+    return {}
+
+
+def fold_model_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `FoldModel`, from a checkpoint or a pickle of any version.
+
+    A fold model is unpickled only when it first predicts, so it has a version of its own. Before
+    version 4 it stated none, and named neither its objective nor the form of its estimator.
+    """
+    if "version" in stored:
+        return {name: value for name, value in stored.items() if name != "version"}
+    fields = {name: stored[name] for name in ("table", "view", "view_state", "estimator")}
+    if n_classes := stored["n_classes"]:
+        objective = {"name": "log_loss", "n_classes": n_classes}
+        coding = {"present": stored["present"]}
+    else:
+        objective = {"name": "squared_error"}
+        coding = {"centre": stored["centre"], "scale": stored["scale"]}
+    form = _form_of(stored["estimator"], is_classification=n_classes > 0)
+    return fields | {"form": form, "objective": objective, "coding": coding}
+
+
+def _form_of(estimator: Any, *, is_classification: bool) -> str:
+    if estimator is None:
+        return "one class"
+    if isinstance(estimator, dict):
+        return "forest"
+    if hasattr(estimator, "num_model_per_iteration"):
+        return "booster"
+    if not is_classification or hasattr(estimator, "predict_proba"):
+        return "estimator"
+    return "margins" if hasattr(estimator, "decision_function") else "labels"
