@@ -1,5 +1,6 @@
 """The best scikit-learn model you can have in this much time."""
 
+from . import constraints, exceptions, inference, losses, penalties, plot, sketches, strategies
 from ._blend.estimators import BudgetClassifier, BudgetRegressor
 from ._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ._kernel.radius import critical_radius, localized_complexity
@@ -33,7 +34,15 @@ __all__ = [
     "SketchedRidge",
     "SketchedRidgeCV",
     "coefficient_path",
+    "constraints",
     "critical_radius",
+    "exceptions",
+    "inference",
     "localized_complexity",
+    "losses",
+    "penalties",
+    "plot",
     "sketched_ridge_path",
+    "sketches",
+    "strategies",
 ]
