@@ -2,19 +2,15 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := -m pytest -q -n 2 --dist loadfile
-NO_TENSORS := --ignore tests/storage/test_devices.py
-PROCESS_TESTS := tests/search/test_deadline.py tests/search/test_workers.py
-# These spend whole budgets too, but need only this system.
-TIMED_EXAMPLES := tests/blend/test_conventions.py tests/blend/test_workers.py tests/test_demo.py tests/test_docs.py
 
 .PHONY: demo test test-gpu test-oldest test-newest test-windows test-processes lint docs bench-setup clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo
 
-# Every test but those of processes and examples, which spend most of their time waiting for deadlines.
+# Every test but those that spend most of their time waiting for deadlines. pyproject.toml has the markers.
 test: $(VENV)/.test
-	$(BIN)/python $(PYTEST) $(addprefix --ignore ,$(PROCESS_TESTS) $(TIMED_EXAMPLES))
+	$(BIN)/python $(PYTEST) -m "not processes and not slow"
 
 # The tests of tensors, and then their benchmark, on a GPU. It needs a CUDA build of torch.
 test-gpu: $(VENV)/.test
@@ -28,18 +24,18 @@ test-oldest:
 
 # Python 3.14 with the newest libraries, and Windows's own Python under Wine. Both need micromamba.
 test-newest:
-	.ci/newest test-arrays $(PYTEST) $(NO_TENSORS)
+	.ci/newest test-arrays $(PYTEST)
 
 test-windows:
-	.ci/windows test-arrays $(PYTEST) $(NO_TENSORS)
+	.ci/windows test-arrays $(PYTEST)
 
-# What differs between systems: on this one, with macOS's ways, on Python 3.14, and on Windows.
+# The slow tests. Then what differs between systems: on this one, with macOS's ways, on Python 3.14, and on Windows.
 test-processes: $(VENV)/.test
-	$(BIN)/python $(PYTEST) $(TIMED_EXAMPLES)
-	$(BIN)/python $(PYTEST) $(PROCESS_TESTS)
-	_SKLEARN_BUDGET_AS_MACOS=1 $(BIN)/python $(PYTEST) $(PROCESS_TESTS)
-	.ci/newest test-processes $(PYTEST) $(PROCESS_TESTS)
-	.ci/windows test-processes $(PYTEST) $(PROCESS_TESTS)
+	$(BIN)/python $(PYTEST) -m slow
+	$(BIN)/python $(PYTEST) -m processes
+	_SKLEARN_BUDGET_AS_MACOS=1 $(BIN)/python $(PYTEST) -m processes
+	.ci/newest test-processes $(PYTEST) -m processes
+	.ci/windows test-processes $(PYTEST) -m processes
 
 docs: $(VENV)/.docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/html

@@ -6,6 +6,8 @@ import pytest
 
 from benchmarks.demo import choose, tune
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("demonstrate", [choose, tune])
 def test_the_demo_shows_a_bar_and_then_both_scores(demonstrate, capsys):

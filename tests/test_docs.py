@@ -6,6 +6,8 @@ import pytest
 
 from sklearn_budget._search.complexity import KNOWN
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 
 

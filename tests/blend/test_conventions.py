@@ -1,9 +1,12 @@
 """scikit-learn's own checks, with all four families."""
 
+import pytest
 from joblib import parallel_config
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor
+
+pytestmark = pytest.mark.slow
 
 
 @parametrize_with_checks(

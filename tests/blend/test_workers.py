@@ -14,6 +14,8 @@ from sklearn.linear_model import Ridge
 from sklearn_budget import BudgetClassifier, BudgetRegressor
 from sklearn_budget.exceptions import BudgetTooSmallError
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(400, 3))
 Y = X.sum(axis=1)
 RIDGE = {"ridge": (Ridge(), {"alpha": [0.1, 1.0]})}

@@ -16,6 +16,8 @@ from sklearn_budget.exceptions import BudgetTooSmallError, PartialRefitWarning
 from tests.search.processes import eventually, is_gone, output, python
 from tests.search.toys import Toy, numbered
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture
 def warm():

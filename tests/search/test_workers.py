@@ -27,6 +27,8 @@ from sklearn_budget.exceptions import BudgetTooSmallError, PartialRefitWarning
 from tests.search.processes import eventually, is_gone, output, python
 from tests.search.toys import Toy, numbered
 
+pytestmark = pytest.mark.processes
+
 GRID = {"quality": [0.2, 0.9, 0.4]}
 
 

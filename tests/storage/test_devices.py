@@ -5,13 +5,14 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose
 from sklearn import config_context
 
 from sklearn_budget import EarlyStoppedKernelBoost, NewtonSketchLogistic, SketchedRidge
 from sklearn_budget._kernel.kernels import FORMS
 from tests.storage.models import MODELS, X, Y, assert_fits_as_in_memory
+
+torch = pytest.importorskip("torch")
 
 DEVICE = os.environ.get("SKLEARN_BUDGET_DEVICE", "cpu")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
