@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import sklearn_budget
 from sklearn_budget.exceptions import BudgetTooSmallError
 
 from .kernel_scale import surface
@@ -31,7 +30,7 @@ TABLES: dict[str, Callable[[], list[Any]]] = {
 
 def under(budget: float, X: Any, X_test: Any, y: Any, y_test: Any) -> dict[str, float]:
     """The fit's time over the budget, what it used, and its error."""
-    model = booster(sklearn_budget, y.dtype.kind != "f", budget=budget)
+    model = booster(y.dtype.kind != "f", budget=budget)
     share = seconds(lambda: model.fit(X, y)) / budget
     used = {"rows": model.n_samples_fit_, "rank": model.n_components_}
     return {"time": share, **used, "error": judge(model, X_test, y_test)["error"]}

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,8 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.preprocessing import scale
 
-import sklearn_budget
-
 from . import datasets
-from .kernel_tables import booster, released
+from .kernel_tables import booster
 from .method import machine, peak_bytes, seconds
 
 
@@ -24,7 +21,7 @@ def beside_grid_search(X: np.ndarray, y: np.ndarray, n_rows: int) -> dict[str, f
     X, X_test, y, y_test = train_test_split(scale(X), scale(y), train_size=n_rows, random_state=0)
     grid = {"alpha": np.logspace(-4, 0, 5), "gamma": np.logspace(-1.5, 0.5, 5) / X.shape[1]}
     models = {
-        "ours": booster(sklearn_budget, labelled=False),
+        "ours": booster(labelled=False),
         "grid": GridSearchCV(KernelRidge(kernel="rbf"), grid),
     }
     figures = {}
@@ -58,25 +55,16 @@ def bare_products(n_rows: int, rank: int) -> dict[str, float]:
     }
 
 
-def at_scale(
-    n_rows: int, rank: int | str, *, labelled: bool, package: ModuleType = sklearn_budget
-) -> dict[str, float]:
+def at_scale(n_rows: int, rank: int | str, *, labelled: bool) -> dict[str, float]:
     X, y = surface(n_rows + 10_000)
     y = y > np.median(y) if labelled else y
-    model, figures = booster(package, labelled, n_components=rank), {}
+    model, figures = booster(labelled, n_components=rank), {}
 
     def fit() -> None:
         figures["seconds"] = seconds(lambda: model.fit(X[:n_rows], y[:n_rows]))
 
     figures["GB"] = peak_bytes(fit) / 1e9
     return figures | {"rank": model.n_components_, "score": model.score(X[n_rows:], y[n_rows:])}
-
-
-def _beside_the_release(n_rows: int, rank: int | str, *, labelled: bool) -> dict[str, Any]:
-    packages = {"ours": sklearn_budget, "released": released()}
-    return {
-        name: at_scale(n_rows, rank, labelled=labelled, package=p) for name, p in packages.items()
-    }
 
 
 def main() -> None:
@@ -93,11 +81,9 @@ def main() -> None:
             *make_friedman1(15_000, noise=1, random_state=0), 5000
         ),
         "diamonds": lambda: beside_grid_search(*datasets.diamonds(), 5000),
-        "default": lambda: _beside_the_release(n, "auto", labelled=False),
-        "squared": lambda: (
-            _beside_the_release(n, rank, labelled=False) | {"bare": bare_products(n, rank)}
-        ),
-        "logistic": lambda: _beside_the_release(n, rank, labelled=True),
+        "default": lambda: at_scale(n, "auto", labelled=False),
+        "squared": lambda: at_scale(n, rank, labelled=False) | {"bare": bare_products(n, rank)},
+        "logistic": lambda: at_scale(n, rank, labelled=True),
     }
     print(machine())
     for name in options.tables or tables:

@@ -5,17 +5,9 @@ held out. An error is the log loss or the RMSE, and a time is of one fit and one
 """
 
 import argparse
-import importlib.util
-import io
-import subprocess
-import sys
-import tarfile
-import tempfile
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
-from types import ModuleType
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,12 +21,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 
-import sklearn_budget
+from sklearn_budget import EarlyStoppedKernelBoost, EarlyStoppedKernelBoostClassifier
 
 from . import datasets, tables
 from .method import machine, seconds, timed, within
 
-RELEASE = "9e58eed"
 LARGE = 40_000
 SVM_LIMIT = 200  # seconds, after which it is stopped and that time is counted
 
@@ -54,25 +45,9 @@ def split(name: str) -> list[Any]:
     return tables.TABLES[name].split(0)
 
 
-@cache
-def released() -> ModuleType:
-    """The package as it was released, from git, under another name."""
-    command = ["git", "archive", RELEASE, "sklearn_budget"]
-    archive = subprocess.run(
-        command, cwd=Path(__file__).parents[1], capture_output=True, check=True
-    )
-    folder = Path(tempfile.mkdtemp())
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    spec = importlib.util.spec_from_file_location("released", folder / "sklearn_budget/__init__.py")
-    sys.modules["released"] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def booster(package: ModuleType, labelled: bool, **settings: Any) -> Any:
-    name = "EarlyStoppedKernelBoost" + "Classifier" * labelled
-    return getattr(package, name)(random_state=0, **settings)
+def booster(labelled: bool, **settings: Any) -> Any:
+    estimator = EarlyStoppedKernelBoostClassifier if labelled else EarlyStoppedKernelBoost
+    return estimator(random_state=0, **settings)
 
 
 def _strings(X: Any) -> list[str]:
@@ -110,8 +85,7 @@ def _svm(X: Any, labelled: bool) -> Any:
 
 
 MODELS: dict[str, Callable[[Any, bool], Any]] = {
-    "ours": lambda X, labelled: booster(sklearn_budget, labelled),
-    "released": lambda X, labelled: _on_indicators(X, booster(released(), labelled)),
+    "ours": lambda X, labelled: booster(labelled),
     "trees": _trees,
     "svm": _svm,
 }
