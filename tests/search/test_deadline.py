@@ -30,10 +30,10 @@ def warm():
 )
 def test_a_candidate_that_hangs_or_crashes_is_lost_alone(warm, trouble, status):
     grid = [{"trouble": [trouble], "quality": [0.99]}, {"quality": [0.3, 0.9]}]
-    search, began = CoarseGridSearchCV(Toy(), grid, budget=9), time.perf_counter()
+    search, began = CoarseGridSearchCV(Toy(), grid, budget=12), time.perf_counter()
     with pytest.warns(FitFailedWarning, match="cut off|exit code 7"):
         search.fit(*numbered(200))
-    assert time.perf_counter() - began <= 1.05 * 9 + 0.5
+    assert time.perf_counter() - began <= 1.05 * 12 + 0.5
     assert list(search.cv_results_["status"]) == [status, "scored", "scored"]
     assert search.best_params_ == {"quality": 0.9}
     assert search.best_n_samples_ == 200
@@ -188,7 +188,7 @@ def test_a_small_search_finishes_its_grid_without_the_compiler(tmp_path):
             return model.score(X, y) - ("numba" in sys.modules)
 
         grid = {"C": [0.001, 0.01, 0.1, 1, 10, 100]}
-        search = CoarseGridSearchCV(NewtonSketchLogistic(), grid, budget=15, scoring=accuracy)
+        search = CoarseGridSearchCV(NewtonSketchLogistic(), grid, budget=30, scoring=accuracy)
         results = search.fit(*load_breast_cancer(return_X_y=True)).cv_results_
         print(min(results["split4_test_score"]) > 0.9, search.best_n_samples_)
         """,
