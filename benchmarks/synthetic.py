@@ -1,6 +1,7 @@
-"""Synthetic linear problems, the same for every run."""
+"""Synthetic problems, the same for every run."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.signal import lfilter
@@ -89,3 +90,29 @@ def clicks(n_rows: int, n_columns: int) -> tuple[sparse.csr_array, np.ndarray]:
     X = _rows_of(places, np.ones(places.shape), n_columns)
     signal = _signal(X, rng)
     return X, (rng.random(n_rows) < expit(1.5 * (signal - signal.mean()) - 3)).astype(int)
+
+
+def orders(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """A frame of numbers, missing values, categories, dates, free text and an id, and a price.
+
+    The noise is a twentieth of the price's variance, and no one column explains over half of it.
+    """
+    rng = np.random.default_rng(0)
+    size, age = rng.standard_normal((2, n_rows))
+    shop, day = rng.integers(200, size=n_rows), rng.integers(1000, size=n_rows)
+    is_express, words = rng.random(n_rows) < 0.5, [f"word{i}" for i in range(300)]
+    notes = np.array([" ".join(rng.choice(words, 6)) for _ in range(5000)], object)
+    X = pd.DataFrame(
+        {
+            "order": [f"A{row:08d}" for row in range(n_rows)],
+            "size": size,
+            "age": np.where(rng.random(n_rows) < 0.02, np.nan, age),
+            "is_express": is_express,
+            "shop": np.array([f"shop{i}" for i in range(200)], object)[shop],
+            "region": pd.Categorical.from_codes(shop % 4, ["north", "east", "south", "west"]),
+            "placed": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"),
+            "note": rng.choice(notes, n_rows),
+        }
+    )
+    signal = size + np.sin(2 * age) + is_express + shop % 2 + day / 500
+    return X, signal + 0.35 * rng.standard_normal(n_rows)
