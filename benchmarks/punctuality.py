@@ -1,4 +1,4 @@
-"""The deadline under faults, and the search's own work: `python -m benchmarks.punctuality`."""
+"""Deadlines under faults, and the search's own work: `python -m benchmarks.punctuality [part]`."""
 
 import argparse
 import contextlib
@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from multiprocessing import reduction
 
@@ -15,18 +16,22 @@ import psutil
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_breast_cancer
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_budget import CoarseGridSearchCV
+from sklearn_budget import BudgetClassifier, BudgetRegressor, CoarseGridSearchCV
 from sklearn_budget._search.running.workers import stop_all
+from sklearn_budget.exceptions import BudgetTooSmallError
 
 from .method import best_of_three, machine, seconds
+from .synthetic import orders
 
 if "_SKLEARN_BUDGET_AS_MACOS" in os.environ:
     reduction.ACKNOWLEDGE = True
+
+FAULTS = ["erratic", "hangs", "hangs on many rows", "holds the GIL", "crashes", "hangs in scoring"]
 
 
 class Unreliable(ClassifierMixin, BaseEstimator):
@@ -48,6 +53,12 @@ class Unreliable(ClassifierMixin, BaseEstimator):
         self.classes_, self.n_rows_ = np.unique(y), len(y)
         return self
 
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """A blend scores a family by this."""
+        if self.fault == "hangs in scoring":
+            time.sleep(10**6)
+        return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
+
     def score(self, X: np.ndarray, y: np.ndarray) -> float:
         if self.fault == "hangs in scoring":
             time.sleep(10**6)
@@ -56,17 +67,9 @@ class Unreliable(ClassifierMixin, BaseEstimator):
 
 def faults(runs: int) -> None:
     rng = np.random.default_rng(0)
-    kinds = [
-        "erratic",
-        "hangs",
-        "hangs on many rows",
-        "holds the GIL",
-        "crashes",
-        "hangs in scoring",
-    ]
     X, y, margins, answered = np.zeros((50_000, 4)), np.arange(50_000) % 2, [], 0
     for run in range(runs):
-        grid = {"fault": ["none", *rng.choice(kinds, 2, replace=False)], "C": [0.5, 1, 2, 4]}
+        grid = {"fault": ["none", *rng.choice(FAULTS, 2, replace=False)], "C": [0.5, 1, 2, 4]}
         budget = rng.uniform(1, 5)
         if run % 10 == 9:  # a cold start, with too little time for a worker or with enough
             stop_all()
@@ -81,9 +84,49 @@ def faults(runs: int) -> None:
     print(f"{runs} runs, {answered} with a model; least time to spare {min(margins):.2f} s")
 
 
-def faults_and_leftovers(runs: int) -> None:
-    """Run `faults` in a process of its own, and count what outlives that."""
-    code = f"from benchmarks.punctuality import faults; faults({runs})"
+def blends(runs: int, large_rows: int) -> None:
+    """Fit blends of four kinds in turn, and give each kind's least time to spare."""
+    rng, small, large = np.random.default_rng(0), orders(50_000), orders(large_rows)
+    budgets = {"built-in": (1, 8), "faults": (1, 8), "cold": (0.3, 10), "large": (1, 20)}
+    outcomes: dict[str, list[tuple[float, bool]]] = {}
+    for run in range(runs):
+        turn, place = divmod(run, len(budgets))
+        kind = list(budgets)[place]
+        budget, (X, y) = rng.uniform(*budgets[kind]), large if kind == "large" else small
+        settings = {"budget": budget, "n_jobs": 1 + turn % 2, "random_state": run}
+        if kind == "faults":
+            unreliable = {
+                str(fault): (Unreliable(fault), {"C": [0.5, 1, 2, 4]})
+                for fault in rng.choice(FAULTS, 2, replace=False)
+            }
+            settings["models"] = {"sound": (LogisticRegression(max_iter=20), {})} | unreliable
+        if kind == "cold":
+            stop_all()
+        if kind == "faults" or turn % 4 < 2:
+            model, y = BudgetClassifier(**settings), y > np.median(y)
+        else:
+            model = BudgetRegressor(**settings)
+        began, has_model = time.perf_counter(), True
+        try:
+            model.fit(X, y)
+        except BudgetTooSmallError as error:
+            has_model = False
+            print(f"{kind}, budget {budget:.1f}: {str(error)[:90]}")
+        spare = 1.05 * budget + 0.5 - (time.perf_counter() - began)
+        outcomes.setdefault(kind, []).append((spare, has_model))
+    outcomes["all"] = [outcome for found in outcomes.values() for outcome in found]
+    for kind, found in outcomes.items():
+        margins, models = zip(*found, strict=True)
+        print(
+            f"blends, {kind}: {len(found)} runs, {sum(models)} with a model, "
+            f"{sum(margin < 0 for margin in margins)} late; "
+            f"least time to spare {min(margins):.2f} s"
+        )
+
+
+def with_leftovers(function: Callable[..., None], *arguments: int) -> None:
+    """Run a function of this module in a process of its own, and count what outlives that."""
+    code = f"from benchmarks import punctuality; punctuality.{function.__name__}(*{arguments})"
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"TMPDIR": folder, "JOBLIB_TEMP_FOLDER": folder}
         caller = psutil.Popen([sys.executable, "-W", "ignore", "-c", code], env=environment)
@@ -160,17 +203,22 @@ def small_grid() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=50, help="of the searches with faults")
+    parser.add_argument("part", nargs="?", choices=["search", "blend"], help="by default, both")
+    parser.add_argument("--runs", type=int, default=50, help="of each part's test of its deadline")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="of the blend's large frame")
     parser.add_argument("--budget", type=float, default=60.0, help="of the large searches")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print(machine(), flush=True)
-    small_grid()
-    if options.budget:
-        own_work(options.budget)
-        own_memory(options.budget)
-    if options.runs:
-        faults_and_leftovers(options.runs)
+    if options.part != "blend":
+        small_grid()
+        if options.budget:
+            own_work(options.budget)
+            own_memory(options.budget)
+        if options.runs:
+            with_leftovers(faults, options.runs)
+    if options.part != "search" and options.runs:
+        with_leftovers(blends, options.runs, options.rows)
 
 
 if __name__ == "__main__":

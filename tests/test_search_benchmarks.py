@@ -1,5 +1,7 @@
 """The search's benchmarks compute what they say, on inputs small enough to check by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +19,7 @@ from benchmarks import (
     untuned,
 )
 from benchmarks.tasks import Task
+from sklearn_budget.exceptions import BudgetTooSmallError
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.PartialRefitWarning")
 
@@ -100,6 +103,28 @@ def test_punctuality_counts_models_and_the_time_to_spare(monkeypatch, capsys):
     summary = capsys.readouterr().out.splitlines()[-1]
     assert summary.startswith("3 runs, 2 with a model")
     assert 0.5 < float(summary.split()[-2]) <= 1.05 * min(budgets) + 0.505
+
+
+def test_punctuality_counts_the_blends_that_are_late_or_refused(monkeypatch, capsys):
+    clock, overruns = SimpleNamespace(now=0.0), iter([0.1, 0.75, 0.2, 0.3, 0.4])
+
+    class Scripted(punctuality.BudgetClassifier):
+        def fit(self, X, y):
+            clock.now += 1.05 * self.budget + next(overruns)
+            if len(X) == 100:
+                raise BudgetTooSmallError("No fit finished.")
+            return self
+
+    monkeypatch.setattr(punctuality, "BudgetClassifier", Scripted)
+    monkeypatch.setattr(punctuality, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    punctuality.blends(5, large_rows=100)
+    assert capsys.readouterr().out.splitlines()[-5:] == [
+        "blends, built-in: 2 runs, 2 with a model, 0 late; least time to spare 0.10 s",
+        "blends, faults: 1 runs, 1 with a model, 1 late; least time to spare -0.25 s",
+        "blends, cold: 1 runs, 1 with a model, 0 late; least time to spare 0.30 s",
+        "blends, large: 1 runs, 0 with a model, 0 late; least time to spare 0.20 s",
+        "blends, all: 5 runs, 4 with a model, 1 late; least time to spare -0.25 s",
+    ]
 
 
 def test_a_recording_gives_back_its_own_rows_and_a_replay_improves_on_the_untuned_booster():
