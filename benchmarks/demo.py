@@ -1,6 +1,7 @@
-"""Model flight delays within a budget: first from the raw frame, then by tuning a pipeline."""
+"""Model flight delays within a budget: first from CSV text, then by tuning a pipeline."""
 
 import argparse
+import io
 import time
 from typing import Any
 
@@ -36,8 +37,19 @@ def _tested(model: Any, X: pd.DataFrame, y: np.ndarray) -> str:
     return f"log loss {log_loss(y, late):.4f}, AUC {roc_auc_score(y, late):.4f}"
 
 
+def as_text(X: pd.DataFrame) -> pd.DataFrame:
+    """The flights as a spreadsheet would export them, read back with every column as strings."""
+    dates = pd.Timestamp("2012-12-31") + pd.to_timedelta(X["date"], "D")  # from the day of the year
+    written = X.assign(
+        date=dates.dt.strftime("%d/%m/%Y"), distance=X["distance"].map("{:,} mi".format)
+    )
+    return pd.read_csv(io.StringIO(written.to_csv(index=False)), dtype=str).set_axis(X.index)
+
+
 def choose(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
-    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    text = as_text(X)
+    X_train, X_test, y_train, y_test = train_test_split(text, y, test_size=0.2, random_state=0)
+    print(f"Every column is text:\n{X_train.head(3).to_string(index=False)}\n")
     print(
         f"BudgetClassifier(budget={budget:g}).fit(frame, y), on {len(X_train):,} rows...",
         flush=True,
@@ -47,7 +59,7 @@ def choose(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
     print(f"Blend:            {_tested(model, X_test, y_test)} on {len(X_test):,} other flights")
     coded = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     trees = LGBMClassifier(verbose=-1).fit(coded.loc[X_train.index], y_train)
-    print(f"Default LightGBM: {_tested(trees, coded.loc[X_test.index], y_test)}")
+    print(f"Default LightGBM: {_tested(trees, coded.loc[X_test.index], y_test)} on typed columns")
 
 
 def tune(X: pd.DataFrame, y: np.ndarray, budget: float) -> None:
