@@ -6,6 +6,8 @@ import pytest
 
 from sklearn_budget._engine.complexity import KNOWN
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 
 
