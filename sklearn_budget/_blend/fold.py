@@ -10,9 +10,9 @@ import numpy as np
 from .._design import Array
 from .._engine.cache import Cache
 from .._engine.splits import held_out
+from .._table.encodings import State, Table, learn_table, learn_view, make_table
 from .objective import BlendObjective
 from .schema import MatrixLayout
-from .views import State, Table, learn_table, learn_view, make_table
 
 T = TypeVar("T")
 

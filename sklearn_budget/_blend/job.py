@@ -12,6 +12,7 @@ from .._common.extras import require
 from .._design import Array
 from .._engine.cache import Cache
 from .._engine.running.job import Job, Result, Task, failure
+from .._table.encodings import make_table, make_view
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
 from .copies import MOST_OBSERVATIONS, distinct_rows
@@ -21,7 +22,6 @@ from .fold import FoldData
 from .objective import BlendObjective
 from .schema import MatrixLayout
 from .trials import BlendOutcome
-from .views import make_table, make_view
 
 _TIMED_ROWS, _CHECKED_ROWS = 800, 20
 _NOT_FINITE = "Its predictions hold NaN or infinity."

@@ -9,9 +9,9 @@ import cloudpickle
 from ..._common.stored import STATE_VERSION
 from ..._design import Array
 from ..._migrate.blend import fold_model_fields
+from ..._table.encodings import State, make_table, make_view
 from ..objective import BlendObjective, Coding, objective_from
 from ..schema import MatrixLayout
-from ..views import State, make_table, make_view
 from .forms import FORMS
 
 

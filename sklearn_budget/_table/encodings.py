@@ -24,9 +24,9 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
+from .._blend.schema import MatrixLayout
 from .._common.extras import require
 from .._design import Array
-from .schema import MatrixLayout
 
 State = dict[str, Any]
 
