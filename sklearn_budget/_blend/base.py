@@ -1,12 +1,13 @@
 """`fit` for the two estimators: the engine's life cycle, with a planner that builds a blend."""
 
 import os
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,8 +15,9 @@ from .._common.checks import check_flag
 from .._common.stored import Stored
 from .._design import Array
 from .._engine.budget import Budget
-from .._engine.lifecycle import budgeted_fit, start_budget, stated_seed
+from .._engine.lifecycle import budgeted_fit, start_budget
 from .._migrate.blend import blend_state
+from .._table.estimator import ReadsTables
 from . import report
 from .blending import Blend
 from .client import BlendClient, entry_types
@@ -27,10 +29,10 @@ from .leaks import warn_of_leaks
 from .planner import BlendPlanner
 from .trials import BlendHistory
 
-_WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "pandas", "lightgbm"]
+_WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "lightgbm"]
 
 
-class BudgetedBlend(Stored, BaseEstimator):
+class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
     """The base of `BudgetClassifier` and `BudgetRegressor`."""
 
     budget_used_: float
@@ -43,6 +45,7 @@ class BudgetedBlend(Stored, BaseEstimator):
         models: Any = "auto",
         cv: Any = None,
         ensemble: bool = True,
+        column_types: Mapping[Any, str] | None = None,
         n_jobs: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         random_state: Any = None,
@@ -53,6 +56,7 @@ class BudgetedBlend(Stored, BaseEstimator):
         self.models = models
         self.cv = cv
         self.ensemble = ensemble
+        self.column_types = column_types
         self.n_jobs = n_jobs
         self.checkpoint = checkpoint
         self.random_state = random_state
@@ -64,9 +68,9 @@ class BudgetedBlend(Stored, BaseEstimator):
         Parameters
         ----------
         X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
-            A pandas or polars frame may hold numbers, missing values, categories, dates and text.
-        y : array-like of shape (n_samples,)
-            The target.
+            A pandas, polars or Arrow table may hold numbers, categories, dates and text.
+        y : array-like of shape (n_samples,) or str
+            The target, or the name of the column of X that holds it.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts, in fitting and in scoring.
         groups : array-like of shape (n_samples,), default=None
@@ -81,17 +85,10 @@ class BudgetedBlend(Stored, BaseEstimator):
         check_models(self.models, is_weighted=sample_weight is not None)
         with budgeted_fit(self, budget, _WORKERS_IMPORT) as fit:
             data = read_training(self, X, y, sample_weight, groups, budget)
-            warn_of_leaks(data.matrix, data.layout, data.y, labelled=is_classifier(self))
-            fit.open_checkpoint(partial(self._identity, data), entry_types(self.models))
+            warn_of_leaks(data)
+            fit.open_checkpoint(partial(data.identity, self), entry_types(self.models))
             fit.run(BlendClient(self, data, fit))
         return self
-
-    def _identity(self, data: Training) -> tuple[Any, Any]:
-        """The settings and the data that name a checkpoint. Stored journals rely on their form."""
-        settings = is_classifier(self), self.scoring, self.models, self.ensemble, stated_seed(self)
-        splits = self.cv if data.splits is None else data.splits.listed()
-        given = data.matrix, data.schema, data.layout.texts, data.y, data.weights, data.groups
-        return settings, (*given, splits)
 
     def _set_attributes(
         self,
@@ -122,13 +119,10 @@ class BudgetedBlend(Stored, BaseEstimator):
         self._class_shares = blender.class_shares
         self._loaded: list[list[FoldModel]] = []
         self.weights_, self.best_score_ = self.leaderboard_["weight"][: len(shares)], best_score
-        self.history_, self._schema = report.history_columns(history), data.schema
+        self.history_ = report.history_columns(history)
         self._outlook = report.outlook(planner, history, blend, len(data.y))
         self._n_judged, self._budget_given = blender.n_rows(n_splits), planner.sizing.budget
-        self.n_features_in_ = data.n_features
-        self.__dict__.pop("feature_names_in_", None)
-        if data.schema and all(isinstance(column["name"], str) for column in data.schema):
-            self.feature_names_in_ = np.array([column["name"] for column in data.schema], object)
+        self._keep_schema(data.schema, data.given.shape[1])
         if data.classes is not None:
             self.classes_ = data.classes
 

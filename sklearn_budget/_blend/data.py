@@ -1,7 +1,9 @@
 """Checking what `fit` and `predict` are given, and turning X into the matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,61 +12,62 @@ from sklearn.base import is_classifier
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._common.extras import require
 from .._common.inputs import check_weights
 from .._design import Array
 from .._engine.budget import Budget
+from .._engine.fingerprint import folder_for
+from .._engine.lifecycle import stated_seed
 from .._engine.splits import Splits
 from .._engine.strata import numbered
-from .._frames import is_frame
-from .schema import Column, MatrixLayout, as_matrix, describe
+from .._migrate.blend_frames import earlier_reading, has_earlier_checkpoints
+from .._table.codes import as_targets, find_codes
+from .._table.frames import Frame, holds_text, is_frame
+from .._table.inference import Uses, check_only_numbers
+from .._table.reader import learn_schema, read, with_codes
+from .._table.schema import MatrixLayout, Schema
 from .splits import is_dealt, users_splits
 
 
 @dataclass(frozen=True)
 class Training:
-    """`y` and `groups` are numbered from 0 if they are labels. `schema` is None for an array.
+    """`y` and `groups` are numbered from 0 if they are labels. `schema` is None for sparse X.
 
-    `given` is X as it came, and `splits` are the user's own.
+    `given` is X as it came, and `splits` are the user's own. `columns` stands for the schema in the
+    name of a checkpoint.
     """
 
     given: Any
-    matrix: Any
-    layout: MatrixLayout
-    schema: list[Column] | None
     y: Array
     classes: Array | None
     weights: Array | None
     groups: Array | None
     splits: Splits | None
+    matrix: Any = None
+    layout: MatrixLayout = field(default_factory=MatrixLayout)
+    schema: Schema | None = None
+    columns: Any = None
 
-    @property
-    def n_features(self) -> int:
-        return len(self.schema) if self.schema else self.matrix.shape[1]
+    def identity(self, estimator: Any) -> tuple[Any, Any]:
+        """The settings and the data that name a checkpoint. Stored journals rely on their form."""
+        settings = estimator.scoring, estimator.models, estimator.ensemble, stated_seed(estimator)
+        splits = estimator.cv if self.splits is None else self.splits.listed()
+        given = self.matrix, self.columns, self.layout.texts, self.y, self.weights, self.groups
+        return (is_classifier(estimator), *settings), (*given, splits)
 
 
-def _as_array(estimator: Any, X: Any) -> Any:
+def _checked(estimator: Any, X: Any) -> Any:
+    """A frame, an array of text, an array of floats, or a sparse matrix."""
+    if is_frame(X) or holds_text(X):
+        return X if hasattr(X, "shape") else np.array(X, object)
     X = check_array(
         X,
         accept_sparse="csr",
         dtype=(np.float64, np.float32),
-        ensure_all_finite="allow-nan",
+        ensure_all_finite="allow-nan" if sparse.issparse(X) else False,
         estimator=estimator,
         input_name="X",
     )
     return sparse.csr_matrix(X) if sparse.issparse(X) else X
-
-
-def _refuse_lazy(X: Any) -> None:
-    if type(X).__name__ == "LazyFrame":
-        raise ValueError("X is a polars LazyFrame, which holds no rows yet. Pass X.collect().")
-
-
-def _holds_text(X: Any) -> bool:
-    if sparse.issparse(X) or (cells := np.asarray(X)).ndim != 2:
-        return False
-    is_text = cells.dtype.kind == "O" and any(isinstance(cell, str) for cell in cells[:1000].flat)
-    return is_text or cells.dtype.kind == "U"
 
 
 def _labels(y: Array) -> tuple[Array, Array]:
@@ -103,19 +106,11 @@ def read_training(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-
-    def read_x(X: Any) -> tuple[Any, Any, MatrixLayout, list[Column] | None]:
-        if not is_frame(X) and _holds_text(X):
-            X = require("pandas", "auto").DataFrame(X)
-        if not is_frame(X) or 0 in X.shape:
-            return (matrix := _as_array(estimator, X)), matrix, MatrixLayout(), None
-        return X, *as_matrix(X, schema := describe(X)), schema
-
-    _refuse_lazy(X)
-    X, matrix, layout, schema = budget.spend_on("reading X", lambda: read_x(X))
+    X, y = budget.spend_on("reading y", partial(estimator._split_target, X, y))
+    X = budget.spend_on("reading X", partial(_checked, estimator, X))
     # scikit-learn would turn pandas's nullable integers and booleans into floats.
     y, classes = column_or_1d(np.asarray(y) if hasattr(y, "iloc") else y, warn=True), None
-    check_consistent_length(matrix, y, groups)
+    check_consistent_length(range(X.shape[0]), y, groups)
     if len(y) < 2:
         raise ValueError(
             f"At least 2 rows are needed, to fit on and to hold out; got n_samples={len(y)}."
@@ -134,25 +129,44 @@ def read_training(
         splits = users_splits(estimator.cv, X, y, groups, is_classification=classes is not None)
     if groups is not None:
         groups = numbered(column_or_1d(groups)).astype(np.int32)
-    return Training(X, matrix, layout, schema, y, classes, weights, groups, splits)
+    data = Training(X, y, classes, weights, groups, splits)
+    return budget.spend_on(
+        "reading X", lambda: _as_in_checkpoint(estimator, data) or _with_matrix(estimator, data)
+    )
+
+
+def _with_matrix(estimator: Any, data: Training) -> Training:
+    if sparse.issparse(X := data.given):
+        check_only_numbers(estimator.column_types, range(X.shape[1]), "for a sparse matrix")
+        return replace(data, matrix=X)
+    frame, uses = Frame(X), Uses(calendar=True, words=True)
+    schema = learn_schema(frame, estimator.column_types, uses, data.weights)
+    matrix, layout = read(frame, schema)
+    # Each fold finds the codes for its own models. These only name the columns' types.
+    rows = slice(None) if data.weights is None or data.weights.all() else data.weights > 0
+    targets = as_targets(data.y[rows], is_classification=data.classes is not None)
+    named = with_codes(
+        schema, layout, find_codes(matrix[rows], layout.whole, targets), as_levels=False
+    )
+    return replace(data, matrix=matrix, layout=layout, schema=named, columns=schema)
+
+
+def _as_in_checkpoint(estimator: Any, data: Training) -> Training | None:
+    """If an earlier release began this fit, X is read as it was then, as its models expect."""
+    if estimator.checkpoint is None or estimator.column_types is not None:
+        return None
+    if not has_earlier_checkpoints(directory := Path(estimator.checkpoint)):
+        return None
+    if (reading := earlier_reading(data.given)) is None:
+        return None
+    earlier = replace(data, **reading)
+    return earlier if folder_for(directory, *earlier.identity(estimator)).exists() else None
 
 
 def read_rows(model: Any, X: Any) -> tuple[Any, MatrixLayout]:
-    """Rows to predict for. An array stands for a frame with the columns in their first order."""
-    _refuse_lazy(X)
-    schema = model._schema
-    if schema is not None and is_frame(X):
-        if not len(X):
-            raise ValueError("X has no rows to predict for.")
-        return as_matrix(X, schema)
-    is_plain = schema is None or all(column["kind"] == "number" for column in schema)
-    X = _as_array(model, X) if is_plain else check_array(X, dtype=None, ensure_all_finite=False)
-    if X.shape[1] != model.n_features_in_:
-        raise ValueError(
-            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting "
-            f"{model.n_features_in_} features as input."
-        )
-    if is_plain:
-        return X, MatrixLayout()
-    names = [column["name"] for column in schema]
-    return as_matrix(require("pandas", "auto").DataFrame(X, columns=names), schema)
+    """Rows to predict for."""
+    X = _checked(model, X)
+    if model._schema is not None or not sparse.issparse(X):
+        return model._read_rows(X)
+    model._check_width(X.shape[1])
+    return X, MatrixLayout()

@@ -28,6 +28,10 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         over 200,000 rows. A short budget uses only the first few.
     ensemble : bool, default=True
         Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
+    column_types : dict, default=None
+        How to read some of X's columns: for a name, or an array's position, "number", "category",
+        "date", "text", "ignored", or a date format such as "%d/%m/%Y". The others are read as they
+        look.
     n_jobs : int, default=None
         How many fits run at once, which share the cores. None means 1, and -1 one for each core.
     checkpoint : str or path, default=None
@@ -55,6 +59,8 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         "start" and "cost" in seconds, "status", held-out "loss", and any "error".
     budget_used_ : float
         In seconds.
+    column_types_ : dict
+        How each column is read: as a "number", "category", "date" or "text", or "ignored".
     n_features_in_ : int
         Columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -123,6 +129,10 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         over 200,000 rows. A short budget uses only the first few.
     ensemble : bool, default=True
         Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
+    column_types : dict, default=None
+        How to read some of X's columns: for a name, or an array's position, "number", "category",
+        "date", "text", "ignored", or a date format such as "%d/%m/%Y". The others are read as they
+        look.
     n_jobs : int, default=None
         How many fits run at once, which share the cores. None means 1, and -1 one for each core.
     checkpoint : str or path, default=None
@@ -148,6 +158,8 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         "start" and "cost" in seconds, "status", held-out "loss", and any "error".
     budget_used_ : float
         In seconds.
+    column_types_ : dict
+        How each column is read: as a "number", "category", "date" or "text", or "ignored".
     n_features_in_ : int
         Columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -10,9 +10,10 @@ import numpy as np
 from .._design import Array
 from .._engine.cache import Cache
 from .._engine.splits import held_out
+from .._table.codes import as_targets
 from .._table.encodings import State, Table, learn_table, learn_view, make_table
+from .._table.schema import MatrixLayout
 from .objective import BlendObjective
-from .schema import MatrixLayout
 
 T = TypeVar("T")
 
@@ -48,7 +49,8 @@ class FoldData:
     @cached_property
     def table(self) -> tuple[State, Table]:
         def make() -> tuple[State, Table]:
-            state = learn_table(X := self.take(), self.layout)
+            targets = as_targets(self.y, is_classification=self.objective.is_classification)
+            state = learn_table(X := self.take(), self.layout, targets)
             return state, make_table(state, X, self.layout)
 
         return self.shared("table", make)

@@ -13,6 +13,7 @@ from .._design import Array
 from .._engine.cache import Cache
 from .._engine.running.job import Job, Result, Task, failure
 from .._table.encodings import make_table, make_view
+from .._table.schema import MatrixLayout
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
 from .copies import MOST_OBSERVATIONS, distinct_rows
@@ -20,7 +21,6 @@ from .families.base import Family, FitRequest, FitResult
 from .fitted.model import FoldModel
 from .fold import FoldData
 from .objective import BlendObjective
-from .schema import MatrixLayout
 from .trials import BlendOutcome
 
 _TIMED_ROWS, _CHECKED_ROWS = 800, 20

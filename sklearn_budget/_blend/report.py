@@ -1,5 +1,6 @@
 """The leaderboard and the history of a finished search, and both in words."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,13 @@ from .trials import BlendHistory
 
 Columns = dict[str, Any]
 
-_SHOWN = 10
+_SHOWN, _MOST_NAMED = 10, 100  # candidates, and columns of one type
+_WHY_IGNORED: dict[str | None, str] = {
+    "declared": "ignored, as column_types says",
+    "empty": "ignored, since it is empty",
+    "constant": "ignored, since it has one value",
+    "id": "ignored, since nearly every row has its own value",
+}
 _NOTABLE = 0.005  # of the error
 
 
@@ -134,6 +141,20 @@ def report(model: Any) -> str:
     if (history["split"] == FINAL).any():
         seconds = history["cost"][history["split"] == FINAL].sum()
         lines.append(f"Of those, {seconds:.1f} s went on fitting again on all rows.")
-    if ids := [column["name"] for column in model._schema or () if column["kind"] == "id"]:
-        lines += ["", f"Left out, since nearly every row has its own value: {ids}."]
+    lines += ["", "Columns:", *_column_lines(model)]
     return "\n".join([*lines, "", model._outlook])
+
+
+def _column_lines(model: Any) -> list[str]:
+    """The columns' names by type, with the reason for any that are ignored."""
+    columns = model._schema["columns"] if model._schema else []
+    reasons = {column["name"]: column.get("why_ignored") for column in columns}
+    groups: dict[str, list[Any]] = {}
+    for name, kind in model.column_types_.items():
+        groups.setdefault(_WHY_IGNORED.get(reasons.get(name), kind), []).append(name)
+    lines = []
+    for label, names in sorted(groups.items(), key=lambda group: group[0].startswith("ignored")):
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        text = f"{label}: {', '.join(map(repr, names[:_MOST_NAMED]))}{more}"
+        lines += textwrap.wrap(text, 100, initial_indent="  ", subsequent_indent="    ")
+    return lines

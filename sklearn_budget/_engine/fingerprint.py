@@ -6,7 +6,7 @@ import inspect
 import pickle
 import sys
 import types
-from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
+from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,14 +23,8 @@ from .sklearn_private import CONFIGURED
 IsLibrary = Callable[[str, str], bool]  # of a module's name and file
 
 
-def folder_for(
-    directory: Path, settings: Any, data: Any, earlier_names: Callable[[], Iterable[str]] = tuple
-) -> Path:
-    """The fit's own folder among the checkpoints in `directory`.
-
-    `earlier_names` lists what earlier releases would have called the folder. It is asked only if
-    `directory` exists, and has no folder of today's name.
-    """
+def folder_for(directory: Path, settings: Any, data: Any) -> Path:
+    """The fit's own folder among the checkpoints in `directory`."""
     libraries = set[tuple[str, str]]()
 
     def is_library(name: str, file: str) -> bool:
@@ -38,14 +32,11 @@ def folder_for(
             libraries.add((name, file))
         return installed
 
-    def earlier() -> Iterator[str]:
-        yield from names_by_old_library_rule(libraries, partial(fingerprint, settings, data))
-        yield from earlier_names()
-
     folder = directory / fingerprint(settings, data, is_library)
     if folder.exists() or not directory.exists():
         return folder
-    return next((directory / name for name in earlier() if (directory / name).exists()), folder)
+    earlier = names_by_old_library_rule(libraries, partial(fingerprint, settings, data))
+    return next((directory / name for name in earlier if (directory / name).exists()), folder)
 
 
 def fingerprint(settings: Any, data: Any, is_library: IsLibrary = is_installed) -> str:

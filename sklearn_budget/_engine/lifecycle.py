@@ -128,21 +128,18 @@ class BudgetedFit:
         return self._executor.slots
 
     def open_checkpoint(
-        self,
-        identity: Callable[[], tuple[Any, Any]],
-        types: EntryTypes[Any],
-        earlier_names: Callable[[], Iterable[str]] = tuple,
+        self, identity: Callable[[], tuple[Any, Any]], types: EntryTypes[Any]
     ) -> None:
         """Lock the journal, if the user wants one, and take on its seed and its rules for samples.
 
         `identity` gives the settings and the data that decide the results, except the budget. They
-        name the journal's folder. `earlier_names` is as in `folder_for`.
+        name the journal's folder.
         """
         if (directory := self._estimator.checkpoint) is None:
             return
         folder = self.budget.spend_on(
             "fingerprinting the data",
-            lambda: folder_for(Path(directory), *identity(), earlier_names),
+            lambda: folder_for(Path(directory), *identity()),
         )
         journal = self._stack.enter_context(contextlib.closing(Journal(folder, self.seed, types)))
         self.journal, self.seed = journal, journal.seed

@@ -16,7 +16,7 @@ from .._design import Array, RemoteRows, without_duplicates
 from .._table.codes import as_targets, find_codes
 from .._table.estimator import ReadsTables
 from .._table.frames import Frame, holds_text, is_frame
-from .._table.inference import Uses
+from .._table.inference import Uses, check_only_numbers
 from .._table.quantities import takes_plain_numbers
 from .._table.reader import learn_schema, read, with_codes
 from .columns import as_dense
@@ -47,7 +47,7 @@ class Reading(ReadsTables, Settings):
         matrix, y = check_training(self, X, y, finite=True, **options)
         why = "for this kind of X" if self._encodes else "with a kernel of your own"
         self._schema = self._sources = None
-        self._check_all_are_numbers(why)
+        check_only_numbers(self.column_types, self._feature_names(), why)
         if self.kernel == "precomputed" and isinstance(matrix, RemoteRows):
             raise ValueError("A precomputed kernel must be a numpy array or a sparse matrix.")
         if self.kernel == "precomputed" and matrix.shape[0] != matrix.shape[1]:

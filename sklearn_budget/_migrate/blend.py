@@ -2,12 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
+from .columns import schema_of_kinds
+
 
 def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
     """The attributes that the current state version adds or changes."""
-    if version < 3 and "weights_" in state:  # Blends stored before version 3 had no calibration.
-        return {"_powers": [1.0] * len(state["weights_"]), "_class_shares": None}
-    return {}
+    if "weights_" not in state:
+        return {}
+    changed: dict[str, Any] = {}
+    if version < 3:  # Blends stored before version 3 had no calibration.
+        changed |= {"_powers": [1.0] * len(state["weights_"]), "_class_shares": None}
+    if version < 4 and state["_schema"] is not None:
+        changed["_schema"] = schema_of_kinds(state["_schema"])
+    return changed
 
 
 def fold_model_fields(stored: dict[str, Any]) -> dict[str, Any]:
@@ -19,6 +28,8 @@ def fold_model_fields(stored: dict[str, Any]) -> dict[str, Any]:
     if "version" in stored:
         return {name: value for name, value in stored.items() if name != "version"}
     fields = {name: stored[name] for name in ("table", "view", "view_state", "estimator")}
+    if fields["table"]:  # it neither filled in missing values nor looked for codes
+        fields["table"] = fields["table"] | {"typical": np.nan, "codes": {}}
     if n_classes := stored["n_classes"]:
         objective = {"name": "log_loss", "n_classes": n_classes}
         coding = {"present": stored["present"]}

@@ -1,9 +1,11 @@
-"""Finding the checkpoint that a blend of a frame made in format 3 or 4.
+"""Finding the checkpoint that a blend made in format 3 or 4.
 
-Its folder is named by a digest of the frame as it was read then, and it does not hold the schema.
+Its folder is named by a digest of X as it was read then, and it does not hold the schema.
 So the kind of each column is decided again as it was then, and today's reader does the rest.
 """
 
+import contextlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,28 +13,46 @@ import numpy as np
 from .._design import Array
 from .._table.cells import Cells, verbatim_spelling
 from .._table.dates import python_date
-from .._table.frames import Frame
+from .._table.frames import Frame, holds_text, is_frame
 from .._table.numbers import python_number
 from .._table.reader import read
-from .._table.schema import MatrixLayout, Schema
 from .columns import schema_of_kinds
 
 _INSPECTED, _FEW_LEVELS, _MOST_LEVELS, _MOSTLY = 2000, 30, 2**16, 0.9
 
 
-def earlier_reading(X: Any) -> tuple[Schema, Array, MatrixLayout, list[dict[str, Any]]]:
-    """The schema, the matrix and its layout, and the columns as the digest described them."""
+def has_earlier_checkpoints(directory: Path) -> bool:
+    """Whether the first line of any journal there names format 3 or 4."""
+
+    def is_earlier(journal: Path) -> bool:
+        with contextlib.suppress(OSError), journal.open("rb") as file:
+            return file.readline(100)[9:].startswith((b'{"format": 3,', b'{"format": 4,'))
+        return False
+
+    return any(map(is_earlier, directory.glob("*/journal")))
+
+
+def earlier_reading(X: Any) -> dict[str, Any] | None:
+    """The "matrix", its "layout", the "schema", and the "columns" as the digest described them.
+
+    None if X would have been refused.
+    """
+    if not (is_frame(X) or holds_text(X)):
+        return {"matrix": X}
     frame = Frame(X)
     is_sorted = hasattr(X, "iter_columns")  # polars's values were listed in sorted order
     described = [
         {"name": name, **_describe(frame.cells(place), is_sorted)}
         for place, name in enumerate(frame.names)
     ]
-    matrix, layout = read(frame, schema := schema_of_kinds(described))
+    try:
+        matrix, layout = read(frame, schema := schema_of_kinds(described))
+    except ValueError:
+        return None
     for slot in layout.texts:
         matrix[:, slot], values = frame.cells(layout.sources[slot]).factorized(sort=is_sorted)
         layout.texts[slot] = [*map(verbatim_spelling, values), ""]
-    return schema, matrix, layout, described
+    return {"matrix": matrix, "layout": layout, "schema": schema, "columns": described}
 
 
 def _describe(cells: Cells, is_sorted: bool) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def migrate_kernel(state: dict[str, Any], version: int) -> None:
     """In place, for a fitted estimator."""
     if version < 2:
         state |= _from_state_1(state)
-    if "_levels" in state:  # which states 2 and 3 had in place of a schema
+    if version < 4:
         state |= _with_schema(state, state.pop("_levels"))
 
 

@@ -1,15 +1,18 @@
 """A fold's encodings of the matrix. Each is learned from that fold's training rows alone.
 
-The table comes first: it drops idle columns, numbers the levels by how common they are, and reduces
-text to a few coordinates. A view then suits the table to one kind of model. Their states are plain
-containers and scikit-learn's transformers, so that a stored model names no private class.
+The table comes first: it drops constant columns, finds codes, numbers the levels by how common they
+are, and reduces text to a few coordinates. A view then suits the table to one kind of model. Their
+states are plain containers and scikit-learn's transformers, so a stored model names no class
+of ours.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -24,9 +27,9 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from .._blend.schema import MatrixLayout
-from .._common.extras import require
-from .._design import Array
+from .._design import Array, spans
+from .codes import code_places, find_codes
+from .schema import MatrixLayout
 
 State = dict[str, Any]
 
@@ -34,6 +37,7 @@ _MOST_LEVELS, _MOST_INDICATORS = 4000, {"plain": 32, "splines": 500}
 _MOST_WORDS, _TEXT_COORDINATES, _TEXT_ROWS = 10_000, 16, 10_000
 _PRIOR_ROWS, _FOLDS, _MOST_ENCODED_CLASSES = 10.0, 5, 8  # of the target encoding
 _MOST_SPLINED = 100
+_MEDIAN_ENTRIES = 200_000
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,20 @@ class Table:
 
 
 def _informative(X: Array, columns: list[int]) -> list[int]:
-    """Those that vary, and do not repeat an earlier one."""
+    """The columns that vary, and do not repeat an earlier one."""
     first: dict[int, int] = {}
-    for column in columns:
-        values = np.nan_to_num(X[:, column], nan=np.inf)
-        if (values != values[0]).any():
-            first.setdefault(hash(values.tobytes()), column)
+    for span in spans(0, len(columns), 2**20 // len(X) + 1):
+        block = np.ascontiguousarray(X[:, columns[span]].T)
+        block[np.isnan(block)] = np.inf
+        for place in np.flatnonzero((block != block[:, :1]).any(axis=1)).tolist():
+            first.setdefault(hash(block[place].tobytes()), columns[span.start + place])
     return list(first.values())
+
+
+def _typical(X: Array, columns: list[int]) -> Array:
+    """The median of each column in which no value is missing, and NaN for any other."""
+    some = X[:: len(X) // max(_MEDIAN_ENTRIES // X.shape[1], 50) + 1][:, columns]
+    return np.where(np.isnan(X.max(axis=0)[columns]), np.nan, np.median(some, axis=0))
 
 
 def _by_frequency(codes: Array) -> Array:
@@ -86,14 +97,21 @@ def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
     return vectorizer, reducer.fit(words).components_.T
 
 
-def learn_table(X: Any, layout: MatrixLayout) -> State:
+def learn_table(X: Any, layout: MatrixLayout, targets: Array) -> State:
+    """`targets` are from `codes.as_targets`, and decide which whole numbers are codes."""
     if sparse.issparse(X):
         return {}
-    coded = {*layout.categories, *layout.texts}
+    codes = find_codes(X, layout.whole, targets)
+    others = {*layout.categories, *layout.texts, *(j for j in codes if codes[j].is_only_code)}
+    numbers = _informative(X, [j for j in range(X.shape[1]) if j not in others])
+    levels = {j: X[:, j] for j in _informative(X, list(layout.categories))}
+    levels |= {j: code_places(X[:, j], codes[j].values) for j in codes}
     texts = {j: _learn_text(listed, X[:, j]) for j, listed in layout.texts.items()}
     return {
-        "numbers": _informative(X, [j for j in range(X.shape[1]) if j not in coded]),
-        "levels": {j: _by_frequency(X[:, j]) for j in _informative(X, layout.categories)},
+        "numbers": numbers,
+        "typical": _typical(X, numbers),
+        "codes": {j: codes[j].values for j in codes},
+        "levels": {j: _by_frequency(found) for j, found in levels.items()},
         "texts": {j: learned for j, learned in texts.items() if learned},
     }
 
@@ -101,13 +119,17 @@ def learn_table(X: Any, layout: MatrixLayout) -> State:
 def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
     if not state:
         return Table(sparse.csr_matrix(X), 0)
-    parts, words = [(X.toarray() if sparse.issparse(X) else X)[:, state["numbers"]]], []
+    X = X.toarray() if sparse.issparse(X) else X
+    parts, words = [X[:, state["numbers"]]], []
+    np.copyto(parts[0], state["typical"], where=np.isnan(parts[0]))
     for column, (vectorizer, directions) in state["texts"].items():
         used, places = np.unique(X[:, column].astype(np.intp), return_inverse=True)
         words.append(vectorizer.transform([layout.texts[column][code] for code in used])[places])
         parts.append(words[-1] @ directions)
     for column, numbers in state["levels"].items():
-        parts.append(numbers[np.minimum(X[:, column].astype(np.intp), len(numbers) - 1), None])
+        codes = X[:, column]
+        codes = code_places(codes, state["codes"][column]) if column in state["codes"] else codes
+        parts.append(numbers[np.minimum(codes.astype(np.intp), len(numbers) - 1), None])
     values = np.hstack(parts) if len(parts) > 1 else parts[0]
     if not values.shape[1]:  # a model can then only learn a constant
         values = np.zeros((len(values), 1))
@@ -139,7 +161,7 @@ def _target_encoded(table: Table, Y: Array, weights: Array, units: Array) -> tup
 
 
 def _transformer(view: str, table: Table) -> Any:
-    """To numbers without gaps, which for splines are scaled too."""
+    """To numbers of which none is missing, which for splines are scaled too."""
     if sparse.issparse(table.values):
         filler = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
         return make_pipeline(filler, MaxAbsScaler()) if view == "splines" else filler
@@ -167,14 +189,15 @@ def learn_view(
     """The view's state, and the training rows in it. Y has the target, or class indicators.
 
     "codes" is the table itself, and "frame" is the same with pandas's categories. "target" adds
-    each level's mean target. "plain" has indicators for levels, and no gaps. "splines" adds a
+    each level's mean target. "plain" has indicators for levels, and none missing. "splines" adds a
     basis of hat functions for each number, and every word.
     """
     if view == "target" and table.n_categories:
         return _target_encoded(table, Y, weights, units)
     if view in _MOST_INDICATORS:
         transformer = _transformer(view, table)
-        rows = _with_words(view, transformer.fit_transform(table.values), table)
+        with config_context(transform_output="default"):
+            rows = _with_words(view, transformer.fit_transform(table.values), table)
         return {"transformer": transformer}, rows
     return {}, make_view(view, {}, table)
 
@@ -188,11 +211,12 @@ def _with_words(view: str, rows: Any, table: Table) -> Any:
 
 def make_view(view: str, state: State, table: Table) -> Any:
     if "transformer" in state:
-        return _with_words(view, state["transformer"].transform(table.values), table)
+        with config_context(transform_output="default"):
+            return _with_words(view, state["transformer"].transform(table.values), table)
     if "means" in state:
         pairs = zip(state["means"], table.categories, strict=True)
         return np.hstack([table.values, *(means[_codes(table, column)] for means, column in pairs)])
     if view == "frame" and table.n_categories:
-        frame = require("pandas", "auto").DataFrame(table.values)
+        frame = pd.DataFrame(table.values)
         return frame.astype(dict.fromkeys(table.categories, "category"))
     return table.values

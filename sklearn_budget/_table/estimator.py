@@ -7,8 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from .._design import Array
-from .frames import Frame, is_frame
-from .inference import check_column_types
+from .frames import Frame
 from .reader import read
 from .schema import MatrixLayout, Schema
 from .targets import split_target
@@ -42,24 +41,21 @@ class ReadsTables:
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
 
-    def _check_all_are_numbers(self, why: str) -> None:
-        """For an X whose columns cannot be read in any other way."""
-        if self.column_types is not None:
-            declared = check_column_types(self.column_types, self._feature_names())
-            if set(declared.values()) - {"number"}:
-                raise ValueError(f"column_types can only say 'number' {why}; got {declared!r}.")
-
     def _read_rows(self, X: Any) -> tuple[Array, MatrixLayout]:
         """Rows to predict for, from a frame or a dense array."""
         frame, schema = Frame(X), self._schema or _schema_of_numbers(self.n_features_in_)
         if not frame.shape[0]:
             raise ValueError("X has no rows to predict for.")
-        if not (schema["by_name"] and is_frame(X)) and frame.shape[1] != self.n_features_in_:
+        if not (schema["by_name"] and frame.has_names):
+            self._check_width(frame.shape[1])
+        return read(frame, schema)
+
+    def _check_width(self, n_columns: int) -> None:
+        if n_columns != self.n_features_in_:
             raise ValueError(
-                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"X has {n_columns} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return read(frame, schema)
 
 
 def _schema_of_numbers(n_columns: int) -> Schema:

@@ -1,6 +1,6 @@
 """Deciding what each column holds. No decision depends on the order of the rows, or sees y."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -36,7 +36,7 @@ class Uses:
 
 
 def infer_schema(frame: Frame, column_types: Any, uses: Uses) -> Schema:
-    declared = check_column_types(column_types, frame.names)
+    declared = _check_column_types(column_types, frame.names)
     plain = [
         place
         for place, name in enumerate(frame.names)
@@ -69,7 +69,7 @@ def infer_schema(frame: Frame, column_types: Any, uses: Uses) -> Schema:
     return {"columns": typed, "by_name": frame.has_names}
 
 
-def check_column_types(column_types: Any, names: list[Any]) -> Mapping[Any, str]:
+def _check_column_types(column_types: Any, names: Sequence[Any]) -> Mapping[Any, str]:
     if column_types is None:
         return {}
     allowed = f"one of {list(get_args(ColumnType))}, or a date format such as '%d/%m/%Y'"
@@ -85,6 +85,12 @@ def check_column_types(column_types: Any, names: list[Any]) -> Mapping[Any, str]
         if not (isinstance(wanted, str) and (wanted in get_args(ColumnType) or "%" in wanted)):
             raise ValueError(f"column_types[{name!r}] must be {allowed}; got {wanted!r}.")
     return column_types
+
+
+def check_only_numbers(column_types: Any, names: Sequence[Any], where: str) -> None:
+    """For an X whose columns cannot be read in any other way."""
+    if set(_check_column_types(column_types, names).values()) - {"number"}:
+        raise ValueError(f"column_types can only say 'number' {where}; got {column_types!r}.")
 
 
 def _ignored(why: str) -> dict[str, Any]:

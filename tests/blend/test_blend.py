@@ -109,7 +109,7 @@ def test_numbers_levels_dates_and_words_are_used_and_an_id_is_not(model):
     found = permutation_importance(model, NEW, NEW_Y, n_repeats=1, random_state=0).importances_mean
     assert (found[:4] > 0.1).all()
     assert found[4] == found[6] == found[7] == 0
-    assert "['id']" in model.report()
+    assert "its own value: 'id'" in model.report()
 
 
 def test_predict_finds_columns_by_name_in_either_library(model):
@@ -485,8 +485,7 @@ def test_a_failing_family_is_left_out_with_a_warning_unless_it_is_the_only_one()
 @pytest.mark.parametrize(
     ("frame", "cause"),
     [
-        (FRAME.assign(tags=[[1]] * 280), "Column 'tags' holds a list"),
-        (FRAME.assign(rate=np.inf), "Column 'rate' contains infinity"),
+        (FRAME.assign(tags=[[1]] * 280), "Column 'tags'.*hold a list"),
         (FRAME.assign(phase=1j), "Column 'phase'.*Complex"),
         (FRAME.rename(columns={"copy": "size"}), "Two columns are named 'size'"),
         (FRAME[["id"]], r"no column to learn from: \['id'\]"),
@@ -500,7 +499,7 @@ def test_a_column_that_cannot_be_used_is_named(frame, cause):
 def test_bad_columns_in_predict_are_named(model):
     with pytest.raises(ValueError, match=r"lacks these columns, which fit had: \['shop'\]"):
         model.predict(NEW.drop(columns="shop"))
-    with pytest.raises(ValueError, match="Column 'size' cannot be read as a number"):
+    with pytest.raises(ValueError, match=r"Column 'size'.*held numbers.*'large'"):
         model.predict(NEW.assign(size="large"))
 
 

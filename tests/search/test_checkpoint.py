@@ -420,17 +420,6 @@ def test_a_journal_of_format_1_is_continued_with_new_lines_and_read_back_whole(t
     np.testing.assert_equal(again.predict(X), first.predict(X))
 
 
-def test_earlier_names_of_a_folder_are_sought_only_if_it_lacks_todays(tmp_path):
-    def unwanted():
-        raise AssertionError("The earlier names were computed.")
-
-    assert not folder_for(tmp_path / "none", 1, 2, unwanted).exists()
-    (earlier := tmp_path / "earlier").mkdir()
-    assert folder_for(tmp_path, 1, 2, lambda: ["absent", "earlier"]) == earlier
-    (todays := folder_for(tmp_path, 1, 2, lambda: ["absent"])).mkdir()
-    assert folder_for(tmp_path, 1, 2, unwanted) == todays
-
-
 def calling_a_helper(k):
     helpers = types.ModuleType("__main__")
     helpers.weight = lambda: k

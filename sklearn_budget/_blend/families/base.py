@@ -93,7 +93,7 @@ class Family(ABC):
 
     @abstractmethod
     def view(self, settings: Settings) -> str:
-        """The name of the encoding in which it wants the rows. `views.learn_view` lists them."""
+        """The encoding in which it wants the rows, of those in `encodings.learn_view`."""
 
     @abstractmethod
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:

@@ -12,7 +12,7 @@ _FEW_ROWS = 300  # a kernel model of so few rows is quick enough to need no budg
 
 
 class KernelFamily(Family):
-    name, needs, pace, cost = "kernel", ("pandas",), FillsItsTime(), 100.0
+    name, pace, cost = "kernel", FillsItsTime(), 100.0
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
@@ -28,6 +28,9 @@ class KernelFamily(Family):
         kind = EarlyStoppedKernelBoostClassifier if is_classification else EarlyStoppedKernelBoost
         budget = None if len(request.y) <= _FEW_ROWS else max(request.seconds_left, 0.01)
         model = kind(budget=budget, random_state=fold.seed + settings["effort"])
+        if categories := (table := fold.table[1]).categories:
+            types = dict.fromkeys(range(table.values.shape[1]), "number")
+            model.set_params(column_types=types | dict.fromkeys(categories, "category"))
         if (fold.groups is not None or fold.runs_forward) and fold.early_stopping_rows.any():
             model.set_params(cv=[(~fold.early_stopping_rows, fold.early_stopping_rows)])
         with without_advice():  # the held-out rows are what judges it

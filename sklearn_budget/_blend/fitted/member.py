@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._design import Array
-from ..schema import MatrixLayout
+from ..._table.schema import MatrixLayout
 from .model import FoldModel
 from .temperature import temperature_scaled
 

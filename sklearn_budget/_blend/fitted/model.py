@@ -10,8 +10,8 @@ from ..._common.stored import STATE_VERSION
 from ..._design import Array
 from ..._migrate.blend import fold_model_fields
 from ..._table.encodings import State, make_table, make_view
+from ..._table.schema import MatrixLayout
 from ..objective import BlendObjective, Coding, objective_from
-from ..schema import MatrixLayout
 from .forms import FORMS
 
 
