@@ -1,6 +1,7 @@
 """One column's cells, however they are stored: as numbers, as times, or as distinct texts."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from datetime import time, timedelta
 from functools import cached_property
@@ -26,6 +27,7 @@ _KINDS_OF_OBJECTS: dict[str, Kind] = {
     "period": "date",
     "complex": "complex",
 }
+_FEW_TEXTS = 2000
 _LONG_COLUMN = 200_000  # rows, from which a sample can save the time of finding equal cells
 
 
@@ -46,7 +48,12 @@ class Spellings:
 
     @cached_property
     def is_blank(self) -> Array:
-        return np.asarray(self.texts == "", bool)
+        texts = self.texts.to_numpy() if self.texts.dtype == object else self.texts
+        return np.asarray(texts == "", bool)
+
+    @cached_property
+    def listed(self) -> list[str]:
+        return self.texts.tolist()
 
     @cached_property
     def numbers(self) -> NumberReadings:
@@ -56,15 +63,20 @@ class Spellings:
     def dates(self) -> DateReadings:
         return read_dates(self.texts)
 
-    def relabelled(self, labels: pd.Series) -> "Spellings":
+    def relabelled(self, labels: Array | pd.Series) -> "Spellings":
         """With a label in place of each text. Texts that get the same label become one."""
-        merged, texts = labels.factorize()
-        return Spellings(merged[self.codes], pd.Series(texts))
+        merged, texts = pd.factorize(labels)
+        return Spellings(merged[self.codes], as_texts(texts))
 
     def sample(self, size: int) -> "Spellings":
         """Some of the texts, each as one row."""
         places = np.random.default_rng(0).choice(len(self.texts), size, replace=False)
-        return Spellings(np.arange(size), self.texts.take(places).reset_index(drop=True))
+        return Spellings(np.arange(size), as_texts(self.texts.take(places).tolist()))
+
+
+def as_texts(texts: Any) -> pd.Series:
+    """Arrow's strings are quicker for many texts, but each operation on them starts slowly."""
+    return pd.Series(texts, dtype=object if len(texts) <= _FEW_TEXTS else str)
 
 
 class Cells:
@@ -92,13 +104,15 @@ class Cells:
 
     @cached_property
     def kind(self) -> Kind:
-        if isinstance(dtype := self.series.dtype, pd.CategoricalDtype):
-            return Cells(pd.Series(dtype.categories)).kind
-        if self.series.dtype == object:
-            return _KINDS_OF_OBJECTS.get(self._stored_type, "text")
+        dtype = self.series.dtype
+        levels = dtype.categories if isinstance(dtype, pd.CategoricalDtype) else None
+        dtype = dtype if levels is None else levels.dtype
         if isinstance(dtype, pd.PeriodDtype):
             return "date"
-        return _KINDS_OF_DTYPES.get(dtype.kind, "text")
+        if dtype != np.dtype(object):
+            return _KINDS_OF_DTYPES.get(dtype.kind, "text")
+        stored = self._stored_type if levels is None else infer_dtype(levels)
+        return _KINDS_OF_OBJECTS.get(stored, "text")
 
     @cached_property
     def container(self) -> str | None:
@@ -152,14 +166,16 @@ class Cells:
         codes, values = self.factorized()
         if isinstance(values, pd.CategoricalIndex):
             values = values.categories.take(values.codes)
-        if values.dtype.kind in "iu" or infer_dtype(values) == "string":
-            texts = pd.Series(values).astype(str)
+        blank = [""] * bool((codes == len(values)).any())
+        if len(values) > _FEW_TEXTS and (
+            values.dtype.kind in "iu" or infer_dtype(values) == "string"
+        ):
+            texts = _tidied(pd.Series(values.astype(str).append(pd.Index(blank, str))))
         else:
-            exact = values.to_numpy() if values.dtype.kind == "f" else values
-            texts = pd.Series([*map(_spelling, exact)], dtype=str)
-        if (codes == len(values)).any():
-            texts = pd.concat([texts, pd.Series([""])], ignore_index=True)
-        return Spellings(codes, texts).relabelled(_tidied(texts))
+            cells = values.to_numpy() if values.dtype.kind == "f" else values.tolist()
+            texts = np.array([*map(_spelling, cells), *blank], object)
+        merged, distinct = pd.factorize(texts)
+        return Spellings(merged[codes], as_texts(distinct))
 
     @cached_property
     def verbatim(self) -> Spellings:
@@ -206,13 +222,14 @@ def _listed(cell: Any) -> str:
 
 
 def _spelling(value: Any) -> str:
-    """A missing value in a column turns its 3 into 3.0, so those are spelt alike."""
+    """One cell as tidied text. A missing value in a column turns 3 into 3.0, so both are "3"."""
     is_float = isinstance(value, float | np.floating)
     if is_float and abs(float(value)) <= 2**53 and value % 1 == 0:
         return str(int(value))
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return str(pd.Timedelta(value) if isinstance(value, timedelta) else value)
+        value = value.decode(errors="backslashreplace")
+    text = str(pd.Timedelta(value) if isinstance(value, timedelta) else value)
+    return unicodedata.normalize("NFKC", text).strip()
 
 
 def verbatim_spelling(value: Any) -> str:

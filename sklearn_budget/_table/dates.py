@@ -46,6 +46,8 @@ _NUMERIC_FORMS = {
     rf"{_D}[-/]{_D}[-/]{_SHORT_Y}|{_SHORT_Y}\.{_SHORT_Y}\.{_SHORT_Y}": "{} %y",
 }
 _ORDERS = {"day first": "%d %m", "month first": "%m %d"}
+#: What every date has somewhere in it.
+DATE_HINT = rf"[0-9][-/.][0-9]|[0-9].*(?:{_MONTHS}|q[1-4])|(?:{_MONTHS}|q[1-4]).*[0-9]"
 _QUARTER = rf"{_Y}[- ]?q[1-4]|q[1-4][-/ ]{_Y}"
 
 
@@ -101,8 +103,8 @@ def read_dates(texts: pd.Series) -> DateReadings:
     day_of, days = lowered.str.replace(r"(?:t|,? +|, ?)[0-9]{1,2}:.*$", "", regex=True).factorize()
     clocks = lowered.str.replace(r"^[^:]*(?:[t ,]|$)", "", regex=True)
     clock_of, clocks = clocks.factorize()
-    starts, doubt = _read_days(pd.Series(days))
-    into_day, clock_zones = _read_clocks(pd.Series(clocks))
+    starts, doubt = _read_days(pd.Series(days, dtype=days.dtype))
+    into_day, clock_zones = _read_clocks(pd.Series(clocks, dtype=clocks.dtype))
     values = {order: seconds.copy() for order in _ORDERS}
     for order, start in starts.items():
         values[order][rest] = start[day_of] + into_day[clock_of]

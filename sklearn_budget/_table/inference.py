@@ -1,6 +1,7 @@
 """Deciding what each column holds. No decision depends on the order of the rows, or sees y."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -10,11 +11,11 @@ import pandas as pd
 from .._design import Array, spans
 from .cells import Cells, Spellings
 from .codes import FEW_VALUES
-from .dates import order_of, parsed
+from .dates import DATE_HINT, order_of, parsed
 from .frames import Frame
 from .levels import CSV_MISSING, learn_levels
 from .notation import matches
-from .numbers import DURATION
+from .numbers import DURATION, NUMBER_HINT
 from .quantities import explained, labels_beside, with_compact_dates
 from .schema import ColumnType, Schema
 
@@ -167,9 +168,15 @@ def _is_unique(spellings: Spellings) -> bool:
     return spellings.is_nearly_unique or len(rows) > _UNIQUE_SHARE * rows.sum()
 
 
-def _is_promising(spellings: Spellings, is_read: Any) -> bool:
-    """False only if it is certain that under half of the texts can be read."""
-    return len(spellings.texts) <= _SAMPLED or is_read(spellings.sample(_SAMPLED)).mean() > 0.3
+def _is_promising(spellings: Spellings, hint: str, is_read: Callable[[Spellings], Array]) -> bool:
+    """False only if it is certain that under half of the texts can be read.
+
+    Every text that can be read has the pattern `hint` in it, which is quick to look for.
+    """
+    some = spellings if len(spellings.texts) <= _SAMPLED else spellings.sample(_SAMPLED)
+    if not any(map(re.compile(hint, re.IGNORECASE).search, some.listed)):
+        return False
+    return some is spellings or is_read(some).mean() > 0.3
 
 
 def _leftovers(spellings: Spellings, is_read: Array) -> pd.Series:
@@ -186,7 +193,9 @@ def _as_dates(cells: Cells, wanted: str | None, uses: Uses) -> dict[str, Any] | 
         seconds = parsed(spellings.texts, wanted)
         found = {"format": wanted, "zone": "local" if "%z" in wanted.lower() else "none"}
         notation = order_of(wanted)
-    elif wanted is None and not _is_promising(spellings, lambda some: some.dates.is_date):
+    elif wanted is None and not _is_promising(
+        spellings, DATE_HINT, lambda some: some.dates.is_date
+    ):
         return None
     else:
         readings = spellings.dates
@@ -217,7 +226,9 @@ def _as_numbers(cells: Cells, is_wanted: bool, uses: Uses) -> dict[str, Any] | N
     if cells.kind == "date":
         raise ValueError("column_types says 'number', but it holds dates.")
     spellings = cells.spellings
-    if not (is_wanted or _is_promising(spellings, lambda some: some.numbers.is_number)):
+    if not (
+        is_wanted or _is_promising(spellings, NUMBER_HINT, lambda some: some.numbers.is_number)
+    ):
         return None
     readings = spellings.numbers
     is_number, unread = readings.is_number, _leftovers(spellings, readings.is_number)
@@ -295,7 +306,7 @@ def _as_text(cells: Cells, wanted: str | None, uses: Uses) -> dict[str, Any]:
         return _ignored("id")
     found: dict[str, Any] = {"is_constant": n_texts == 1 and n_rows == len(spellings.codes)}
     if has_levels:
-        found["levels"] = learn_levels(spellings.relabelled(spellings.texts))
+        found["levels"] = learn_levels(spellings)
     # Names such as "New York" are a category, though their words are used too.
     is_text = has_words and (wanted == "text" or n_texts > n_rows / 2)
     return found | {"type": "text" if is_text else "category", "words": bool(has_words)}

@@ -1,11 +1,18 @@
-"""The levels of a category, and knowing each again after it has been typed or stored otherwise."""
+"""The levels of a category, and knowing each again after it has been typed or stored otherwise.
+
+All the work here is on a column's distinct texts, and never on its rows.
+"""
+
+import heapq
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from .._design import Array
 from .cells import Spellings
-from .notation import matches
 from .schema import Levels
 
 MOST_LEVELS = 2**16  # beyond the commonest so many, a level counts as unseen
@@ -16,58 +23,62 @@ CSV_MISSING |= {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#
 
 _RARE_VARIANT = 0.1  # of the rows of the commonest spelling: a variant with fewer is a slip
 _RIVAL_VARIANT = 0.75  # and one with more may be a word of its own, as "Polish" is beside "polish"
-_NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
+_NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)")
 # Codes such as "12e45" and "1_12", which only a file's reader takes for numbers.
-_NUMBER_LIKE_CODE = r"[0-9]+e[0-9]+|[0-9]+(?:_[0-9]+)+"
-_PLAIN_INTEGER = r"0|-?[1-9][0-9]*"
-_FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:e-[0-9]+)?|e-[0-9]+)"  # in its plain form
-_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[t ][0-9:.]+"
+_NUMBER_LIKE_CODE = re.compile(r"[0-9]+e[0-9]+|[0-9]+(?:_[0-9]+)+")
+_TIME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9:]+)(?:\.0+)?(\.[0-9]+)?")
+_BOOLEANS = {"true": 1, "false": 0}
 # JSON keeps ten decimals of a number, and single precision keeps seven digits.
 _ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-10, 1e-7
+_EXACT_FLOATS = 2**53
 _UNLIKELY = 1e-3
 
 
 def learn_levels(spellings: Spellings) -> Levels:
-    table = pd.DataFrame({"text": spellings.texts, "rows": spellings.counts})
-    table = _without_case_variants(table[table["rows"] > 0])
-    if len(table) > MOST_LEVELS:
-        table = table[table["rows"] >= np.partition(table["rows"], -MOST_LEVELS)[-MOST_LEVELS]]
-        table = table.sort_values(["rows", "text"], ascending=[False, True]).head(MOST_LEVELS)
-    blank = table["rows"][table["text"] == ""].sum()
-    lookalikes = table["rows"][table["text"].isin(CSV_MISSING)].sum()
-    share = float(blank / max(blank + lookalikes, 1))
-    return {"names": sorted(table["text"].tolist()), "blank_share": share}
+    rows: dict[str, int] = defaultdict(int)
+    for text, count in zip(spellings.listed, spellings.counts.tolist(), strict=True):
+        rows[text] += count
+    for variant in _case_variants(rows):
+        del rows[variant]
+    names = list(rows)
+    if len(names) > MOST_LEVELS:
+        names = heapq.nsmallest(MOST_LEVELS, names, key=lambda text: (-rows[text], text))
+    blank, lookalikes = rows.get("", 0), sum(rows.get(text, 0) for text in CSV_MISSING)
+    return {"names": sorted(names), "blank_share": blank / max(blank + lookalikes, 1)}
 
 
-def _without_case_variants(table: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the spellings that are another level in other capitals.
+def _case_variants(rows: dict[str, int]) -> list[str]:
+    """The spellings that are another level in other capitals.
 
     A rare variant is one. So is any word in small letters or capitals, unless it alone rivals its
     other spelling. Codes such as "a" and "A", or "aXb" and "AxB", stay apart if both are common.
     """
-    keys = table["text"].str.lower()
-    if not (is_shared := keys.duplicated(keep=False)).any():
-        return table
-    shared = table[is_shared].assign(key=keys).sort_values(["rows", "text"], ascending=False)
-    text, groups = shared["text"], shared.groupby("key", sort=False)
-    share = shared["rows"] / groups["rows"].transform("first")
-    is_word = text.str.count(r"[^\W0-9_]|[^\x00-\x7f]") >= 3
-    is_word &= text.str.islower() | text.str.isupper() | text.str.istitle() | _is_sentence(text)
-    is_habit = groups.ngroups > 1
-    is_variant = (share <= _RARE_VARIANT) | (is_word & (is_habit | (share < _RIVAL_VARIANT)))
-    is_variant &= shared["key"].duplicated()
-    has_one_level = (~is_variant).groupby(shared["key"]).transform("sum") == 1
-    return table.drop(shared.index[is_variant & has_one_level])
+    if len(set(map(str.lower, rows))) == len(rows):
+        return []
+    groups = defaultdict[str, list[str]](list)
+    for text in sorted(rows, key=lambda text: (-rows[text], text)):
+        groups[text.lower()].append(text)
+    shared = [group for group in groups.values() if len(group) > 1]
 
+    def is_variant(text: str, commonest: str) -> bool:
+        share = rows[text] / rows[commonest]
+        is_word = sum(map(str.isalpha, text)) >= 3
+        is_word &= text in (text.lower(), text.upper(), text.title(), text.capitalize())
+        return share <= _RARE_VARIANT or (is_word and (len(shared) > 1 or share < _RIVAL_VARIANT))
 
-def _is_sentence(text: pd.Series) -> pd.Series:
-    return text == text.str.capitalize()
+    merged = (rest for first, *rest in shared if all(is_variant(text, first) for text in rest))
+    return [text for rest in merged for text in rest]
 
 
 def exact_codes(spellings: Spellings, levels: Levels) -> Array:
     """Each text's place among the levels. One that is not there gets the place after the last."""
-    places = pd.Index(levels["names"], spellings.texts.dtype).get_indexer(spellings.texts)
-    return np.where(places < 0, len(levels["names"]), places)
+    names = levels["names"]
+    if len(spellings.listed) * 20 < len(names):  # a few rows should not pay for a long list
+        places = [bisect_left(names, text) for text in spellings.listed]
+        pairs = zip(places, spellings.listed, strict=True)
+        return np.array([k if names[k : k + 1] == [text] else len(names) for k, text in pairs])
+    place_of = {name: place for place, name in enumerate(names)}
+    return np.array([place_of.get(text, len(names)) for text in spellings.listed])
 
 
 def level_codes(spellings: Spellings, levels: Levels, *, were_numbers: bool) -> Array:
@@ -75,94 +86,87 @@ def level_codes(spellings: Spellings, levels: Levels, *, were_numbers: bool) -> 
 
     If the cells `were_numbers`, their spelling is ours, so 7 is as much "07" as it is "7".
     """
-    codes, names = exact_codes(spellings, levels), pd.Series(levels["names"], dtype=str)
-    is_open = ((codes == len(names)) | were_numbers) & ~spellings.is_blank
-    if is_open.any():
-        texts, known = spellings.texts[is_open], _plain_forms(names, were_numbers)
-        if were_numbers:
-            _check_numbers(texts, names, known)
-        found = _by_plain_form(texts, names, known)
-        codes[is_open] = np.where(found < 0, len(names), found)
+    codes, names = exact_codes(spellings, levels), levels["names"]
+    known = _PlainLevels(names, were_numbers)
+    for place in np.flatnonzero(((codes == len(names)) | were_numbers) & ~spellings.is_blank):
+        codes[place] = known.find(spellings.listed[place])
     if spellings.is_blank.any():
         codes[spellings.is_blank] = _code_of_blank(spellings, levels)
     return codes
 
 
-def _plain_forms(texts: pd.Series, are_codes_numbers: bool = False) -> pd.Series:
-    """What is left of each text after a trip through a file, in small letters."""
-    forms = texts.str.lower().mask(texts.isin(CSV_MISSING), "")
-    forms = forms.mask(forms == "true", "1").mask(forms == "false", "0")
-    is_number = matches(forms, _NUMBER) & ~matches(forms, _PLAIN_INTEGER)
-    is_code = matches(forms, _NUMBER_LIKE_CODE)
-    is_number = is_number | is_code if are_codes_numbers else is_number & ~is_code
-    forms[is_number] = [_plain_number(text) for text in forms[is_number].tolist()]
-    is_time = matches(forms, _TIME)
-    times = forms[is_time].str.replace("t", " ").str.replace(r"\.0+$", "", regex=True)
-    forms[is_time] = times
-    return forms.str.removesuffix(" 00:00:00")
+def _plain_form(text: str, were_numbers: bool) -> str | float:
+    """What is left of a text after a trip through a file, in small letters."""
+    if text in CSV_MISSING:
+        return ""
+    form = text.lower()
+    if form in _BOOLEANS:
+        return _BOOLEANS[form]
+    if were_numbers if _NUMBER_LIKE_CODE.fullmatch(form) else _NUMBER.fullmatch(form):
+        return int(form) if form.lstrip("+-").isdigit() and len(form) < 100 else float(form)
+    if time := _TIME.fullmatch(form):
+        form = f"{time[1]} {time[2]}{time[3] or ''}"
+    return form.removesuffix(" 00:00:00")
 
 
-def _plain_number(text: str) -> str:
-    if text.lstrip("+-").isdigit() and len(text) < 100:
-        return str(int(text))
-    number = float(text)
-    return str(int(number)) if number.is_integer() and abs(number) <= 2**53 else repr(number)
+class _PlainLevels:
+    """Finds levels by their plain forms, which are worked out only if one is sought."""
 
+    def __init__(self, names: list[str], were_numbers: bool) -> None:
+        self._names, self._were_numbers = names, were_numbers
 
-def _by_plain_form(texts: pd.Series, names: pd.Series, known: pd.Series) -> Array:
-    """The place of the one level that has each text's plain form, or −1."""
-    forms, is_shared = _plain_forms(texts), known.duplicated(keep=False).to_numpy()
-    if (clashes := forms.isin(known[is_shared]) & (forms != "")).any():
-        text, form = texts[clashes].iloc[0], forms[clashes].iloc[0]
-        raise _ambiguous(repr(text), names[known == form].tolist())
-    single = np.append(np.flatnonzero(~is_shared), -1)
-    found = single[pd.Index(known[~is_shared]).get_indexer(forms)]
-    if "" in names.to_numpy():
-        found[(forms == "").to_numpy()] = 0  # the missing value, which sorts first
-    is_rounded = (found < 0) & matches(forms, _FRACTION)
-    if is_rounded.any():
-        found[is_rounded] = _by_nearness(forms[is_rounded], names, known)
-    return found
+    @cached_property
+    def _places(self) -> dict[str | float, list[int]]:
+        places: dict[str | float, list[int]] = {}
+        for place, name in enumerate(self._names):
+            places.setdefault(_plain_form(name, self._were_numbers), []).append(place)
+        return places
 
+    @cached_property
+    def _numbers(self) -> list[float]:
+        return sorted(form for form in self._places if not isinstance(form, str))
 
-def _by_nearness(forms: pd.Series, names: pd.Series, known: pd.Series) -> Array:
-    """The place of the one level that each fraction may have been rounded from, or −1."""
-    fractions = known[matches(known, _FRACTION)]
-    fractions = fractions.astype(float).sort_values()
-    numbers = forms.astype(float).to_numpy()
-    reach = _ABSOLUTE_ROUNDING + _RELATIVE_ROUNDING * np.abs(numbers)
-    first, last = (fractions.to_numpy().searchsorted(numbers + side * reach) for side in (-1, 1))
-    if (clashes := np.flatnonzero(last - first > 1)).size:
-        near = fractions.index[first[clashes[0]] : last[clashes[0]]]
-        raise _ambiguous(forms.iloc[clashes[0]], names[near].tolist())
-    return np.where(last > first, np.append(fractions.index, -1)[first], -1)
+    def find(self, text: str) -> int:
+        """The place of the one level that the text may stand for, or the place after the last."""
+        form = _plain_form(text, self._were_numbers)
+        if self._were_numbers:
+            self._check_number(text, form)
+        places = self._places.get(form, [])
+        if form == "" and (len(places) > 1 or self._names[0] == ""):
+            return 0 if self._names[0] == "" else len(self._names)
+        if not places and isinstance(form, float) and 0 < form % 1 < 1:  # it may have been rounded
+            reach = _ABSOLUTE_ROUNDING + _RELATIVE_ROUNDING * abs(form)
+            first, last = (bisect_left(self._numbers, form + side * reach) for side in (-1, 1))
+            places = [place for near in self._numbers[first:last] for place in self._places[near]]
+        if len(places) > 1:
+            raise _ambiguous(repr(text), [self._names[place] for place in places])
+        return places[0] if places else len(self._names)
 
-
-def _check_numbers(texts: pd.Series, names: pd.Series, known: pd.Series) -> None:
-    """Refuse a column of numbers that cannot stand for these levels."""
-    if not matches(known, _NUMBER).any():
-        raise ValueError(
-            f"it holds numbers such as {texts.iloc[0]}, but its levels in fit were text such as "
-            f"{names.iloc[-1]!r}. Give it as it was given to fit."
-        )
-    is_huge = matches(texts, r"-?[0-9](?:\.[0-9]+)?e\+[0-9]+") & ~texts.isin(names).to_numpy()
-    if is_huge.any() and matches(known, r"-?[0-9]{16,}").any():
-        raise ValueError(
-            f"its long ids have become floats, such as {texts[is_huge].iloc[0]}, and lost their "
-            "last digits. Read it as text or as integers."
-        )
+    def _check_number(self, text: str, form: str | float) -> None:
+        """Refuse a number that cannot stand for these levels."""
+        if not self._numbers:
+            raise ValueError(
+                f"it holds numbers such as {text}, but its levels in fit were text such as "
+                f"{self._names[-1]!r}. Give it as it was given to fit."
+            )
+        is_rounded = isinstance(form, float) and abs(form) >= _EXACT_FLOATS
+        ends = self._numbers[0], self._numbers[-1]
+        if is_rounded and any(isinstance(end, int) and abs(end) > _EXACT_FLOATS for end in ends):
+            raise ValueError(
+                f"its long ids have become floats, such as {text}, and lost their last digits. "
+                "Read it as text or as integers."
+            )
 
 
 def _code_of_blank(spellings: Spellings, levels: Levels) -> int:
     """A missing value may be a level such as "NA" that a file has lost."""
     names = levels["names"]
-    lookalikes = sorted(CSV_MISSING.intersection(names))
-    has_blank = names[0] == ""
+    lookalikes, has_blank = sorted(CSV_MISSING.intersection(names)), names[0] == ""
     if len(lookalikes) == 1 and not has_blank:
         return names.index(lookalikes[0])
     # The chance of so many missing values, and none of those levels, if nothing has been lost.
     chance = levels["blank_share"] ** spellings.counts[spellings.is_blank].sum()
-    if lookalikes and chance < _UNLIKELY and not spellings.texts.isin(lookalikes).any():
+    if lookalikes and chance < _UNLIKELY and set(lookalikes).isdisjoint(spellings.listed):
         raise _ambiguous("a missing value", [None] * has_blank + [*lookalikes])
     return 0 if has_blank else len(names)
 

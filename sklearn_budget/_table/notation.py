@@ -1,5 +1,7 @@
 """Choosing between two ways to read one column, such as day first and month first."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -47,4 +49,6 @@ def settle(
 
 def matches(texts: pd.Series, pattern: str) -> Array:
     """Patterns keep to what Python's and Arrow's regular expressions have in common."""
+    if texts.dtype == object:  # pandas would only add its own overhead to this loop
+        return np.fromiter(map(re.compile(pattern).fullmatch, texts.tolist()), bool, len(texts))
     return np.array(texts.str.fullmatch(f"(?:{pattern})"), bool)

@@ -38,6 +38,10 @@ _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<currency>{_CURRENCY})?\s?(?P<late_sign>[-−])?#\.?"
     rf"(?P<multiple>[kKM](?![^\W\d_]|/)|(?(currency)(?:m|B|bn)|(?!)))?(?P<unit>{_UNIT})?(?(open)\))"
 )
+#: How every number starts.
+NUMBER_HINT = (
+    rf"^[-+−( ]*(?:(?:{_CURRENCY})[-− ]*)?(?:\.?[0-9]|(?:true|false|inf|infinity|∞)$|p[0-9])"
+)
 _MULTIPLES = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "bn": 1e9}
 _SAME_UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "rs": "₹"}
 _MOST_SHAPES = 200  # the commonest, which is far more than any column of numbers has

@@ -207,7 +207,7 @@ def labels_beside(spellings: Spellings, is_read: Array, units: Array | None) -> 
     """
     labels = np.full(len(is_read), " ", object) if units is None else " " + units
     labels[~is_read] = spellings.texts[~is_read].to_numpy(object)
-    return spellings.relabelled(pd.Series(labels, dtype=str))
+    return spellings.relabelled(labels)
 
 
 def without_infinity(values: Array, column: Column) -> Array:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._design import Array
-from .cells import Cells, Spellings
+from .cells import Cells, Spellings, as_texts
 from .codes import FEW_VALUES, Codes, code_places
 from .dates import calendar
 from .frames import Frame
@@ -104,7 +103,7 @@ def _parts(cells: Cells, column: Column) -> Iterator[Part]:
             codes = level_codes(spellings, levels, were_numbers=cells.kind == "number")
         yield codes[spellings.codes], len(levels["names"]) + 1
     if column.get("words"):
-        yield spellings.codes, spellings.texts.tolist()
+        yield spellings.codes, spellings.listed
 
 
 def _quantity_parts(cells: Cells, column: Column) -> Iterator[Part]:
@@ -130,7 +129,7 @@ def _quantity_parts(cells: Cells, column: Column) -> Iterator[Part]:
 def _labels(found: Quantities) -> Spellings:
     if found.spellings is not None:
         return labels_beside(found.spellings, ~np.isnan(found.values), found.units)
-    texts = pd.Series([" ", ""], dtype=str)
+    texts = as_texts([" ", ""])
     is_missing = np.isnan(found.values)
     return Spellings(is_missing.astype(np.intp), texts[: 1 + is_missing.any()])
 
