@@ -78,14 +78,11 @@ class Sizing:
         seconds = min(effort * family.share * self._work / n_splits, _LONGEST * self.budget)
         own = [t for t in history if t.family == family.name and t.split != FINAL]
         done = [trial for trial in own if trial.outcome.status == "scored"]
-        # What the very first fit would have taken for a row, had it treated classes as this family
-        # does.
+        # The very first fit's time for a row, had it treated classes as this family does.
         unit = self._row_seconds * family.repeats / self._first_repeats
         row_seconds = unit * family.cost
-        if (
-            recent := [trial for trial in done if not trial.outcome.warming][-2 * n_splits :]
-            or done
-        ):
+        warm = [trial for trial in done if not trial.outcome.warming]
+        if recent := warm[-2 * n_splits :] or done:
             row_seconds = sum(t.cost for t in recent) / sum(t.n_samples for t in recent)
         lost = [trial.n_samples for trial in own if trial.outcome.status == "timeout"]
         most = min([self._side, *(n // 4 for n in lost if all(t.n_samples < n for t in done))])

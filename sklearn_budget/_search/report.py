@@ -58,7 +58,7 @@ def _time(search: Any) -> str:
         parts.append(f"{search.budget_used_ - busy:.2g} on starting workers and planning")
     unit = "s" if search.cost is None else "cost units"
     text = f"Spent {search.budget_used_:.3g} {unit}: {', '.join(parts)}."
-    saved = np.asarray(search.history_.get("saved", 0.0))  # which a stored search may lack
+    saved = search.history_["saved"]
     if n := int(np.count_nonzero(saved)):
         text += f" Reusing earlier work saved about {saved.sum():.2g} s in {_count(n, 'fit')}."
     return text

@@ -234,7 +234,7 @@ def test_a_forest_learns_from_columns_with_long_tails():
     assert model.score(X[200:], y[200:]) > 0.7
 
 
-def test_sharpening_does_not_promote_classes_of_one_row():
+def test_temperature_scaling_does_not_promote_classes_of_one_row():
     X, _ = numbers(2290)
     labels = np.append([2, 3, 4], X[3:, 0] > 0)
     model = BudgetClassifier(models=["forest"], cv=4, random_state=0).fit(X[:290], labels[:290])

@@ -21,7 +21,7 @@ FRAME = pd.DataFrame({"x": np.arange(40) / 8, "kind": list("abcd") * 10})
 Y = (FRAME["x"] - 2) ** 2 + np.arange(40) % 4 + np.arange(40) * 7 % 5 / 5
 EXPECTED = [3.44864669, 4.8372256, 5.53869583]
 LABELS = np.where(Y > 3, "high", "low")
-SHARPENED = [0.40498449, 0.50748120, 0.66474500]  # the chance of "high"
+SCALED = [0.40498449, 0.50748120, 0.66474500]  # the chance of "high"
 
 
 def stored():
@@ -41,16 +41,16 @@ def test_its_checkpoint_is_read_back_without_fitting(tmp_path):
     assert_allclose(model.predict(FRAME[:3]), EXPECTED, atol=1e-6)
 
 
-def test_a_stored_forest_predicts_as_it_was_sharpened():
+def test_a_stored_forest_predicts_with_its_temperature_scaling():
     model = pickle.loads((FIXTURES / "budget_classifier_v3.pkl").read_bytes())
-    assert_allclose(model.predict_proba(FRAME[:3])[:, 0], SHARPENED, atol=1e-6)
+    assert_allclose(model.predict_proba(FRAME[:3])[:, 0], SCALED, atol=1e-6)
 
 
 @pytest.mark.parametrize(
     ("name", "models", "expected"),
     [
         ("checkpoint_v3_forest", ["forest"], [0.40151292, 0.48866568, 0.61503801]),
-        ("checkpoint_v4_blend", ["forest", "linear"], SHARPENED),
+        ("checkpoint_v4_blend", ["forest", "linear"], SCALED),
     ],
 )
 def test_a_checkpoint_with_forests_gives_the_blend_that_it_gave(tmp_path, name, models, expected):

@@ -40,6 +40,7 @@ def finished(estimator, space, params, fits=((0, 800, 200, 0.9),)):
         "n_test_samples": n_test,
         "start": np.cumsum(rows) - rows,
         "cost": rows,
+        "saved": np.zeros(len(fits)),
         "score": score,
         "status": np.full(len(fits), "scored"),
     }
@@ -51,6 +52,7 @@ def finished(estimator, space, params, fits=((0, 800, 200, 0.9),)):
     search.best_index_, search.best_params_, search.best_n_samples_ = 0, params, 1000
     search.n_splits_, search.budget_used_ = 5, rows.sum()
     search.best_estimator_ = estimator
+    search._n_rows_given = search._largest_side = search._rounds_kept = 0
     return search
 
 
