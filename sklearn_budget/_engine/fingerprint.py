@@ -16,9 +16,9 @@ from scipy.stats.distributions import rv_frozen
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
 
 from .._common.installed import is_installed
+from .._common.sklearn_private import CONFIGURED
 from .._common.stored import Stored
 from .._migrate.checkpoints import names_by_old_library_rule
-from .sklearn_private import CONFIGURED
 
 IsLibrary = Callable[[str, str], bool]  # of a module's name and file
 

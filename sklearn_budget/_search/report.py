@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._common.sklearn_private import legal_ranges
 from .._engine.complexity import size_of
-from .._engine.sklearn_private import legal_ranges
 from .._engine.trials import FINAL
 from .effects import importances, scores_by_parameter
 from .messages import plain

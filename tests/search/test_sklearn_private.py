@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_budget._engine.sklearn_private import BOOSTED_TREES, CONFIGURED, legal_ranges
+from sklearn_budget._common.sklearn_private import BOOSTED_TREES, CONFIGURED, legal_ranges
 
 
 @config_context(enable_metadata_routing=True)

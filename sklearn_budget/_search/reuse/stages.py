@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ..._engine.sklearn_private import BOOSTED_TREES
+from ..._common.sklearn_private import BOOSTED_TREES
 
 # Any other, such as `eval_set` or `callbacks`, may stop a fit or see how long it is to be.
 _HARMLESS_FIT_PARAMS = {
