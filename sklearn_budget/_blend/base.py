@@ -97,6 +97,7 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         planner: BlendPlanner,
         history: BlendHistory,
         budget: Budget,
+        most_numbers: int,
     ) -> None:
         blender, trials, n_splits = (
             planner.blender,
@@ -120,7 +121,7 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         self._loaded: list[list[FoldModel]] = []
         self.weights_, self.best_score_ = self.leaderboard_["weight"][: len(shares)], best_score
         self.history_ = report.history_columns(history)
-        self._outlook = report.outlook(planner, history, blend, len(data.y))
+        self._outlook = report.outlook(planner, history, blend, data.matrix.shape, most_numbers)
         self._n_judged, self._budget_given = blender.n_rows(n_splits), planner.sizing.budget
         self._keep_schema(data.schema, data.given.shape[1])
         if data.classes is not None:

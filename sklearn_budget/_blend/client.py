@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
+from scipy import sparse
 from sklearn.exceptions import FitFailedWarning
 
 from .._design import Array
@@ -26,7 +27,7 @@ from .job import FoldJob, FoldTask
 from .objective import BlendObjective, choose_objective
 from .planner import BlendPlanner
 from .scoring import make_scorer
-from .sizing import Sizing
+from .sizing import Sizing, affordable_columns
 from .splits import dealt_splits
 from .trials import BlendHistory, BlendOutcome, BlendTrial
 
@@ -42,6 +43,7 @@ def entry_types(models: Any) -> EntryTypes[BlendTrial]:
 class BlendClient(Client[BlendTrial, Blend]):
     planner: BlendPlanner
     models: FoldModels
+    job: FoldJob
 
     def __init__(self, estimator: Any, data: Training, fit: BudgetedFit) -> None:
         self._estimator, self._data, self._budget = estimator, data, fit.budget
@@ -77,8 +79,14 @@ class BlendClient(Client[BlendTrial, Blend]):
             single=not estimator.ensemble,
             class_shares=_known_shares(data, objective, splits, forward) if is_scaled else None,
         )
-        width = data.matrix.size / len(y) * max(objective.n_outputs / 2, 1)
         sides = splits.train_sizes
+        n_columns = data.matrix.shape[1]
+        most_numbers = n_columns
+        if not sparse.issparse(data.matrix):
+            most_numbers = affordable_columns(n_columns, max(sides), seconds)
+        width = (
+            data.matrix.size / len(y) * most_numbers / n_columns * max(objective.n_outputs / 2, 1)
+        )
         sizing = Sizing(families, seconds, fit.slots, sides, test_sizes, width, n_splits_compared)
         self.history = BlendHistory(sides, splits.order)
         self.models = FoldModels(refits=forward or not estimator.ensemble)
@@ -95,6 +103,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             families=candidates.families,
             runs_forward=forward,
             seed=fit.seed,
+            most_numbers=most_numbers,
         )
 
     def task(self, trial: BlendTrial) -> FoldTask:
@@ -133,7 +142,7 @@ class BlendClient(Client[BlendTrial, Blend]):
 
     def publish(self, result: Blend) -> None:
         self._estimator._set_attributes(
-            result, self._data, self.planner, self.history, self._budget
+            result, self._data, self.planner, self.history, self._budget, self.job.most_numbers
         )
 
     def conclusion(self, result: Blend) -> Entry:

@@ -35,6 +35,7 @@ class FoldData:
     groups: Array | None
     runs_forward: bool
     seed: int
+    most_numbers: int  # of the matrix's columns of numbers, that a model is given
     cache: Cache
     key: Hashable
 
@@ -50,7 +51,7 @@ class FoldData:
     def table(self) -> tuple[State, Table]:
         def make() -> tuple[State, Table]:
             targets = as_targets(self.y, is_classification=self.objective.is_classification)
-            state = learn_table(X := self.take(), self.layout, targets)
+            state = learn_table(X := self.take(), self.layout, targets, self.most_numbers)
             return state, make_table(state, X, self.layout)
 
         return self.shared("table", make)

@@ -23,7 +23,7 @@ from .fold import FoldData
 from .objective import BlendObjective
 from .trials import BlendOutcome
 
-_TIMED_ROWS, _CHECKED_ROWS = 800, 20
+_TIMED_ROWS, _TIMED_ENTRIES, _CHECKED_ROWS = 800, 2_000_000, 20
 _NOT_FINITE = "Its predictions hold NaN or infinity."
 
 
@@ -50,6 +50,7 @@ class FoldJob(Job[FoldTask]):
     families: dict[str, Family]
     runs_forward: bool  # whether each split tests on rows later than it trains on
     seed: int
+    most_numbers: int  # as in `FoldData`
     own_cache: Cache = field(default_factory=Cache)
 
     def run(self, task: FoldTask, cache: Cache | None = None, *, owns_data: bool = False) -> Result:
@@ -118,6 +119,7 @@ class FoldJob(Job[FoldTask]):
             groups=_at(self.groups, rows),
             runs_forward=self.runs_forward,
             seed=(self.seed + task.split + 1) % 2**30,
+            most_numbers=self.most_numbers,
             cache=cache,
             key=key,
         )
@@ -166,7 +168,8 @@ class FoldJob(Job[FoldTask]):
             self._check_predictions(model, rows)
             return time.perf_counter() - began
 
-        known, n_rows = task.train if task.test is None else task.test, _TIMED_ROWS
+        known = task.train if task.test is None else task.test
+        n_rows = min(_TIMED_ROWS, _TIMED_ENTRIES * len(self.y) // max(self.X.size, 1) + 2)
         many, one = seconds(n_rows), seconds(1)  # the slow first call must not count for `one`
         if many < 2 * one:
             many = seconds(n_rows := 4 * n_rows)

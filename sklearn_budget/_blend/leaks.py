@@ -18,7 +18,7 @@ def warn_of_leaks(data: Training) -> None:
     """Sort some rows by each column. If neighbours then nearly always agree in y, it is a leak."""
     X, y, layout, is_classification = data.matrix, data.y, data.layout, data.classes is not None
     rows = np.random.default_rng(0).choice(len(y), min(len(y), _ROWS), replace=False)
-    some, target = X[rows][:, :_COLUMNS], y[rows] if is_classification else rankdata(y[rows])
+    some, target = X[:, :_COLUMNS][rows], y[rows] if is_classification else rankdata(y[rows])
 
     def roughness(order: Array) -> float:
         steps = np.diff(target[order].astype(np.float64))

@@ -72,12 +72,20 @@ def history_columns(history: BlendHistory) -> dict[str, Array]:
     return {name: np.array([read(trial) for trial in history]) for name, read in columns.items()}
 
 
-def outlook(planner: BlendPlanner, history: BlendHistory, blend: Blend, n_rows: int) -> str:
+def outlook(
+    planner: BlendPlanner,
+    history: BlendHistory,
+    blend: Blend,
+    shape: tuple[int, int],
+    most_numbers: int,
+) -> str:
     """Whether more time would help, and why."""
-    if planner.ran_out_of_ideas:
+    (n_rows, n_columns), reasons = shape, []
+    if most_numbers < n_columns:
+        reasons.append(f"each model was given the best {most_numbers:,} of {n_columns:,} columns")
+    elif planner.ran_out_of_ideas:
         return "More time is unlikely to help: the search found nothing more worth trying."
     members = [model.trial for c in blend.weights for model in planner.models.of(c)]
-    reasons = []
     if untried := sorted(planner.candidates.families.keys() - {trial.family for trial in history}):
         reasons.append(f"there was none for {', '.join(untried)}")
     if (most := max(trial.n_samples for trial in members)) < 0.7 * n_rows:

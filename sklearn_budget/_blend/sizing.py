@@ -17,6 +17,16 @@ _JUDGED_ROWS = 1000  # held out over all splits: enough to compare candidates on
 _LONGEST = 0.6  # of the budget, for any one fit
 _ROW_SECONDS = 1.4e-4  # that a blend may take to predict a row, for each 20 s of the budget
 _LEAST_FITTING, _USUAL_FITTING = 0.4, 0.8
+# A table with more columns may leave no time for any fit, so its columns are screened.
+_WIDE, _LEAST_COLUMNS, _ENTRIES_A_SECOND = 2500, 500, 30_000
+
+
+def affordable_columns(n_columns: int, n_rows: int, budget: float) -> int:
+    """How many columns of a dense table a model can have, even on the smallest sample of rows."""
+    if n_columns <= _WIDE:
+        return n_columns
+    affordable = int(_ENTRIES_A_SECOND * budget / min(n_rows, LEAST_ROWS))
+    return min(max(affordable, _LEAST_COLUMNS), n_columns)
 
 
 class Sizing:

@@ -46,8 +46,9 @@ _NUMERIC_FORMS = {
     rf"{_D}[-/]{_D}[-/]{_SHORT_Y}|{_SHORT_Y}\.{_SHORT_Y}\.{_SHORT_Y}": "{} %y",
 }
 _ORDERS = {"day first": "%d %m", "month first": "%m %d"}
+_NAMED = rf"[0-9].{{0,4}}(?:{_MONTHS}|q[1-4])|(?:{_MONTHS}|q[1-4]).*[0-9]"
 #: What every date has somewhere in it.
-DATE_HINT = rf"[0-9][-/.][0-9]|[0-9].*(?:{_MONTHS}|q[1-4])|(?:{_MONTHS}|q[1-4]).*[0-9]"
+DATE_HINT = rf"[0-9](?:[-/]|\.[0-9]+\.)[0-9]|{_NAMED}"
 _QUARTER = rf"{_Y}[- ]?q[1-4]|q[1-4][-/ ]{_Y}"
 
 

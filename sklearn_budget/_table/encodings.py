@@ -30,6 +30,7 @@ from sklearn.preprocessing import (
 from .._design import Array, spans
 from .codes import code_places, find_codes
 from .schema import MatrixLayout
+from .screening import most_telling
 
 State = dict[str, Any]
 
@@ -69,7 +70,7 @@ def _informative(X: Array, columns: list[int]) -> list[int]:
 
 def _typical(X: Array, columns: list[int]) -> Array:
     """The median of each column in which no value is missing, and NaN for any other."""
-    some = X[:: len(X) // max(_MEDIAN_ENTRIES // X.shape[1], 50) + 1][:, columns]
+    some = X[:: len(X) // max(_MEDIAN_ENTRIES // (len(columns) + 1), 200) + 1][:, columns]
     return np.where(np.isnan(X.max(axis=0)[columns]), np.nan, np.median(some, axis=0))
 
 
@@ -97,13 +98,18 @@ def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
     return vectorizer, reducer.fit(words).components_.T
 
 
-def learn_table(X: Any, layout: MatrixLayout, targets: Array) -> State:
-    """`targets` are from `codes.as_targets`, and decide which whole numbers are codes."""
+def learn_table(X: Any, layout: MatrixLayout, targets: Array, most_numbers: int) -> State:
+    """`targets` are from `codes.as_targets`.
+
+    They decide which whole numbers are codes, and which columns of numbers are kept if there are
+    more than `most_numbers`.
+    """
     if sparse.issparse(X):
         return {}
     codes = find_codes(X, layout.whole, targets)
     others = {*layout.categories, *layout.texts, *(j for j in codes if codes[j].is_only_code)}
-    numbers = _informative(X, [j for j in range(X.shape[1]) if j not in others])
+    numbers = [j for j in range(X.shape[1]) if j not in others]
+    numbers = _informative(X, most_telling(X, numbers, targets, most_numbers))
     levels = {j: X[:, j] for j in _informative(X, list(layout.categories))}
     levels |= {j: code_places(X[:, j], codes[j].values) for j in codes}
     texts = {j: _learn_text(listed, X[:, j]) for j, listed in layout.texts.items()}

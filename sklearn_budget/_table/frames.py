@@ -69,7 +69,16 @@ class Frame:
     def _dtypes(self) -> list[Any]:
         if self._array is not None:
             return [nw.Float64] * self.shape[1]
-        return [dtype.base_type() for dtype in self._table.schema.values()]
+        if not self._table.implementation.is_pandas():
+            return [dtype.base_type() for dtype in self._table.schema.values()]
+        # narwhals would make a series of each column, which takes long if there are thousands.
+        known: dict[Any, Any] = {}
+        dtypes = self._table.to_native().dtypes.tolist()
+        keys = [place if dtype.kind == "O" else dtype for place, dtype in enumerate(dtypes)]
+        for place, key in enumerate(keys):
+            if key not in known:
+                known[key] = self._table[:, place].dtype.base_type()
+        return [known[key] for key in keys]
 
     def holds_levels(self, place: int) -> bool:
         """Whether the column is stored as strings, booleans, categories or objects, not lists."""

@@ -1,6 +1,7 @@
 """Deciding what each column holds. No decision depends on the order of the rows, or sees y."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -258,8 +259,8 @@ def _as_numbers(cells: Cells, is_wanted: bool, uses: Uses) -> dict[str, Any] | N
 
 def _has_many_units(units: Array) -> bool:
     """As the streets do in "12 Elm" and "3 Oak". A few rare ones do not count."""
-    counts = pd.Series(units).value_counts()
-    return bool(counts.iloc[_MOST_UNITS:].sum() > 0.05 * len(units))
+    counts = sorted(Counter(units.tolist()).values(), reverse=True)
+    return sum(counts[_MOST_UNITS:]) > 0.05 * len(units)
 
 
 def _are_padded_codes(spellings: Spellings, values: Array) -> bool:

@@ -23,6 +23,7 @@ _POINT = (
 _COMMA = (
     r"(?:[0-9]+|[1-9][0-9]{0,2}(?:[.' ’][0-9]{3})+)(?:,[0-9]+)?|[0-9],[0-9]+[eE][-+]?[0-9]{1,3}"
 )
+_PLAIN = r"-?[0-9]{1,300}(?:\.[0-9]+)?"
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 _WORDS |= {"infinity": np.inf, "-infinity": -np.inf, "∞": np.inf, "-∞": -np.inf}
 
@@ -73,11 +74,10 @@ class NumberReadings:
         numbers have no point. A program that writes 1.200 as a fraction would write 312.000.
         """
         point, comma = self.values["point"], self.values["comma"]
-        dotted = self.texts[comma > 500 * np.abs(point)]
-        if not len(dotted) or np.isnan(comma[self.is_number]).any() or (point != comma).all():
+        if np.isnan(comma[self.is_number]).any() or not ((point == comma) & (point != 0)).any():
             return "point"
-        has_bare = ((point == comma) & (point != 0)).any()
-        return "comma" if has_bare and dotted.str.contains(r"\.[0-9][0-9]0").any() else "point"
+        dotted = self.texts[np.abs(comma) > 500 * np.abs(point)]
+        return "comma" if dotted.str.contains(r"\.[0-9][0-9]0").any() else "point"
 
     def settled(self, expected: str) -> tuple[str | None, Array]:
         try:
@@ -93,6 +93,13 @@ class NumberReadings:
 def read_numbers(texts: pd.Series) -> NumberReadings:
     point, comma = np.full((2, len(texts)), np.nan)
     units = np.full(len(texts), "", object)
+    is_plain = matches(texts, _PLAIN)
+    if is_plain.sum() + np.asarray(texts == "").sum() == len(texts):  # as most columns are
+        point[is_plain] = texts[is_plain].astype(float)
+        comma[:] = np.where(matches(texts, r"-?[0-9]+"), point, np.nan)
+        is_grouped = matches(texts, r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+        comma[is_grouped] = np.round(1000 * point[is_grouped])
+        return NumberReadings(texts, {"point": point, "comma": comma}, units)
     shape_of, shapes = texts.str.replace(_DIGITS, "#", n=1, regex=True).factorize()
     for code in np.argsort(-np.bincount(shape_of), kind="stable")[:_MOST_SHAPES]:
         shape = shapes[code]

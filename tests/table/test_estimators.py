@@ -232,3 +232,15 @@ def test_kernel_boosting_gives_an_importance_and_a_scale_to_each_of_the_users_co
     model = EarlyStoppedKernelBoost(random_state=0).fit(X, Y)
     for found in model.feature_importances_, model.feature_scales_:
         assert (found > 0).tolist() == [kind != "ignored" for kind in TYPES.values()]
+
+
+def test_a_table_too_wide_for_its_budget_is_screened_inside_each_fold(monkeypatch):
+    monkeypatch.setattr("sklearn_budget._blend.sizing._ENTRIES_A_SECOND", 1)
+    monkeypatch.setattr("sklearn_budget._blend.sizing._LEAST_COLUMNS", 10)
+    rng = np.random.default_rng(0)
+    X, model = rng.normal(size=(500, 3000)), clone(REGRESSORS["blend"])
+    y = X[:, 7] + 2 * np.abs(X[:, 2900])
+    assert model.fit(X[:280], y[:280]).score(X[280:], y[280:]) > 0.8
+    assert "the best 10 of 3,000 columns" in model.report()
+    noise = rng.normal(size=280)  # which columns chosen on all the rows would seem to predict
+    assert -model.fit(X[:280], noise).best_score_ > 0.98 * noise.var()

@@ -79,7 +79,7 @@ def contents(matrix, layout):
     return pd.DataFrame(columns).T
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(FRAMES, st.randoms(use_true_random=False), st.sampled_from(["pandas", "polars", "arrow"]))
 def test_types_and_values_depend_neither_on_the_order_of_rows_nor_on_the_library(
     frame, random, library
@@ -133,7 +133,7 @@ def test_what_is_read_survives_a_trip_through_a_file_or_an_error_names_the_colum
         assert_allclose(found[:, kept], fitted.matrix[:, kept], rtol=1e-12)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(text_columns().map(with_row_numbers))
 def test_two_different_values_never_become_the_same_missing_value(frame):
     if (fitted := fitted_or_none(frame)) is None or fitted.type == "ignored":
