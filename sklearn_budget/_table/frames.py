@@ -70,14 +70,14 @@ class Frame:
         if self._array is not None:
             return [nw.Float64] * self.shape[1]
         if not self._table.implementation.is_pandas():
-            return [dtype.base_type() for dtype in self._table.schema.values()]
+            return [type(dtype) for dtype in self._table.schema.values()]
         # narwhals would make a series of each column, which takes long if there are thousands.
         known: dict[Any, Any] = {}
         dtypes = self._table.to_native().dtypes.tolist()
         keys = [place if dtype.kind == "O" else dtype for place, dtype in enumerate(dtypes)]
         for place, key in enumerate(keys):
             if key not in known:
-                known[key] = self._table[:, place].dtype.base_type()
+                known[key] = type(self._table[:, place].dtype)
         return [known[key] for key in keys]
 
     def holds_levels(self, place: int) -> bool:
