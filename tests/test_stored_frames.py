@@ -18,6 +18,10 @@ FRAME, Y = sales()
 NEW, _ = sales(60, start=160)
 
 
+# The stored linear models hold scipy's splines, which an earlier scipy cannot use.
+pytest.importorskip("scipy", minversion="1.17")
+
+
 def stored(name):
     return pickle.loads((FIXTURES / f"{name}.pkl").read_bytes())
 

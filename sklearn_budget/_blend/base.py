@@ -123,6 +123,7 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         self.history_ = report.history_columns(history)
         self._outlook = report.outlook(planner, history, blend, data.matrix.shape, most_numbers)
         self._n_judged, self._budget_given = blender.n_rows(n_splits), planner.sizing.budget
+        self._target = data.target
         self._keep_schema(data.schema, data.given.shape[1])
         if data.classes is not None:
             self.classes_ = data.classes

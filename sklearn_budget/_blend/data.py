@@ -23,8 +23,8 @@ from .._migrate.blend_frames import earlier_reading, has_earlier_checkpoints
 from .._table.codes import as_targets, find_codes
 from .._table.frames import Frame, holds_text, is_frame
 from .._table.inference import Uses, check_only_numbers
-from .._table.reader import learn_schema, read, with_codes
-from .._table.schema import MatrixLayout, Schema
+from .._table.reader import learn_schema, read_weighted, with_codes
+from .._table.schema import Column, MatrixLayout, Schema
 from .splits import is_dealt, users_splits
 
 
@@ -33,7 +33,7 @@ class Training:
     """`y` and `groups` are numbered from 0 if they are labels. `schema` is None for sparse X.
 
     `given` is X as it came, and `splits` are the user's own. `columns` stands for the schema in the
-    name of a checkpoint.
+    name of a checkpoint. `target` says how y was written, if it was text.
     """
 
     given: Any
@@ -42,6 +42,7 @@ class Training:
     weights: Array | None
     groups: Array | None
     splits: Splits | None
+    target: Column | None
     matrix: Any = None
     layout: MatrixLayout = field(default_factory=MatrixLayout)
     schema: Schema | None = None
@@ -106,7 +107,7 @@ def read_training(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    X, y = budget.spend_on("reading y", partial(estimator._split_target, X, y))
+    X, y, target = budget.spend_on("reading y", partial(estimator._split_target, X, y))
     X = budget.spend_on("reading X", partial(_checked, estimator, X))
     # scikit-learn would turn pandas's nullable integers and booleans into floats.
     y, classes = column_or_1d(np.asarray(y) if hasattr(y, "iloc") else y, warn=True), None
@@ -129,7 +130,7 @@ def read_training(
         splits = users_splits(estimator.cv, X, y, groups, is_classification=classes is not None)
     if groups is not None:
         groups = numbered(column_or_1d(groups)).astype(np.int32)
-    data = Training(X, y, classes, weights, groups, splits)
+    data = Training(X, y, classes, weights, groups, splits, target)
     return budget.spend_on(
         "reading X", lambda: _as_in_checkpoint(estimator, data) or _with_matrix(estimator, data)
     )
@@ -141,7 +142,7 @@ def _with_matrix(estimator: Any, data: Training) -> Training:
         return replace(data, matrix=X)
     frame, uses = Frame(X), Uses(calendar=True, words=True)
     schema = learn_schema(frame, estimator.column_types, uses, data.weights)
-    matrix, layout = read(frame, schema)
+    matrix, layout = read_weighted(frame, schema, data.weights)
     # Each fold finds the codes for its own models. These only name the columns' types.
     rows = slice(None) if data.weights is None or data.weights.all() else data.weights > 0
     targets = as_targets(data.y[rows], is_classification=data.classes is not None)

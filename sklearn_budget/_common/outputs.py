@@ -81,8 +81,8 @@ def scored(
 ) -> float:
     if is_dask(X):
         check_steady(X)
-    if hasattr(model, "_split_target"):  # it reads tables, in which y may be a column's name
-        X, y = model._split_target(X, y)
+    if hasattr(model, "_scored_target"):  # it reads tables, in which y may be a column's name
+        X, y = model._scored_target(X, y)
     predicted = gathered(model.predict(X) if offset is None else model.predict(X, offset))
     return float(metric(gathered(y), predicted, sample_weight=gathered(sample_weight)))
 

@@ -17,8 +17,8 @@ from .._table.codes import as_targets, find_codes
 from .._table.estimator import ReadsTables
 from .._table.frames import Frame, holds_text, is_frame
 from .._table.inference import Uses, check_only_numbers
-from .._table.quantities import takes_plain_numbers
-from .._table.reader import learn_schema, read, with_codes
+from .._table.number_columns import takes_plain_numbers
+from .._table.reader import learn_schema, read_weighted, with_codes
 from .columns import as_dense
 from .settings import Settings
 
@@ -40,7 +40,7 @@ class Reading(ReadsTables, Settings):
     def _check_data(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, **options: bool
     ) -> Checked:
-        X, y = self._split_target(X, y)
+        X, y, self._target = self._split_target(X, y)
         is_declared = self.column_types is not None and isinstance(X, np.ndarray | list)
         if self._encodes and (_is_dense_frame(X) or holds_text(X) or is_declared) and len(X):
             return self._check_table(X, y, sample_weight, options)
@@ -66,7 +66,7 @@ class Reading(ReadsTables, Settings):
         # A kernel that is not tuned is a formula in the columns as given, constant or not.
         uses = Uses(calendar=False, words=False, constants=not self._learns_metric)
         schema = learn_schema(frame, self.column_types, uses, weights)
-        matrix, layout = read(frame, schema)
+        matrix, layout = read_weighted(frame, schema, weights)
         matrix, y = check_training(self, matrix, y, finite=False, **options)
         if self._learns_metric and layout.whole:
             counted = slice(None) if weights.all() else weights > 0
@@ -74,7 +74,7 @@ class Reading(ReadsTables, Settings):
             targets = as_targets(labels, is_classification=is_classifier(self))
             if codes := find_codes(matrix[counted], layout.whole, targets):
                 schema = with_codes(schema, layout, codes, as_levels=True)
-                matrix, layout = read(frame, schema)
+                matrix, layout = read_weighted(frame, schema, weights)
         self._keep_schema(schema, frame.shape[1])
         self._sources = np.array(layout.sources)
         return Checked(matrix, y, weights, layout.categories)

@@ -1,1 +1,1 @@
-"""Bringing what earlier releases stored up to date. No other package knows an old format."""
+"""Bringing what earlier releases stored up to date. No other package knows a version."""

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .._table.cells import Cells, verbatim_spelling
-from .._table.dates import python_date
+from .._table.cells import Cells
 from .._table.frames import Frame, holds_text, is_frame
-from .._table.numbers import python_number
 from .._table.reader import read
+from .._table.verbatim import python_date, python_number, verbatim_spelling
 from .columns import schema_of_kinds
 
 _INSPECTED, _FEW_LEVELS, _MOST_LEVELS, _MOSTLY = 2000, 30, 2**16, 0.9
@@ -37,13 +36,17 @@ def earlier_reading(X: Any) -> dict[str, Any] | None:
 
     None if X would have been refused.
     """
+    if is_frame(X) and not hasattr(X, "dtypes"):  # an Arrow table was taken for an array
+        X = np.asarray(X)
+        X = X if holds_text(X) or X.dtype == np.float32 else X.astype(np.float64)
     if not (is_frame(X) or holds_text(X)):
         return {"matrix": X}
     frame = Frame(X)
     is_sorted = hasattr(X, "iter_columns")  # polars's values were listed in sorted order
+    names = [column.name for _, column in X.items()] if hasattr(X, "items") else frame.names
     described = [
         {"name": name, **_describe(frame.cells(place), is_sorted)}
-        for place, name in enumerate(frame.names)
+        for place, name in enumerate(names)
     ]
     try:
         matrix, layout = read(frame, schema := schema_of_kinds(described))

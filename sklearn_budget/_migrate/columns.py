@@ -28,5 +28,5 @@ def schema_of_kinds(described: list[dict[str, Any]], *, by_name: bool = True) ->
 def _column(name: Any, kind: str, levels: list[str] | None = None) -> Column:
     column: Any = {"name": name, **_KINDS[kind], "is_verbatim": True}
     if levels is not None:
-        column["levels"] = {"names": levels, "blank_share": 1.0}
+        column["levels"] = {"names": levels, "blank_share": 1.0, "were_numbers": False}
     return column

@@ -5,7 +5,6 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import time, timedelta
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -27,6 +26,8 @@ _KINDS_OF_OBJECTS: dict[str, Kind] = {
     "period": "date",
     "complex": "complex",
 }
+EXACT_FLOATS = 2**53  # beyond it, a float cannot hold every whole number
+
 _FEW_TEXTS = 2000
 _LONG_COLUMN = 200_000  # rows, from which a sample can save the time of finding equal cells
 
@@ -177,12 +178,6 @@ class Cells:
         merged, distinct = pd.factorize(texts)
         return Spellings(merged[codes], as_texts(distinct))
 
-    @cached_property
-    def verbatim(self) -> Spellings:
-        """The cells as text, untidied. A number that is not whole has six digits."""
-        codes, values = self.factorized()
-        return Spellings(codes, pd.Series([*map(verbatim_spelling, values), ""], dtype=object))
-
     def _is_nearly_unique(self) -> bool:
         """Whether a sample proves that under a tenth of a long column of text repeats a cell.
 
@@ -224,17 +219,9 @@ def _listed(cell: Any) -> str:
 def _spelling(value: Any) -> str:
     """One cell as tidied text. A missing value in a column turns 3 into 3.0, so both are "3"."""
     is_float = isinstance(value, float | np.floating)
-    if is_float and abs(float(value)) <= 2**53 and value % 1 == 0:
+    if is_float and abs(float(value)) <= EXACT_FLOATS and value % 1 == 0:
         return str(int(value))
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     text = str(pd.Timedelta(value) if isinstance(value, timedelta) else value)
     return unicodedata.normalize("NFKC", text).strip()
-
-
-def verbatim_spelling(value: Any) -> str:
-    if isinstance(value, Real | np.bool_):
-        number: Any = value
-        is_whole = isinstance(value, Integral) or float(number).is_integer()
-        return str(int(number)) if is_whole else f"{float(number):.6g}"
-    return str(value)

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 
 from .._design import Array
+from .date_forms import DAY_FORMS, MONTHS, QUARTER, REWRITES, WEEKDAY, ZONE_NAMES
+from .durations import read_durations
 from .notation import AmbiguousError, matches, settle
-from .numbers import read_durations
 from .schema import Zone
 
 DAY, YEAR = 86_400.0, 31_557_600.0
@@ -17,52 +17,27 @@ DAY, YEAR = 86_400.0, 31_557_600.0
 _ISO_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_TIME = re.compile(
     rf"{_ISO_DAY}(?P<gap>[T ])[0-9]{{2}}:[0-9]{{2}}(?P<seconds>:[0-9]{{2}})?"
-    r"(?P<fraction>\.[0-9]{1,6})?(?P<zone>Z|\+00:00)?"
+    r"(?P<fraction>\.[0-9]{1,9})?(?P<zone>Z| UTC| ?[-+][0-9]{2}(?::?[0-9]{2})?)?"
 )
-_ZONE = r" ?(?:z|utc|gmt|(?:utc|gmt)?[-+][0-9]{2}(?::?[0-9]{2})?)$"
-
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_MONTH = rf"(?:{_MONTHS})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
-_D, _Y, _SHORT_Y = "[0-9]{1,2}", "[12][0-9]{3}", "[0-9]{2}"
-_NTH, _GAP, _RECENT_Y = f"{_D}(?:st|nd|rd|th)?", "(?:[-/. ]|[.,] )", "(?:19|20)[0-9]{2}"
-# Each pattern with its format, for the text's fields with single spaces between them.
-_DAY_FORMS = {
-    rf"[0-9]{{4}}-{_SHORT_Y}-{_SHORT_Y}|{_Y}[-/.]{_D}[-/.]{_D}": "%Y %m %d",
-    rf"{_NTH}{_GAP}?{_MONTH}{_GAP}?{_Y}": "%d %b %Y",
-    rf"{_NTH}{_GAP}?{_MONTH}{_GAP}?{_SHORT_Y}": "%d %b %y",
-    rf"{_MONTH}{_GAP}{_NTH}(?:{_GAP}|,){_Y}": "%b %d %Y",
-    rf"{_MONTH}{_GAP}{_NTH}{_GAP}{_SHORT_Y}": "%b %d %y",
-    rf"{_Y}{_GAP}{_MONTH}{_GAP}{_D}": "%Y %b %d",
-    rf"{_MONTH}{_GAP}{_Y}": "%b %Y",
-    rf"{_Y}{_GAP}{_MONTH}": "%Y %b",
-    rf"{_MONTH}-{_SHORT_Y}": "%b %y",
-    rf"{_RECENT_Y}[-/][0-9]{{2}}": "%Y %m",
-    rf"[0-9]{{2}}[-/]{_RECENT_Y}": "%m %Y",
-}
-# The same for dates of three numbers whose order must be found. "1.2.10" is a version.
-_NUMERIC_FORMS = {
-    rf"{_D}[-/.]{_D}[-/.]{_Y}": "{} %Y",
-    rf"{_D}[-/]{_D}[-/]{_SHORT_Y}|{_SHORT_Y}\.{_SHORT_Y}\.{_SHORT_Y}": "{} %y",
-}
+_MOST_ISO_FORMS = 4  # in one column, such as those of summer and winter time
+_ZONE = rf" ?(?:z|utc|gmt|{'|'.join(ZONE_NAMES)}|(?:utc|gmt)?[-+][0-9]{{2}}(?::?[0-9]{{2}})?)$"
 _ORDERS = {"day first": "%d %m", "month first": "%m %d"}
-_NAMED = rf"[0-9].{{0,4}}(?:{_MONTHS}|q[1-4])|(?:{_MONTHS}|q[1-4]).*[0-9]"
-#: What every date has somewhere in it.
-DATE_HINT = rf"[0-9](?:[-/]|\.[0-9]+\.)[0-9]|{_NAMED}"
-_QUARTER = rf"{_Y}[- ]?q[1-4]|q[1-4][-/ ]{_Y}"
+_USUAL_MIDDLE = 1995  # years of two digits are within 50 of this, unless the others say otherwise
 
 
 @dataclass(frozen=True)
 class DateReadings:
     """Each text's seconds with its "day first" and with its "month first", or NaN.
 
-    `zones` are those that occur. `doubt` says what is unclear about years of two digits.
+    `zones` are those that occur. A text that `has_short_year` may belong in another century.
+    `year_first` is a text whose short year seems to come first, if there is one.
     """
 
     texts: pd.Series
     values: dict[str, Array]
     zones: set[Zone]
-    doubt: str = ""
+    has_short_year: Array
+    year_first: str = ""
 
     @property
     def is_date(self) -> Array:
@@ -75,14 +50,20 @@ class DateReadings:
         return "local" if "local" in self.zones else "UTC" if "UTC" in self.zones else "none"
 
     def settled(self, expected: str | None) -> tuple[str | None, Array]:
+        if self.year_first and expected is None:
+            raise unclear(self.year_first, "its year first or last")
         try:
             return settle(self.texts, self.values, expected)
         except AmbiguousError as error:
-            raise ValueError(
-                f"{error.example!r} could have its day or its month first, and the other rows do "
-                "not settle it. Convert the column to dates, or give fit its format in "
-                "column_types, such as '%d/%m/%Y'."
-            ) from None
+            raise unclear(error.example, "its day or its month first") from None
+
+
+def unclear(text: str, readings: str) -> ValueError:
+    return ValueError(
+        f"{text!r} could have {readings}, and the other rows do not settle it. Convert the column "
+        "to dates. Or give fit its format in column_types, such as '%d/%m/%Y', or 'category' if "
+        "these are no dates."
+    )
 
 
 def read_dates(texts: pd.Series) -> DateReadings:
@@ -90,28 +71,57 @@ def read_dates(texts: pd.Series) -> DateReadings:
 
     Any other text is cut into its day and its time of day, of which far fewer are distinct.
     """
-    seconds, zones = np.full(len(texts), np.nan), set[Zone]()
-    if iso := next(filter(None, map(_ISO_TIME.fullmatch, texts.head(20).tolist())), None):
+    seconds, zones = _read_iso_times(texts)
+    values, has_short_year = dict.fromkeys(_ORDERS, seconds), np.zeros(len(texts), bool)
+    rest, year_first = np.flatnonzero(np.isnan(seconds)), ""
+    rest = rest[matches(texts.take(rest), ".*[0-9].*")]
+    for rewrites in {}, REWRITES:
+        if not len(rest):
+            break
+        lowered = texts.take(rest).str.lower()
+        for pattern, replacement in rewrites.items():
+            lowered = lowered.str.replace(pattern, replacement, regex=True)
+        found, values = _read_in_parts(lowered), {order: values[order].copy() for order in _ORDERS}
+        for order in _ORDERS:
+            values[order][rest] = found.values[order]
+        has_short_year[rest], zones = found.has_short_year, zones | found.zones
+        rest, year_first = rest[~found.is_date], year_first or found.year_first
+    return DateReadings(texts, values, zones, has_short_year, year_first)
+
+
+def _read_iso_times(texts: pd.Series) -> tuple[Array, set[Zone]]:
+    """Those in the forms of the first few texts. Any that are missed are only read more slowly."""
+    seconds, zones, rest = np.full(len(texts), np.nan), set[Zone](), np.arange(len(texts))
+    for _ in range(_MOST_ISO_FORMS):
+        if not (iso := next(filter(None, map(_ISO_TIME.fullmatch, texts.head(20).tolist())), None)):
+            break
         form = f"%Y-%m-%d{iso['gap']}%H:%M{':%S' * bool(iso['seconds'])}"
         form += ".%f" * bool(iso["fraction"])
-        seconds = parsed(texts.str.removesuffix(iso["zone"]) if iso["zone"] else texts, form)
-        zones |= set() if np.isnan(seconds).all() else {"UTC" if iso["zone"] else "none"}
-    rest = np.flatnonzero(np.isnan(seconds))
-    rest = rest[matches(texts.take(rest), ".*[0-9].*")]
-    if not len(rest):
-        return DateReadings(texts, dict.fromkeys(_ORDERS, seconds), zones)
-    lowered = texts.take(rest).str.lower()
-    day_of, days = lowered.str.replace(r"(?:t|,? +|, ?)[0-9]{1,2}:.*$", "", regex=True).factorize()
-    clocks = lowered.str.replace(r"^[^:]*(?:[t ,]|$)", "", regex=True)
-    clock_of, clocks = clocks.factorize()
-    starts, doubt = _read_days(pd.Series(days, dtype=days.dtype))
-    into_day, clock_zones = _read_clocks(pd.Series(clocks, dtype=clocks.dtype))
-    values = {order: seconds.copy() for order in _ORDERS}
-    for order, start in starts.items():
-        values[order][rest] = start[day_of] + into_day[clock_of]
-    is_date = ~np.isnan(np.fmax(*values.values())[rest])
-    zones |= set(clock_zones[np.unique(clock_of[is_date])].tolist())
-    return DateReadings(texts, values, zones, doubt)
+        (offset,), (zone,) = _read_clocks(pd.Series([f"00:00{iso['zone'] or ''}".lower()]))
+        if iso["zone"]:
+            found, fits = (
+                np.full(len(rest), np.nan),
+                np.array(texts.str.endswith(iso["zone"]), bool),
+            )
+            found[fits] = parsed(texts[fits].str.removesuffix(iso["zone"]), form) + offset
+        else:
+            found = parsed(texts, form)
+        if (is_left := np.isnan(found)).all():
+            break
+        seconds[rest], rest, texts = found, rest[is_left], texts[is_left]
+        zones.add(zone)
+    return seconds, zones
+
+
+def _read_in_parts(texts: pd.Series) -> DateReadings:
+    day_of, days = texts.str.replace(r"(?:t|,? +|, ?)[0-9]{1,2}:.*$", "", regex=True).factorize()
+    clock_of, clocks = texts.str.replace(r"^[^:]*(?:[t ,]|$)", "", regex=True).factorize()
+    starts = _read_days(pd.Series(days, dtype=days.dtype))
+    into_day, zones = _read_clocks(pd.Series(clocks, dtype=clocks.dtype))
+    values = {order: start[day_of] + into_day[clock_of] for order, start in starts.values.items()}
+    used = np.unique(clock_of[~np.isnan(np.fmax(*values.values()))])
+    short = starts.has_short_year[day_of]
+    return DateReadings(texts, values, set(zones[used].tolist()), short, starts.year_first)
 
 
 def parsed(texts: pd.Series, form: str) -> Array:
@@ -130,66 +140,94 @@ def as_seconds(given: pd.Series) -> Array:
     return seconds
 
 
-def _read_days(days: pd.Series) -> tuple[dict[str, Array], str]:
-    days = days.str.replace(_WEEKDAY, "", regex=True)
-    fields = days.str.replace(rf"({_MONTHS})[a-z]*", r" \1 ", regex=True)
+def _read_days(days: pd.Series) -> DateReadings:
+    days = days.str.replace(WEEKDAY, "", regex=True)
+    fields = days.str.replace(rf"({MONTHS})[a-z]*", r" \1 ", regex=True)
     fields = fields.str.replace(r"(?:st|nd|rd|th)?[-/., ]+", " ", regex=True).str.strip()
     starts = {order: np.full(len(days), np.nan) for order in _ORDERS}
-    has_short_year, doubt = np.zeros(len(days), bool), ""
-    for pattern, form in (_DAY_FORMS | _NUMERIC_FORMS).items():
-        if (fits := matches(days, pattern)).any():
+    has_short_year, year_first = np.zeros(len(days), bool), ""
+    for pattern, form in DAY_FORMS.items():
+        if (fits := matches(days, pattern)).any() and not _are_no_dates(days[fits], form):
             for order, start in starts.items():
                 start[fits] = parsed(fields[fits], form.format(_ORDERS[order]))
             has_short_year |= fits & ("%y" in form)
-            if form == "{} %y" and _has_year_first(fields[fits], starts["day first"][fits]):
-                doubt = f"{days[fits].min()!r} could have its year first or last"
-    if (fits := matches(days, _QUARTER)).any():
+            if form == "{} %y" and _has_year_first(fields[fits], np.fmax(*starts.values())[fits]):
+                year_first = days[fits].min()
+    if (fits := matches(days, QUARTER)).any():
         years = days[fits].str.extract("([0-9]{4})")[0]
         months = 3 * days[fits].str.extract("q([1-4])")[0].astype(int) - 2
         for start in starts.values():
             start[fits] = parsed(years + " " + months.astype(str), "%Y %m")
-    if _span(np.fmax(*starts.values())[has_short_year]) > 90 * YEAR:
-        doubt = "its years have two digits, and could be in either of two centuries"
-    return starts, doubt
+    return DateReadings(days, starts, set(), has_short_year, year_first)
 
 
-def _has_year_first(fields: pd.Series, day_first: Array) -> bool:
+def _are_no_dates(days: pd.Series, form: str) -> bool:
+    """Whether "2001/02" is one of several seasons, or "May-12" one of the days of some months."""
+    if form not in ("%Y %m", "%b %y") or len(days) < 3:
+        return False
+    last = days.str[-2:].astype(int)
+    if form == "%Y %m":
+        return bool(((days.str[:4].astype(int) + 1) % 100 == last).all())
+    return bool(1 <= last.min() <= 5 and 28 <= last.max() <= 31)
+
+
+def _has_year_first(fields: pd.Series, year_last: Array) -> bool:
     """Whether that would read more of these dates, or put them far closer together."""
     year_first = parsed(fields, "%y %m %d")
-    gain = np.isnan(day_first).sum() - np.isnan(year_first).sum()
-    is_closer = gain == 0 and _span(year_first) < _span(day_first) / 2
-    return bool(not np.isnan(year_first).any() and (gain > 0 or is_closer))
+    if np.isnan(year_first).any():
+        return False
+    return bool(np.isnan(year_last).any() or np.ptp(year_first) < np.ptp(year_last) / 2)
 
 
-def _span(seconds: Array) -> float:
-    known = seconds[~np.isnan(seconds)]
-    return float(np.ptp(known)) if len(known) else 0.0
+def in_their_century(seconds: Array, has_short_year: Array, middle: float | None) -> Array:
+    """Move each date whose year has two digits to within 50 years of `middle`, in seconds.
+
+    With no `middle`, the dates are put as close together as they can be.
+    """
+    if not (is_moved := has_short_year & ~np.isnan(seconds)).any():
+        return seconds
+    whole = np.floor(seconds[is_moved]).astype(np.int64).astype("M8[s]")
+    months = whole.astype("M8[M]")
+    years = 1970 + (seconds[is_moved] / YEAR)
+    if middle is None:
+        cycle = np.unique(years % 100)
+        voids = np.diff(cycle, append=cycle[0] + 100)
+        centre = cycle[voids.argmax()] + voids.max() / 2 + 50  # opposite the longest void
+        centre += 100 * np.round((_USUAL_MIDDLE - centre) / 100)
+    else:
+        centre = 1970 + middle / YEAR
+    moved = months + (1200 * np.round((centre - years) / 100)).astype(np.int64)
+    seconds = seconds.copy()
+    seconds[is_moved] += (moved.astype("M8[s]") - months.astype("M8[s]")).astype(np.float64)
+    return seconds
 
 
 def _read_clocks(clocks: pd.Series) -> tuple[Array, Array]:
     """Seconds after midnight in UTC, and each one's `Zone`. An empty text is midnight."""
     bare = clocks.str.replace(_ZONE, "", regex=True)
-    seconds = np.where(clocks == "", 0.0, read_durations(bare))
+    seconds = np.where(clocks == "", 0.0, np.floor(np.round(read_durations(bare) * 1e6, 3)) / 1e6)
     seconds[seconds > DAY] = np.nan
-    offset = clocks.str.extract(r"([-+])([0-9]{2}):?([0-9]{2})?$").fillna("0")
-    minutes = 60 * offset[1].astype(float).to_numpy() + offset[2].astype(float).to_numpy()
-    zones = np.where(bare == clocks, "none", np.where(minutes == 0, "UTC", "local"))
-    return seconds - 60 * np.where(offset[0] == "-", -minutes, minutes), zones
+    if (has_zone := np.array(bare != clocks, bool)).any():
+        zone_of, zones = clocks.str.replace(r"^[0-9:.]*(?: ?[ap]m)? ?", "", regex=True).factorize()
+        offsets = np.array([*map(_offset, zones)])[zone_of]
+    else:
+        offsets = np.zeros(len(clocks))
+    return seconds - offsets, np.where(has_zone, np.where(offsets == 0, "UTC", "local"), "none")
+
+
+def _offset(zone: str) -> float:
+    """In seconds from UTC."""
+    if found := re.search(r"([-+])([0-9]{2}):?([0-9]{2})?$", zone):
+        return float(found[1] + "60") * (60 * int(found[2]) + int(found[3] or 0))
+    return 3600.0 * ZONE_NAMES.get(zone, 0)
 
 
 def order_of(form: str) -> str | None:
-    """The notation that a format implies."""
-    day, month = form.find("%d"), form.find("%m")
-    return None if min(day, month) < 0 else "day first" if day < month else "month first"
-
-
-def python_date(text: str) -> float:
-    """Of an ISO date or time, which is in UTC unless it says otherwise."""
-    try:
-        time = datetime.fromisoformat(text) if re.match(_ISO_DAY, text) else None
-    except ValueError:
-        time = None
-    return np.nan if time is None else time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    """The notation that a format implies for a date whose year comes last."""
+    day, month, year = form.find("%d"), form.find("%m"), form.lower().find("%y")
+    if not 0 <= min(day, month) < year:
+        return None
+    return "day first" if day < month else "month first"
 
 
 def calendar(seconds: Array) -> list[Array]:

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._design import Array
 from .frames import Frame
 from .reader import read
-from .schema import MatrixLayout, Schema
-from .targets import split_target
+from .schema import Column, MatrixLayout, Schema
+from .targets import numeric_target, split_target
 
 
 class ReadsTables:
@@ -19,6 +19,7 @@ class ReadsTables:
     column_types: Any
     n_features_in_: int
     _schema: Schema | None
+    _target: Column | None = None
 
     @property
     def column_types_(self) -> dict[Any, str]:
@@ -31,8 +32,15 @@ class ReadsTables:
     def _feature_names(self) -> list[Any]:
         return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
 
-    def _split_target(self, X: Any, y: Any) -> tuple[Any, Any]:
-        return split_target(X, y, is_classification=is_classifier(self))
+    def _split_target(self, X: Any, y: Any) -> tuple[Any, Any, Column | None]:
+        """X and y for `fit`, and how y is written if it is a regressor's and is text."""
+        X, y, name = split_target(X, y)
+        return (X, y, None) if is_classifier(self) else (X, *numeric_target(y, name, None))
+
+    def _scored_target(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The same for `score`, which reads y as `fit` did."""
+        X, y, name = split_target(X, y)
+        return X, y if is_classifier(self) else numeric_target(y, name, self._target)[0]
 
     def _keep_schema(self, schema: Schema | None, n_features: int) -> None:
         self._schema, self.n_features_in_ = schema, n_features
@@ -43,7 +51,10 @@ class ReadsTables:
 
     def _read_rows(self, X: Any) -> tuple[Array, MatrixLayout]:
         """Rows to predict for, from a frame or a dense array."""
-        frame, schema = Frame(X), self._schema or _schema_of_numbers(self.n_features_in_)
+        frame, schema = (
+            Frame(X, allow_same_names=True),
+            self._schema or _schema_of_numbers(self.n_features_in_),
+        )
         if not frame.shape[0]:
             raise ValueError("X has no rows to predict for.")
         if not (schema["by_name"] and frame.has_names):
@@ -61,8 +72,7 @@ class ReadsTables:
 def _schema_of_numbers(n_columns: int) -> Schema:
     return {
         "columns": [
-            {"name": place, "type": "number", "quantity": "number", "is_verbatim": True}
-            for place in range(n_columns)
+            {"name": place, "type": "number", "quantity": "number"} for place in range(n_columns)
         ],
         "by_name": False,
     }

@@ -3,8 +3,10 @@
 No other module knows which library a table came from.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date, time, timedelta
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -21,21 +23,27 @@ from .cells import Cells
 # The types that every library hands over as one block. Any other is converted column by column.
 _PLAIN_NUMBERS = {nw.Float64, nw.Float32, nw.Boolean, nw.Int64, nw.Int32, nw.Int16, nw.Int8}
 _PLAIN_NUMBERS |= {nw.UInt32, nw.UInt16, nw.UInt8}
+_NO_NUMBERS = str, date, time, timedelta, pd.Period, type(pd.NA)
 
 
 def is_frame(X: Any) -> bool:
     if is_polars_lazyframe(X):
         raise ValueError("X is a polars LazyFrame, which holds no rows yet. Pass X.collect().")
-    return is_into_dataframe(X)
+    return is_into_dataframe(X) or _is_record_batch(X)
 
 
 def holds_text(X: Any) -> bool:
-    """Whether X is an array, or a list of rows, that has strings in it."""
+    """Whether X is an array, or a list of rows, that has strings, times or pandas's NA in it."""
     if not isinstance(X, np.ndarray | list | tuple) or (cells := np.asarray(X)).ndim != 2:
         return False
     if cells.dtype.kind == "O":
-        return any(isinstance(cell, str) for cell in cells.flat)
+        return any(issubclass(kind, _NO_NUMBERS) for kind in set(map(type, cells.flat)))
     return cells.dtype.kind in "UT"
+
+
+def check_distinct(names: list[Any]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"Two columns are named {twice[0]!r}. Give each a name of its own.")
 
 
 def _names(X: Any) -> list[Any]:
@@ -43,9 +51,14 @@ def _names(X: Any) -> list[Any]:
 
 
 def _wrapped(X: Any) -> nw.DataFrame[Any]:
-    if twice := [name for name, count in Counter(_names(X)).items() if count > 1]:
-        raise ValueError(f"Two columns are named {twice[0]!r}. Give each a name of its own.")
+    check_distinct(_names(X))
+    if _is_record_batch(X):
+        X = sys.modules["pyarrow"].Table.from_batches([X])
     return nw.from_native(X, eager_only=True)
+
+
+def _is_record_batch(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("pyarrow"), "RecordBatch", ()))
 
 
 class Frame:
@@ -130,6 +143,8 @@ def _as_pandas(column: nw.Series[Any]) -> pd.Series:
         column.dtype.is_integer() and column.null_count()
     ):
         return pd.Series(column.to_list(), dtype=object)  # floats would lose digits
+    if column.dtype == nw.Time:  # whose nanoseconds Python's times cannot hold
+        return pd.Series(column.to_list(), dtype=object)
     if column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow():
         native = column.to_native()  # whose dictionary may hold a null, or a value twice
         return _as_pandas(nw.from_native(native.cast(native.type.value_type), series_only=True))
@@ -146,7 +161,7 @@ def as_series(values: Any) -> pd.Series:
     return _as_pandas(column) if isinstance(column, nw.Series) else pd.Series(values)
 
 
-def split_off(X: Any, name: str) -> tuple[Any, pd.Series]:
+def split_off(X: Any, name: Any) -> tuple[Any, pd.Series]:
     """The frame without the column of this name, and that column."""
     if not is_frame(X):
         raise ValueError(
@@ -156,4 +171,6 @@ def split_off(X: Any, name: str) -> tuple[Any, pd.Series]:
     table = _wrapped(X)
     if name not in table.columns:
         raise ValueError(f"y is the name {name!r}, but X has only the columns {table.columns}.")
-    return table.drop(name).to_native(), _as_pandas(table.get_column(name))
+    place = table.columns.index(name)
+    others = table[:, [k for k in range(table.shape[1]) if k != place]]
+    return others.to_native(), _as_pandas(table[:, place])

@@ -12,10 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from .._design import Array
-from .cells import Spellings
+from .cells import EXACT_FLOATS, Spellings
 from .schema import Levels
 
 MOST_LEVELS = 2**16  # beyond the commonest so many, a level counts as unseen
+UNLIKELY = 1e-3  # a batch that has less chance than this is taken to have lost something
 
 #: What `pandas.read_csv` turns into a missing value.
 CSV_MISSING = {"NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "<NA>"}
@@ -26,15 +27,13 @@ _RIVAL_VARIANT = 0.75  # and one with more may be a word of its own, as "Polish"
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)")
 # Codes such as "12e45" and "1_12", which only a file's reader takes for numbers.
 _NUMBER_LIKE_CODE = re.compile(r"[0-9]+e[0-9]+|[0-9]+(?:_[0-9]+)+")
-_TIME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9:]+)(?:\.0+)?(\.[0-9]+)?")
+_TIME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9:]+)(?:\.0+)?(\.[0-9]+)?z?")
 _BOOLEANS = {"true": 1, "false": 0}
 # JSON keeps ten decimals of a number, and single precision keeps seven digits.
 _ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-10, 1e-7
-_EXACT_FLOATS = 2**53
-_UNLIKELY = 1e-3
 
 
-def learn_levels(spellings: Spellings) -> Levels:
+def learn_levels(spellings: Spellings, *, were_numbers: bool = False) -> Levels:
     rows: dict[str, int] = defaultdict(int)
     for text, count in zip(spellings.listed, spellings.counts.tolist(), strict=True):
         rows[text] += count
@@ -44,7 +43,8 @@ def learn_levels(spellings: Spellings) -> Levels:
     if len(names) > MOST_LEVELS:
         names = heapq.nsmallest(MOST_LEVELS, names, key=lambda text: (-rows[text], text))
     blank, lookalikes = rows.get("", 0), sum(rows.get(text, 0) for text in CSV_MISSING)
-    return {"names": sorted(names), "blank_share": blank / max(blank + lookalikes, 1)}
+    share = blank / max(blank + lookalikes, 1)
+    return {"names": sorted(names), "blank_share": share, "were_numbers": were_numbers}
 
 
 def _case_variants(rows: dict[str, int]) -> list[str]:
@@ -88,7 +88,8 @@ def level_codes(spellings: Spellings, levels: Levels, *, were_numbers: bool) -> 
     """
     codes, names = exact_codes(spellings, levels), levels["names"]
     known = _PlainLevels(names, were_numbers)
-    for place in np.flatnonzero(((codes == len(names)) | were_numbers) & ~spellings.is_blank):
+    is_doubtful = (codes == len(names)) | (were_numbers and not levels["were_numbers"])
+    for place in np.flatnonzero(is_doubtful & ~spellings.is_blank):
         codes[place] = known.find(spellings.listed[place])
     if spellings.is_blank.any():
         codes[spellings.is_blank] = _code_of_blank(spellings, levels)
@@ -149,9 +150,9 @@ class _PlainLevels:
                 f"it holds numbers such as {text}, but its levels in fit were text such as "
                 f"{self._names[-1]!r}. Give it as it was given to fit."
             )
-        is_rounded = isinstance(form, float) and abs(form) >= _EXACT_FLOATS
+        is_rounded = isinstance(form, float) and abs(form) >= EXACT_FLOATS
         ends = self._numbers[0], self._numbers[-1]
-        if is_rounded and any(isinstance(end, int) and abs(end) > _EXACT_FLOATS for end in ends):
+        if is_rounded and any(isinstance(end, int) and abs(end) > EXACT_FLOATS for end in ends):
             raise ValueError(
                 f"its long ids have become floats, such as {text}, and lost their last digits. "
                 "Read it as text or as integers."
@@ -166,7 +167,7 @@ def _code_of_blank(spellings: Spellings, levels: Levels) -> int:
         return names.index(lookalikes[0])
     # The chance of so many missing values, and none of those levels, if nothing has been lost.
     chance = levels["blank_share"] ** spellings.counts[spellings.is_blank].sum()
-    if lookalikes and chance < _UNLIKELY and set(lookalikes).isdisjoint(spellings.listed):
+    if lookalikes and chance < UNLIKELY and set(lookalikes).isdisjoint(spellings.listed):
         raise _ambiguous("a missing value", [None] * has_blank + [*lookalikes])
     return 0 if has_blank else len(names)
 

@@ -1,18 +1,21 @@
 """Text that spells numbers: with separators, a currency, a unit, or as a length of time."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from .._design import Array
+from .durations import read_durations
 from .notation import AmbiguousError, matches, settle
 
 #: The unit of text such as "14:05:00" and "2 days 01:00:00", which is read in seconds.
 DURATION = "h:m:s"
 
+_PLAIN = r"-?[0-9]{1,300}(?:\.[0-9]+)?"
 # Without a point or a sign, "12e45" is more likely to be a code than a number.
 _EXPONENTIAL = r"(?:[0-9]+\.[0-9]*|[0-9])[eE][-+]?[0-9]{1,3}|[0-9]+[eE][-+][0-9]{1,3}"
 _DIGITS = r"\.?[0-9](?:[0-9.,' ’]*[0-9])?(?:\.?[eE][-+]?[0-9]+)?"
@@ -23,42 +26,45 @@ _POINT = (
 _COMMA = (
     r"(?:[0-9]+|[1-9][0-9]{0,2}(?:[.' ’][0-9]{3})+)(?:,[0-9]+)?|[0-9],[0-9]+[eE][-+]?[0-9]{1,3}"
 )
-_PLAIN = r"-?[0-9]{1,300}(?:\.[0-9]+)?"
+_IP_ADDRESS = r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])"
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 _WORDS |= {"infinity": np.inf, "-infinity": -np.inf, "∞": np.inf, "-∞": -np.inf}
 
-_CURRENCY = (
+#: A symbol, a code or an abbreviation. Letters alone must be listed, since "K17" is a code.
+CURRENCY = (
     r"[A-Z]{0,3}[$¢£¤¥฿₠-₿]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN"
-    r"|CZK|HUF|ZAR|RUB|TRY|KRW|SGD|HKD|AED|Rs\.?|Rp\.?|kr\.?"
+    r"|CZK|HUF|RON|UAH|ZAR|RUB|TRY|KRW|SGD|HKD|TWD|THB|MYR|IDR|PHP|VND|PKR|BDT|LKR|AED|SAR|ILS"
+    r"|EGP|NGN|KES|GHS|ARS|CLP|COP|PEN|Rs\.?|Rp\.?|kr\.?|S?Fr\.|KSh|RM(?= |#[.,])|R(?= )"
 )
-# One word, or two of which one is short, as in "sq ft". "12A" is a code, so a lone capital is none.
-_WORD = r"(?:[^\W\d_]|[%‰°\"'/])+[23]?\.?"
-_UNIT = rf"(?![A-Z]$)\s?(?:{_CURRENCY}|{_WORD}|{_WORD} [^\W\d_]{{1,2}}\.?|(?:sq|cu)\.? {_WORD})"
+# Up to three words. Digits may only be a power, as in "m2", or follow a stroke, as in "l/100km".
+_WORD = r"(?:[^\W\d_]|[%‰°\"'+]|/[0-9]*)+[23]?\.?"
+_UNIT = rf"{CURRENCY}|{_WORD}(?: {_WORD}){{0,2}}"
 # A text's shape is the text with "#" in place of its digits.
 _SHAPE = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<currency>{_CURRENCY})?\s?(?P<late_sign>[-−])?#\.?"
-    rf"(?P<multiple>[kKM](?![^\W\d_]|/)|(?(currency)(?:m|B|bn)|(?!)))?(?P<unit>{_UNIT})?(?(open)\))"
+    rf"(?P<before>[-+−–( ]*)(?P<currency>{CURRENCY})?(?P<between>[-−–( ]*)#(?:\.|[,./]-)?"
+    rf"(?P<after>[-)]?) ?(?P<unit>(?P<multiple>(?:[kKmMBT]|bn|mn)(?![^\W\d_]|/))?"
+    rf" ?(?P<base>{_UNIT})?)(?P<close>\))?"
 )
 #: How every number starts.
-NUMBER_HINT = (
-    rf"^[-+−( ]*(?:(?:{_CURRENCY})[-− ]*)?(?:\.?[0-9]|(?:true|false|inf|infinity|∞)$|p[0-9])"
-)
-_MULTIPLES = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "bn": 1e9}
+NUMBER_HINT = rf"^[-+−–( ]*(?:(?:{CURRENCY}|RM)[-−–( ]*)?(?:\.?[0-9]|true$|false$|inf|∞|p[0-9t])"
+_MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12}
 _SAME_UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "rs": "₹"}
 _MOST_SHAPES = 200  # the commonest, which is far more than any column of numbers has
-
-_CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
-_DURATION = rf"(?:-?[0-9]+ days?,? \+?)?{_CLOCK}|-?[0-9]+ days [0-9:.]+|P[0-9]+DT[0-9HM.]+S"
-_HALF_DAY_CLOCK = r"(?:0?[1-9]|1[0-2]):[0-5][0-9](?::[0-5][0-9])? ?[AaPp][Mm]"
 
 
 @dataclass(frozen=True)
 class NumberReadings:
-    """Each text's value with a decimal "point" and with a decimal "comma", or NaN; and its unit."""
+    """Each text's value with a decimal "point" and with a decimal "comma", or NaN; and its unit.
+
+    A unit may begin with a letter that stands for one of `multiples`, as "K" does for 1,000. It is
+    then the `base_units` without that letter.
+    """
 
     texts: pd.Series
     values: dict[str, Array]
     units: Array
+    multiples: Array
+    base_units: Array
 
     @cached_property
     def is_number(self) -> Array:
@@ -66,18 +72,40 @@ class NumberReadings:
 
     @property
     def is_disputed(self) -> Array:
-        return self.is_number & (np.abs(self.values["point"] - self.values["comma"]) > 0)
+        point, comma = self.values["point"], self.values["comma"]
+        return (point < comma) | (point > comma)
 
     @property
     def likely_notation(self) -> str:
-        """A point is a decimal point, unless it always has three digits after it and yet some
-        numbers have no point. A program that writes 1.200 as a fraction would write 312.000.
+        """A point is a decimal point, unless it always has three digits after it and yet several
+        numbers have no point. The sign is then a last zero, since a program that writes 1.200 as a
+        fraction would write 312.000; or that the fractions would all be the smallest numbers.
         """
         point, comma = self.values["point"], self.values["comma"]
-        if np.isnan(comma[self.is_number]).any() or not ((point == comma) & (point != 0)).any():
+        bare = point[(point == comma) & (point > 0) & (point < 1000)]
+        is_dotted = np.abs(comma) > 500 * np.abs(point)
+        if np.isnan(comma[self.is_number]).any() or len(bare) < min(3, len(point) / 4):
             return "point"
-        dotted = self.texts[np.abs(comma) > 500 * np.abs(point)]
-        return "comma" if dotted.str.contains(r"\.[0-9][0-9]0").any() else "point"
+        has_last_zero = self.texts[is_dotted].str.contains(r"\.[0-9][0-9]0").any()
+        are_smallest = is_dotted.any() and 10 * np.abs(point[is_dotted]).max() < np.median(bare)
+        return "comma" if has_last_zero or are_smallest else "point"
+
+    @property
+    def has_multiples(self) -> bool:
+        """Whether "5M" is five million here, and not five metres or a code."""
+        has_letter = self.multiples > 1
+        if not has_letter.any():
+            return False
+        bases = set(self.base_units[self.is_number].tolist())
+        if all(map(is_currency, self.base_units[has_letter].tolist())):
+            return True
+        letters = {unit[:1] for unit in self.units[has_letter].tolist()}
+        is_varied = len(set(self.multiples[self.is_number].tolist())) > 1
+        return is_varied and len(bases) == 1 and bool(letters & {"k", "K", "M"})
+
+    def multiplied(self) -> Self:
+        values = {name: each * self.multiples for name, each in self.values.items()}
+        return replace(self, values=values, units=self.base_units)
 
     def settled(self, expected: str) -> tuple[str | None, Array]:
         try:
@@ -91,31 +119,40 @@ class NumberReadings:
 
 
 def read_numbers(texts: pd.Series) -> NumberReadings:
-    point, comma = np.full((2, len(texts)), np.nan)
-    units = np.full(len(texts), "", object)
+    (point, comma), multiples = np.full((2, len(texts)), np.nan), np.ones(len(texts))
+    units, base_units = np.full((2, len(texts)), "", object)
+    readings = NumberReadings(texts, {"point": point, "comma": comma}, units, multiples, base_units)
     is_plain = matches(texts, _PLAIN)
     if is_plain.sum() + np.asarray(texts == "").sum() == len(texts):  # as most columns are
         point[is_plain] = texts[is_plain].astype(float)
         comma[:] = np.where(matches(texts, r"-?[0-9]+"), point, np.nan)
         is_grouped = matches(texts, r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
         comma[is_grouped] = np.round(1000 * point[is_grouped])
-        return NumberReadings(texts, {"point": point, "comma": comma}, units)
+        return readings
+    if matches(texts, _IP_ADDRESS).mean() > 0.5:
+        return readings
     shape_of, shapes = texts.str.replace(_DIGITS, "#", n=1, regex=True).factorize()
     for code in np.argsort(-np.bincount(shape_of), kind="stable")[:_MOST_SHAPES]:
         shape = shapes[code]
         if shape.lower() in _WORDS:
             point[shape_of == code] = comma[shape_of == code] = _WORDS[shape.lower()]
-        elif found := _SHAPE.fullmatch(shape):
+        elif (found := _SHAPE.fullmatch(shape)) and shape.count("(") == shape.count(")"):
             places, (before, _, after) = np.flatnonzero(shape_of == code), shape.partition("#")
             digits = texts.take(places).str.slice(len(before), -len(after) or None)
-            is_negative = found["open"] or found["late_sign"] or found["sign"] in ("-", "−")
-            factor = _MULTIPLES.get(found["multiple"], 1.0) * (-1 if is_negative else 1)
-            point[places], comma[places] = factor * _in_both_notations(digits)
-            units[places] = _unit_name((found["currency"] or "") + (found["unit"] or ""))
-    rest = np.flatnonzero(np.isnan(point) & np.isnan(comma))
-    point[rest] = comma[rest] = read_durations(texts.take(rest))
-    units[rest] = np.where(np.isnan(point[rest]), "", DURATION)
-    return NumberReadings(texts, {"point": point, "comma": comma}, units)
+            signs = found["before"] + found["between"] + found["after"]
+            sign = -1 if set(signs) & set("-−–(") else 1
+            point[places], comma[places] = sign * _in_both_notations(digits)
+            currency = found["currency"] or ""
+            multiples[places] = _MULTIPLES.get((found["multiple"] or "").lower(), 1.0)
+            units[places] = _unit_name(currency + found["unit"])
+            base_units[places] = _unit_name(currency + (found["base"] or ""))
+    is_unread = np.isnan(point) & np.isnan(comma)
+    if not np.isnan(read_durations(texts[is_unread])).all():  # "45m" is then a duration too
+        is_duration = ~np.isnan(seconds := read_durations(texts, with_lone_units=True))
+        point[is_duration] = comma[is_duration] = seconds[is_duration]
+        units[is_duration] = base_units[is_duration] = DURATION
+        multiples[is_duration] = 1
+    return readings
 
 
 def _in_both_notations(digits: pd.Series) -> Array:
@@ -129,27 +166,18 @@ def _in_both_notations(digits: pd.Series) -> Array:
 
 
 def _unit_name(text: str) -> str:
-    """The same for "mi", "Mi." and " mi", and for "year" and "years"."""
-    name = re.sub(r"[\s.]", "", text.lower())
+    """The same for "mi", "Mi." and " mi", and for "year" and "years". But "mW" is not "MW"."""
+    name = re.sub(r"[\s.]", "", text)
+    if len(name) == 1 or re.fullmatch("[mM][A-Z]", name):
+        return name
+    name = name.lower()
     return _SAME_UNITS.get(name) or (name.removesuffix("s") if len(name) > 2 else name)
 
 
-def read_durations(texts: pd.Series) -> Array:
-    """Lengths of time, and times of day, in seconds. Any other text is NaN."""
-    seconds = np.full(len(texts), np.nan)
-    if not (fits := matches(texts, f"{_DURATION}|{_HALF_DAY_CLOCK}")).any():
-        return seconds
-    given = texts[fits].str.lower()
-    is_am, is_pm = (np.array(given.str.endswith(half), bool) for half in ("am", "pm"))
-    clock = texts[fits].str.replace(r" ?[AaPp][Mm]$", "", regex=True)
-    clock = clock.where(~matches(clock, "[^:]*:[^:]*"), clock + ":00")
-    found = np.asarray(pd.to_timedelta(clock, errors="coerce") / pd.Timedelta(1, "s"))
-    seconds[fits] = np.where(is_am | is_pm, found % 43_200 + 43_200 * is_pm, found)
-    return seconds
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(CURRENCY, unit, re.IGNORECASE))
 
 
-def python_number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
+def is_code_letter(unit: str) -> bool:
+    """Whether this is more likely to end a code, as in "12A", unless it ends all the texts."""
+    return len(unit) == 1 and unit.isalpha() and unit not in "dghlmsy"

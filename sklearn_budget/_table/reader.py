@@ -7,21 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._design import Array
-from .cells import Cells, Spellings, as_texts
+from .cells import Cells, Spellings
 from .codes import FEW_VALUES, Codes, code_places
+from .date_columns import read_dates_as
 from .dates import calendar
-from .frames import Frame
-from .inference import PLACEHOLDERS, Uses, infer_schema
+from .frames import Frame, check_distinct
+from .inference import Uses, infer_schema
 from .levels import exact_codes, level_codes
-from .quantities import (
-    Quantities,
-    explained,
-    labels_beside,
-    read_quantities,
-    takes_plain_numbers,
-    without_infinity,
-)
+from .number_columns import check_infinity_is_kept, read_numbers_as, takes_plain_numbers
+from .quantities import PLACEHOLDERS, TELLING_ROWS, Quantities, explained, without_infinity
 from .schema import Column, MatrixLayout, Schema
+from .verbatim import verbatim_quantities, verbatim_spellings
 
 #: A column of the matrix, with None for numbers, the count of its level codes, or its texts.
 Part = tuple[Array, int | list[str] | None]
@@ -32,6 +28,15 @@ def learn_schema(frame: Frame, column_types: Any, uses: Uses, weights: Array | N
     if weights is not None and not weights.all():
         frame = frame.rows(np.flatnonzero(weights))
     return infer_schema(frame, column_types, uses)
+
+
+def read_weighted(
+    frame: Frame, schema: Schema, weights: Array | None
+) -> tuple[Array, MatrixLayout]:
+    """A row of no weight may hold anything, so the first row that counts is read in its place."""
+    if weights is not None and not weights.all():
+        frame = frame.rows(np.where(weights > 0, np.arange(len(weights)), np.argmax(weights > 0)))
+    return read(frame, schema)
 
 
 def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
@@ -84,59 +89,85 @@ def _places(frame: Frame, schema: Schema) -> dict[int, int]:
     if not (schema["by_name"] and frame.has_names):
         assert frame.shape[1] == len(columns)
         return {source: source for source in used}
-    places = {name: place for place, name in enumerate(frame.names)}
-    if missing := [columns[k]["name"] for k in used if columns[k]["name"] not in places]:
+    # A file turns the name 0 into "0".
+    places: dict[Any, int] = {str(name): place for place, name in enumerate(frame.names)}
+    places |= {name: place for place, name in enumerate(frame.names)}
+    names = {k: name if (name := columns[k]["name"]) in places else str(name) for k in used}
+    if missing := [columns[k]["name"] for k in used if names[k] not in places]:
         raise ValueError(f"X lacks these columns, which fit had: {missing[:50]}.")
-    return {source: places[columns[source]["name"]] for source in used}
+    wanted = set(names.values())
+    check_distinct([name for name in frame.names if name in wanted])
+    return {source: places[name] for source, name in names.items()}
 
 
 def _parts(cells: Cells, column: Column) -> Iterator[Part]:
     if "quantity" in column:
         yield from _quantity_parts(cells, column)
         return
-    spellings = cells.verbatim if column.get("is_verbatim") else cells.spellings
+    spellings = verbatim_spellings(cells) if column.get("is_verbatim") else cells.spellings
     if "levels" in column:
         levels = column["levels"]
         if column.get("is_verbatim"):
             codes = exact_codes(spellings, levels)
         else:
             codes = level_codes(spellings, levels, were_numbers=cells.kind == "number")
+        _warn_if_all_unseen(spellings, codes, column)
         yield codes[spellings.codes], len(levels["names"]) + 1
     if column.get("words"):
         yield spellings.codes, spellings.listed
 
 
+def _warn_if_all_unseen(spellings: Spellings, codes: Array, column: Column) -> None:
+    """One new level is ordinary. Several, and none of the few known ones, are another spelling."""
+    names, is_filled = column["levels"]["names"], ~spellings.is_blank
+    is_telling = is_filled.sum() > 1 and spellings.counts[is_filled].sum() >= TELLING_ROWS
+    if is_telling and len(names) <= FEW_VALUES and (codes[is_filled] == len(names)).all():
+        warnings.warn(
+            f"Column {column['name']!r} has none of its levels in fit, such as {names[-1]!r}. It "
+            f"has others, such as {spellings.texts[is_filled].iloc[0]!r}, which count as unseen.",
+            stacklevel=2,
+        )
+
+
+def _quantities(cells: Cells, column: Column) -> Quantities:
+    if cells.kind == "complex":
+        raise ValueError("Complex data not supported.")
+    if column.get("is_verbatim"):
+        return verbatim_quantities(cells, column)
+    if cells.kind != "text" and np.isnan(cells.quantities).all():
+        return Quantities(cells.quantities)
+    return (read_dates_as if column["quantity"] == "date" else read_numbers_as)(cells, column)
+
+
 def _quantity_parts(cells: Cells, column: Column) -> Iterator[Part]:
-    found = read_quantities(cells, column)
+    found = _quantities(cells, column)
     values = without_infinity(found.by_row, column)
+    if found.spellings is None:
+        check_infinity_is_kept(found.values, column)
     if not column.get("is_only_code"):
         yield values, None
     if column.get("calendar"):
         yield from ((part, None) for part in calendar(values))
-    is_explained = np.zeros(len(found.values), bool)
+    is_level = np.zeros(len(found.values), bool)
     if "levels" in column:
-        levels, labels = column["levels"], _labels(found)
+        levels = column["levels"]
+        if found.spellings is not None:
+            is_level = exact_codes(found.spellings, levels) < len(levels["names"])
+        labels = found.labels(is_level)
         codes = level_codes(labels, levels, were_numbers=False)[labels.codes]
         yield codes, len(levels["names"]) + 1
         if found.spellings is not None:
-            is_explained[found.spellings.codes] = codes < len(levels["names"])
+            is_level[found.spellings.codes] = codes < len(levels["names"])
     if "codes" in column:
         yield code_places(values, column["codes"]), len(column["codes"]) + 1
     if found.spellings is not None:
-        _object_to_unread(found.spellings, np.isnan(found.values) & ~is_explained, column)
-
-
-def _labels(found: Quantities) -> Spellings:
-    if found.spellings is not None:
-        return labels_beside(found.spellings, ~np.isnan(found.values), found.units)
-    texts = as_texts([" ", ""])
-    is_missing = np.isnan(found.values)
-    return Spellings(is_missing.astype(np.intp), texts[: 1 + is_missing.any()])
+        _object_to_unread(found.spellings, np.isnan(found.values) & ~is_level, column)
 
 
 def _object_to_unread(spellings: Spellings, is_unread: Array, column: Column) -> None:
     """Text that is no quantity counts as missing, with a warning, unless it is most of the rows."""
-    is_unread = is_unread & ~spellings.is_blank
+    if not (is_unread := is_unread & ~spellings.is_blank).any():
+        return
     texts, rows = spellings.texts[is_unread], spellings.counts[is_unread]
     is_new = (texts != column.get("placeholder", "")).to_numpy(bool)
     if not is_new.any():

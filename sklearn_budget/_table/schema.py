@@ -19,6 +19,7 @@ class Levels(TypedDict):
 
     names: list[str]
     blank_share: float
+    were_numbers: bool  # whether the training column was typed as numbers
 
 
 class Column(TypedDict, total=False):
@@ -42,12 +43,15 @@ class Column(TypedDict, total=False):
     notation: str  # its decimal mark, or the order of a date's fields
     format: str  # of a date, if the user gave one
     units: list[str]
-    doubtful_scale: float  # by which the same quantity may be smaller when it comes as a number
-    zone: Zone  # where this is absent, any zone is taken
+    has_multiples: bool  # whether "K" and "M" stand for thousands and millions
+    groups_by_points: bool  # whether "1.045" occurred, and was a thousand
+    doubtful_scale: float  # by which the quantity may have to be multiplied, in another form
+    blank_share: float  # if it had infinity: of the values that were not finite, those missing
+    zone: Zone
     placeholder: str  # the text that stood for a missing value
 
     is_lenient: bool  # whether text that is no quantity is expected, and needs no warning
-    is_verbatim: bool  # whether text is taken exactly as it is, and parsed by Python's own rules
+    is_verbatim: bool  # whether `verbatim.py` reads it
 
 
 class Schema(TypedDict):

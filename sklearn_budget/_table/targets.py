@@ -1,38 +1,41 @@
 """y as it comes: the name of a column, or numbers that a file has left as text."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .cells import Cells
-from .frames import Frame, as_series, split_off
-from .inference import Uses, infer_schema
-from .quantities import explained, read_quantities
+from .frames import as_series, is_frame, split_off
+from .number_columns import learn_numbers, read_numbers_as
+from .quantities import explained
+from .schema import Column
 
 
-def split_target(X: Any, y: Any, *, is_classification: bool) -> tuple[Any, Any]:
-    """X without the column that y may name, and y itself. Any other y is left as it is."""
-    name = "y"
-    if isinstance(y, str):
-        name, (X, y) = y, split_off(X, y)
-    is_column = isinstance(y, list | np.ndarray) or hasattr(y, "to_numpy")
-    if is_classification or not is_column or np.ndim(y) != 1 or not len(y):
-        return X, y
-    cells = Cells(as_series(y))
-    return X, _numbers(cells, name) if cells.kind == "text" else y
+def split_target(X: Any, y: Any) -> tuple[Any, Any, Any]:
+    """X without the column that y may name, y itself, and its name."""
+    is_name = isinstance(y, Integral | tuple) and is_frame(X) and y in list(X.columns)
+    return (*split_off(X, y), y) if is_name or isinstance(y, str) else (X, y, "y")
 
 
-def _numbers(cells: Cells, name: str) -> Any:
-    """A target is read as a column of numbers is, but none of its text may be left over."""
-    frame = Frame(pd.DataFrame({name: cells.series}))
-    uses = Uses(calendar=False, words=False, constants=True)
-    if not cells.spellings.numbers.is_number.all():
-        text = cells.spellings.texts[~cells.spellings.numbers.is_number].iloc[0]
+def numeric_target(y: Any, name: Any, known: Column | None) -> tuple[Any, Column | None]:
+    """If y is text: its numbers, and how they are written, unless that is `known` from `fit`."""
+    if is_frame(y) and y.shape[1] == 1:
+        column = split_off(y, getattr(y, "column_names", y.columns)[0])[1]
+    elif isinstance(y, list | tuple | np.ndarray) or hasattr(y, "to_numpy"):
+        column = as_series(y) if np.ndim(y) == 1 and len(y) else None
+    else:
+        column = None
+    if column is None or (cells := Cells(column)).kind != "text":
+        return y, None
+    if not (is_number := cells.spellings.numbers.is_number).all():
+        text = cells.spellings.texts[~is_number].iloc[0]
         held = f"text such as {text!r}" if text else "missing values"
         raise ValueError(f"The target {name!r} must hold numbers, but it holds {held}.")
-    (column,) = infer_schema(frame, {name: "number"}, uses)["columns"]
-    if len(column.get("units", ())) > 1:
-        raise ValueError(f"The target {name!r} mixes the units {column['units']}. Use one.")
     with explained(name):
-        return read_quantities(cells, column).by_row
+        learned: Any = known or {"name": name, **(learn_numbers(cells, is_declared=True) or {})}
+        values = read_numbers_as(cells, learned).by_row
+    if len(learned["units"]) > 1 or np.isnan(values).any():
+        units = sorted({*learned["units"], *cells.spellings.numbers.units})
+        raise ValueError(f"The target {name!r} mixes the units {units}. Use one.")
+    return values, learned

@@ -35,7 +35,7 @@ class Fitted:
         self.type, self.values = self.types[0], self.matrix[:, 0]
 
     def read(self, values):
-        return read(Frame(as_table(values)), self.schema)[0]
+        return read(Frame(as_table(values), allow_same_names=True), self.schema)[0]
 
 
 def through_csv(frame):

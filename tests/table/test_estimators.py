@@ -149,6 +149,21 @@ def test_a_target_that_cannot_be_read_is_named(regressor, X, y, cause):
         regressor().fit(X, y)
 
 
+def test_score_reads_y_as_fit_did(regressor):
+    X = pd.DataFrame({"x": np.arange(1, 900, 4), 7: [f"{3 * x:,}" for x in range(1, 900, 4)]})
+    X[7] = X[7].str.replace(",", ".")
+    assert regressor().fit(X, 7).score(X[X["x"] > 400], 7) > 0.99
+
+
+def test_rows_of_no_weight_may_hold_anything(regressor):
+    X, weights = TEXT.assign(price=TEXT["price"].mask(TEXT.index < 140, "junk")), TEXT.index >= 140
+    assert regressor().fit(X, Y, sample_weight=1.0 * weights).score(NEW, NEW_Y) > 0.8
+
+
+def test_a_record_batch_is_a_table(model):
+    assert_array_equal(model.predict(pa.record_batch(NEW)), model.predict(NEW))
+
+
 def test_column_types_overrules_and_applies_to_an_arrays_positions(regressor):
     model = regressor(column_types={"heat": "ignored"}).fit(TYPED, Y)
     assert model.column_types_ == TYPES | {"heat": "ignored"}

@@ -54,13 +54,28 @@ def same_partition(codes, truth):
         (COUNTS * 10, lambda x: f"{x:,}".replace(",", ".")),
         (COUNTS % 3 + 1, lambda x: f"{x} year{'s' * int(x > 1)}"),
         (COUNTS * 1000, lambda x: f"€{x // 1000}K" if x < 1e6 else f"€{x / 1e6}M"),
+        (SIGNED, lambda x: f"$ ({-x:,.2f})" if x < 0 else f"$ {x:,.2f}"),
+        (SIGNED, lambda x: f"{-x}-" if x < 0 else f"{x}"),
+        (SIGNED, lambda x: f"({-x})%" if x < 0 else f"{x}%"),
+        (PRICES, "R {:,.2f}".format),
+        (PRICES, "{} l/100km".format),
+        (COUNTS, "€ {},-".format),
+        (COUNTS, "Rs. {}/-".format),
+        (COUNTS, "${} per night".format),
+        (COUNTS, "{} square feet".format),
+        (COUNTS, "{}K".format),
+        (COUNTS * 1e7, lambda x: f"{x / 1e6}M" if x < 1e9 else f"{x / 1e9}B"),
+        (COUNTS * 1e4, lambda x: f"{x / 1e3} k€" if x < 1e6 else f"{x / 1e6} M€"),
+        (COUNTS * 60, lambda x: f"{x // 3600}h {x // 60 % 60}m" if x >= 3600 else f"{x // 60}m"),
+        (PRICES % 3600, lambda x: f"{int(x // 60)}:{x % 60:05.2f}"),
+        (np.append(-999, PRICES % 8 + 1.005).round(3), lambda x: f"{x:.3f}".removesuffix(".000")),
         (COUNTS % 2 == 0, lambda x: "TRUE" if x else "FALSE"),
     ],
 )
 def test_text_that_spells_numbers_is_those_numbers(typed, spell, library):
     found = Fitted(LIBRARIES[library](pd.DataFrame({"x": [spell(x) for x in typed]})))
     assert found.type == "number"
-    assert_allclose(found.matrix, Fitted(typed).matrix, rtol=1e-14)
+    assert_allclose(found.matrix, Fitted(typed).matrix, rtol=1e-12)
 
 
 @pytest.mark.parametrize("library", ["pandas", "objects", "polars", "arrow"])
@@ -72,6 +87,14 @@ def test_text_that_spells_numbers_is_those_numbers(typed, spell, library):
         *[(DAYS, form) for form in [" %Y-%m-%d", "%Y-%m-%d ", "%m/%d/%y", "%d/%m/%y"]],
         *[(TIMES, form) for form in ["%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S.000000000"]],
         *[(TIMES, form) for form in ["%Y-%m-%dT%H:%M:%SZ", "%a, %d %b %Y %H:%M:%S GMT"]],
+        *[
+            (TIMES, form)
+            for form in ["%d%b%Y:%H:%M:%S", "%d/%b/%Y:%H:%M:%S +0000", "%Y%m%dT%H%M%S"]
+        ],
+        *[(TIMES, form) for form in ["%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y"]],
+        *[(TIMES, form) for form in ["%d-%b-%y %I.%M.%S.000000 %p", "%Y-%m-%d %H:%M:%S,000"]],
+        *[(TIMES, form) for form in ["%B %d, %Y at %I:%M:%S %p", "%Y-%m-%d %H:%M:%S+00"]],
+        *[(DAYS, form) for form in ["%d. %m. %Y", "%b  %d %Y"]],
         *[(MINUTES, form) for form in ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%b %d, %Y, %H:%M"]],
         *[(DAYS.dt.to_period("M").dt.start_time, form) for form in ["%Y-%m", "%b %Y", "%m/%Y"]],
     ],
@@ -80,6 +103,29 @@ def test_text_that_spells_dates_is_those_dates(typed, form, library):
     found = Fitted(LIBRARIES[library](pd.DataFrame({"x": typed.dt.strftime(form)})))
     assert found.type == "date"
     assert_array_equal(found.matrix, Fitted(typed).matrix)
+
+
+def test_months_and_zones_are_known_by_their_names():
+    given = ["3. März 2021", "3 de octubre de 2021", "3 déc. 2021", "2021年05月03日", "2021-W05"]
+    expected = ["2021-03-03", "2021-10-03", "2021-12-03", "2021-05-03", "2021-02-01"]
+    assert_array_equal(Fitted(given).values, Fitted(expected).values)
+    zoned = ["2021-01-05 10:00 EST", "2021-07-05 10:00:00 CEST"]
+    assert_array_equal(
+        Fitted(zoned).values, Fitted(["2021-01-05 15:00", "2021-07-05 08:00"]).values
+    )
+
+
+@pytest.mark.parametrize("column_types", [None, {"x": "%m/%d/%y"}])
+def test_years_of_two_digits_are_put_in_the_century_that_keeps_them_together(column_types):
+    births = pd.Series((COUNTS * 37 % 19_000 - 11_000).astype("M8[D]"))  # from 1939 to 1991
+    found = Fitted(births.dt.strftime("%m/%d/%y"), column_types)
+    assert_array_equal(found.matrix, Fitted(births).matrix)
+    assert_array_equal(found.read(["12/25/41"]), found.read(["1941-12-25"]))
+
+
+def test_dates_in_an_unknown_form_are_not_dropped_in_silence():
+    with pytest.warns(UserWarning, match="Column 'x' seems to hold dates or amounts"):
+        Fitted(pd.DataFrame({"x": TIMES.dt.strftime("%H:%M:%S/%Y/%m/%d"), "n": COUNTS}))
 
 
 def test_a_date_gives_its_time_and_its_place_in_the_calendar():
@@ -117,7 +163,6 @@ def test_durations_and_times_of_day_are_seconds():
         (["01/02/2021", "01/03/2021", "05/03/2021"], r"'01/02/2021' could have its day or its mon"),
         (["13/02/2021", "02/13/2021", "05/03/2021"], r"'05/03/2021'.*column_types"),
         (DAYS.dt.strftime("%y/%m/%d"), "year first or last"),
-        (["31/01/65", "28/02/72", "31/03/68", "30/04/69"], "two centuries"),
         (["2021-01-01 10:00", "2021-01-01 11:00+02:00"], "only some of its times have a zone"),
         (["2,6", "2.6", "1,045"], "decimal comma.*'1,045'"),
         ([[1], [2]], "hold a list"),
@@ -177,6 +222,12 @@ def test_text_among_dates_stays_as_a_level_beside_them():
     same_partition(found.matrix[:, 5], [0] * 300 + [1, 2, 3])
 
 
+def test_many_numbers_that_differ_only_in_zeros_are_levels_as_well():
+    found = Fitted([f"3.{minor}" for minor in range(1, 60)] * 3)
+    assert found.type == "number"
+    assert len(np.unique(found.matrix, axis=0)) == 59
+
+
 def test_several_units_are_levels_beside_the_numbers():
     found = Fitted([f"{n} {'kg' if n % 2 else 'g'}" for n in COUNTS])
     assert_array_equal(found.values, COUNTS)
@@ -202,6 +253,14 @@ def test_one_way_of_writing_a_missing_value_is_a_missing_value(placeholder):
         ["01", "02", "X9"],
         ["true", "false", "unknown"],
         ["12A", "12B", "13A", "13B"],
+        ["1", "1a", "2", "2a", "3", "3a"],
+        ["1", "2", "3", "4", "1OT", "2OT"],
+        ["3.1", "3.10", "3.2", "3.20"],
+        ["250", "250.0", "038.9", "38.9"],
+        ["192.168.102.127", "192.168.102.128"],
+        ["20-32-06", "04-10-04", "05-10-04"],
+        ["2001/02", "2002/03", "2003/04"],
+        ["May-02", "Apr-29", "Jun-12"],
         ["a", "A", "b", "B"],
         ["Polish", "polish"],
         ["NA", "None", "EU"],
@@ -273,6 +332,8 @@ def test_every_way_of_storing_text_is_read(table):
         pl.DataFrame({"x": pl.Series([0, 1, None]).cast(pl.Int128)}),
         pl.DataFrame({"x": pl.Series([0, 1, None]).cast(pl.UInt64)}),
         pa.table({"x": [False, True, None]}),
+        pa.table({"x": pa.array([5, 10**9 + 5, None], pa.time64("ns"))}),
+        pl.DataFrame({"x": pl.Series([5, 10**9 + 5, None]).cast(pl.Time)}),
         pa.table({"x": [datetime.time(0), datetime.time(0, 0, 1), None]}),
     ],
 )

@@ -77,6 +77,13 @@ def test_one_row_is_read_in_the_notation_of_fit():
         ([f"${x:,.2f}" for x in PRICES], PRICES, PRICES),
         ([f"${x:,.2f}" for x in PRICES], [f"{x} USD" for x in PRICES], PRICES),
         ([1000, 5000], ["1.045"], [1045]),
+        (PRICES / 100 + 50, ["1.250"], [1.25]),
+        (["50.105 €", "515.677 €"], [50_105], [50.105]),
+        (["50.105 €", "515.677 €"], ["9500 €", "12.500 €"], [9.5, 12.5]),
+        (["1,649", "1,778"], ["1,65"], [1650]),
+        (["1.125", "515.677"], [500.5], [500.5]),
+        (["€950K", "€1.2M"], ["€2M"], [2e6]),
+        (["950", "1.2K"], ["3K"], [3000]),
         (PERCENT, SHARES, SHARES),
         (PERCENT, SHARES / 100, SHARES),
         (SHARES, PERCENT, SHARES),
@@ -109,6 +116,7 @@ def test_numbers_in_another_form_are_the_same_numbers(trained, given, expected):
         (["07", "7", "x"] * 2, [7], r"could be any of the levels \['07', '7'\]"),
         (["Polish", "polish"] * 2, ["POLISH"], "could be any of the levels"),
         (["NA", "None", "x"] * 2, [None, "x"], "keep_default_na=False"),
+        ([1.0, np.inf, 2.0], [1.0, np.nan], "in fit it held infinity"),
         (["Ely", "Rye"] * 2, [0, 1], "levels in fit were text"),
         ([10**18 + 1, 10**18 + 2] * 2, [1e18, np.nan], "lost their last digits"),
     ],
@@ -116,6 +124,34 @@ def test_numbers_in_another_form_are_the_same_numbers(trained, given, expected):
 def test_a_form_that_could_mean_something_else_is_refused_by_name(trained, given, cause):
     with pytest.raises(ValueError, match=f"Column 'x' cannot be read.*{cause}"):
         Fitted(trained).read(given)
+
+
+def test_a_format_with_the_year_first_says_nothing_of_days_and_months():
+    for form, given in ("%Y-%m-%d", "01/02/2021"), ("%y/%m/%d", "21-10-05"):
+        with pytest.raises(ValueError, match=r"Column 'x'.*could have its"):
+            Fitted(DAYS.dt.strftime(form), {"x": form}).read([given])
+
+
+def test_milliseconds_are_known_among_dates_on_both_sides_of_1970():
+    births = pd.Series(RNG.integers(-7000, 8000, 200).astype("M8[D]"))
+    fitted = Fitted(births)
+    assert_array_equal(fitted.read(births.astype("M8[ms]").astype("int64")), fitted.matrix)
+
+
+def test_a_batch_with_none_of_a_columns_few_levels_gets_a_warning():
+    with pytest.warns(UserWarning, match="Column 'x' has none of its levels"):
+        Fitted(["Male", "Female"] * 9).read(["M", "F"] * 10)
+
+
+def test_one_odd_code_among_codes_with_leading_zeros_is_not_refused():
+    with pytest.warns(UserWarning, match="'K1A 0B1'"):
+        assert np.isnan(Fitted(["02134", "10001"] * 3).read(["K1A 0B1"]))
+
+
+def test_names_may_have_become_text_and_unused_ones_may_repeat():
+    fitted = Fitted(pd.DataFrame({0: PRICES, 1: SHARES}))
+    given = through_csv(pd.DataFrame({1: SHARES, 0: PRICES, "a": 1, "b": 1}))
+    assert_array_equal(fitted.read(given.rename(columns={"b": "a"})), fitted.matrix)
 
 
 def test_times_in_another_zone_are_the_same_instants():
