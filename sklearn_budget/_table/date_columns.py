@@ -88,7 +88,11 @@ def read_dates_as(cells: Cells, column: Column) -> Quantities:
     seconds = readings.settled(column.get("notation"))[1]
     if readings.is_date.any():
         _check_zone(readings.zone, column)
-        return Quantities(in_their_century(seconds, readings.has_short_year, middle), spellings)
+        seconds = in_their_century(seconds, readings.has_short_year, middle)
+        is_short = matches(spellings.texts, _SHORT_DATE)
+        if "notation" not in column and not is_in_range(seconds[is_short], column):
+            raise unclear(spellings.texts[is_short].iloc[0], "its year first or last")
+        return Quantities(seconds, spellings)
     if "levels" in column and spellings.texts.isin(["", *column["levels"]["names"]]).all():
         return Quantities(seconds, spellings)
     seconds = _with_compact_dates(spellings, seconds)

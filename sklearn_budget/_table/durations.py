@@ -11,7 +11,7 @@ _HALF_DAY_CLOCK = r"(?:0?[1-9]|1[0-2]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)? ?
 _PART = r"[0-9]+ ?(?:days?|d|hours?|hr|h|minutes?|min|m|seconds?|sec|s)"
 _DURATION = (
     rf"(?:-?[0-9]+ days?,? \+?)?{_CLOCK}|{_HALF_DAY_CLOCK}|{_PART}(?: ?{_PART})+"
-    r"|P(?:[0-9]+D)?T[0-9HM.]+[HMS]"
+    r"|-?P(?:-?[0-9]+D)?T[0-9HM.]+[HMS]"
 )
 
 

@@ -10,7 +10,7 @@ from .cells import Cells, Spellings
 from .codes import FEW_VALUES
 from .levels import UNLIKELY
 from .notation import matches
-from .numbers import DURATION, NUMBER_HINT, NumberReadings, is_code_letter, is_currency
+from .numbers import DURATION, NUMBER_HINT, NumberReadings, is_code_ending, is_currency
 from .quantities import (
     TELLING_ROWS,
     Facts,
@@ -64,7 +64,7 @@ def _units(readings: NumberReadings) -> tuple[list[str], Array]:
     is_number = readings.is_number
     units = set(readings.units[is_number].tolist())
     if len(units) > 1:
-        units = {unit for unit in units if not is_code_letter(unit)}
+        units = {unit for unit in units if not is_code_ending(unit)}
         is_number = is_number & np.isin(readings.units, list(units))
     named, bare = units - {""}, readings.values["point"][is_number & (readings.units == "")]
     if len(named) == 1 and (is_currency(*named) or not bare.any()):
@@ -149,7 +149,7 @@ def _from_text(spellings: Spellings, column: Column) -> Quantities:
         readings = readings.multiplied()
     values = _in_fits_notation(readings, column)
     new = set(readings.units[readings.is_number].tolist()) - {"", DURATION}
-    if known == [""] and len(new) == 1 and not is_code_letter(*new):
+    if known == [""] and len(new) == 1 and not is_code_ending(*new):
         known = ["", *new]  # fit had bare numbers, which may have been in this unit
         if new == {"%"} and "range" in column:
             is_percent = readings.units == "%"

@@ -34,7 +34,7 @@ _WORDS |= {"infinity": np.inf, "-infinity": -np.inf, "∞": np.inf, "-∞": -np.
 CURRENCY = (
     r"[A-Z]{0,3}[$¢£¤¥฿₠-₿]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN"
     r"|CZK|HUF|RON|UAH|ZAR|RUB|TRY|KRW|SGD|HKD|TWD|THB|MYR|IDR|PHP|VND|PKR|BDT|LKR|AED|SAR|ILS"
-    r"|EGP|NGN|KES|GHS|ARS|CLP|COP|PEN|Rs\.?|Rp\.?|kr\.?|S?Fr\.|KSh|RM(?= |#[.,])|R(?= )"
+    r"|EGP|NGN|KES|GHS|ARS|CLP|COP|PEN|Rs\.?|Rp\.?|kr\.?|S?Fr\.|KSh|RM|R(?= )"
 )
 # Up to three words. Digits may only be a power, as in "m2", or follow a stroke, as in "l/100km".
 _WORD = r"(?:[^\W\d_]|[%‰°\"'+]|/[0-9]*)+[23]?\.?"
@@ -46,7 +46,7 @@ _SHAPE = re.compile(
     rf" ?(?P<base>{_UNIT})?)(?P<close>\))?"
 )
 #: How every number starts.
-NUMBER_HINT = rf"^[-+−–( ]*(?:(?:{CURRENCY}|RM)[-−–( ]*)?(?:\.?[0-9]|true$|false$|inf|∞|p[0-9t])"
+NUMBER_HINT = rf"^[-+−–( ]*(?:(?:{CURRENCY})[-−–( ]*)?(?:\.?[0-9]|true$|false$|inf|∞|p[0-9t])"
 _MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12}
 _SAME_UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "rs": "₹"}
 _MOST_SHAPES = 200  # the commonest, which is far more than any column of numbers has
@@ -178,6 +178,7 @@ def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(CURRENCY, unit, re.IGNORECASE))
 
 
-def is_code_letter(unit: str) -> bool:
-    """Whether this is more likely to end a code, as in "12A", unless it ends all the texts."""
-    return len(unit) == 1 and unit.isalpha() and unit not in "dghlmsy"
+def is_code_ending(unit: str) -> bool:
+    """Whether this more likely ends a code, as in "12A" or "09/21", unless it ends every text."""
+    is_letter = len(unit) == 1 and unit.isalpha() and unit not in "dghlmsy"
+    return is_letter or bool(re.fullmatch("/[0-9]+", unit))

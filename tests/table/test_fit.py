@@ -259,6 +259,7 @@ def test_one_way_of_writing_a_missing_value_is_a_missing_value(placeholder):
         ["250", "250.0", "038.9", "38.9"],
         ["192.168.102.127", "192.168.102.128"],
         ["20-32-06", "04-10-04", "05-10-04"],
+        [f"{month:02}/{year}" for month in range(1, 13) for year in (20, 21)],
         ["2001/02", "2002/03", "2003/04"],
         ["May-02", "Apr-29", "Jun-12"],
         ["a", "A", "b", "B"],

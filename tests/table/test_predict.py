@@ -100,6 +100,7 @@ def test_numbers_in_another_form_are_the_same_numbers(trained, given, expected):
     ("trained", "given", "cause"),
     [
         (DAYS, ["01/02/2021"], "day or its month first"),
+        (DAYS, ["21-10-05"], "year first or last"),
         (DAYS, [44_197, 44_198], "unit is unclear"),
         (DAYS, [1, 2], "held dates"),
         (DAYS, ["soon", "later"], "held dates.*'soon'"),
