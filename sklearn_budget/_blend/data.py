@@ -146,9 +146,7 @@ def _with_matrix(estimator: Any, data: Training) -> Training:
     # Each fold finds the codes for its own models. These only name the columns' types.
     rows = slice(None) if data.weights is None or data.weights.all() else data.weights > 0
     targets = as_targets(data.y[rows], is_classification=data.classes is not None)
-    named = with_codes(
-        schema, layout, find_codes(matrix[rows], layout.whole, targets), as_levels=False
-    )
+    named = with_codes(schema, layout, find_codes(matrix[rows], layout, targets), as_levels=False)
     return replace(data, matrix=matrix, layout=layout, schema=named, columns=schema)
 
 

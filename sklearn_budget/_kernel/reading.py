@@ -72,7 +72,7 @@ class Reading(ReadsTables, Settings):
             counted = slice(None) if weights.all() else weights > 0
             labels = pd.factorize(y[counted], sort=True)[0] if is_classifier(self) else y[counted]
             targets = as_targets(labels, is_classification=is_classifier(self))
-            if codes := find_codes(matrix[counted], layout.whole, targets):
+            if codes := find_codes(matrix[counted], layout, targets):
                 schema = with_codes(schema, layout, codes, as_levels=True)
                 matrix, layout = read_weighted(frame, schema, weights)
         self._keep_schema(schema, frame.shape[1])

@@ -9,24 +9,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._design import Array
+from .schema import MatrixLayout
 
 FEW_VALUES = 30  # with no more, a model of the number can give each value its own prediction
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 300_000, 64, 8  # that are examined
-_LEAST_SHARE = 0.005  # of y's variance, that levels must explain beyond their neighbours
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 100_000, 64, 8  # that are examined
+_BINS, _PRIOR_ROWS = 32, 10  # of a number, and toward which a small level's effect is shrunk
+# Of the variance that the other columns leave, which is 1% of the error. Levels slow every fit, and
+# with less they cost more than they gain on flights in benchmarks/blend.py.
+_LEAST_SHARE = 0.02
 _BEYOND_NOISE, _BEYOND_OUTLIERS, _BEYOND_CHANCE = 4.0, 1.5, 2.5  # standard errors
 
 
 @dataclass(frozen=True)
 class Codes:
-    """A column whose values say something about y that their size does not.
+    """A column whose values say more about y as levels than they do by their size.
 
-    `values` are the ones that recur. It `is_mostly_code` if they say more than their size does,
-    and `is_only_code` if neighbouring values are no more alike than any others.
+    `values` are the ones that recur. It `is_only_code` if neighbouring values are no more alike
+    than any others.
     """
 
     values: Array
-    is_mostly_code: bool
     is_only_code: bool
 
 
@@ -38,26 +41,47 @@ def as_targets(y: Array, *, is_classification: bool) -> Array:
     return y[:, None] == np.argsort(-counts, kind="stable")[: min(len(counts) - 1, _MOST_CLASSES)]
 
 
-def find_codes(X: Array, whole: list[int], Y: Array) -> dict[int, Codes]:
-    """Among the columns `whole` of X. Y is from `as_targets`."""
-    if not whole or not Y.size:
+def find_codes(X: Array, layout: MatrixLayout, Y: Array) -> dict[int, Codes]:
+    """Among the matrix's columns of whole numbers. Y is from `as_targets`.
+
+    A column that passes on its own is tested again on what the other columns leave unexplained.
+    A flight's distance, say, only stands in for its airports.
+    """
+    if not layout.whole or not Y.size:
         return {}
     step = len(X) // _MOST_ROWS + 1
-    some = Y[::step].astype(np.float64)
+    some, targets = X[::step], Y[::step].astype(np.float64)
     # Clipping keeps a few wild targets from making their own levels look special.
-    some = np.clip(some, *np.quantile(some, [0.001, 0.999], axis=0))
-    some = (some - some.mean(axis=0)) / (np.ptp(some, axis=0) + 1e-300)
-    found = {}
-    for column in whole[:_MOST_COLUMNS]:
-        values = X[::step, column]
-        if verdict := _judge(values[known := ~np.isnan(values)], some[known]):
+    targets = np.clip(targets, *np.quantile(targets, [0.001, 0.999], axis=0))
+    targets = (targets - targets.mean(axis=0)) / (np.ptp(targets, axis=0) + 1e-300)
+    verdicts = {j: _judge(some[:, j], targets, 0.0) for j in layout.whole[:_MOST_COLUMNS]}
+    if not (passed := [j for j, verdict in verdicts.items() if verdict is not None]):
+        return {}
+    left, found = _unexplained(some, layout, passed, targets), {}
+    for column in passed:
+        if _judge(some[:, column], left, _LEAST_SHARE) is not None:
             distinct, counts = np.unique(X[:, column], return_counts=True, equal_nan=False)
-            found[column] = Codes(distinct[counts > 1], *verdict)
+            found[column] = Codes(distinct[counts > 1], bool(verdicts[column]))
     return found
 
 
-def _judge(values: Array, Y: Array) -> tuple[bool, bool] | None:
-    """None for a quantity, and otherwise whether the column is mostly, and only, a code."""
+def _unexplained(X: Array, layout: MatrixLayout, skipped: list[int], Y: Array) -> Array:
+    """What is left of Y once each other column in turn has had its mean effects taken out."""
+    others = [j for j in range(X.shape[1]) if j not in skipped and j not in layout.texts]
+    for column in sorted(others, key=lambda j: j not in layout.categories)[:_MOST_COLUMNS]:
+        values = X[:, column]
+        if column not in layout.categories:
+            edges = np.sort(values[:: len(values) // _BINS + 1])
+            values = np.searchsorted(edges, values, side="right")
+        level = values.astype(np.intp)
+        sums = np.column_stack([np.bincount(level, y) for y in Y.T])
+        Y = Y - (sums / (np.bincount(level) + _PRIOR_ROWS)[:, None])[level]
+    return Y
+
+
+def _judge(values: Array, Y: Array, least_share: float) -> bool | None:
+    """None for a quantity, and otherwise whether the column is only a code."""
+    values, Y = values[is_known := ~np.isnan(values)], Y[is_known]
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     if not FEW_VALUES < len(counts) <= len(values) / 2:
         return None
@@ -76,12 +100,12 @@ def _judge(values: Array, Y: Array) -> tuple[bool, bool] | None:
     if terms.sum() <= max(_BEYOND_NOISE * chance, _BEYOND_OUTLIERS * np.sqrt(terms @ terms)):
         return None
     own, total = terms.sum() / weights.sum(), Y.var(axis=0).sum()
-    if own < _LEAST_SHARE * total:
+    if own < least_share * total:
         return None
     effects = means - means.mean(axis=0)
     likeness = (effects[1:] * effects[:-1]).sum(axis=1)
     is_only_code = likeness.sum() < _BEYOND_CHANCE * np.sqrt(likeness @ likeness)
-    return bool(is_only_code or own > (total - within.sum()) / 2), bool(is_only_code)
+    return bool(is_only_code) if is_only_code or own > (total - within.sum()) / 2 else None
 
 
 def code_places(numbers: Array, values: Array) -> Array:

@@ -95,7 +95,10 @@ def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
     if min(words.shape) < 2:
         return None
     reducer = TruncatedSVD(min(_TEXT_COORDINATES, *words.shape), n_iter=2, random_state=0)
-    return vectorizer, reducer.fit(words).components_.T
+    with np.errstate(
+        invalid="ignore"
+    ):  # in the share of variance, if all texts have the same words
+        return vectorizer, reducer.fit(words).components_.T
 
 
 def learn_table(X: Any, layout: MatrixLayout, targets: Array, most_numbers: int) -> State:
@@ -106,7 +109,7 @@ def learn_table(X: Any, layout: MatrixLayout, targets: Array, most_numbers: int)
     """
     if sparse.issparse(X):
         return {}
-    codes = find_codes(X, layout.whole, targets)
+    codes = find_codes(X, layout, targets)
     others = {*layout.categories, *layout.texts, *(j for j in codes if codes[j].is_only_code)}
     numbers = [j for j in range(X.shape[1]) if j not in others]
     numbers = _informative(X, most_telling(X, numbers, targets, most_numbers))

@@ -183,6 +183,8 @@ def _object_to_unread(spellings: Spellings, is_unread: Array, column: Column) ->
         raise ValueError(
             f"in fit it held {held}, and now it holds text such as {texts[is_strange].iloc[0]!r}."
         )
+    if column["type"] == "category" and rows.sum() < TELLING_ROWS:
+        return  # these are levels that were not seen
     if is_most or not column.get("is_lenient"):
         warnings.warn(
             f"Column {column['name']!r} held {held} in fit. In {rows[is_new].sum():,} rows it now "
@@ -200,6 +202,5 @@ def with_codes(
         column = columns[layout.sources[slot]] = columns[layout.sources[slot]].copy()
         if as_levels:
             column["codes"], column["is_only_code"] = codes.values, codes.is_only_code
-        if codes.is_mostly_code:
-            column["type"], column["is_lenient"] = "category", True
+        column["type"], column["is_lenient"] = "category", True
     return {"columns": columns, "by_name": schema["by_name"]}

@@ -21,6 +21,7 @@ from sklearn_budget import (
     EarlyStoppedKernelBoostClassifier,
 )
 from sklearn_budget._table.codes import as_targets, find_codes
+from sklearn_budget._table.schema import MatrixLayout
 from tests.table.reading import through_csv
 
 REGRESSORS = {
@@ -219,7 +220,18 @@ def test_a_quantity_is_not_taken_for_a_code(shape, is_classification):
     X = rng.integers(200, size=(4000, 20)).astype(float)
     y = 3 * shape(X[:, 0]) + rng.standard_t(3, 4000)
     y = (y > np.quantile(y, 0.9)).astype(int) if is_classification else y
-    assert not find_codes(X, [*range(20)], as_targets(y, is_classification=is_classification))
+    assert not find_codes(
+        X, MatrixLayout(whole=[*range(20)]), as_targets(y, is_classification=is_classification)
+    )
+
+
+def test_a_number_that_only_stands_in_for_a_category_is_not_taken_for_a_code():
+    rng = np.random.default_rng(0)
+    airport, distances = rng.integers(100, size=9000), rng.permutation(5000)[:100]
+    X = np.column_stack([distances[airport], airport]).astype(float)
+    Y = (rng.normal(size=100)[airport] + rng.normal(size=9000))[:, None]
+    assert find_codes(X[:, :1], MatrixLayout(whole=[0]), Y)
+    assert not find_codes(X, MatrixLayout(categories={1: 101}, whole=[0]), Y)
 
 
 @pytest.mark.parametrize("family", ["linear", "kernel", "boosting", "forest", "own"])
