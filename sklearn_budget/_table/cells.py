@@ -162,7 +162,8 @@ class Cells:
     def spellings(self) -> Spellings:
         """The cells as text, without the spaces around them, and in one Unicode form."""
         if self._is_nearly_unique():
-            texts = _tidied(self.series.fillna("").astype(str).reset_index(drop=True))
+            texts = self.series.astype("string").fillna("").astype(str)
+            texts = _tidied(texts.reset_index(drop=True))
             return Spellings(np.arange(len(texts)), texts, is_nearly_unique=True)
         codes, values = self.factorized()
         if isinstance(values, pd.CategoricalIndex):

@@ -149,7 +149,7 @@ def _as_pandas(column: nw.Series[Any]) -> pd.Series:
         native = column.to_native()  # whose dictionary may hold a null, or a value twice
         return _as_pandas(nw.from_native(native.cast(native.type.value_type), series_only=True))
     if find_spec("pyarrow"):
-        return column.to_pandas()
+        return column.to_native().to_pandas()  # narwhals would go by way of Python's strings
     values = pd.Series(column.to_numpy())
     zone = getattr(column.dtype, "time_zone", None)
     return values if zone is None else values.dt.tz_localize("UTC").dt.tz_convert(zone)
