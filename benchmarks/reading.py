@@ -5,6 +5,8 @@ types, and only calls `to_datetime` on the times and `factorize` on the other tw
 """
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ from sklearn_budget._table.frames import Frame
 from sklearn_budget._table.inference import Uses
 from sklearn_budget._table.reader import learn_schema, read
 
-from .method import best_of_three, machine
+from .method import machine, seconds, touch_memory
+
+REPEATS = 5  # of each side in turn, whose least time counts
 
 
 def events(n_rows: int) -> pd.DataFrame:
@@ -41,6 +45,11 @@ def theirs(X: pd.DataFrame) -> None:
     X["shop"].factorize()
 
 
+def _seconds(task: Callable[[], Any]) -> float:
+    touch_memory(2**29)
+    return seconds(task)
+
+
 def main() -> None:
     import polars as pl
     import pyarrow as pa
@@ -57,8 +66,8 @@ def main() -> None:
         ("Arrow", pa.table(X), X),
     ]:
         assert ours(given) == ["date", "ignored", "category"]
-        own = best_of_three(lambda given=given: ours(given))
-        peer = best_of_three(lambda as_pandas=as_pandas: theirs(as_pandas))
+        sides = partial(ours, given), partial(theirs, as_pandas)
+        own, peer = np.min([[_seconds(side) for side in sides] for _ in range(REPEATS)], axis=0)
         print(f"{name}: {own:.2f} s, pandas {peer:.2f} s, {own / peer:.2f} times", flush=True)
 
 
