@@ -14,20 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from .._common.checks import check_flag
 from .._common.stored import Stored
 from .._design import Array
-from .._engine.budget import Budget
 from .._engine.lifecycle import budgeted_fit, start_budget
 from .._migrate.blend import blend_state
 from .._table.estimator import ReadsTables
 from . import report
-from .blending import Blend
 from .client import BlendClient, entry_types
-from .data import Training, read_rows, read_training
+from .data import read_rows, read_training
 from .families import check_models
-from .fitted.member import Member
+from .fitted.later import LaterBlend, are_later, predict_later
+from .fitted.member import Member, mean_prediction
+from .fitted.memory import Memory, with_memory
 from .fitted.model import FoldModel
-from .leaks import warn_of_leaks
-from .planner import BlendPlanner
-from .trials import BlendHistory
 
 _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "lightgbm"]
 
@@ -36,6 +33,17 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
     """The base of `BudgetClassifier` and `BudgetRegressor`."""
 
     budget_used_: float
+    # `results.py` sets these.
+    weights_: Array
+    classes_: Array
+    _stored_models: list[list[bytes]]
+    _loaded: dict[str, list[list[FoldModel]]]
+    _powers: list[float]
+    _class_shares: Array | None
+    _constant: tuple[Any, float] | None
+    _y_unit: float
+    _later: LaterBlend | None
+    _memory: Memory | None
 
     def __init__(
         self,
@@ -85,48 +93,9 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         check_models(self.models, is_weighted=sample_weight is not None)
         with budgeted_fit(self, budget, _WORKERS_IMPORT) as fit:
             data = read_training(self, X, y, sample_weight, groups, budget)
-            warn_of_leaks(data)
             fit.open_checkpoint(partial(data.identity, self), entry_types(self.models))
             fit.run(BlendClient(self, data, fit))
         return self
-
-    def _set_attributes(
-        self,
-        blend: Blend,
-        data: Training,
-        planner: BlendPlanner,
-        history: BlendHistory,
-        budget: Budget,
-        most_numbers: int,
-    ) -> None:
-        blender, trials, n_splits = (
-            planner.blender,
-            planner.models.trials(),
-            blend.n_splits_compared,
-        )
-
-        def has_time() -> bool:
-            return budget.left + 0.6 * budget.overtime > 2 * blender.scoring_seconds
-
-        # Members that have been fitted again on all rows are not exchanged for others.
-        refits = planner.models.refits
-        shares = blend.weights if refits else blender.refined(trials, blend, has_time)
-        shares, kept = planner.trimmed(shares, n_splits)
-        best_score = blender.score(trials, shares, n_splits)
-        self.leaderboard_ = report.leaderboard(planner, history, shares, n_splits, has_time)
-        members = self.leaderboard_["candidate"][: len(shares)].tolist()
-        self._stored_models = [[model.read() for model in kept[c]] for c in members]
-        self._powers = [blender.power(trials[c], n_splits) for c in members]
-        self._class_shares = blender.class_shares
-        self._loaded: list[list[FoldModel]] = []
-        self.weights_, self.best_score_ = self.leaderboard_["weight"][: len(shares)], best_score
-        self.history_ = report.history_columns(history)
-        self._outlook = report.outlook(planner, history, blend, data.matrix.shape, most_numbers)
-        self._n_judged, self._budget_given = blender.n_rows(n_splits), planner.sizing.budget
-        self._target = data.target
-        self._keep_schema(data.schema, data.given.shape[1])
-        if data.classes is not None:
-            self.classes_ = data.classes
 
     def report(self) -> str:
         """Give the leaderboard, the weights, where the time went, and whether more would help.
@@ -142,24 +111,52 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
     def estimators_(self) -> list[Member]:
         """The members of the blend, in the order of `weights_`."""
         check_is_fitted(self)
-        if not self._loaded:  # the models are unpickled only now, since `fit` has a deadline
-            self._loaded[:] = [
-                [FoldModel.loads(stored) for stored in member] for member in self._stored_models
-            ]
         reader, classes = partial(read_rows, self), getattr(self, "classes_", None)
+        shared = self._class_shares, self._constant, self._y_unit
         return [
-            Member(folds, reader, classes, power, self._class_shares)
-            for folds, power in zip(self._loaded, self._powers, strict=True)
+            Member(folds, reader, classes, power, *shared)
+            for folds, power in zip(self._models("members"), self._powers, strict=True)
         ]
 
+    def _models(self, blend: str) -> list[list[FoldModel]]:
+        """Of the "members", or of the blend for "later" rows.
+
+        They are unpickled only now, since `fit` has a deadline.
+        """
+        if blend not in self._loaded:
+            stored = (
+                self._later["models"] if blend == "later" and self._later else self._stored_models
+            )
+            self._loaded[blend] = [[FoldModel.loads(model) for model in own] for own in stored]
+        return self._loaded[blend]
+
     def _blended(self, X: Any) -> Array:
-        members, rows = self.estimators_, read_rows(self, X)
-        pairs = zip(self.weights_, members, strict=True)
-        return np.sum([weight * member.of_matrix(*rows) for weight, member in pairs], axis=0)
+        members, (matrix, layout) = self.estimators_, read_rows(self, X)
+        objective = self._models("members")[0][0].objective
+
+        def of_members(rows: Any) -> Array:
+            pairs = zip(self.weights_, members, strict=True)
+            found = np.sum(
+                [weight * member.of_matrix(rows, layout) for weight, member in pairs], axis=0
+            )
+            return found if self._memory is None else with_memory(self._memory, found, rows, layout)
+
+        later = self._later
+        if later is None or not (is_later := are_later(matrix, later["timeline"])).any():
+            return of_members(matrix) * self._y_unit
+        predictors = [partial(mean_prediction, models, layout) for models in self._models("later")]
+        forecasts = objective.as_returned(
+            predict_later(later, predictors, matrix[is_later], objective)
+        )
+        found = np.empty((len(matrix), *forecasts.shape[1:]))
+        found[is_later] = forecasts
+        if not is_later.all():
+            found[~is_later] = of_members(matrix[~is_later])
+        return found * self._y_unit
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return state | {"_loaded": []} if "_loaded" in state else state
+        return state | {"_loaded": {}} if "_loaded" in state else state
 
     def _migrate(self, version: int) -> None:
         self.__dict__.update(blend_state(self.__dict__, version))

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,19 @@ def by_candidate(trials: Iterable[BlendTrial]) -> Trials:
         if trial.outcome.status == "scored" and trial.split != FINAL:
             found[trial.candidate][trial.split] = trial
     return dict(found)
+
+
+def greedy_counts(
+    terms: Array, error: Callable[[Array], Array], first: int, n_steps: int = _STEPS
+) -> tuple[Array, float]:
+    """How many times each row of `terms` is in the best mean that was passed, and its error."""
+    chosen, total, path = [first], terms[first].copy(), [float(error(terms[first]))]
+    for count in range(2, n_steps + 1 if len(terms) > 1 else 2):
+        tried = error((total + terms) / count)
+        chosen.append(int(tried.argmin()))
+        total += terms[chosen[-1]]
+        path.append(float(tried.min()))
+    return np.bincount(chosen[: int(np.argmin(path)) + 1], minlength=len(terms)), min(path)
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,7 @@ class Blender:
         class_shares: Array | None,
     ) -> None:
         self._y, self._weights, self._test_rows, self.order = y, weights, test_rows, order
-        self._scorer, self._objective, self._single = scorer, objective, single
+        self.scorer, self._objective, self._single = scorer, objective, single
         self.class_shares = class_shares
         self._powers: dict[Any, float] = {}
         self._errors: dict[Any, float] = {}
@@ -169,51 +182,55 @@ class Blender:
         )
         own = self._objective.error(terms, y, weights)
         merits = -own
-        if self._single and self._scorer is not None:
+        if self._single and self.scorer is not None:
             merits = np.array([self.score(trials, {c: 1.0}, n_splits) for c in candidates])
-        chosen = [int(np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf)))[0])]
-        total, path = terms[chosen[0]].copy(), [own[chosen[0]]]
-        for count in range(2, 2 if self._single or len(own) == 1 else _STEPS + 1):
-            tried = self._objective.error((total + terms) / count, y, weights)
-            chosen.append(int(tried.argmin()))
-            total += terms[chosen[-1]]
-            path.append(tried.min())
-        counts = np.bincount(chosen[: int(np.argmin(path)) + 1], minlength=len(own))
+        first = int(np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf)))[0])
+        error = partial(self._objective.error, y=y, weights=weights)
+        counts, least = greedy_counts(terms, error, first, 1 if self._single else _STEPS)
         shares = {
             c: n / counts.sum() for c, n in zip(candidates, counts.tolist(), strict=True) if n
         }
         errors = dict(zip(candidates, own.tolist(), strict=True))
-        self._blends[key] = Blend(shares, n_splits, float(min(path)), errors)
+        self._blends[key] = Blend(shares, n_splits, least, errors)
         return self._blends[key]
 
-    def score(self, trials: Trials, shares: Shares, n_splits: int) -> float:
+    def held_out(self, trials: Trials, shares: Shares, n_splits: int) -> tuple[Array, Array]:
+        """The rows of the first splits, and a blend's predictions for them."""
+        predicted: Any = sum(w * self._predicted(trials[c], n_splits) for c, w in shares.items())
+        return self._rows(n_splits), predicted
+
+    def as_scored(self, splits: dict[int, BlendTrial], most: int) -> tuple[Array, Array]:
+        """Up to so many held-out rows, and one candidate's own predictions for them."""
+        n_splits = self.n_leading_splits(splits)
+        step = self.n_rows(n_splits) // most + 1
+        return self._rows(n_splits)[::step], self._as_fitted(splits, n_splits)[::step]
+
+    def score_of(self, rows: Array, predicted: Array) -> float:
         """By the user's scorer, or else minus the objective's mean loss."""
+        if self.scorer is None:
+            y, weights = self._y[rows], None if self._weights is None else self._weights[rows]
+            terms = self._objective.row_terms(predicted, y)
+            return -float(self._objective.mean_loss(terms, y, weights))
+        began = time.perf_counter()
+        score = self.scorer(predicted, rows)
+        self.scoring_seconds = time.perf_counter() - began
+        return score
+
+    def score(self, trials: Trials, shares: Shares, n_splits: int) -> float:
         key = tuple((self._key(trials[c], n_splits), share) for c, share in shares.items())
         if key not in self._scores:
-            predicted: Any = sum(
-                w * self._predicted(trials[c], n_splits) for c, w in shares.items()
-            )
-            if self._scorer is not None:
-                began = time.perf_counter()
-                self._scores[key] = self._scorer(predicted, self._rows(n_splits))
-                self.scoring_seconds = time.perf_counter() - began
-            else:
-                y, weights = self._targets(n_splits)
-                loss = self._objective.mean_loss(
-                    self._objective.row_terms(predicted, y), y, weights
-                )
-                self._scores[key] = -float(loss)
+            self._scores[key] = self.score_of(*self.held_out(trials, shares, n_splits))
         return self._scores[key]
 
     def time_scorer(self, trials: Trials, blend: Blend) -> None:
         """Call the user's scorer once, so that time can be set aside for it."""
-        if self._scorer is not None and not self.scoring_seconds:
+        if self.scorer is not None and not self.scoring_seconds:
             self.score(trials, blend.weights, blend.n_splits_compared)
 
     def refined(self, trials: Trials, blend: Blend, has_time: Callable[[], bool]) -> Shares:
         """Move the weights towards whichever candidate raises the user's score, while one does."""
         shares = blend.weights
-        if self._scorer is None or self._single or not has_time():
+        if self.scorer is None or self._single or not has_time():
             return shares
         best = self.score(
             trials, shares, blend.n_splits_compared

@@ -15,21 +15,27 @@ from .._engine.messages import Due
 from .._engine.samples import Samples
 from .._engine.splits import Splits
 from .._engine.trials import FINAL
-from .._migrate.checkpoints import blend_entry, is_temperature_scaled
+from .._migrate.checkpoints import blend_entry, is_temperature_scaled, validates_as_used
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from .blending import Blend, Blender
 from .calibration import class_shares
 from .candidates import Candidates
-from .data import Training
+from .checks import check_of_final_fit
+from .data import Training, schema_with_codes
+from .distinct import DistinctRows, distinct_rows
 from .families import are_users_own, choose_families
 from .held import FoldModels
 from .job import FoldJob, FoldTask
+from .latest import LatestRows
+from .leaks import warn_of_leaks
 from .objective import BlendObjective, choose_objective
 from .planner import BlendPlanner
+from .results import Judges, fitted_attributes
 from .scoring import make_scorer
+from .seen import SeenRows
 from .sizing import Sizing, affordable_columns
 from .splits import dealt_splits
-from .trials import BlendHistory, BlendOutcome, BlendTrial
+from .trials import LATEST, BlendHistory, BlendOutcome, BlendTrial
 
 _MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
 _MORE_ROUNDS = 1.1  # on all rows, than on a fold
@@ -45,7 +51,18 @@ class BlendClient(Client[BlendTrial, Blend]):
     models: FoldModels
     job: FoldJob
 
-    def __init__(self, estimator: Any, data: Training, fit: BudgetedFit) -> None:
+    def __init__(self, estimator: Any, given: Training, fit: BudgetedFit) -> None:
+        as_used = fit.journal is None or validates_as_used(fit.journal.format)
+        distinct = DistinctRows(given, given)
+        if as_used:
+            merges = not are_users_own(estimator.models)
+            distinct = fit.budget.spend_on(
+                "finding copies", partial(distinct_rows, given, merges=merges)
+            )
+        if distinct.outliers is not None:
+            distinct.outliers.warn(stacklevel=3)
+        warn_of_leaks(data := distinct.data)
+        self._schema = fit.budget.spend_on("reading X", partial(schema_with_codes, data))
         self._estimator, self._data, self._budget = estimator, data, fit.budget
         y, objective = data.y, choose_objective(data.classes)
         families = choose_families(estimator.models, objective)
@@ -61,7 +78,7 @@ class BlendClient(Client[BlendTrial, Blend]):
 
         deal = partial(dealt_splits, is_classification=objective.is_classification)
         splits = data.splits or fit.budget.spend_on(
-            "splitting", partial(deal, estimator.cv, y, data.groups, fit.seed)
+            "splitting", partial(deal, estimator.cv, y, data.groups, distinct.same_x, fit.seed)
         )
         # Dealt folds that happen to follow the rows' order say nothing about time.
         forward = data.splits is not None and splits.run_forward
@@ -72,7 +89,17 @@ class BlendClient(Client[BlendTrial, Blend]):
         test_sizes = [min(size, most) for size in splits.test_sizes]
         self._test_rows = cache(lambda split: samples.test(split, test_sizes[split]))
 
-        scorer = make_scorer(estimator, data, objective, fit.budget)
+        latest = seen = None
+        # Groups and splits of the user's own say what kind of rows will be asked about.
+        if as_used and estimator.ensemble and data.splits is None and data.groups is None:
+            latest = fit.budget.spend_on(
+                "splitting", partial(LatestRows.of, data, objective, fit.seed)
+            )
+            if distinct.copies is not None:
+                seen = fit.budget.spend_on("finding copies", partial(SeenRows, distinct, objective))
+        self._judges = Judges(distinct, objective, latest, seen, tries_constant=as_used)
+
+        scorer = make_scorer(estimator, distinct, objective, fit.budget)
         blender = Blender(
             *(y, data.weights, self._test_rows, splits.order, scorer),
             objective=objective,
@@ -91,7 +118,14 @@ class BlendClient(Client[BlendTrial, Blend]):
         self.history = BlendHistory(sides, splits.order)
         self.models = FoldModels(refits=forward or not estimator.ensemble)
         self.planner = BlendPlanner(
-            candidates, samples, test_sizes, sizing, blender, self.models, slots=fit.slots
+            candidates,
+            samples,
+            test_sizes,
+            sizing,
+            blender,
+            self.models,
+            slots=fit.slots,
+            n_earlier=latest.n_earlier if latest else 0,
         )
         self.job = FoldJob(
             data.matrix,
@@ -107,25 +141,36 @@ class BlendClient(Client[BlendTrial, Blend]):
         )
 
     def task(self, trial: BlendTrial) -> FoldTask:
-        def draw() -> tuple[Array, Array | None]:
-            train = self._samples.train(trial.split, trial.n_samples)
-            return train, None if trial.split == FINAL else self._test_rows(trial.split)
-
-        rounds, is_timed = 0, trial.split == self._samples.splits.order[0]
-        if trial.split == FINAL:
-            rounds = math.ceil(_MORE_ROUNDS * self.models.usual_rounds(trial.candidate))
-            is_timed = not trial.is_required  # a required fit must not be made late by timing it
-        train, test = self._budget.spend_on("drawing a sample", draw)
-        return FoldTask(
+        task = partial(
+            FoldTask,
             params=trial.params,
-            train=train,
-            test=test,
             home=(trial.split, trial.n_samples),  # a worker keeps the encodings of its folds
             split=trial.split,
             seconds=trial.seconds,
-            rounds=rounds,
-            times_prediction=is_timed,
+            rounds=0,
+            times_prediction=trial.split == self._samples.splits.order[0],
         )
+
+        def with_rows() -> FoldTask:
+            if trial.split == LATEST and (latest := self._judges.latest) is not None:
+                train = latest.train(trial.n_samples)
+                return task(train=train, test=latest.test, timeline=latest.earlier)
+            train = self._samples.train(trial.split, trial.n_samples)
+            if trial.split != FINAL:
+                return task(train=train, test=self._test_rows(trial.split))
+            scored = self.models.trials()[trial.candidate]
+            test, most_loss = check_of_final_fit(
+                self.planner.blender, scored, self._data, self.job.objective
+            )
+            return task(
+                train=train,
+                test=test,
+                most_loss=most_loss,
+                rounds=math.ceil(_MORE_ROUNDS * self.models.usual_rounds(trial.candidate)),
+                times_prediction=not trial.is_required,  # which must not be made late by timing it
+            )
+
+        return self._budget.spend_on("drawing a sample", with_rows)
 
     def result(self) -> Blend | None:
         return self.planner.blend(self.history)
@@ -141,9 +186,9 @@ class BlendClient(Client[BlendTrial, Blend]):
         )
 
     def publish(self, result: Blend) -> None:
-        self._estimator._set_attributes(
-            result, self._data, self.planner, self.history, self._budget, self.job.most_numbers
-        )
+        given = self.planner, self.history, self._judges, self._budget, self.job.most_numbers
+        vars(self._estimator).update(fitted_attributes(result, *given))
+        self._estimator._keep_schema(self._schema, self._data.given.shape[1])
 
     def conclusion(self, result: Blend) -> Entry:
         return {"n_splits_compared": self.planner.sizing.n_splits_compared}
@@ -161,7 +206,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             yield PartialRefitWarning, f"{cause} on all {n_rows:,} rows, so a model has {rows:,}."
 
     def _failed(self) -> list[BlendTrial]:
-        return [trial for trial in self.history if trial.outcome.status == "failed"]
+        return [trial for trial in self.history.every_trial if trial.outcome.status == "failed"]
 
 
 def _known_shares(

@@ -143,11 +143,16 @@ def _with_matrix(estimator: Any, data: Training) -> Training:
     frame, uses = Frame(X), Uses(calendar=True, words=True)
     schema = learn_schema(frame, estimator.column_types, uses, data.weights)
     matrix, layout = read_weighted(frame, schema, data.weights)
-    # Each fold finds the codes for its own models. These only name the columns' types.
-    rows = slice(None) if data.weights is None or data.weights.all() else data.weights > 0
-    targets = as_targets(data.y[rows], is_classification=data.classes is not None)
-    named = with_codes(schema, layout, find_codes(matrix[rows], layout, targets), as_levels=False)
-    return replace(data, matrix=matrix, layout=layout, schema=named, columns=schema)
+    return replace(data, matrix=matrix, layout=layout, schema=schema, columns=schema)
+
+
+def schema_with_codes(data: Training) -> Schema | None:
+    """Each fold finds the codes for its own models. These only name the columns' types."""
+    if data.schema is None:
+        return None
+    targets = as_targets(data.y, is_classification=data.classes is not None)
+    codes = find_codes(data.matrix, data.layout, targets)
+    return with_codes(data.schema, data.layout, codes, as_levels=False)
 
 
 def _as_in_checkpoint(estimator: Any, data: Training) -> Training | None:

@@ -13,7 +13,9 @@ from .._engine.splits import held_out
 from .._table.codes import as_targets
 from .._table.encodings import State, Table, learn_table, learn_view, make_table
 from .._table.schema import MatrixLayout
+from .fitted.trends import Trends
 from .objective import BlendObjective
+from .straightness import learn_trends
 
 T = TypeVar("T")
 
@@ -47,11 +49,20 @@ class FoldData:
         """With a mean of 1, so that a penalty or a leaf's size means the same in any unit."""
         return None if self.weights is None else self.weights / self.weights.mean()
 
+    @property
+    def _targets(self) -> Array:
+        return as_targets(self.y, is_classification=self.objective.is_classification)
+
+    @property
+    def trends(self) -> Trends | None:
+        return self.shared(
+            "trends", lambda: [learn_trends(self.take(), self.layout, self._targets)]
+        )[0]
+
     @cached_property
     def table(self) -> tuple[State, Table]:
         def make() -> tuple[State, Table]:
-            targets = as_targets(self.y, is_classification=self.objective.is_classification)
-            state = learn_table(X := self.take(), self.layout, targets, self.most_numbers)
+            state = learn_table(X := self.take(), self.layout, self._targets, self.most_numbers)
             return state, make_table(state, X, self.layout)
 
         return self.shared("table", make)

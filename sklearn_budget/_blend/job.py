@@ -1,6 +1,7 @@
 """What a worker does for one trial: fit a candidate to a fold, and predict the held-out rows."""
 
 import copy
+import math
 import sys
 import time
 from dataclasses import dataclass, field, replace
@@ -12,28 +13,35 @@ from .._common.extras import require
 from .._design import Array
 from .._engine.cache import Cache
 from .._engine.running.job import Job, Result, Task, failure
+from .._engine.trials import FINAL
 from .._table.encodings import make_table, make_view
 from .._table.schema import MatrixLayout
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
-from .copies import MOST_OBSERVATIONS, distinct_rows
 from .families.base import Family, FitRequest, FitResult
+from .fitted.later import N_ANCHORS, Timeline, redated
 from .fitted.model import FoldModel
 from .fold import FoldData
 from .objective import BlendObjective
 from .trials import BlendOutcome
 
-_TIMED_ROWS, _TIMED_ENTRIES, _CHECKED_ROWS = 800, 2_000_000, 20
+_TIMED_ROWS, _TIMED_ENTRIES = 800, 2_000_000
 _NOT_FINITE = "Its predictions hold NaN or infinity."
+_DIVERGED = "Fitted on all rows, it does worse on some of them than it did when they were held out."
 
 
 @dataclass(frozen=True, kw_only=True)
 class FoldTask(Task):
+    """A fit on all rows fails if its loss on the `test` rows, which it has seen, is too high."""
+
     train: Array
+    test: Array
     split: int
     seconds: float  # that the family is asked to keep to
     rounds: int  # as in `FitRequest`
     times_prediction: bool
+    most_loss: float = math.inf
+    timeline: Timeline | None = None  # of the training rows, if the test rows are later
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,18 +68,15 @@ class FoldJob(Job[FoldTask]):
             require(module, "auto")
         began = time.perf_counter()
         try:
-            fold = self._fold(task, family, cache or self.own_cache)
+            fold = self._fold(task, cache or self.own_cache)
             model, result = self._fit(task, family, fold, began + task.seconds)
             fitted = time.perf_counter()
-            outcome = (
-                BlendOutcome("fitted") if task.test is None else self._judge(task, fold, model)
-            )
+            outcome = self._judge(task, fold, model)
             row_time = 0.0
             if task.times_prediction and outcome.status != "failed":
                 row_time = self._row_time(task, model)
-            elif task.test is None:  # it has predicted nothing yet, and will be the only model
-                self._check_predictions(model, self.X[task.train[:_CHECKED_ROWS]])
-            stored = model.dumps()
+            is_wanted = outcome.status != "failed" and task.timeline is None
+            stored = model.dumps() if is_wanted else None
         except BudgetTooSmallError:  # the family was given too little time
             return Result(BlendOutcome("timeout"))
         except Exception as exception:
@@ -85,7 +90,7 @@ class FoldJob(Job[FoldTask]):
             was_hurried=result.was_hurried,
             equivalent_rounds=result.equivalent_rounds,
         )
-        return Result(outcome, None if outcome.status == "failed" else lambda: stored)
+        return Result(outcome, None if stored is None else lambda: stored)
 
     def of_rows(self, rows: Array) -> Self:
         weights, groups = _at(self.weights, rows), _at(self.groups, rows)
@@ -94,28 +99,15 @@ class FoldJob(Job[FoldTask]):
     def without_data(self) -> Self:
         return replace(self, X=None, y=None, weights=None, groups=None)
 
-    def _training_rows(self, rows: Array, merges_copies: bool) -> tuple[Array, Array | None]:
-        """With their weights."""
+    def _fold(self, task: FoldTask, cache: Cache) -> FoldData:
+        key, rows = (task.split, len(task.train)), task.train
         if self.weights is not None:  # a row of no weight must not shape even the encodings
             rows = rows[self.weights[rows] > 0]
         if not len(rows):
             raise ValueError("sample_weight is 0 for every training row of this split.")
-        weights = _at(self.weights, rows)
-        # Levels and words are learned from how many rows have them, so their copies must stay.
-        is_numeric = not (self.layout.categories or self.layout.texts)
-        if not (merges_copies and is_numeric) or self.runs_forward or len(rows) > MOST_OBSERVATIONS:
-            return rows, weights
-        places, weights = distinct_rows(self.X[rows], self.y[rows], weights, _at(self.groups, rows))
-        return rows[places], weights
-
-    def _fold(self, task: FoldTask, family: Family, cache: Cache) -> FoldData:
-        key = task.split, len(task.train), family.merges_copies
-        rows, weights = cache.recall(
-            (key, "rows"), lambda: self._training_rows(task.train, family.merges_copies)
-        )
         return FoldData(
             *(lambda: self.X[rows], self.layout, self.y[rows], self.objective),
-            weights=weights,
+            weights=_at(self.weights, rows),
             groups=_at(self.groups, rows),
             runs_forward=self.runs_forward,
             seed=(self.seed + task.split + 1) % 2**30,
@@ -129,6 +121,7 @@ class FoldJob(Job[FoldTask]):
     ) -> tuple[FoldModel, FitResult]:
         objective, settings = self.objective, own_settings(task.params)
         state, rows = fold.view(view := family.view(settings))
+        trends = fold.trends if family.is_flat_outside else None
         coding = objective.learn_coding(fold.y, rescale=family.rescales_y)
         y = objective.encode(fold.y, coding)
         if objective.is_classification and not y.any():
@@ -136,7 +129,9 @@ class FoldJob(Job[FoldTask]):
         else:
             result = family.fit(settings, FitRequest(fold, rows, y, deadline, task.rounds))
         encodings = fold.table[0], view, state
-        return FoldModel(*encodings, result.form, result.estimator, objective, coding), result
+        return FoldModel(
+            *encodings, result.form, result.estimator, objective, coding, trends
+        ), result
 
     def _judge(self, task: FoldTask, fold: FoldData, model: FoldModel) -> BlendOutcome:
         def view() -> Any:
@@ -145,30 +140,36 @@ class FoldJob(Job[FoldTask]):
             )
             return make_view(model.view, model.view_state, table)
 
-        predicted = model.predict_view(copy.deepcopy(fold.shared(("test", model.view), view)))
+        if (timeline := task.timeline) is not None:
+            rows = [redated(self.X[task.test], timeline, anchor) for anchor in range(N_ANCHORS)]
+            predicted = model.predict(np.vstack(rows), self.layout)
+        elif task.split == FINAL:
+            predicted = model.predict(self.X[task.test], self.layout)
+        else:
+            predicted = model.predict_view(copy.deepcopy(fold.shared(("test", model.view), view)))
         if not np.isfinite(predicted).all():
             return BlendOutcome("failed", error=_NOT_FINITE)
         y, weights = self.y[task.test], _at(self.weights, task.test)
-        loss = self.objective.mean_loss(self.objective.row_terms(predicted, y), y, weights)
-        return BlendOutcome("scored", -float(loss), predictions=predicted)
-
-    def _check_predictions(self, model: FoldModel, rows: Any) -> None:
-        if not np.isfinite(model.predict(rows, self.layout)).all():
-            raise ValueError(_NOT_FINITE)
+        terms = self.objective.row_terms(predicted[: len(y)], y)
+        loss = float(self.objective.mean_loss(terms, y, weights))
+        if task.split != FINAL:
+            return BlendOutcome("scored", -loss, predictions=predicted)
+        if loss > task.most_loss:
+            return BlendOutcome("failed", error=_DIVERGED)
+        return BlendOutcome("fitted")
 
     def _row_time(self, task: FoldTask, model: FoldModel) -> float:
         """What one more row costs to predict, without what any call costs.
 
-        A fit on all rows is timed, and checked, on its own. Where the call is most of the time,
-        its noise would hide the rows, so more are timed.
+        Where the call is most of the time, its noise would hide the rows, so more are timed.
         """
 
         def seconds(n_rows: int) -> float:
             rows, began = self.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
-            self._check_predictions(model, rows)
+            model.predict(rows, self.layout)
             return time.perf_counter() - began
 
-        known = task.train if task.test is None else task.test
+        known = task.train if task.split == FINAL else task.test
         n_rows = min(_TIMED_ROWS, _TIMED_ENTRIES * len(self.y) // max(self.X.size, 1) + 2)
         many, one = seconds(n_rows), seconds(1)  # the slow first call must not count for `one`
         if many < 2 * one:

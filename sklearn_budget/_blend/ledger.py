@@ -10,7 +10,7 @@ from .candidates import Candidates
 from .families.base import Family
 from .families.pacing import Allowance
 from .sizing import fitting_share
-from .trials import BlendHistory, BlendTrial
+from .trials import LATEST, BlendHistory, BlendTrial
 
 
 class Ledger:
@@ -34,9 +34,13 @@ class Ledger:
         self.trials_of: dict[int, list[BlendTrial]] = {}
         #: The candidates whose fit on all rows has been begun.
         self.refitted: set[int] = set()
-        for begun in [*history, *running]:
+        #: Each candidate's trial on the latest rows.
+        self.on_latest_rows: dict[int, BlendTrial] = {}
+        for begun in [*history, *history.on_latest_rows, *running]:
             if begun.split == FINAL:
                 self.refitted.add(begun.candidate)
+            elif begun.split == LATEST:
+                self.on_latest_rows[begun.candidate] = begun
             else:
                 self.trials_of.setdefault(begun.candidate, []).append(begun)
 
@@ -44,10 +48,12 @@ class Ledger:
         """A trial has a limit, which stops a fit that overruns its allowance by far."""
         rows, share = self.n_rows, fitting_share(self.candidates.family_of(candidate), self.history)
         seconds = min(allowance.seconds, share * left)
-        if split != FINAL:
+        if split == LATEST:
+            rows = allowance.rows
+        elif split != FINAL:
             side = min(allowance.rows, self.train_sizes[split])
             rows = self._samples.whole_groups(split, side, True)
-        n_test = 0 if split == FINAL else self._test_sizes[split]
+        n_test = 0 if split in (FINAL, LATEST) else self._test_sizes[split]
         limit = max(2.5 * allowance.seconds, 3 * allowance.cost) + 1
         params = self.candidates.space.params[candidate]
         return BlendTrial(candidate, params, split, rows, n_test, limit=limit, seconds=seconds)

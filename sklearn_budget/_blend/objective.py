@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from .._design import Array
@@ -60,6 +61,14 @@ class BlendObjective(ABC):
         """The prediction with the least loss, of those that are the same for every row."""
 
     @abstractmethod
+    def as_predictions(self, y: Array) -> Any:
+        """Those that would be exactly right, as an array or a sparse matrix."""
+
+    @abstractmethod
+    def continued(self, near: Array, far: Array, steps: Array, start: Array | None = None) -> Array:
+        """So many steps on from `start` or `near`. A step is from `far` to `near`, in the link."""
+
+    @abstractmethod
     def lightgbm_settings(self, y: Array) -> dict[str, Any]:
         """Its name in LightGBM, with any settings that go with it, for this encoded y."""
 
@@ -102,6 +111,12 @@ class NumericObjective(BlendObjective):
 
     def inverse_link(self, raw: Array) -> Array:
         return raw
+
+    def as_predictions(self, y: Array) -> Any:
+        return y
+
+    def continued(self, near: Array, far: Array, steps: Array, start: Array | None = None) -> Array:
+        return (near if start is None else start) + steps * (near - far)
 
     def as_columns(self, y: Array) -> Array:
         return y[:, None].astype(np.float64)
@@ -161,6 +176,13 @@ class LogLossObjective(BlendObjective):
     def best_constant(self, y: Array, weights: Array | None) -> Any:
         totals = np.bincount(y, weights, self.n_classes)
         return totals / totals.sum()
+
+    def as_predictions(self, y: Array) -> Any:
+        return sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), y)), (len(y), self.n_classes))
+
+    def continued(self, near: Array, far: Array, steps: Array, start: Array | None = None) -> Array:
+        logs = np.log(np.array([near, far, near if start is None else start]) + LEAST_CHANCE)
+        return softmax(logs[2] + steps[:, None] * (logs[0] - logs[1]), axis=1)
 
     def lightgbm_settings(self, y: Array) -> dict[str, Any]:
         # Without a bound, a leaf of a nearly pure class can take a step that never recovers.

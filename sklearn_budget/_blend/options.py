@@ -12,17 +12,19 @@ from functools import partial
 from .._engine.trials import FINAL
 from .blending import Blend
 from .families.base import Family
-from .families.pacing import Allowance
+from .families.pacing import LEAST_SECONDS, Allowance
 from .held import FoldModels
 from .ledger import Ledger
 from .sizing import Sizing, first_fit, fitting_share, had_time_to_spare
-from .trials import BlendTrial
+from .trials import LATEST, BlendTrial
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and in
 # addition if the family has all the weight.
 _PRIOR_GAIN, _WEIGHTED_GAIN = 0.002, 0.025
 _VARIANCE = 0.05  # the share of one fold model's error that averaging many would remove
 _MORE_ROWS = 0.1  # the share of it that far more rows would remove
+# Of the workers' time, for all the fits that are judged on the latest rows, and for any one.
+_LATEST_SHARE, _ONE_LATEST_SHARE = 0.25, 0.08
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,27 @@ def family_options(
         weight = sum(w for c, w in blend.weights.items() if candidates.family_of(c) is family)
         gain = (_PRIOR_GAIN + _WEIGHTED_GAIN * weight) / n_tried if n_tried else family.promise
         yield Option(gain, n_splits * allowance.cost, partial(trial, family, allowance))
+
+
+def trial_on_latest_rows(
+    ledger: Ledger, sizing: Sizing, blend: Blend, n_earlier: int, left: float
+) -> BlendTrial | None:
+    """For a member, or one of a family's first candidates, which may suit later rows better."""
+    judged, candidates = ledger.on_latest_rows, ledger.candidates
+    spent = sum(trial.cost or trial.seconds for trial in judged.values())
+    firsts = [c for listed in candidates.portfolios.values() for c in listed]
+    for candidate in [*sorted(blend.weights, key=lambda c: -blend.weights[c]), *firsts]:
+        if candidate in judged or ledger.history[candidate].status != "scored":
+            continue
+        before = ledger.as_before(candidate)
+        seconds, cost = before.seconds, before.cost
+        if candidates.family_of(candidate).pace.keeps_time:
+            seconds = min(seconds, max(_ONE_LATEST_SHARE * sizing.work, LEAST_SECONDS))
+            cost = min(cost, 1.2 * seconds)
+        if cost < min(left, _LATEST_SHARE * sizing.work - spent):
+            allowance = Allowance(min(before.rows, n_earlier), seconds, cost)
+            return ledger.trial(candidate, LATEST, allowance, left)
+    return None
 
 
 def _averaging_gain(n_models: int) -> float:

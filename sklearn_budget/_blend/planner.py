@@ -16,7 +16,7 @@ from .families.pacing import Allowance
 from .held import FoldModels
 from .ledger import Ledger
 from .opening import opening_trial
-from .options import Option, family_options, member_options
+from .options import Option, family_options, member_options, trial_on_latest_rows
 from .sizing import Sizing
 from .trials import BlendHistory, BlendTrial
 
@@ -29,7 +29,10 @@ _SCORER_CALLS, _SCORER_SHARE = 30, 0.2
 
 
 class BlendPlanner:
-    """If `models.refits`, every member must be fitted again on all rows, which is done last."""
+    """If `models.refits`, every member must be fitted again on all rows, which is done last.
+
+    If the rows are dated, `n_earlier` says how many come before the latest.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,9 @@ class BlendPlanner:
         models: FoldModels,
         *,
         slots: int,
+        n_earlier: int = 0,
     ) -> None:
+        self._n_earlier = n_earlier
         self.candidates, self._samples, self._test_sizes = candidates, samples, test_sizes
         self.sizing, self.blender, self.models, self._slots = sizing, blender, models, slots
         self._considered: set[int] = set()  # for a blend
@@ -104,7 +109,7 @@ class BlendPlanner:
             )
             self._n_fruitless = self._n_fruitless + len(new) if is_fruitless else 0
         others = sorted(blend.errors.keys() - blend.weights.keys(), key=blend.errors.__getitem__)
-        if worst := set(others[_MOST_HELD:]):
+        if worst := set(others[_MOST_HELD:]) - ledger.on_latest_rows.keys():
             self.models.keep_only(ledger.trials_of.keys() - worst)
 
     def _improvement(self, ledger: Ledger, blend: Blend, left: float) -> BlendTrial | None:
@@ -115,6 +120,10 @@ class BlendPlanner:
             left -= min(1.3 * sum(map(ledger.refit_seconds, due)), 0.5 * self.sizing.budget)
         n_splits = max(blend.n_splits_compared, self.sizing.n_splits_compared)
         if (trial := self._due_split(ledger, blend, n_splits, left)) is not None:
+            return trial
+        if self._n_earlier and (
+            trial := trial_on_latest_rows(ledger, self.sizing, blend, self._n_earlier, left)
+        ):
             return trial
         is_stalled = self._n_fruitless >= _MOST_FRUITLESS
         # Time is left for a fit on all rows, unless that would take much from each split's.

@@ -11,7 +11,7 @@ from .._engine.trials import FINAL
 from .blending import Blend, Shares, by_candidate
 from .candidates import own_settings
 from .planner import BlendPlanner
-from .trials import BlendHistory
+from .trials import LATEST, BlendHistory
 
 Columns = dict[str, Any]
 
@@ -69,7 +69,10 @@ def history_columns(history: BlendHistory) -> dict[str, Array]:
         "loss": lambda trial: -trial.outcome.score,
         "error": lambda trial: trial.outcome.error,
     }
-    return {name: np.array([read(trial) for trial in history]) for name, read in columns.items()}
+    return {
+        name: np.array([read(trial) for trial in history.every_trial])
+        for name, read in columns.items()
+    }
 
 
 def outlook(
@@ -136,6 +139,7 @@ def report(model: Any) -> str:
         "",
         f"The blend scores {model.best_score_:.5g} on {model._n_judged:,} held-out rows. That is "
         "optimistic, since it was chosen on the same rows.",
+        *model._other_scores,
         "",
         "Where the time went:",
     ]
@@ -146,6 +150,9 @@ def report(model: Any) -> str:
             f"{board['weight'][own].sum():.0%} of the weight"
         )
     lines.append(f"{history['start'].min():8.1f} s  reading the data and starting workers")
+    if (history["split"] == LATEST).any():
+        seconds = history["cost"][history["split"] == LATEST].sum()
+        lines.append(f"{seconds:8.1f} s  judging candidates on the latest rows")
     if (history["split"] == FINAL).any():
         seconds = history["cost"][history["split"] == FINAL].sum()
         lines.append(f"Of those, {seconds:.1f} s went on fitting again on all rows.")

@@ -47,7 +47,7 @@ class Sizing:
     ) -> None:
         self._kept_splits = n_splits_compared
         self._repeats = {family.name: family.repeats for family in families}
-        self.budget, self._work, self._n_splits = budget, budget * slots, len(sides)
+        self.budget, self.work, self._n_splits = budget, budget * slots, len(sides)
         self._side, self._least_splits = max(sides), math.ceil(_JUDGED_ROWS / max(test_sizes))
         #: The seconds that the blend may take to predict a row.
         self.row_limit = _ROW_SECONDS * max(budget / 20, 1)
@@ -78,14 +78,14 @@ class Sizing:
             _SPLIT_TIME_FACTOR * self._row_seconds * self._side,
             _LEAST_SECONDS * min(self._side / 1000, 1),
         )
-        affordable = _CANDIDATE_SHARE * self._work / each
+        affordable = _CANDIDATE_SHARE * self.work / each
         worthwhile = max(math.sqrt(2 * affordable), self._least_splits)
         return self._kept_splits or max(int(min(affordable, worthwhile, self._n_splits)), 1)
 
     def allowance(
         self, family: Family, effort: int, n_splits: int, history: BlendHistory
     ) -> Allowance:
-        seconds = min(effort * family.share * self._work / n_splits, _LONGEST * self.budget)
+        seconds = min(effort * family.share * self.work / n_splits, _LONGEST * self.budget)
         own = [t for t in history if t.family == family.name and t.split != FINAL]
         done = [trial for trial in own if trial.outcome.status == "scored"]
         # The very first fit's time for a row, had it treated classes as this family does.

@@ -27,11 +27,18 @@ def users_splits(cv: Any, X: Any, y: Array, groups: Any, *, is_classification: b
 
 
 def dealt_splits(
-    cv: int | None, y: Array, groups: Array | None, seed: int, *, is_classification: bool
+    cv: int | None,
+    y: Array,
+    groups: Array | None,
+    same_x: Array | None,
+    seed: int,
+    *,
+    is_classification: bool,
 ) -> Splits:
     """Shuffled folds that keep groups together, or else classes even. A large table gets one.
 
-    The only row of a class is never held out, since no model could then know of that class.
+    Without groups, rows that have the same number in `same_x` share a fold. The only row of a class
+    is never held out, since no model could then know of that class.
     """
     n, rng = len(y), np.random.default_rng(seed)
     n_folds = _FOLDS if cv is None else check_integer("cv", cv, at_least=2)
@@ -44,11 +51,14 @@ def dealt_splits(
         folds = (rng.permutation(groups.max() + 1) % n_folds)[groups]
     elif is_large:
         folds = rng.integers(n_folds, size=n, dtype=np.int32)
+        folds = folds if same_x is None else folds[same_x]
     else:
-        order, folds = rng.permutation(n), np.empty(n, np.intp)
-        folds[order[np.argsort(y[order], kind="stable")] if is_classification else order] = (
-            np.arange(n) % n_folds
-        )
+        units = np.arange(n) if same_x is None else same_x
+        firsts = np.unique(units, return_index=True)[1]
+        order, folds = rng.permutation(len(firsts)), np.empty(len(firsts), np.intp)
+        order = order[np.argsort(y[firsts[order]], kind="stable")] if is_classification else order
+        folds[order] = np.arange(len(firsts)) % n_folds
+        folds = folds[units]
     if is_classification and (sizes := np.bincount(y)).max() > 1:
         folds[sizes[y] == 1] = -1
     used = (

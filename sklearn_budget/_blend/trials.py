@@ -1,10 +1,13 @@
 """The blend's trials and their outcomes."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from .._design import Array
 from .._engine.trials import History, Outcome, Trial
+
+LATEST = -2  # the split of a fit that is judged on the rows with the latest dates
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,4 +36,19 @@ class BlendTrial(Trial):
         return self.is_required
 
 
-BlendHistory = History[BlendTrial]
+class BlendHistory(History[BlendTrial]):
+    """The trials on the latest rows are kept apart, since they say nothing of the folds."""
+
+    def __init__(self, train_sizes: Sequence[int], splits: Iterable[int]) -> None:
+        super().__init__(train_sizes, splits)
+        self.on_latest_rows: list[BlendTrial] = []
+
+    @property
+    def every_trial(self) -> list[BlendTrial]:
+        return sorted([*self, *self.on_latest_rows], key=lambda trial: trial.start + trial.cost)
+
+    def _add(self, trial: BlendTrial) -> None:
+        if trial.split == LATEST:
+            self.on_latest_rows.append(trial)
+        else:
+            super()._add(trial)

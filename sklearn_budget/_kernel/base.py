@@ -121,7 +121,9 @@ class KernelBoost(Reading):
         reorder = self._encodes and self.gamma == "adaptive"
         # A near copy misleads only what is chosen by looking at the data.
         merge_near = self._learns_metric or self.stopping is not None
-        sample = make_sample(data.thinned(rows), reorder=reorder, merge_near=merge_near)
+        sample = make_sample(
+            data.thinned(rows), reorder=reorder, merge_near=merge_near, heed_ids=self._learns_metric
+        )
         plan.rows = len(sample.rows)
         return sample
 
@@ -137,9 +139,8 @@ class KernelBoost(Reading):
         if not self._learns_metric:
             kernel = fixed_kernel(kernel, self.gamma, sample, intercept=self.fit_intercept)
         checked = EXACT_ROWS if self.budget is None else _CHECKED_IN_HASTE
-        rounding = rounding_level(
-            kernel, sample, plan.rows if plan.fixed_rank == plan.rows else checked
-        )
+        is_exact = plan.fixed_rank == plan.rows
+        rounding = rounding_level(kernel, sample, plan.rows if is_exact else checked, is_exact)
         Y, learns_form = objective.stand_in, self.kernel == "auto"
         return tune(kernel, sample, Y, plan, say, learns_form=learns_form), rounding
 

@@ -11,31 +11,7 @@ from .trace import Trace
 
 _STRETCH = 3000
 _NOISELESS = 1e-3  # of the variance of y
-_WILD = 10.0  # times as far from the median as the next value
 _FEW_ROWS = 10
-
-
-def warn_of_wild_targets(Y: Array, weights: Array) -> None:
-    """A few values that lie far beyond all others, and hold most of the squared loss."""
-    rows = np.flatnonzero(weights)
-    most = min(len(rows) // 20, 1000)
-    for y in Y[rows].T if most else ():
-        distances = np.abs(y - np.median(y))
-        far = np.argpartition(-distances, most)[: most + 1]
-        far = far[np.argsort(-distances[far], kind="stable")]
-        ordered = distances[far]
-        gaps = np.flatnonzero((ordered[:-1] > _WILD * ordered[1:]) & (ordered[1:] > 0))
-        wild, squares = far[: gaps.max(initial=-1) + 1], (distances / (ordered[0] or 1)) ** 2
-        if 2 * weights[rows[wild]] @ squares[wild] > weights[rows] @ squares:
-            others = f", as do {len(wild) - 1} other rows" if len(wild) > 1 else ""
-            advise(
-                f"y is {y[wild[0]]:g} in row {rows[wild[0]]} (counted from 0), which lies far "
-                f"beyond the rest{others}. The squared loss will mostly fit that. Correct or drop "
-                'it, or use loss="huber".',
-                UserWarning,
-                stacklevel=3,
-            )
-            return
 
 
 def warn_of_tiny_heavy_classes(

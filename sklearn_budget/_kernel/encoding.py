@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._design import Array
+from .._table.spreads import plausible_ranges
 from .effects import AdditiveModel, Effect
 from .sample import Sample
 from .transform import NARROW, Encoding, Lookup
@@ -72,6 +73,20 @@ def robust_encoding(sample: Sample, *, short_tails: bool) -> Encoding:
     bends = np.full(len(columns.scales), BEND)
     bends[list(columns.n_levels)] = np.inf
     return replace(encoding, bends=bends if short_tails else None)
+
+
+def within_ranges(encoding: Encoding, sample: Sample) -> Encoding:
+    """A number beyond those that were seen counts as the nearest of them.
+
+    One such number would otherwise take its row away from every landmark, and a kernel of distance
+    would predict the intercept whatever the other columns hold.
+    """
+    if not encoding.dense:
+        return encoding
+    ends = plausible_ranges(sample.X, sample.rows, encoding.medians)
+    limits = (ends - encoding.centres) * encoding.scales
+    limits[:, list(sample.columns.n_levels)] = [[-np.inf], [np.inf]]
+    return replace(encoding, limits=limits)
 
 
 def additive_terms(encoding: Encoding, sample: Sample) -> dict[int, int]:

@@ -1,10 +1,15 @@
 """The kernel that a given `gamma` stands for, when nothing about it is learned."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .columns import total_variance, unit_interval
+from .._design import Array, by_row
+from .._table.spreads import unit_interval
 from .encoding import basic_encoding, one_hot
 from .kernels import OF_DISTANCE, Kernel
 from .sample import Sample
@@ -22,7 +27,7 @@ def fixed_kernel(kernel: Kernel, gamma: float | str, sample: Sample, *, intercep
         return replace(kernel, transform=Transform(one_hot(encoding, sample)))
     encoding = one_hot(basic_encoding(sample, zeros, ones, dense=False), sample)
     if gamma == "scale":
-        gamma = 1 / (total_variance(X, rows, sample.weights, encoding) or 1)
+        gamma = 1 / (_total_variance(X, rows, sample.weights, encoding) or 1)
     elif gamma == "auto":
         gamma = 1 / encoding(X[rows[:1]]).shape[1]
     # A distance is the same from any centre, and so is a linear function with an intercept. Both
@@ -30,3 +35,21 @@ def fixed_kernel(kernel: Kernel, gamma: float | str, sample: Sample, *, intercep
     if kernel.form in OF_DISTANCE or (kernel.form == "linear" and intercept):
         encoding = one_hot(basic_encoding(sample, medians, ones, dense=False), sample)
     return replace(kernel, gamma=float(gamma), transform=Transform(encoding))
+
+
+def _total_variance(X: Any, rows: Array, weights: Array, encode: Callable[[Any], Any]) -> float:
+    """The variance of all encoded entries together, times the number of columns.
+
+    ``gamma="scale"`` is one over it.
+    """
+    d = encode(X[rows[:1]]).shape[1]
+
+    def squares(mean: float, tile: Any) -> Array:
+        tile = encode(tile)
+        if not sparse.issparse(tile):
+            return ((tile - mean) ** 2).sum(axis=1)
+        tile.data = (tile.data - mean) ** 2
+        return tile @ np.ones(d) + (d - np.diff(tile.indptr)) * mean**2
+
+    mean = weights @ by_row(lambda tile: encode(tile).sum(axis=1), X)[rows] / d
+    return float(weights @ by_row(partial(squares, float(mean)), X)[rows])

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from .._design import Array, cast, like, namespace, on_device, over_tiles, spans, to_host
-from .columns import as_dense
+from .._table.spreads import as_dense
 from .transform import Transform
 
 Block = Callable[[Any], Array]

@@ -47,7 +47,7 @@ def _square(kernel: Kernel, points: Any, rows: Array) -> Array:
     return K
 
 
-def rounding_level(kernel: Kernel, sample: Sample, most_rows: int) -> float:
+def rounding_level(kernel: Kernel, sample: Sample, most_rows: int, is_exact: bool) -> float:
     """How far rounding has taken a user's kernel from a semidefinite one. More is an error."""
     if not kernel.is_given:
         return 0.0
@@ -59,7 +59,17 @@ def rounding_level(kernel: Kernel, sample: Sample, most_rows: int) -> float:
     values = eigvalsh(K)
     if values[0] < -_ROUNDING * max(values[-1], size):
         raise not_semidefinite(f"its eigenvalues run from {values[0]:.3g} to {values[-1]:.3g}")
-    return float(max(-values[0], 0))
+    rounding = float(max(-values[0], 0))
+    diagonal = K.diagonal().mean()
+    variation = (K.diagonal() - K.mean(axis=0)).mean()  # the rows' variance in the kernel's space
+    floor = max(diagonal * (_EXACT_FLOOR if is_exact else _RANDOM_FLOOR), rounding)
+    if np.ptp(K) > 0 and variation < min(10 * floor, _ROUNDING * diagonal):
+        raise ValueError(
+            f"The kernel's values are all near {diagonal:.3g}, and what tells its rows apart is "
+            "lost in rounding. This happens if a column's mean is far larger than its spread. "
+            "Centre the columns before computing the kernel, or give X itself and name the kernel."
+        )
+    return rounding
 
 
 def _inverse(upper: Array) -> Array:

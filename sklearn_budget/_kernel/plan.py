@@ -15,8 +15,8 @@ import numpy as np
 
 from .._design import serial_blas
 from .._design.threads import thread_cap
+from .._table.spreads import as_dense
 from ..exceptions import BudgetTooSmallError
-from .columns import as_dense
 from .costs import WorkModel
 from .kernels import Kernel
 from .tiles import memory_limit

@@ -13,13 +13,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._common.inputs import check_rows, check_training, check_weights
 from .._design import Array, RemoteRows, without_duplicates
-from .._table.codes import as_targets, find_codes
+from .._table.codes import Codes, as_targets, find_codes
+from .._table.copies import find_copies
 from .._table.estimator import ReadsTables
 from .._table.frames import Frame, holds_text, is_frame
 from .._table.inference import Uses, check_only_numbers
 from .._table.number_columns import takes_plain_numbers
 from .._table.reader import learn_schema, read_weighted, with_codes
-from .columns import as_dense
+from .._table.schema import MatrixLayout
+from .._table.spreads import as_dense
 from .settings import Settings
 
 
@@ -68,13 +70,13 @@ class Reading(ReadsTables, Settings):
         schema = learn_schema(frame, self.column_types, uses, weights)
         matrix, layout = read_weighted(frame, schema, weights)
         matrix, y = check_training(self, matrix, y, finite=False, **options)
-        if self._learns_metric and layout.whole:
-            counted = slice(None) if weights.all() else weights > 0
-            labels = pd.factorize(y[counted], sort=True)[0] if is_classifier(self) else y[counted]
-            targets = as_targets(labels, is_classification=is_classifier(self))
-            if codes := find_codes(matrix[counted], layout, targets):
-                schema = with_codes(schema, layout, codes, as_levels=True)
-                matrix, layout = read_weighted(frame, schema, weights)
+        if (
+            self._learns_metric
+            and layout.whole
+            and (codes := _codes(matrix, layout, y, weights, is_classification=is_classifier(self)))
+        ):
+            schema = with_codes(schema, layout, codes, as_levels=True)
+            matrix, layout = read_weighted(frame, schema, weights)
         self._keep_schema(schema, frame.shape[1])
         self._sources = np.array(layout.sources)
         return Checked(matrix, y, weights, layout.categories)
@@ -92,6 +94,27 @@ class Reading(ReadsTables, Settings):
         if self._schema is None or all(map(takes_plain_numbers, self._schema["columns"])):
             return without_duplicates(X) if sparse.issparse(X) else X
         return self._read_rows(as_dense(X[:]))[0]
+
+
+def _codes(
+    X: Array, layout: MatrixLayout, y: Array, weights: Array, *, is_classification: bool
+) -> dict[int, Codes]:
+    """A row's copies agree with it in y, which would make a code of any column of whole numbers."""
+    if not weights.all():
+        X, y = X[weights > 0], y[weights > 0]
+    y = pd.factorize(y, sort=True)[0] if is_classification else y.astype(np.float64)
+    if not (codes := find_codes(X, layout, as_targets(y, is_classification=is_classification))):
+        return codes
+    copies = find_copies(
+        *(X, y.reshape(len(y), -1), np.arange(len(y)), weights[weights > 0], layout.categories),
+        is_classification=is_classification,
+        merge_near=False,
+        heed_ids=True,
+    )
+    rows = copies.unrepeated() if copies.recur_by_nature else copies.first
+    if len(rows) == len(y):
+        return codes
+    return find_codes(X[rows], layout, as_targets(y[rows], is_classification=is_classification))
 
 
 def _is_dense_frame(X: Any) -> bool:

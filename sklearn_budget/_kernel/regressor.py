@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._common.checks import check_number
 from .._common.outputs import Regressor, follows_input
 from .._design import Array
+from .._table.outliers import find_outliers
 from .base import KernelBoost
-from .diagnostics import warn_of_wild_targets
 from .intervals import Calibration, calibrations
 from .objectives import REGRESSION, ScaledLoss
 from .sample import Observed
@@ -207,7 +207,9 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
             Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
             splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
             if self.loss == "squared_error":
-                warn_of_wild_targets(targets, weights)
+                outliers = find_outliers(X, targets, weights, n_levels)
+                outliers.warn(stacklevel=2)
+                weights = np.where(np.isin(np.arange(len(Y)), outliers.left_out), 0, weights)
             data = Observed(X, targets, weights, np.ones(len(Y)), splits, n_levels, False)
             self._boost(data, began)
             self._one_target = Y.ndim == 1

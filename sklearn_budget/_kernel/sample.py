@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._design import Array, by_row
-from .columns import Columns, describe_columns
-from .copies import near_copies, recur_by_nature, row_hashes
+from .._table.copies import find_copies
+from .._table.spreads import Columns, describe_columns
 
 N_FOLDS = 5  # on which effects are cross-fitted, and the kernel is tuned
 _VALIDATION_ROWS = 1500  # default splits are added until they hold out this many
@@ -169,36 +169,31 @@ def _usable(splits: list[Split]) -> list[Split]:
     return [split for split in splits if split.train.any() and split.test.any()]
 
 
-def make_sample(data: Observed, *, reorder: bool, merge_near: bool) -> Sample:
-    """Merge rows with equal X and y, and with `merge_near`, those that only rounding keeps apart.
+def make_sample(data: Observed, *, reorder: bool, merge_near: bool, heed_ids: bool) -> Sample:
+    """Merge copies of a row. `merge_near` and `heed_ids` are as in `find_copies`.
 
     With `reorder`, rows are sorted by a key that no shift or scale of a column changes, so that
     whatever is drawn from them does not depend on the order in which they came.
     """
     X, y, weights = data.X, data.y, data.weights
     kept = np.flatnonzero(weights * data.factors)
-    hashes = row_hashes(X)[kept]
-    whole = hashes * np.uint64(3) + row_hashes(y)[kept] * np.uint64(0x9E3779B97F4A7C15)
-    _, first, merged = np.unique(whole, return_index=True, return_inverse=True)
-    columns = describe_columns(X, np.sort(kept[first]), data.n_levels)
-    if merge_near:
-        near = near_copies(X, kept[first], y[kept[first]], columns, labelled=data.labelled)
-        if near.max() + 1 < len(near):
-            _, first, merged = np.unique(near[merged], return_index=True, return_inverse=True)
-            columns = describe_columns(X, np.sort(kept[first]), data.n_levels)
-    order = np.argsort(first)
-    rows = kept[first[order]]
+    copies = find_copies(
+        *(X, y, kept, weights[kept], data.n_levels),
+        is_classification=data.labelled,
+        merge_near=merge_near,
+        heed_ids=heed_ids,
+    )
+    rows = kept[copies.first]
+    columns = describe_columns(X, rows, data.n_levels)
+    columns.scales[copies.row_numbers] = 0
     strata = y[rows, 0].astype(np.intp) if data.labelled else np.zeros(len(rows), np.intp)
     keys = (y[rows, 0], _remoteness(X, rows, columns), strata) if reorder else (strata,)
-    sorting = np.lexsort(keys)
-    order, rows = order[sorting], rows[sorting]
+    order = np.lexsort(keys)
+    rows, counts = rows[order], copies.observations[order]
 
     def total(per_row: Array) -> Array:
-        return np.bincount(merged, per_row[kept])[order]
+        return np.bincount(copies.places, per_row[kept])[order]
 
-    counts = np.clip(np.rint(total(weights)), 1, 2**40).astype(np.int64)
-    if counts.max() > 1 and not recur_by_nature(X, rows, hashes[first[order]], counts):
-        counts = np.ones_like(counts)
     weights = weights * data.factors
     mass = total(weights).sum()
     splits = _usable(
@@ -212,7 +207,7 @@ def make_sample(data: Observed, *, reorder: bool, merge_near: bool) -> Sample:
     folds = _dealt(len(rows), N_FOLDS, np.random.default_rng(0))
     for number, split in enumerate(splits):
         folds[split.test > 0] = number % N_FOLDS
-    weights, strata = total(weights) / mass, strata[sorting]
+    weights, strata = total(weights) / mass, strata[order]
     return Sample(X, rows, y[rows], strata, weights, counts, columns, splits, folds, data.labelled)
 
 

@@ -14,6 +14,9 @@ def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
     changed: dict[str, Any] = {}
     if version < 3:  # Blends stored before version 3 had no calibration.
         changed |= {"_powers": [1.0] * len(state["weights_"]), "_class_shares": None}
+    if version < 4:
+        changed |= {"_constant": None, "_y_unit": 1.0, "_later": None, "_memory": None}
+        changed |= {"_other_scores": [], "_loaded": {}}
     if version < 4 and state["_schema"] is not None:
         changed["_schema"] = schema_of_kinds(state["_schema"])
     return changed
@@ -37,7 +40,7 @@ def fold_model_fields(stored: dict[str, Any]) -> dict[str, Any]:
         objective = {"name": "squared_error"}
         coding = {"centre": stored["centre"], "scale": stored["scale"]}
     form = _form_of(stored["estimator"], is_classification=n_classes > 0)
-    return fields | {"form": form, "objective": objective, "coding": coding}
+    return fields | {"form": form, "objective": objective, "coding": coding, "trends": None}
 
 
 def _form_of(estimator: Any, *, is_classification: bool) -> str:

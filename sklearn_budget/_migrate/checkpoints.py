@@ -61,6 +61,11 @@ def is_temperature_scaled(journal_format: int) -> bool:
     return journal_format >= 4
 
 
+def validates_as_used(journal_format: int) -> bool:
+    """Before format 5, a blend's folds were of the rows as they came, and were its only judge."""
+    return journal_format >= 5
+
+
 def names_by_old_library_rule(
     libraries: Iterable[tuple[str, str]], fingerprint: Callable[[Callable[[str, str], bool]], str]
 ) -> list[str]:

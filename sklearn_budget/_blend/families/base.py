@@ -76,7 +76,7 @@ class Family(ABC):
     repeats = 1.0  # if it fits each class apart, its time over what two classes would take
 
     rescales_y: ClassVar[bool] = True
-    merges_copies: ClassVar[bool] = True  # whether equal rows may be given as one weighted row
+    is_flat_outside: ClassVar[bool] = True  # the training range, so that trends are added to it
     is_temperature_scaled: ClassVar[bool] = True
 
     def __init__(self, objective: BlendObjective) -> None:

@@ -20,7 +20,7 @@ class UsersFamily(Family):
     """
 
     objectives = (BlendObjective,)
-    rescales_y = merges_copies = is_temperature_scaled = False
+    rescales_y = is_flat_outside = is_temperature_scaled = False
 
     def __init__(
         self, objective: BlendObjective, name: str, estimator: Any, space: Mapping[str, Any] | None

@@ -13,6 +13,7 @@ from ..._table.encodings import State, make_table, make_view
 from ..._table.schema import MatrixLayout
 from ..objective import BlendObjective, Coding, objective_from
 from .forms import FORMS
+from .trends import Trends, with_trends
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class FoldModel:
     estimator: Any
     objective: BlendObjective
     coding: Coding
+    trends: Trends | None
 
     def dumps(self) -> bytes:
         """A pickled dict, which names no private class."""
@@ -39,8 +41,14 @@ class FoldModel:
 
     def predict(self, X: Any, layout: MatrixLayout) -> Array:
         """For rows of the matrix: numbers, or a probability for each class."""
-        table = make_table(self.table, X, layout)
-        return self.predict_view(make_view(self.view, self.view_state, table))
+
+        def as_fitted(X: Any) -> Array:
+            table = make_table(self.table, X, layout)
+            return self.predict_view(make_view(self.view, self.view_state, table))
+
+        if self.trends is None:
+            return as_fitted(X)
+        return with_trends(as_fitted, X, self.trends, self.objective)
 
     def predict_view(self, rows: Any) -> Array:
         outputs = FORMS[self.form](self.estimator, rows, self.objective)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._design import Array
-from ..columns import as_dense
+from ..._table.spreads import as_dense
 from ..effects import quantile_knots
 from ..encoding import Layout
 from ..transform import LearnedMetric, Lookup, locate

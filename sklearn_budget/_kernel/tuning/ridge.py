@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..._design import Array, map_ranges
-from ..columns import as_dense
+from ..._table.spreads import as_dense
 from ..kernels import OF_DISTANCE, Kernel
 from .batches import Batch
 

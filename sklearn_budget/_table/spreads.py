@@ -1,6 +1,6 @@
 """A centre and a spread for each column, which follow it when it is shifted or rescaled."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._design import Array, by_row, cast, like, namespace, on_device, over_tiles
+from .._design import Array, cast, like, namespace, on_device, over_tiles
 
 _SAMPLED_ENTRIES = 500_000
 _SPREAD_QUANTILE = 0.8
+_TAIL_ROWS = 8
 
 
 def as_dense(X: Any) -> Array:
@@ -68,9 +69,14 @@ class Columns:
         return standardised(filled(X, self.centres), self.centres, self.scales)
 
 
+def some_rows(X: Any, rows: Array) -> Any:
+    """Enough of these rows to describe the columns by, fetched in double precision."""
+    wanted = max(2000, _SAMPLED_ENTRIES * X.shape[0] // max(X.size, 1))
+    return X[rows[:: -(-len(rows) // wanted)]].astype(np.float64)
+
+
 def describe_columns(X: Any, rows: Array, n_levels: Mapping[int, int]) -> Columns:
-    d, wanted = X.shape[1], max(2000, _SAMPLED_ENTRIES * X.shape[0] // max(X.size, 1))
-    some = X[rows[:: -(-len(rows) // wanted)]].astype(np.float64)
+    d, some = X.shape[1], some_rows(X, rows)
     if sparse.issparse(some):
         gaps = np.bincount(some.indices[np.isnan(some.data)], minlength=d)
         full = 2 * np.bincount(some.indices, minlength=d) >= some.shape[0]
@@ -124,23 +130,18 @@ def unit_interval(X: Any, rows: Array, medians: Array) -> tuple[Array, Array]:
     return low, _reciprocal(high - low)
 
 
+def plausible_ranges(X: Any, rows: Array, medians: Array) -> Array:
+    """The least and the greatest value that each column is likely to have in more rows like these.
+
+    Each end of the column's range moves out by the length of its tail: the distance that its last
+    few rows cover. A column whose few last rows are all that varies has no tail to go by.
+    """
+    ends = np.array(_ranges(X, rows, np.arange(X.shape[1]), medians))
+    some = np.sort(as_dense(filled(some_rows(X, rows), medians)), axis=0)
+    tail = min(_TAIL_ROWS, len(some) // 4 + 1)
+    starts = some[[tail - 1, -tail]]
+    return ends + [[-1], [1]] * np.minimum(abs(ends - starts), abs(starts - medians) / 2)
+
+
 def _reciprocal(spreads: Array) -> Array:
     return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 0)
-
-
-def total_variance(X: Any, rows: Array, weights: Array, encode: Callable[[Any], Any]) -> float:
-    """The variance of all encoded entries together, times the number of columns.
-
-    ``gamma="scale"`` is one over it.
-    """
-    d = encode(X[rows[:1]]).shape[1]
-
-    def squares(mean: float, tile: Any) -> Array:
-        tile = encode(tile)
-        if not sparse.issparse(tile):
-            return ((tile - mean) ** 2).sum(axis=1)
-        tile.data = (tile.data - mean) ** 2
-        return tile @ np.ones(d) + (d - np.diff(tile.indptr)) * mean**2
-
-    mean = weights @ by_row(lambda tile: encode(tile).sum(axis=1), X)[rows] / d
-    return float(weights @ by_row(partial(squares, float(mean)), X)[rows])

@@ -1,0 +1,67 @@
+"""Two safeguards: against a final fit that diverges, and against a blend that has learned noise."""
+
+from typing import Any
+
+import numpy as np
+
+from .._design import Array
+from .blending import Blender
+from .data import Training
+from .objective import BlendObjective
+from .trials import BlendTrial
+
+_CHECKED_ROWS = 300
+# A final fit may have so many times the held-out loss, and this share of a constant's besides.
+_WORSE, _NEGLIGIBLE = 1.25, 0.02
+_BEYOND_CHANCE = 2.0  # standard errors
+_SHARES = np.linspace(0, 1, 21)
+
+
+def check_of_final_fit(
+    blender: Blender, scored: dict[int, BlendTrial], data: Training, objective: BlendObjective
+) -> tuple[Array, float]:
+    """Rows that the candidate was scored on, and the most loss that its final fit may have there.
+
+    The final fit has seen those rows, so a sound one does no worse on them than the folds' models.
+    """
+    rows, predicted = blender.as_scored(scored, _CHECKED_ROWS)
+    y, weights = data.y[rows], _weights(data, rows)
+    constant = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
+    loss, error = _mean(_losses(objective, predicted, y), weights)
+    trivial, _ = _mean(_losses(objective, constant, y), weights)
+    return rows, _WORSE * loss + _BEYOND_CHANCE * error + _NEGLIGIBLE * trivial + 1e-12 * (
+        y @ y
+    ) / len(y)
+
+
+def constant_share(
+    rows: Array, predicted: Array, constant: Any, data: Training, objective: BlendObjective
+) -> float:
+    """0 if the blend beats the constant beyond chance, and otherwise the share with least loss."""
+    y, weights = data.y[rows], _weights(data, rows)
+    constants = np.repeat([constant], len(y), axis=0)
+    gain, error = _mean(
+        _losses(objective, constants, y) - _losses(objective, predicted, y), weights
+    )
+    if gain > _BEYOND_CHANCE * error:
+        return 0.0
+    own, other = objective.row_terms(predicted, y), objective.row_terms(constants, y)
+    losses = objective.mean_loss(own + _SHARES[:, None] * (other - own), y, weights)
+    return float(_SHARES[losses.argmin()])
+
+
+def _weights(data: Training, rows: Array) -> Array:
+    if data.weights is None or not data.weights[rows].any():
+        return np.ones(len(rows))
+    return data.weights[rows]
+
+
+def _losses(objective: BlendObjective, predicted: Array, y: Array) -> Array:
+    return objective.row_losses(objective.row_terms(predicted, y), y)
+
+
+def _mean(values: Array, weights: Array) -> tuple[float, float]:
+    """With its standard error."""
+    shares = weights / weights.sum()
+    mean = float(shares @ values)
+    return mean, float(np.linalg.norm(shares * (values - mean)))

@@ -1,0 +1,185 @@
+"""The rows that models are fitted on and judged by: each distinct row once, and no mistaken y."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .._design import Array
+from .._engine.splits import Splits
+from .._table.copies import Copies, find_copies
+from .._table.frames import Frame
+from .._table.hashing import joined, row_hashes
+from .._table.outliers import Outliers, find_outliers
+from .._table.quantities import ignored
+from .._table.reader import read_weighted
+from .data import Training
+
+_LARGE = 2_000_000  # entries of X: with more, a sample is searched first, and for exact copies only
+_SAMPLED_PAIRS, _NOTABLE_SHARE = 800, 0.01
+_SAMPLED_COLUMNS = 256
+_SMALL = 1000  # rows
+_SAFE_POWER = 100  # of two: the squares of y's larger or smaller units may leave a float's range
+
+
+@dataclass(frozen=True)
+class DistinctRows:
+    """`data` has the rows, with y in units of `y_unit`. `given` has all that came.
+
+    `places` has each given row's place in `data`, or −1. Rows with the same X have the same number
+    in `same_x`, if they are to share a fold. `recurring` are then the given rows that show what a
+    row's copies say about it.
+    """
+
+    given: Training
+    data: Training
+    places: Array | None = None
+    same_x: Array | None = None
+    copies: Copies | None = None
+    recurring: Array | None = None
+    outliers: Outliers | None = None
+    y_unit: float = 1.0
+
+
+def distinct_rows(given: Training, *, merges: bool) -> DistinctRows:
+    """With `merges`, copies become one weighted row. Otherwise they only share a fold."""
+    rows = np.arange(len(given.y)) if given.weights is None else np.flatnonzero(given.weights)
+    outliers, unit = None, 1.0
+    if given.classes is None:
+        outliers = find_outliers(given.matrix, given.y[:, None], given.weights, _codes(given))
+        rows = np.setdiff1d(rows, outliers.left_out) if len(outliers.left_out) else rows
+        unit = _unit(given.y[rows])
+    copies = _copies(given, rows) if _may_have_copies(given, rows) else None
+    if copies is not None and copies.row_numbers:
+        return distinct_rows(_without(given, copies.row_numbers), merges=merges)
+    found = DistinctRows(given, given, outliers=outliers, y_unit=unit)
+    sets, same_x, times = np.arange(len(rows)), None, 1
+    if copies is not None and copies.recur_by_nature and merges:
+        rows, sets = rows[kept := copies.unrepeated()], np.arange(len(kept))
+    elif copies is not None and not copies.recur_by_nature:
+        # Where one X has several y, it may recur by nature, which a repeated table must not hide.
+        recurring = rows[copies.unrepeated()] if copies.n_further_targets else rows
+        found = replace(found, copies=copies, recurring=recurring)
+        same_x = copies.x_hashes[copies.first][copies.places]
+        if merges:
+            sets, times = _apart_where_told(given, rows, copies.places), copies.times
+    return _gathered(found, rows, sets, same_x, times, may_reorder=merges)
+
+
+def _codes(data: Training) -> dict[int, int]:
+    layout = data.layout
+    return layout.categories | {column: len(texts) for column, texts in layout.texts.items()}
+
+
+def _unit(y: Array) -> float:
+    """A power of two, by which dividing is exact."""
+    power = math.frexp(np.abs(y).max())[1]
+    return math.ldexp(1, power - 1) if abs(power) > _SAFE_POWER else 1.0
+
+
+def _copies(data: Training, rows: Array) -> Copies:
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    return find_copies(
+        *(data.matrix, data.y[:, None], rows, weights, _codes(data)),
+        is_classification=data.classes is not None,
+        merge_near=data.matrix.size <= _LARGE,
+        heed_ids=True,
+    )
+
+
+def _may_have_copies(data: Training, rows: Array) -> bool:
+    """A sample of m rows in n holds about m²/2n pairs of copies, if each row has one copy."""
+    if data.matrix.size <= _LARGE:
+        return True
+    size = min(math.isqrt(2 * _SAMPLED_PAIRS * len(rows)), len(rows))
+    some = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+    X = data.matrix[some]
+    X = X[:, :_SAMPLED_COLUMNS] if isinstance(X, np.ndarray) else X
+    codes = {column: count for column, count in _codes(data).items() if column < X.shape[1]}
+    copies = find_copies(
+        *(X, data.y[some, None], np.arange(size), np.ones(size), codes),
+        is_classification=data.classes is not None,
+        merge_near=False,
+        heed_ids=True,
+    )
+    if size < len(rows) and copies.recur_by_nature:
+        return False
+    return size - len(copies.first) > _NOTABLE_SHARE * size**2 / (2 * len(rows))
+
+
+def _without(data: Training, row_numbers: list[int]) -> Training:
+    assert data.schema is not None
+    columns = list(data.schema["columns"])
+    for source in (data.layout.sources[column] for column in row_numbers):
+        columns[source] = {"name": columns[source]["name"], **ignored("id")}  # type: ignore[typeddict-item]
+    schema = data.schema | {"columns": columns}
+    matrix, layout = read_weighted(Frame(data.given), schema, data.weights)
+    return replace(data, matrix=matrix, layout=layout, schema=schema)
+
+
+def _apart_where_told(data: Training, rows: Array, sets: Array) -> Array:
+    """Copies stay apart if the user's groups or splits part them."""
+    if data.groups is None and data.splits is None:
+        return sets
+    keys = row_hashes(sets[:, None])
+    if data.groups is not None:
+        keys = joined(keys, row_hashes(data.groups[rows, None]))
+    for sides in data.splits.listed() if data.splits else []:
+        for side in sides:
+            keys = joined(keys, np.bincount(side, minlength=len(data.y))[rows].astype(np.uint64))
+    return pd.factorize(keys)[0]
+
+
+def _gathered(
+    found: DistinctRows,
+    rows: Array,
+    sets: Array,
+    same_x: Array | None,
+    times: int,
+    *,
+    may_reorder: bool,
+) -> DistinctRows:
+    """One row for each of the `sets`, which are numbered in order of first appearance."""
+    given = found.given
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(sets), prepend=-1))
+    weights = None if given.weights is None else given.weights[rows]
+    if len(first) < len(rows):
+        weights = np.bincount(sets, weights) / times
+        weights = None if given.weights is None and not np.ptp(weights) else weights
+    runs_forward = given.splits is not None and given.splits.run_forward
+    if may_reorder and weights is not None and len(first) <= _SMALL and not runs_forward:
+        # In an order that their values decide, weighted and repeated rows give the same model.
+        order = np.lexsort((given.y[rows[first]], row_hashes(given.matrix[rows[first]])))
+        first, weights, sets = first[order], weights[order], np.argsort(order)[sets]
+    if same_x is not None:
+        same_x = pd.factorize(same_x[first])[0]
+        found = replace(found, same_x=same_x if same_x.max() + 1 < len(first) else None)
+    data, kept = (
+        replace(given, y=given.y / found.y_unit) if found.y_unit != 1 else given,
+        rows[first],
+    )
+    if len(kept) < 2 or np.array_equal(kept, np.arange(len(given.y))):
+        return replace(found, data=data, same_x=None if len(kept) < 2 else found.same_x)
+    places = np.full(len(given.y), -1)
+    places[rows] = sets
+    data = replace(
+        data,
+        matrix=given.matrix[kept],
+        y=data.y[kept],
+        weights=weights,
+        groups=None
+        if given.groups is None
+        else np.unique(given.groups[kept], return_inverse=True)[1],
+        splits=given.splits and _renumbered(given.splits, kept, len(given.y)),
+    )
+    return replace(found, data=data, places=places)
+
+
+def _renumbered(splits: Splits, kept: Array, n_given: int) -> Splits:
+    places = np.full(n_given, -1)
+    places[kept] = np.arange(len(kept))
+    sides = ([np.sort(at[at >= 0]) for at in (places[a], places[b])] for a, b in splits.listed())
+    if not (pairs := [(train, test) for train, test in sides if len(train) and len(test)]):
+        raise ValueError("No split of cv has rows of positive sample_weight on both of its sides.")
+    return Splits(len(kept), pairs)

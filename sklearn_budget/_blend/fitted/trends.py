@@ -1,0 +1,43 @@
+"""Carrying a model's trend on past the training range of a column.
+
+Every built-in family is flat out there. A row beyond the range is predicted at the edge and at a
+point further in, and the line through those two predictions is continued.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy import sparse
+
+from ..._design import Array
+from ..objective import BlendObjective
+
+STRETCHES = 3  # into which a range is cut. A trend is that of the outermost
+
+
+class Trends(TypedDict):
+    """For each of the matrix's `columns`: its `ends`, and how far a trend `reaches` past each."""
+
+    columns: Array
+    ends: Array
+    reaches: Array
+
+
+def with_trends(
+    predict: Callable[[Any], Array], X: Any, trends: Trends, objective: BlendObjective
+) -> Array:
+    X = X.toarray() if sparse.issparse(X) else X
+    columns, (low, high), (below, above) = trends["columns"], trends["ends"], trends["reaches"]
+    values = X[:, columns]
+    excess = np.nan_to_num(np.clip(values - np.clip(values, low, high), -below, above))
+    if not len(rows := np.flatnonzero(excess.any(axis=1))):
+        return predict(X)
+    edge, excess = X.astype(np.float64), excess[rows]
+    edge[np.ix_(rows, columns)] = np.clip(values[rows], low, high)
+    steps = np.abs(excess * STRETCHES / (high - low)).max(axis=1)
+    inner = edge[rows]
+    inner[:, columns] -= excess / steps[:, None]
+    found = predict(np.vstack([edge, inner]))
+    found[rows] = objective.continued(found[rows], found[len(X) :], steps)
+    return found[: len(X)]
