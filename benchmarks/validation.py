@@ -107,7 +107,7 @@ def with_copies(name: str, model: str, budget: float, seed: int) -> dict[str, fl
 
 
 def _calendar_parts(X: pd.DataFrame) -> pd.DataFrame:
-    names = ["year", "month", "day", "dayofweek", "dayofyear", "hour"]
+    names = ["year", "month", "day", "day_of_week", "day_of_year", "hour"]
     X = X.drop(columns="date").assign(**{name: getattr(X["date"].dt, name) for name in names})
     return X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
 

@@ -18,20 +18,28 @@ _SHARES = np.linspace(0, 1, 21)
 
 
 def check_of_final_fit(
-    blender: Blender, scored: dict[int, BlendTrial], data: Training, objective: BlendObjective
+    blender: Blender,
+    scored: dict[int, BlendTrial],
+    data: Training,
+    objective: BlendObjective,
+    *,
+    runs_forward: bool,
 ) -> tuple[Array, float]:
-    """Rows that the candidate was scored on, and the most loss that its final fit may have there.
+    """Some rows, and the most loss that a candidate's final fit may have on them.
 
-    The final fit has seen those rows, so a sound one does no worse on them than the folds' models.
+    It has seen the rows that were held out, so a sound one does no worse there than the folds'
+    models did. But if the rows run forward in time, later rows may rightly have changed it. Then it
+    is tried on rows of all times, and need only do as well as a constant.
     """
     rows, predicted = blender.as_scored(scored, _CHECKED_ROWS)
+    loss, error = _mean(_losses(objective, predicted, data.y[rows]), _weights(data, rows))
+    if runs_forward:
+        rows = np.arange(0, len(data.y), len(data.y) // _CHECKED_ROWS + 1)
     y, weights = data.y[rows], _weights(data, rows)
     constant = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
-    loss, error = _mean(_losses(objective, predicted, y), weights)
     trivial, _ = _mean(_losses(objective, constant, y), weights)
-    return rows, _WORSE * loss + _BEYOND_CHANCE * error + _NEGLIGIBLE * trivial + 1e-12 * (
-        y @ y
-    ) / len(y)
+    loss, rounding = max(loss, trivial * runs_forward), 1e-12 * (y @ y) / len(y)
+    return rows, _WORSE * loss + _BEYOND_CHANCE * error + _NEGLIGIBLE * trivial + rounding
 
 
 def constant_share(

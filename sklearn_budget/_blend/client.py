@@ -47,6 +47,7 @@ def entry_types(models: Any) -> EntryTypes[BlendTrial]:
 
 
 class BlendClient(Client[BlendTrial, Blend]):
+    history: BlendHistory
     planner: BlendPlanner
     models: FoldModels
     job: FoldJob
@@ -160,7 +161,8 @@ class BlendClient(Client[BlendTrial, Blend]):
                 return task(train=train, test=self._test_rows(trial.split))
             scored = self.models.trials()[trial.candidate]
             test, most_loss = check_of_final_fit(
-                self.planner.blender, scored, self._data, self.job.objective
+                *(self.planner.blender, scored, self._data, self.job.objective),
+                runs_forward=self.job.runs_forward,
             )
             return task(
                 train=train,

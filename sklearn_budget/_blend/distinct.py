@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from .._table.hashing import joined, row_hashes
 from .._table.outliers import Outliers, find_outliers
 from .._table.quantities import ignored
 from .._table.reader import read_weighted
+from .._table.schema import Column
 from .data import Training
 
 _LARGE = 2_000_000  # entries of X: with more, a sample is searched first, and for exact copies only
@@ -112,7 +114,7 @@ def _without(data: Training, row_numbers: list[int]) -> Training:
     assert data.schema is not None
     columns = list(data.schema["columns"])
     for source in (data.layout.sources[column] for column in row_numbers):
-        columns[source] = {"name": columns[source]["name"], **ignored("id")}  # type: ignore[typeddict-item]
+        columns[source] = cast(Column, {"name": columns[source]["name"]} | ignored("id"))
     schema = data.schema | {"columns": columns}
     matrix, layout = read_weighted(Frame(data.given), schema, data.weights)
     return replace(data, matrix=matrix, layout=layout, schema=schema)

@@ -27,7 +27,7 @@ from .trials import BlendOutcome
 
 _TIMED_ROWS, _TIMED_ENTRIES = 800, 2_000_000
 _NOT_FINITE = "Its predictions hold NaN or infinity."
-_DIVERGED = "Fitted on all rows, it does worse on some of them than it did when they were held out."
+_DIVERGED = "Fitted on all rows, it does worse on some of them than it did on held-out rows."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from .fitted.later import N_ANCHORS, N_FORECASTS, Timeline, forecast
 from .objective import BlendObjective
 from .trials import BlendTrial
 
-_LATEST_SHARE, _LEAST_ROWS, _LEAST_DATES = 0.2, 20, 4
+_LATEST_SHARE, _RECENT_SHARE, _LEAST_ROWS, _LEAST_DATES = 0.2, 0.08, 20, 4
 _MOST_ROWS, _MOST_PREDICTED = 5000, 100_000  # rows, and numbers, at each anchor
 _SAMPLED = 20_000
 
@@ -47,9 +47,14 @@ class LatestRows:
         latest = splits.side(0, training=False)
         size = min(len(latest), _MOST_ROWS, _MOST_PREDICTED // objective.n_outputs + 1)
         self.test = np.sort(np.random.default_rng(seed).choice(latest, size, replace=False))
-        start, end = float(np.nanmin(dates)), float(np.nanmax(dates))
-        self.earlier: Timeline = {"column": column, "start": start, "end": last_earlier}
-        self.whole: Timeline = {"column": column, "start": start, "end": end}
+        span, end = last_earlier - float(np.nanmin(dates)), float(np.nanmax(dates))
+        # One date's luck would decide whether the last date is a good guide, so several are tried.
+        earlier = np.sort(dates[dates <= last_earlier])
+        places = np.random.default_rng(seed).uniform(1 - _RECENT_SHARE, 1, size) * len(earlier)
+        self.earlier = Timeline(
+            column=column, end=last_earlier, span=span, last_dates=earlier[places.astype(np.intp)]
+        )
+        self.whole = Timeline(column=column, end=end, span=span, last_dates=np.array([end]))
         self._dates, self._y = dates[self.test], data.y[self.test]
         self._weights = None if data.weights is None else data.weights[self.test]
         weights = None if data.weights is None else data.weights[~is_latest]
@@ -100,6 +105,7 @@ class LatestRows:
         return LaterWeights(
             {trial.candidate: own for trial, own in by_trial if own.any()},
             np.sum(
-                [shares[option] * predicted(option) for option in np.flatnonzero(shares)], axis=0
+                [shares[option] * predicted(option) for option in np.flatnonzero(shares).tolist()],
+                axis=0,
             ),
         )

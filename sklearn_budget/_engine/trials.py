@@ -146,7 +146,7 @@ class History(Generic[TrialT]):
 
     def is_whole(self, trial: TrialT) -> bool:
         """Whether the trial used all of its split's training side, and did not stop short."""
-        is_scored = trial.split != FINAL and not trial.outcome.stopped_short
+        is_scored = trial.split >= 0 and not trial.outcome.stopped_short
         return is_scored and trial.n_samples >= self._train_sizes[trial.split]
 
     def forgive_timeouts(self) -> None:

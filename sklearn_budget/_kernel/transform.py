@@ -75,7 +75,9 @@ class Encoding:
     def terms(self, X: Any) -> Any:
         X = as_dense(X) if self.dense else sparse.csr_array(X)
         terms = standardised(filled(X, self.medians), self.centres, self.scales)
-        if self.limits is not None:
+        if self.limits is not None and sparse.issparse(terms):
+            terms.data = np.clip(terms.data, *self.limits[:, terms.indices])
+        elif self.limits is not None:
             terms = namespace(terms).clip(terms, *(like(end, terms) for end in self.limits))
         if self.bends is not None:
             terms = with_short_tails(terms, self.bends)

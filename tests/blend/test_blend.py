@@ -96,7 +96,8 @@ def test_every_family_is_tried_and_the_blend_beats_each_candidate(model):
     assert set(board["status"]) == {"scored"}
     assert model.best_score_ >= board["score"].max()
     assert board["weight"].sum() == pytest.approx(model.weights_.sum()) == 1
-    assert board["seconds"].sum() == pytest.approx(model.history_["cost"].sum())
+    costs = model.history_["cost"][model.history_["split"] != -2]  # but for the latest rows'
+    assert board["seconds"].sum() == pytest.approx(costs.sum())
     assert model.score(NEW, NEW_Y) > 0.93
 
 
@@ -284,7 +285,7 @@ def test_what_cannot_be_fitted_is_refused_with_the_remedy():
         BudgetRegressor().fit(X, pd.Series(pd.to_timedelta(y, "D")))
     with pytest.raises(ValueError, match=r"X.collect\(\)"):
         BudgetRegressor().fit(pl.LazyFrame(X), y)
-    with pytest.raises(ValueError, match="sample_weight is 0 for every training row"):
+    with pytest.raises(ValueError, match="No split of cv has rows of positive sample_weight"):
         model = BudgetRegressor(models=LINE, cv=[(np.arange(50), np.arange(50, 120))])
         model.fit(X, y, sample_weight=np.arange(120) >= 50)
 
@@ -312,8 +313,8 @@ def test_each_folds_encoding_is_made_once(monkeypatch):
     monkeypatch.setattr(fold, "learn_table", learn := Mock(wraps=fold.learn_table))
     model = BudgetRegressor(models=["linear", "forest"], cv=3, random_state=0).fit(FRAME, Y)
     assert (model.history_["split"] >= 0).sum() == 9
-    assert (model.history_["split"] < 0).sum() == len(model.weights_)
-    assert learn.call_count == 3 + 1  # the splits, and all rows
+    assert (model.history_["split"] == -1).sum() == len(model.weights_)
+    assert learn.call_count == 3 + 2  # the splits, all rows, and all but the latest
 
 
 def test_a_member_averages_a_model_of_all_rows_with_those_of_its_folds():
@@ -438,8 +439,9 @@ def test_groups_are_held_out_together():
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.repeat(np.arange(40), 5))
     X, y = rng.normal(size=(40, 2))[groups], rng.normal(size=40)[groups]
+    X, y = X + rng.normal(0, 0.02, X.shape), y + rng.normal(0, 0.1, len(y))  # alike, but no copies
     model = BudgetRegressor(models={"near": (KNeighborsRegressor(1), {})}, random_state=0)
-    assert model.fit(X, y).best_score_ > -0.05
+    assert model.fit(X, y).best_score_ > -0.2
     assert model.fit(X, y, groups=groups).best_score_ < -0.5
 
 

@@ -214,12 +214,38 @@ def test_a_linear_kernel_of_columns_far_from_zero_fits_as_when_centred(kernel, s
     assert scores[0] > 0.75
 
 
+def test_a_given_kernel_that_rounding_has_emptied_is_refused():
+    rows = np.random.default_rng(0).standard_normal((300, 5))
+    far = rows + np.array([1e7, 0, 0, 0, 0])
+    with pytest.raises(ValueError, match="lost in rounding"):
+        Regressor("precomputed").fit(far @ far.T, rows.sum(axis=1))
+
+
+@pytest.mark.parametrize("further", ["row", "id"])
+def test_copies_that_a_row_number_or_an_id_tells_apart_are_copies(further):
+    rng, rows = np.random.default_rng(0), np.tile(np.arange(len(y)), 5)
+    frame, new = (pd.DataFrame(part).add_prefix("x") for part in (X, NEW))
+    marks = np.arange(len(rows) + len(NEW))
+    marks = marks if further == "row" else np.array([f"k{k}" for k in rng.permutation(marks)])
+    noisy = y + rng.normal(0, y.std(), len(y)) > 0
+    once = Classifier().fit(frame, noisy).predict_proba(new)
+    repeated = Classifier().fit(frame.iloc[rows].assign(mark=marks[: len(rows)]), noisy[rows])
+    assert_allclose(repeated.predict_proba(new.assign(mark=marks[len(rows) :])), once, atol=0.05)
+
+
+def test_one_column_far_out_of_range_leaves_the_effects_of_the_others():
+    model = Regressor().fit(np.column_stack([X, np.arange(len(y)) < 3]), y)
+    far, seen = (np.column_stack([NEW, np.full(len(NEW), flag)]) for flag in (50, 1))
+    assert_allclose(model.predict(far), model.predict(seen))
+    assert model.score(far, TRUTH) > 0.8
+
+
 @pytest.mark.parametrize("rows", [[17], [17, 60]])
-def test_a_wild_target_is_named_unless_the_loss_resists_it(rows):
+def test_a_wild_target_is_named_and_left_out_unless_the_loss_resists_it(rows):
     wild = y.copy()
     wild[rows] = 1e4
-    with pytest.warns(UserWarning, match=r'y is 10000 in row (17|60) .*loss="huber"'):
-        Regressor(gamma=1).fit(X, wild)
+    with pytest.warns(UserWarning, match="y is 10000 in row 17 .*left out"):
+        assert Regressor().fit(X, wild).score(NEW, TRUTH) > 0.9
     with warnings.catch_warnings(action="error"):
         assert Regressor(loss="huber").fit(X, wild).score(NEW, TRUTH) > 0.9
         Regressor(gamma=1).fit(X, wild, sample_weight=wild < 1e4)

@@ -19,7 +19,7 @@ def validator_and_parameters(case):
     target = labels(y, 3)[:, None] * 1.0 if case == "classes" else Y
     splits = list(TimeSeriesSplit(3).split(X)) if case == "splits" else []
     data = Observed(X, target, np.ones(150), 1 + X[:, 0] ** 2, splits, {}, case == "classes")
-    sample = make_sample(data, reorder=True, merge_near=False)
+    sample = make_sample(data, reorder=True, merge_near=False, heed_ids=False)
     validator = MetricValidator(Kernel("rbf", 1, 3, 1, 1), sample, Y[sample.rows], flexible=True)
     rng, start = np.random.default_rng(0), validator.space.start()
     parameters = start | {"ridge": np.log([0.05]), "nu": np.log([0.7])}

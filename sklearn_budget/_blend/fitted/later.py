@@ -5,26 +5,32 @@ date, the same time of the last year, and the same time of an earlier year. A *f
 those answers, or one with the trend between the last two carried on.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypedDict
 
 import numpy as np
 
 from ..._design import Array
-from ..._table.dates import DAY
+from ..._table.dates import DAY, calendar
 from ..objective import BlendObjective
 
 N_ANCHORS, N_FORECASTS = 3, 5
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
+_CYCLES = _YEAR, _YEAR / 12, _WEEK, DAY  # of the calendar's parts, which follow a date's column
 
 
 class Timeline(TypedDict):
-    """The matrix's column of dates, and the first and the last that a model has seen."""
+    """The matrix's column of dates, and the last that a model has seen.
+
+    `span` is the seconds covered by the rows on which the forecasts were tried. The rows take
+    turns to use the `last_dates` as their first anchor.
+    """
 
     column: int
-    start: float
     end: float
+    span: float
+    last_dates: Array
 
 
 class LaterBlend(TypedDict):
@@ -45,7 +51,7 @@ def are_later(X: Array, timeline: Timeline) -> Array:
 
 def anchors(dates: Array, timeline: Timeline) -> Array:
     """The three known dates for each later one. Under two years, a third stands for a year."""
-    end, span = timeline["end"], timeline["end"] - timeline["start"]
+    end, span = timeline["end"], timeline["span"]
     period = _YEAR if span >= 2 * _YEAR else span / 3
 
     def back(periods: Any) -> Any:
@@ -53,12 +59,20 @@ def anchors(dates: Array, timeline: Timeline) -> Array:
         return np.round(periods * period / _WEEK) * _WEEK if period > _WEEK else periods * period
 
     recent = dates - back(np.ceil((dates - end) / period))
-    return np.array([np.full(len(dates), end), recent, recent - back(max(span / 3 // period, 1))])
+    last = np.resize(timeline["last_dates"], len(dates))
+    return np.array([last, recent, recent - back(max(span / 3 // period, 1))])
 
 
 def redated(X: Array, timeline: Timeline, anchor: int) -> Array:
+    """A row keeps its place in a cycle, such as the year, only if the cycle has been seen whole.
+
+    Otherwise that place is the date by another name. A trend needs the cycle seen twice.
+    """
     rows, column = X.copy(), timeline["column"]
-    rows[:, column] = anchors(X[:, column], timeline)[anchor]
+    rows[:, column] = dates = anchors(X[:, column], timeline)[anchor]
+    for slot, (part, cycle) in enumerate(zip(calendar(dates), _CYCLES, strict=True), column + 1):
+        if timeline["span"] < (2 if anchor else 1) * cycle:
+            rows[:, slot] = part
     return rows
 
 
@@ -78,7 +92,10 @@ def forecast(
 
 
 def predict_later(
-    blend: LaterBlend, members: list[Callable[[Array], Array]], X: Array, objective: BlendObjective
+    blend: LaterBlend,
+    members: Sequence[Callable[[Array], Array]],
+    X: Array,
+    objective: BlendObjective,
 ) -> Array:
     timeline, weights = blend["timeline"], blend["weights"]
     total = (1 - weights.sum()) * np.repeat([blend["constant"]], len(X), axis=0)
