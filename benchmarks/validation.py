@@ -80,14 +80,16 @@ def _error(model: Any, X: Any, y: np.ndarray) -> float:
 
 
 def with_copies(name: str, model: str, budget: float, seed: int) -> dict[str, float]:
-    """Each error over that without copies or a row number. The rows to predict are all new."""
+    """Each error over that without copies or a row number. The rows to predict are all new.
+
+    The copies lie anywhere, but the rows first appear in their own order, as without copies.
+    """
     table, rng = tables.TABLES[name], np.random.default_rng(seed)
     X, X_test, y, y_test = table.split(seed)
 
     def error(counts: Any, *, is_numbered: bool) -> float:
-        rows = rng.permutation(np.repeat(np.arange(len(y)), counts))
-        rows, own, test = rows if np.any(counts > 1) else np.sort(rows), X, X_test
-        own = own.iloc[rows]
+        rows = pd.factorize(rng.permutation(np.repeat(np.arange(len(y)), counts)))[0]
+        own, test = X.iloc[rows], X_test
         if is_numbered:
             own = own.assign(row=np.arange(len(rows)))
             test = test.assign(row=len(rows) + np.arange(len(test)))

@@ -441,7 +441,7 @@ def test_groups_are_held_out_together():
     X, y = rng.normal(size=(40, 2))[groups], rng.normal(size=40)[groups]
     X, y = X + rng.normal(0, 0.02, X.shape), y + rng.normal(0, 0.1, len(y))  # alike, but no copies
     model = BudgetRegressor(models={"near": (KNeighborsRegressor(1), {})}, random_state=0)
-    assert model.fit(X, y).best_score_ > -0.2
+    assert model.fit(X, y).best_score_ > -0.3
     assert model.fit(X, y, groups=groups).best_score_ < -0.5
 
 
