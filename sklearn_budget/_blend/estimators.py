@@ -24,8 +24,9 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         from a name to ``(estimator, space)``, where the space is as in `RandomizedSearchCV`. Your
         own estimators are given numbers without missing values.
     cv : int, splitter or iterable of splits, default=None
-        By default, eight shuffled folds that keep any `groups` together, or one split of a table of
-        over 200,000 rows. A short budget uses only the first few.
+        By default, eight shuffled folds that keep any `groups` or copies of a row together, or one
+        split of a table of over 200,000 rows. A short budget uses only the first few. If X has
+        dates, later rows get weights of their own, which are chosen on the latest rows.
     ensemble : bool, default=True
         Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
     column_types : dict, default=None
@@ -55,8 +56,9 @@ class BudgetClassifier(Classifier, BudgetedBlend):
     best_score_ : float
         The blend's score on the held-out rows. It is optimistic, since those rows chose the blend.
     history_ : dict of ndarray
-        A row for each fit: its "candidate", "family", "split" (−1 for all rows), "n_samples",
-        "start" and "cost" in seconds, "status", held-out "loss", and any "error".
+        A row for each fit: its "candidate", "family", "split" (−1 for all rows, −2 if judged on
+        the latest), "n_samples", "start" and "cost" in seconds, "status", held-out "loss", and any
+        "error".
     budget_used_ : float
         In seconds.
     column_types_ : dict
@@ -125,8 +127,9 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         from a name to ``(estimator, space)``, where the space is as in `RandomizedSearchCV`. Your
         own estimators are given numbers without missing values.
     cv : int, splitter or iterable of splits, default=None
-        By default, eight shuffled folds that keep any `groups` together, or one split of a table of
-        over 200,000 rows. A short budget uses only the first few.
+        By default, eight shuffled folds that keep any `groups` or copies of a row together, or one
+        split of a table of over 200,000 rows. A short budget uses only the first few. If X has
+        dates, later rows get weights of their own, which are chosen on the latest rows.
     ensemble : bool, default=True
         Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
     column_types : dict, default=None
@@ -154,8 +157,9 @@ class BudgetRegressor(Regressor, BudgetedBlend):
     best_score_ : float
         The blend's score on the held-out rows. It is optimistic, since those rows chose the blend.
     history_ : dict of ndarray
-        A row for each fit: its "candidate", "family", "split" (−1 for all rows), "n_samples",
-        "start" and "cost" in seconds, "status", held-out "loss", and any "error".
+        A row for each fit: its "candidate", "family", "split" (−1 for all rows, −2 if judged on
+        the latest), "n_samples", "start" and "cost" in seconds, "status", held-out "loss", and any
+        "error".
     budget_used_ : float
         In seconds.
     column_types_ : dict
