@@ -17,11 +17,12 @@ from .._design import Array
 from .._engine.lifecycle import budgeted_fit, start_budget
 from .._migrate.blend import blend_state
 from .._table.estimator import ReadsTables
+from .._table.timeline import are_later
 from . import report
 from .client import BlendClient, entry_types
 from .data import read_rows, read_training
 from .families import check_models
-from .fitted.later import LaterBlend, are_later, predict_later
+from .fitted.later import LaterBlend, predict_later
 from .fitted.member import Member, mean_prediction
 from .fitted.memory import Memory, with_memory
 from .fitted.model import FoldModel

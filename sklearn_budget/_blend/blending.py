@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .._common.greedy import STEPS, greedy_counts
 from .._design import Array
 from .._engine.trials import FINAL
 from .calibration import best_power
@@ -28,7 +29,7 @@ Shares = dict[int, float]
 #: Of predictions for some rows, given with their numbers. Higher is better.
 Scorer = Callable[[Array, Array], float]
 
-_STEPS, _FURTHER_STEPS = 24, 12
+_FURTHER_STEPS = 12
 
 
 def by_candidate(trials: Iterable[BlendTrial]) -> Trials:
@@ -38,19 +39,6 @@ def by_candidate(trials: Iterable[BlendTrial]) -> Trials:
         if trial.outcome.status == "scored" and trial.split != FINAL:
             found[trial.candidate][trial.split] = trial
     return dict(found)
-
-
-def greedy_counts(
-    terms: Array, error: Callable[[Array], Array], first: int, n_steps: int = _STEPS
-) -> tuple[Array, float]:
-    """How many times each row of `terms` is in the best mean that was passed, and its error."""
-    chosen, total, path = [first], terms[first].copy(), [float(error(terms[first]))]
-    for count in range(2, n_steps + 1 if len(terms) > 1 else 2):
-        tried = error((total + terms) / count)
-        chosen.append(int(tried.argmin()))
-        total += terms[chosen[-1]]
-        path.append(float(tried.min()))
-    return np.bincount(chosen[: int(np.argmin(path)) + 1], minlength=len(terms)), min(path)
 
 
 @dataclass(frozen=True)
@@ -186,7 +174,7 @@ class Blender:
             merits = np.array([self.score(trials, {c: 1.0}, n_splits) for c in candidates])
         first = int(np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf)))[0])
         error = partial(self._objective.error, y=y, weights=weights)
-        counts, least = greedy_counts(terms, error, first, 1 if self._single else _STEPS)
+        counts, least = greedy_counts(terms, error, first, 1 if self._single else STEPS)
         shares = {
             c: n / counts.sum() for c, n in zip(candidates, counts.tolist(), strict=True) if n
         }

@@ -16,10 +16,10 @@ from .._engine.running.job import Job, Result, Task, failure
 from .._engine.trials import FINAL
 from .._table.encodings import make_table, make_view
 from .._table.schema import MatrixLayout
+from .._table.timeline import N_ANCHORS, Timeline, redated
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
 from .families.base import Family, FitRequest, FitResult
-from .fitted.later import N_ANCHORS, Timeline, redated
 from .fitted.model import FoldModel
 from .fold import FoldData
 from .objective import BlendObjective

@@ -9,18 +9,16 @@ from typing import Self
 
 import numpy as np
 
+from .._common.greedy import greedy_counts
 from .._design import Array
 from .._engine.samples import Samples
 from .._engine.splits import Splits
-from .blending import greedy_counts
+from .._table.timeline import N_ANCHORS, N_FORECASTS, DatedSplit, forecast, split_by_date
 from .data import Training
-from .fitted.later import N_ANCHORS, N_FORECASTS, Timeline, forecast
 from .objective import BlendObjective
 from .trials import BlendTrial
 
-_LATEST_SHARE, _RECENT_SHARE, _LEAST_ROWS, _LEAST_DATES = 0.2, 0.08, 20, 4
 _MOST_ROWS, _MOST_PREDICTED = 5000, 100_000  # rows, and numbers, at each anchor
-_SAMPLED = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,47 +33,26 @@ class LatestRows:
     """`earlier` is the timeline of the rows to fit on, and `whole` that of all rows."""
 
     def __init__(
-        self, data: Training, column: int, last_earlier: float, objective: BlendObjective, seed: int
+        self, data: Training, split: DatedSplit, objective: BlendObjective, seed: int
     ) -> None:
-        dates, self._objective = data.matrix[:, column], objective
-        is_latest = dates > last_earlier
-        splits = Splits(len(dates), [(~is_latest, is_latest)])
+        self.test, self.earlier, self.whole = split.test, split.earlier, split.whole
+        is_earlier, self._objective = ~split.is_latest, objective
+        splits = Splits(len(data.y), [(is_earlier, split.is_latest)])
         self._samples = Samples(
             data.matrix, splits, data.y if objective.is_classification else None, seed
         )
         self.n_earlier = splits.train_sizes[0]
-        latest = splits.side(0, training=False)
-        size = min(len(latest), _MOST_ROWS, _MOST_PREDICTED // objective.n_outputs + 1)
-        self.test = np.sort(np.random.default_rng(seed).choice(latest, size, replace=False))
-        span, end = last_earlier - float(np.nanmin(dates)), float(np.nanmax(dates))
-        # One date's luck would decide whether the last date is a good guide, so several are tried.
-        earlier = np.sort(dates[dates <= last_earlier])
-        places = np.random.default_rng(seed).uniform(1 - _RECENT_SHARE, 1, size) * len(earlier)
-        self.earlier = Timeline(
-            column=column, end=last_earlier, span=span, last_dates=earlier[places.astype(np.intp)]
-        )
-        self.whole = Timeline(column=column, end=end, span=span, last_dates=np.array([end]))
-        self._dates, self._y = dates[self.test], data.y[self.test]
+        self._dates, self._y = data.matrix[self.test, self.whole["column"]], data.y[self.test]
         self._weights = None if data.weights is None else data.weights[self.test]
-        weights = None if data.weights is None else data.weights[~is_latest]
-        self._constant = objective.best_constant(data.y[~is_latest], weights)
+        weights = None if data.weights is None else data.weights[is_earlier]
+        self._constant = objective.best_constant(data.y[is_earlier], weights)
 
     @classmethod
     def of(cls, data: Training, objective: BlendObjective, seed: int) -> Self | None:
-        """Of several columns of dates, the rows go by the latest: a sale's, and not a birth's."""
-        cuts = {}
-        for column in data.layout.dates:
-            some = data.matrix[:: len(data.y) // _SAMPLED + 1, column]
-            known = np.sort(some[~np.isnan(some)])
-            if 2 * len(known) <= len(some) or len(distinct := np.unique(known)) < _LEAST_DATES:
-                continue
-            cut = min(known[int((1 - _LATEST_SHARE) * len(known))], distinct[-2])
-            if cut > known[0] and np.count_nonzero(known > cut) >= _LEAST_ROWS:
-                cuts[column] = float(cut)
-        if not cuts:
-            return None
-        column = max(cuts, key=cuts.__getitem__)
-        return cls(data, column, cuts[column], objective, seed)
+        """None unless the rows are dated."""
+        most = min(_MOST_ROWS, _MOST_PREDICTED // objective.n_outputs + 1)
+        split = split_by_date(data.matrix, data.layout.dates, most, seed)
+        return None if split is None else cls(data, split, objective, seed)
 
     def train(self, n_rows: int) -> Array:
         return self._samples.train(0, n_rows)
@@ -91,7 +68,9 @@ class LatestRows:
                 return np.repeat([self._constant], len(y), axis=0)
             place, number = divmod(option, N_FORECASTS)
             at_anchors = np.split(np.asarray(trials[place].outcome.predictions), N_ANCHORS)
-            return forecast(number, at_anchors.__getitem__, self._dates, self.earlier, objective)
+            return forecast(
+                number, at_anchors.__getitem__, self._dates, self.earlier, objective.continued
+            )
 
         options = range(len(trials) * N_FORECASTS + 1)
         terms = np.array([objective.row_terms(predicted(option), y) for option in options])

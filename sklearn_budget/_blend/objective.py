@@ -65,8 +65,8 @@ class BlendObjective(ABC):
         """Those that would be exactly right, as an array or a sparse matrix."""
 
     @abstractmethod
-    def continued(self, near: Array, far: Array, steps: Array, start: Array | None = None) -> Array:
-        """So many steps on from `start` or `near`. A step is from `far` to `near`, in the link."""
+    def continued(self, near: Array, far: Array, steps: Array, start: Array) -> Array:
+        """So many steps on from `start`. A step is from `far` to `near`, in the link."""
 
     @abstractmethod
     def lightgbm_settings(self, y: Array) -> dict[str, Any]:
@@ -115,8 +115,8 @@ class NumericObjective(BlendObjective):
     def as_predictions(self, y: Array) -> Any:
         return y
 
-    def continued(self, near: Array, far: Array, steps: Array, start: Array | None = None) -> Array:
-        return (near if start is None else start) + steps * (near - far)
+    def continued(self, near: Array, far: Array, steps: Array, start: Array) -> Array:
+        return start + steps * (near - far)
 
     def as_columns(self, y: Array) -> Array:
         return y[:, None].astype(np.float64)
@@ -180,8 +180,8 @@ class LogLossObjective(BlendObjective):
     def as_predictions(self, y: Array) -> Any:
         return sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), y)), (len(y), self.n_classes))
 
-    def continued(self, near: Array, far: Array, steps: Array, start: Array | None = None) -> Array:
-        logs = np.log(np.array([near, far, near if start is None else start]) + LEAST_CHANCE)
+    def continued(self, near: Array, far: Array, steps: Array, start: Array) -> Array:
+        logs = np.log(np.array([near, far, start]) + LEAST_CHANCE)
         return softmax(logs[2] + steps[:, None] * (logs[0] - logs[1]), axis=1)
 
     def lightgbm_settings(self, y: Array) -> dict[str, Any]:

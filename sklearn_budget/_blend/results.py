@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._engine.budget import Budget
+from .._table.timeline import N_FORECASTS
 from . import report
 from .blending import Blend
 from .checks import constant_share
 from .distinct import DistinctRows
-from .fitted.later import N_FORECASTS, LaterBlend
+from .fitted.later import LaterBlend
 from .latest import LatestRows
 from .objective import BlendObjective
 from .planner import BlendPlanner

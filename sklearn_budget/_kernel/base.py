@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -19,6 +19,7 @@ from .._common.checks import check_generator, check_integer
 from .._common.progress import Bar
 from .._design import Array, DeviceMatrix, spans
 from .._migrate.kernel import migrate_kernel
+from .._table.timeline import split_by_date
 from .boosting import BoostingOptions, boost_squared, boost_stepwise
 from .costs import WorkModel
 from .diagnostics import warn_if_autocorrelated
@@ -27,6 +28,7 @@ from .factorisation import blas_for, check_size, factorise
 from .fixed import fixed_kernel
 from .importance import PROBE_ROWS, importances
 from .kernels import Kernel
+from .later import Forecasts, weigh_forecasts, with_forecasts
 from .objectives import ScaledLoss, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
 from .pivots import rounding_level
@@ -41,6 +43,7 @@ from .tuning.loop import tune
 from .tuning.tuner import Tuned
 
 _EVERY_STAGE = 1000
+_LATEST_ENTRIES = 2000  # rows times outputs, on which forecasts are weighed
 _CHECKED_IN_HASTE = 300  # rows on which the user's own kernel is checked, under a budget
 
 
@@ -48,10 +51,11 @@ class KernelBoost(Reading):
     """The base of the boosting estimators."""
 
     _calibrations: list[dict[str, Any]] | None
+    _forecasts: Forecasts | None
 
     def _boost(self, data: Observed, began: float) -> None:
         """Fit. The budget counts from `began`, a reading of `time.perf_counter`."""
-        kernel = self._plain_kernel(data.X)
+        kernel, self._forecasts = self._plain_kernel(data.X), None
         plan = self._plan(kernel, data, began)
         with Bar.of(type(self).__name__, self.verbose) as bar:
             sample = self._sample(data, plan)
@@ -106,6 +110,19 @@ class KernelBoost(Reading):
         self, spectrum: Spectrum, objective: ScaledLoss, coef: Array, dof: float, leverage: float
     ) -> None:
         """Keep what prediction intervals need, if the estimator has them."""
+
+    def _weigh_forecasts(self, data: Observed, dates: Sequence[int]) -> None:
+        if not dates:
+            return
+        data, most = data.counted(), max(_LATEST_ENTRIES // data.n_outputs, 200)
+        if (split := split_by_date(data.X, dates, most, seed=0)) is not None:
+            weights, outputs = weigh_forecasts(self._evaluate, data, split)
+            widening = self._widening(data.X[split.test], data.y[split.test], outputs)
+            self._forecasts = {"timeline": split.whole, "weights": weights, "widening": widening}
+
+    def _widening(self, X: Array, Y: Array, outputs: Array) -> Array:
+        """How many times wider the intervals, if any, must be to hold these targets."""
+        return np.ones(Y.shape[1])
 
     def _plan(self, kernel: Kernel, data: Observed, began: float) -> TimePlan:
         rows, width = int(np.count_nonzero(data.weights)), data.X.size / data.X.shape[0]
@@ -247,7 +264,8 @@ class KernelBoost(Reading):
         self.n_samples_fit_ = len(sample.rows)
 
     def _store_evidence(self, objective: ScaledLoss, evidence: Evidence) -> None:
-        trace, unit = evidence.trace, np.mean(self._noise_units(objective) ** 2)
+        with np.errstate(over="ignore"):  # a loss may be too large for a float, though y is not
+            trace, unit = evidence.trace, np.mean(self._noise_units(objective) ** 2)
         self.loss_history_ = {
             "n_iter": trace.steps,
             "training": unit * trace.loss,
@@ -278,7 +296,8 @@ class KernelBoost(Reading):
         """The model on rows that have been checked, or other functions of its landmarks."""
         kernel = Kernel.restore(self._kernel)
         coef = np.vstack([self.dual_coef_, self.intercept_]) if coef is None else coef
-        return expand(kernel, kernel.points(self.landmarks_, self._landmark_folds), coef, X)
+        points = kernel.points(self.landmarks_, self._landmark_folds)
+        return with_forecasts(partial(expand, kernel, points, coef), X, self._forecasts)
 
     def _staged_outputs(self, X: Any, iterations: Iterable[int] | None) -> Iterator[Array]:
         X = self._check_rows(X)

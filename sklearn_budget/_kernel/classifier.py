@@ -213,14 +213,16 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         """
         with self._fitting() as began:
             check_class_weight(self.class_weight)
-            X, y, weights, n_levels = self._check_data(X, y, sample_weight)
+            X, y, weights, n_levels, dates = self._check_data(X, y, sample_weight)
             classes, labels = encoded(y)
             factors = class_factors(self.class_weight, classes, labels, weights)
             warn_of_tiny_heavy_classes(classes, labels, weights, factors)
             present = np.bincount(labels, weights * factors) > 0
             renumbered = (np.cumsum(present) - 1.0)[labels, None]
             splits = self._splits(X, y, groups)
-            self._boost(Observed(X, renumbered, weights, factors, splits, n_levels, True), began)
+            data = Observed(X, renumbered, weights, factors, splits, n_levels, True)
+            self._boost(data, began)
+            self._weigh_forecasts(data, dates)
             self.classes_, self._present = classes, present
         return self
 

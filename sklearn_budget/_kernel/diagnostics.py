@@ -41,7 +41,7 @@ def warn_if_autocorrelated(
     """
     n = len(sample.rows)
     places = np.argsort(sample.rows)[max(n - _STRETCH, 0) // 2 :][:_STRETCH]
-    y = sample.y[places]
+    y = sample.y[places] / (np.abs(sample.y[places]).max() or 1)
     changes = np.diff(y[:, 0])
     # Rows sorted or grouped by y have residuals in runs, however independent they are.
     grouped = np.count_nonzero(changes) < 2 * (sample.strata.max() + 1)

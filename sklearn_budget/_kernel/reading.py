@@ -1,6 +1,6 @@
 """What `fit` and `predict` are given, as the matrix that the kernel is evaluated on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,12 +26,13 @@ from .settings import Settings
 
 
 class Checked(NamedTuple):
-    """`n_levels` has the number of codes of each categorical column."""
+    """`n_levels` has the number of codes of each categorical column. `dates` are columns too."""
 
     X: Any
     y: Array
     weights: Array
     n_levels: Mapping[int, int]
+    dates: Sequence[int] = ()
 
 
 class Reading(ReadsTables, Settings):
@@ -66,7 +67,7 @@ class Reading(ReadsTables, Settings):
         check_consistent_length(range(frame.shape[0]), y)
         weights = check_weights(sample_weight, frame.shape[0])
         # A kernel that is not tuned is a formula in the columns as given, constant or not.
-        uses = Uses(calendar=False, words=False, constants=not self._learns_metric)
+        uses = Uses(calendar=self._learns_metric, words=False, constants=not self._learns_metric)
         schema = learn_schema(frame, self.column_types, uses, weights)
         matrix, layout = read_weighted(frame, schema, weights)
         matrix, y = check_training(self, matrix, y, finite=False, **options)
@@ -79,7 +80,8 @@ class Reading(ReadsTables, Settings):
             matrix, layout = read_weighted(frame, schema, weights)
         self._keep_schema(schema, frame.shape[1])
         self._sources = np.array(layout.sources)
-        return Checked(matrix, y, weights, layout.categories)
+        dates = layout.dates if self._learns_metric else []
+        return Checked(matrix, y, weights, layout.categories, dates)
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -13,11 +13,14 @@ from .._common.checks import check_number
 from .._common.outputs import Regressor, follows_input
 from .._design import Array
 from .._table.outliers import find_outliers
+from .._table.timeline import are_later
 from .base import KernelBoost
 from .intervals import Calibration, calibrations
 from .objectives import REGRESSION, ScaledLoss
 from .sample import Observed
 from .spectrum import Spectrum
+
+_USUAL_COVERAGE = 0.9  # at which the intervals of later rows are tried
 
 
 class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
@@ -203,7 +206,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         """
         with self._fitting() as began:
             options = {"multi_output": True, "y_numeric": True}
-            X, y, weights, n_levels = self._check_data(X, y, sample_weight, **options)
+            X, y, weights, n_levels, dates = self._check_data(X, y, sample_weight, **options)
             Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
             splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
             if self.loss == "squared_error":
@@ -212,6 +215,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
                 weights = np.where(np.isin(np.arange(len(Y)), outliers.left_out), 0, weights)
             data = Observed(X, targets, weights, np.ones(len(Y)), splits, n_levels, False)
             self._boost(data, began)
+            self._weigh_forecasts(data, dates)
             self._one_target = Y.ndim == 1
         return self
 
@@ -270,9 +274,24 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
                 "release, or cut from a longer fit by a search. Fit it again."
             )
         X = self._check_rows(X)
-        pairs = zip(map(Calibration.restore, self._calibrations), self._evaluate(X).T, strict=True)
-        bounds = [calibration.interval(X, predicted, coverage) for calibration, predicted in pairs]
-        return bounds[0] if self._one_target else np.stack(bounds, axis=1)
+        outputs, forecasts = self._evaluate(X), self._forecasts
+        bounds = self._bounds(X, outputs, coverage)
+        if forecasts is not None:
+            rows = are_later(X, forecasts["timeline"])
+            reaches = bounds[rows] - outputs[rows, :, None]
+            bounds[rows] += (forecasts["widening"][:, None] - 1) * reaches
+        return bounds[:, 0] if self._one_target else bounds
+
+    def _bounds(self, X: Any, outputs: Array, coverage: float) -> Array:
+        pairs = zip(map(Calibration.restore, self._calibrations or []), outputs.T, strict=True)
+        return np.stack([own.interval(X, predicted, coverage) for own, predicted in pairs], axis=1)
+
+    def _widening(self, X: Array, Y: Array, outputs: Array) -> Array:
+        low, high = (self._bounds(X, outputs, _USUAL_COVERAGE) - outputs[:, :, None]).T
+        errors = (Y - outputs).T
+        reaches = np.where(errors > 0, high, -low)
+        ratios = np.divide(np.abs(errors), reaches, out=np.ones_like(errors), where=reaches > 0)
+        return np.maximum(np.quantile(ratios, _USUAL_COVERAGE, axis=1), 1)
 
     def staged_predict(self, X: Any, iterations: Iterable[int] | None = None) -> Iterator[Array]:
         """Predictions after other numbers of steps.

@@ -50,6 +50,12 @@ class Observed:
         n_classes = int(self.y.max()) + 1 if self.labelled else 0
         return n_classes if n_classes > 2 else self.y.shape[1]
 
+    def counted(self) -> Self:
+        """Without the rows of no weight, and without splits."""
+        rows = slice(None) if (has_weight := self.weights * self.factors > 0).all() else has_weight
+        X, y, weights, factors = (a[rows] for a in (self.X, self.y, self.weights, self.factors))
+        return replace(self, X=X, y=y, weights=weights, factors=factors, splits=[])
+
     def thinned(self, size: int) -> Self:
         """About so many of the rows, fetched into memory."""
         counted = np.flatnonzero(self.weights * self.factors)

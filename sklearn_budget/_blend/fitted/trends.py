@@ -39,5 +39,5 @@ def with_trends(
     inner = edge[rows]
     inner[:, columns] -= excess / steps[:, None]
     found = predict(np.vstack([edge, inner]))
-    found[rows] = objective.continued(found[rows], found[len(X) :], steps)
+    found[rows] = objective.continued(found[rows], found[len(X) :], steps, found[rows])
     return found[: len(X)]
