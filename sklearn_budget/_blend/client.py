@@ -58,7 +58,8 @@ class BlendClient(Client[BlendTrial, Blend]):
         if as_used:
             merges = not are_users_own(estimator.models)
             distinct = fit.budget.spend_on(
-                "finding copies", partial(distinct_rows, given, merges=merges)
+                "finding copies",
+                partial(distinct_rows, given, estimator.column_types or {}, merges=merges),
             )
         if distinct.outliers is not None:
             distinct.outliers.warn(stacklevel=3)
@@ -91,13 +92,13 @@ class BlendClient(Client[BlendTrial, Blend]):
         self._test_rows = cache(lambda split: samples.test(split, test_sizes[split]))
 
         latest = seen = None
-        # Groups and splits of the user's own say what kind of rows will be asked about.
-        if as_used and estimator.ensemble and data.splits is None and data.groups is None:
+        if as_used:
             latest = fit.budget.spend_on(
                 "splitting", partial(LatestRows.of, data, objective, fit.seed)
             )
-            if distinct.copies is not None:
-                seen = fit.budget.spend_on("finding copies", partial(SeenRows, distinct, objective))
+        # Groups and splits of the user's own say that the rows to predict are new.
+        if distinct.copies and estimator.ensemble and data.splits is None and data.groups is None:
+            seen = fit.budget.spend_on("finding copies", partial(SeenRows, distinct, objective))
         self._judges = Judges(distinct, objective, latest, seen, tries_constant=as_used)
 
         scorer = make_scorer(estimator, distinct, objective, fit.budget)

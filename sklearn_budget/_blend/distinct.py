@@ -1,8 +1,9 @@
 """The rows that models are fitted on and judged by: each distinct row once, and no mistaken y."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from .._engine.splits import Splits
 from .._table.copies import Copies, find_copies
 from .._table.frames import Frame
 from .._table.hashing import joined, row_hashes
+from .._table.ids import Ids, find_ids, rows_for_pairs
 from .._table.outliers import Outliers, find_outliers
 from .._table.quantities import ignored
 from .._table.reader import read_weighted
@@ -19,8 +21,7 @@ from .._table.schema import Column
 from .data import Training
 
 _LARGE = 2_000_000  # entries of X: with more, a sample is searched first, and for exact copies only
-_SAMPLED_PAIRS, _NOTABLE_SHARE = 800, 0.01
-_SAMPLED_COLUMNS = 256
+_NOTABLE_SHARE = 0.01  # of the rows, that have a copy
 _SMALL = 1000  # rows
 _SAFE_POWER = 100  # of two: the squares of y's larger or smaller units may leave a float's range
 
@@ -44,17 +45,22 @@ class DistinctRows:
     y_unit: float = 1.0
 
 
-def distinct_rows(given: Training, *, merges: bool) -> DistinctRows:
-    """With `merges`, copies become one weighted row. Otherwise they only share a fold."""
+def distinct_rows(given: Training, declared: Collection[Any], *, merges: bool) -> DistinctRows:
+    """With `merges`, copies become one weighted row. Otherwise they only share a fold.
+
+    The `declared` columns are those whose type the user has given.
+    """
     rows = np.arange(len(given.y)) if given.weights is None else np.flatnonzero(given.weights)
-    outliers, unit = None, 1.0
+    X, Y, dates, outliers, unit = given.matrix, given.y[:, None], given.layout.dates, None, 1.0
     if given.classes is None:
-        outliers = find_outliers(given.matrix, given.y[:, None], given.weights, _codes(given))
-        rows = np.setdiff1d(rows, outliers.left_out) if len(outliers.left_out) else rows
+        outliers = find_outliers(X, Y, given.weights, _codes(given), dates)
+        rows = np.delete(rows, np.searchsorted(rows, outliers.left_out))
         unit = _unit(given.y[rows])
-    copies = _copies(given, rows) if _may_have_copies(given, rows) else None
-    if copies is not None and copies.row_numbers:
-        return distinct_rows(_without(given, copies.row_numbers), merges=merges)
+    found_ids = find_ids(X, Y, rows, dates, is_classification=given.classes is not None)
+    given, ids = _without_idle(given, found_ids, declared)
+    copies = (
+        _copies(given, rows, ids) if found_ids.columns or _may_have_copies(given, rows) else None
+    )
     found = DistinctRows(given, given, outliers=outliers, y_unit=unit)
     sets, same_x, times = np.arange(len(rows)), None, 1
     if copies is not None and copies.recur_by_nature and merges:
@@ -80,44 +86,49 @@ def _unit(y: Array) -> float:
     return math.ldexp(1, power - 1) if abs(power) > _SAFE_POWER else 1.0
 
 
-def _copies(data: Training, rows: Array) -> Copies:
+def _copies(data: Training, rows: Array, ids: list[int]) -> Copies:
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     return find_copies(
-        *(data.matrix, data.y[:, None], rows, weights, _codes(data)),
+        *(data.matrix, data.y[:, None], rows, weights, _codes(data), ids),
         is_classification=data.classes is not None,
         merge_near=data.matrix.size <= _LARGE,
-        heed_ids=True,
     )
 
 
 def _may_have_copies(data: Training, rows: Array) -> bool:
-    """A sample of m rows in n holds about m²/2n pairs of copies, if each row has one copy."""
     if data.matrix.size <= _LARGE:
         return True
-    size = min(math.isqrt(2 * _SAMPLED_PAIRS * len(rows)), len(rows))
-    some = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-    X = data.matrix[some]
-    X = X[:, :_SAMPLED_COLUMNS] if isinstance(X, np.ndarray) else X
-    codes = {column: count for column, count in _codes(data).items() if column < X.shape[1]}
+    some, n_pairs = rows_for_pairs(rows)
     copies = find_copies(
-        *(X, data.y[some, None], np.arange(size), np.ones(size), codes),
+        *(data.matrix[some], data.y[some, None], np.arange(len(some)), np.ones(len(some))),
+        *(_codes(data), []),
         is_classification=data.classes is not None,
         merge_near=False,
-        heed_ids=True,
     )
-    if size < len(rows) and copies.recur_by_nature:
+    if len(some) < len(rows) and copies.recur_by_nature:
         return False
-    return size - len(copies.first) > _NOTABLE_SHARE * size**2 / (2 * len(rows))
+    return len(some) - len(copies.first) > _NOTABLE_SHARE * n_pairs
 
 
-def _without(data: Training, row_numbers: list[int]) -> Training:
-    assert data.schema is not None
-    columns = list(data.schema["columns"])
-    for source in (data.layout.sources[column] for column in row_numbers):
-        columns[source] = cast(Column, {"name": columns[source]["name"]} | ignored("id"))
+def _without_idle(
+    data: Training, ids: Ids, declared: Collection[Any]
+) -> tuple[Training, list[int]]:
+    """The data, and the ids that are left in its matrix."""
+    if not ids.idle:
+        return data, ids.columns
+    if data.schema is None:
+        matrix = data.matrix.copy()
+        matrix.data[np.isin(matrix.indices, ids.idle)] = 0
+        matrix.eliminate_zeros()
+        return replace(data, matrix=matrix), ids.columns
+    columns, sources = list(data.schema["columns"]), np.array(data.layout.sources)
+    for source in set(sources[ids.idle].tolist()):
+        if (name := columns[source]["name"]) not in declared and source not in declared:
+            columns[source] = cast(Column, {"name": name} | ignored("id"))
     schema = data.schema | {"columns": columns}
     matrix, layout = read_weighted(Frame(data.given), schema, data.weights)
-    return replace(data, matrix=matrix, layout=layout, schema=schema)
+    left = np.flatnonzero(np.isin(layout.sources, sources[ids.columns])).tolist()
+    return replace(data, matrix=matrix, layout=layout, schema=schema), left
 
 
 def _apart_where_told(data: Training, rows: Array, sets: Array) -> Array:

@@ -13,6 +13,7 @@ from .._engine.splits import held_out
 from .._table.codes import as_targets
 from .._table.encodings import State, Table, learn_table, learn_view, make_table
 from .._table.schema import MatrixLayout
+from .._table.timeline import least_forecast
 from .fitted.trends import Trends
 from .objective import BlendObjective
 from .straightness import learn_trends
@@ -55,9 +56,11 @@ class FoldData:
 
     @property
     def trends(self) -> Trends | None:
-        return self.shared(
-            "trends", lambda: [learn_trends(self.take(), self.layout, self._targets)]
-        )[0]
+        def learn() -> list[Trends | None]:
+            least = -np.inf if self.objective.is_classification else float(least_forecast(self.y))
+            return [learn_trends(self.take(), self.layout, self._targets, least)]
+
+        return self.shared("trends", learn)[0]
 
     @cached_property
     def table(self) -> tuple[State, Table]:

@@ -9,16 +9,25 @@ from typing import Self
 
 import numpy as np
 
-from .._common.greedy import greedy_counts
+from .._common.greedy import STEPS, greedy_counts
 from .._design import Array
 from .._engine.samples import Samples
 from .._engine.splits import Splits
-from .._table.timeline import N_ANCHORS, N_FORECASTS, DatedSplit, forecast, split_by_date
+from .._table.timeline import (
+    N_ANCHORS,
+    N_FORECASTS,
+    DatedSplit,
+    forecast,
+    least_forecast,
+    split_by_date,
+)
+from .blending import Shares
 from .data import Training
 from .objective import BlendObjective
 from .trials import BlendTrial
 
 _MOST_ROWS, _MOST_PREDICTED = 5000, 100_000  # rows, and numbers, at each anchor
+_CLEAR_GAIN = 0.03  # of the error
 
 
 @dataclass(frozen=True)
@@ -51,14 +60,19 @@ class LatestRows:
     def of(cls, data: Training, objective: BlendObjective, seed: int) -> Self | None:
         """None unless the rows are dated."""
         most = min(_MOST_ROWS, _MOST_PREDICTED // objective.n_outputs + 1)
-        split = split_by_date(data.matrix, data.layout.dates, most, seed)
+        least = np.array(-np.inf) if objective.is_classification else least_forecast(data.y)
+        split = split_by_date(data.matrix, data.layout.dates, least, most, seed)
         return None if split is None else cls(data, split, objective, seed)
 
     def train(self, n_rows: int) -> Array:
         return self._samples.train(0, n_rows)
 
-    def choose(self, trials: list[BlendTrial]) -> LaterWeights | None:
-        """By greedy selection among a constant and every forecast of these trials' candidates."""
+    def choose(self, trials: list[BlendTrial], members: Shares) -> LaterWeights | None:
+        """By greedy selection among a constant and every forecast of these trials' candidates.
+
+        These fits have not seen the latest rows, so they may miss an effect that the members know.
+        The members at the last date therefore keep what the selection does not clearly win.
+        """
         objective, y = self._objective, self._y
         if not trials:
             return None
@@ -78,8 +92,14 @@ class LatestRows:
         def error(terms: Array) -> Array:
             return objective.error(terms, y, self._weights)
 
-        counts, _ = greedy_counts(terms, error, int(error(terms).argmin()))
-        shares = counts / counts.sum()
+        counts, least = greedy_counts(terms, error, int(error(terms).argmin()))
+        shares, usual = counts / counts.sum(), np.zeros(len(terms))
+        usual[:-1:N_FORECASTS] = [members.get(trial.candidate, 0) for trial in trials]
+        if usual.any():
+            usual /= usual.sum()
+            won = np.clip((1 - least / (error(usual @ terms) or 1)) / _CLEAR_GAIN, 0, 1)
+            won = np.round(won * STEPS) / STEPS
+            shares = won * shares + (1 - won) * usual
         by_trial = zip(trials, shares[:-1].reshape(len(trials), N_FORECASTS), strict=True)
         return LaterWeights(
             {trial.candidate: own for trial, own in by_trial if own.any()},

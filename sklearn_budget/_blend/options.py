@@ -113,12 +113,12 @@ def family_options(
 
 
 def trial_on_latest_rows(
-    ledger: Ledger, sizing: Sizing, blend: Blend, n_earlier: int, left: float
+    ledger: Ledger, sizing: Sizing, blend: Blend, n_earlier: int, left: float, *, only_members: bool
 ) -> BlendTrial | None:
     """For a member, or one of a family's first candidates, which may suit later rows better."""
     judged, candidates = ledger.on_latest_rows, ledger.candidates
     spent = sum(trial.cost or trial.seconds for trial in judged.values())
-    firsts = [c for listed in candidates.portfolios.values() for c in listed]
+    firsts = [c for listed in candidates.portfolios.values() for c in listed if not only_members]
     for candidate in [*sorted(blend.weights, key=lambda c: -blend.weights[c]), *firsts]:
         if candidate in judged or ledger.history[candidate].status != "scored":
             continue

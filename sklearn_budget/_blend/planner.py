@@ -122,7 +122,9 @@ class BlendPlanner:
         if (trial := self._due_split(ledger, blend, n_splits, left)) is not None:
             return trial
         if self._n_earlier and (
-            trial := trial_on_latest_rows(ledger, self.sizing, blend, self._n_earlier, left)
+            trial := trial_on_latest_rows(
+                ledger, self.sizing, blend, self._n_earlier, left, only_members=self.models.refits
+            )
         ):
             return trial
         is_stalled = self._n_fruitless >= _MOST_FRUITLESS

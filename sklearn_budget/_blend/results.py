@@ -9,7 +9,7 @@ import numpy as np
 from .._engine.budget import Budget
 from .._table.timeline import N_FORECASTS
 from . import report
-from .blending import Blend
+from .blending import Blend, Shares
 from .checks import constant_share
 from .distinct import DistinctRows
 from .fitted.later import LaterBlend
@@ -80,6 +80,7 @@ def fitted_attributes(
             f"copies cuts the mean loss from {without:.5g} to {loss:.5g}."
         )
     later = _later_blend(
+        shares,
         planner,
         history,
         judges,
@@ -113,6 +114,7 @@ def fitted_attributes(
 
 
 def _later_blend(
+    shares: Shares,
     planner: BlendPlanner,
     history: BlendHistory,
     judges: Judges,
@@ -122,11 +124,12 @@ def _later_blend(
     """It adds its score to the `notes`."""
     if (latest := judges.latest) is None:
         return None
-    held = planner.models.trials()
+    # If members are fitted again, other candidates may never have seen the last dates.
+    held = shares if planner.models.refits else planner.models.trials()
     scored = [
         t for t in history.on_latest_rows if t.outcome.status == "scored" and t.candidate in held
     ]
-    if (chosen := latest.choose(scored)) is None:
+    if (chosen := latest.choose(scored, shares)) is None:
         notes.append(
             "There was no time to judge it on the latest rows, so later rows get the same weights."
         )

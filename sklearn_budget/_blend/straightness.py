@@ -8,16 +8,18 @@ from scipy import sparse
 from .._design import Array
 from .._table.schema import MatrixLayout
 from .._table.screening import most_telling
+from .._table.timeline import DATE_WIDTH
 from .fitted.trends import STRETCHES, Trends
 
 _ROWS, _MOST_COLUMNS, _WIDEST = 2000, 40, 2500
 _ROWS_A_TERM, _PRIOR_ROWS = 4, 10
 _BEYOND_CHANCE = 3.0  # standard errors
+_STRAYS = 3
 _LEAST_NOISE = 0.01  # of y's spread
 
 
-def learn_trends(X: Any, layout: MatrixLayout, targets: Array) -> Trends | None:
-    """`targets` are from `codes.as_targets`. Dates are left to the blend for later rows.
+def learn_trends(X: Any, layout: MatrixLayout, targets: Array, least: float) -> Trends | None:
+    """`targets` are from `codes.as_targets`.
 
     An additive model is fitted, with a rise for each third of each range. If the two outer rises
     are beyond chance, the trend reaches as many thirds as the lesser is times their difference and
@@ -28,14 +30,16 @@ def learn_trends(X: Any, layout: MatrixLayout, targets: Array) -> Trends | None:
     some, Y = X[:: len(X) // _ROWS + 1], targets[:: len(X) // _ROWS + 1].astype(np.float64)
     Y = (Y - Y.mean(axis=0)) / (Y.std(axis=0) + 1e-300)
     low, high = np.fmin.reduce(X), np.fmax.reduce(X)
+    skipped = {*layout.categories, *layout.texts}
+    skipped |= {date + part for date in layout.dates for part in range(1, DATE_WIDTH)}
     with np.errstate(over="ignore", invalid="ignore"):
         varying = np.flatnonzero((high > low) & (high - low < 1e150)).tolist()
-    numbers = [j for j in varying if j not in layout.categories and j not in layout.texts]
+    numbers = [j for j in varying if j not in skipped]
     count = min(len(some) // (_ROWS_A_TERM * STRETCHES), _MOST_COLUMNS)
     if not (numbers and count):
         return None
     columns = np.array(most_telling(some, numbers, Y, count))
-    low, high = low[columns].astype(np.float64), high[columns].astype(np.float64)
+    low, high = _ends(some[:, columns].astype(np.float64), low[columns], high[columns])
     places = (some[:, columns] - low) / (high - low) * STRETCHES
     ramps = np.clip(places[:, :, None] - np.arange(STRETCHES), 0, 1).reshape(len(some), -1)
     levels = [_level_means(some[:, j], Y[:, 0]) for j in list(layout.categories)[:count]]
@@ -43,11 +47,25 @@ def learn_trends(X: Any, layout: MatrixLayout, targets: Array) -> Trends | None:
     rises = rises[: ramps.shape[1]].reshape(len(columns), STRETCHES, -1)
     errors = errors[: ramps.shape[1]].reshape(len(columns), STRETCHES)
     thirds = np.array([_reach(rises[:, pair], errors[:, pair]) for pair in ([0, 1], [-1, -2])])
-    kept = thirds.any(axis=0) & ~np.isin(columns, layout.date_parts)
+    kept = thirds.any(axis=0)
     if not kept.any():
         return None
     ends, reaches = np.array([low, high]), thirds * (high - low) / STRETCHES
-    return {"columns": columns[kept], "ends": ends[:, kept], "reaches": reaches[:, kept]}
+    return {
+        "columns": columns[kept],
+        "ends": ends[:, kept],
+        "reaches": reaches[:, kept],
+        "least": least,
+    }
+
+
+def _ends(some: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The ranges, but for an end that a few stray values have put ten times as far out."""
+    ordered, counts = np.sort(some, axis=0), np.count_nonzero(~np.isnan(some), axis=0)
+    places, strays = np.arange(some.shape[1]), np.minimum(_STRAYS, counts // 10)
+    first, last = ordered[strays, places], ordered[counts - 1 - strays, places]
+    reach = np.where(last > first, 10 * (last - first), np.inf)
+    return np.where(first - low > reach, first, low), np.where(high - last > reach, last, high)
 
 
 def _level_means(codes: Array, y: Array) -> Array:

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -27,12 +27,13 @@ from .factor import Factor
 from .factorisation import blas_for, check_size, factorise
 from .fixed import fixed_kernel
 from .importance import PROBE_ROWS, importances
-from .kernels import Kernel
+from .kernels import OF_DISTANCE, Kernel
 from .later import Forecasts, weigh_forecasts, with_forecasts
 from .objectives import ScaledLoss, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
 from .pivots import rounding_level
 from .plan import EXACT_ROWS, BudgetPlan, TimePlan, seconds_an_entry
+from .ranges import training_ranges, within_reach
 from .reading import Reading
 from .sample import Observed, Sample, make_sample
 from .spectrum import Spectrum
@@ -43,6 +44,7 @@ from .tuning.loop import tune
 from .tuning.tuner import Tuned
 
 _EVERY_STAGE = 1000
+_NEAR_LANDMARKS = 200  # by which a row's nearness to the training rows is judged
 _LATEST_ENTRIES = 2000  # rows times outputs, on which forecasts are weighed
 _CHECKED_IN_HASTE = 300  # rows on which the user's own kernel is checked, under a budget
 
@@ -52,6 +54,7 @@ class KernelBoost(Reading):
 
     _calibrations: list[dict[str, Any]] | None
     _forecasts: Forecasts | None
+    _ranges: Array | None
 
     def _boost(self, data: Observed, began: float) -> None:
         """Fit. The budget counts from `began`, a reading of `time.perf_counter`."""
@@ -66,6 +69,8 @@ class KernelBoost(Reading):
                 self._final_fit(
                     replace(tuned, rank=rank), sample.thinned(rows)[0], rounding, plan, bar
                 )
+            if data.dates:
+                self._weigh_forecasts(data)
             bar.show(1, f"rank {self.n_components_:,}, {self.n_iter_:,} steps")
 
     def _final_fit(
@@ -111,11 +116,9 @@ class KernelBoost(Reading):
     ) -> None:
         """Keep what prediction intervals need, if the estimator has them."""
 
-    def _weigh_forecasts(self, data: Observed, dates: Sequence[int]) -> None:
-        if not dates:
-            return
+    def _weigh_forecasts(self, data: Observed) -> None:
         data, most = data.counted(), max(_LATEST_ENTRIES // data.n_outputs, 200)
-        if (split := split_by_date(data.X, dates, most, seed=0)) is not None:
+        if (split := split_by_date(data.X, data.dates, data.least, most, seed=0)) is not None:
             weights, outputs = weigh_forecasts(self._evaluate, data, split)
             widening = self._widening(data.X[split.test], data.y[split.test], outputs)
             self._forecasts = {"timeline": split.whole, "weights": weights, "widening": widening}
@@ -252,6 +255,8 @@ class KernelBoost(Reading):
         self.landmarks_ = rows if precomputed else sample.X[rows]
         self._landmark_folds, self.n_components_ = sample.folds[places], factor.rank
         self._probes = None if precomputed else sample.X[sample.thinned(PROBE_ROWS)[0].rows]
+        is_local = self._learns_metric and kernel.form in OF_DISTANCE
+        self._ranges = training_ranges(sample, self.landmarks_) if is_local else None
         self.kernel_, self.gamma_, self.nu_ = kernel.form, kernel.gamma, kernel.nu
         self.feature_scales_ = tuned.column_weights * np.ones(sample.X.shape[1])
         if kernel.transform is not None:
@@ -297,7 +302,12 @@ class KernelBoost(Reading):
         kernel = Kernel.restore(self._kernel)
         coef = np.vstack([self.dual_coef_, self.intercept_]) if coef is None else coef
         points = kernel.points(self.landmarks_, self._landmark_folds)
-        return with_forecasts(partial(expand, kernel, points, coef), X, self._forecasts)
+        model = partial(expand, kernel, points, coef)
+        if self._ranges is not None:
+            some = points[:: points.shape[0] // _NEAR_LANDMARKS + 1]
+            mean = np.append(np.full(some.shape[0], 1 / max(some.shape[0], 1)), 0)[:, None]
+            model = partial(within_reach, model, partial(expand, kernel, some, mean), self._ranges)
+        return with_forecasts(model, X, self._forecasts)
 
     def _staged_outputs(self, X: Any, iterations: Iterable[int] | None) -> Iterator[Array]:
         X = self._check_rows(X)

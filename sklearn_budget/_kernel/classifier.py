@@ -220,9 +220,8 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
             present = np.bincount(labels, weights * factors) > 0
             renumbered = (np.cumsum(present) - 1.0)[labels, None]
             splits = self._splits(X, y, groups)
-            data = Observed(X, renumbered, weights, factors, splits, n_levels, True)
+            data = Observed(X, renumbered, weights, factors, splits, n_levels, True, dates)
             self._boost(data, began)
-            self._weigh_forecasts(data, dates)
             self.classes_, self._present = classes, present
         return self
 

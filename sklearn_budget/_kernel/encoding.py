@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from .._design import Array
-from .._table.spreads import as_dense, plausible_ranges, some_rows
 from .effects import AdditiveModel, Effect
 from .sample import Sample
 from .transform import NARROW, Encoding, Lookup
@@ -73,22 +72,6 @@ def robust_encoding(sample: Sample, *, short_tails: bool) -> Encoding:
     bends = np.full(len(columns.scales), BEND)
     bends[list(columns.n_levels)] = np.inf
     return replace(encoding, bends=bends if short_tails else None)
-
-
-def within_ranges(encoding: Encoding, sample: Sample) -> Encoding:
-    """A number beyond those that were seen counts as the nearest of them.
-
-    One such number would otherwise take its row away from every landmark, and a kernel of distance
-    would predict the intercept whatever the other columns hold.
-    """
-    if len(encoding.scales) <= NARROW:
-        ends = plausible_ranges(sample.X, sample.rows, encoding.medians)
-        limits = (ends - encoding.centres) * encoding.scales
-    else:  # one column is then so small a part of a distance that a rough range will do
-        some = sample.columns.standardise(some_rows(sample.X, sample.rows))
-        limits = np.outer([-2, 2], np.maximum(as_dense(abs(some).max(axis=0)), 1))
-    limits[:, list(sample.columns.n_levels)] = [[-np.inf], [np.inf]]
-    return replace(encoding, limits=limits)
 
 
 def additive_terms(encoding: Encoding, sample: Sample) -> dict[int, int]:

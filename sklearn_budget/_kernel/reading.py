@@ -17,6 +17,7 @@ from .._table.codes import Codes, as_targets, find_codes
 from .._table.copies import find_copies
 from .._table.estimator import ReadsTables
 from .._table.frames import Frame, holds_text, is_frame
+from .._table.ids import find_ids
 from .._table.inference import Uses, check_only_numbers
 from .._table.number_columns import takes_plain_numbers
 from .._table.reader import learn_schema, read_weighted, with_codes
@@ -80,8 +81,7 @@ class Reading(ReadsTables, Settings):
             matrix, layout = read_weighted(frame, schema, weights)
         self._keep_schema(schema, frame.shape[1])
         self._sources = np.array(layout.sources)
-        dates = layout.dates if self._learns_metric else []
-        return Checked(matrix, y, weights, layout.categories, dates)
+        return Checked(matrix, y, weights, layout.categories, layout.dates)
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -107,11 +107,12 @@ def _codes(
     y = pd.factorize(y, sort=True)[0] if is_classification else y.astype(np.float64)
     if not (codes := find_codes(X, layout, as_targets(y, is_classification=is_classification))):
         return codes
+    given = X, y.reshape(len(y), -1), np.arange(len(y))
+    ids = find_ids(*given, layout.dates, is_classification=is_classification)
     copies = find_copies(
-        *(X, y.reshape(len(y), -1), np.arange(len(y)), weights[weights > 0], layout.categories),
+        *(*given, weights[weights > 0], layout.categories, ids.columns),
         is_classification=is_classification,
         merge_near=False,
-        heed_ids=True,
     )
     rows = copies.unrepeated() if copies.recur_by_nature else copies.first
     if len(rows) == len(y):

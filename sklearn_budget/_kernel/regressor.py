@@ -210,12 +210,11 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
             Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
             splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
             if self.loss == "squared_error":
-                outliers = find_outliers(X, targets, weights, n_levels)
+                outliers = find_outliers(X, targets, weights, n_levels, dates)
                 outliers.warn(stacklevel=2)
                 weights = np.where(np.isin(np.arange(len(Y)), outliers.left_out), 0, weights)
-            data = Observed(X, targets, weights, np.ones(len(Y)), splits, n_levels, False)
+            data = Observed(X, targets, weights, np.ones(len(Y)), splits, n_levels, False, dates)
             self._boost(data, began)
-            self._weigh_forecasts(data, dates)
             self._one_target = Y.ndim == 1
         return self
 

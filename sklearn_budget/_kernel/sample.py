@@ -13,7 +13,9 @@ import numpy as np
 
 from .._design import Array, by_row
 from .._table.copies import find_copies
+from .._table.ids import Ids, find_ids
 from .._table.spreads import Columns, describe_columns
+from .._table.timeline import least_forecast
 
 N_FOLDS = 5  # on which effects are cross-fitted, and the kernel is tuned
 _VALIDATION_ROWS = 1500  # default splits are added until they hold out this many
@@ -33,7 +35,7 @@ class Observed:
 
     `y` has a column for each target, or one of labels counted from 0. `weights` are counts, and
     `factors` weigh a row without counting it. `n_levels` says how many codes each categorical
-    column has.
+    column has, and `dates` lists the columns of dates.
     """
 
     X: Any
@@ -43,6 +45,12 @@ class Observed:
     splits: Sequence[tuple[Array, Array]]
     n_levels: Mapping[int, int]
     labelled: bool
+    dates: Sequence[int] = ()
+
+    @property
+    def least(self) -> Array:
+        """That a forecast of each output may be."""
+        return np.array(-np.inf) if self.labelled else least_forecast(self.y)
 
     @property
     def n_outputs(self) -> int:
@@ -176,22 +184,22 @@ def _usable(splits: list[Split]) -> list[Split]:
 
 
 def make_sample(data: Observed, *, reorder: bool, merge_near: bool, heed_ids: bool) -> Sample:
-    """Merge copies of a row. `merge_near` and `heed_ids` are as in `find_copies`.
+    """Merge copies, which may differ in rounding with `merge_near`, and in ids with `heed_ids`.
 
     With `reorder`, rows are sorted by a key that no shift or scale of a column changes, so that
     whatever is drawn from them does not depend on the order in which they came.
     """
     X, y, weights = data.X, data.y, data.weights
     kept = np.flatnonzero(weights * data.factors)
+    ids = find_ids(X, y, kept, data.dates, is_classification=data.labelled) if heed_ids else Ids()
     copies = find_copies(
-        *(X, y, kept, weights[kept], data.n_levels),
+        *(X, y, kept, weights[kept], data.n_levels, ids.columns),
         is_classification=data.labelled,
         merge_near=merge_near,
-        heed_ids=heed_ids,
     )
     rows = kept[copies.first]
     columns = describe_columns(X, rows, data.n_levels)
-    columns.scales[copies.row_numbers] = 0
+    columns.scales[ids.idle] = 0
     strata = y[rows, 0].astype(np.intp) if data.labelled else np.zeros(len(rows), np.intp)
     keys = (y[rows, 0], _remoteness(X, rows, columns), strata) if reorder else (strata,)
     order = np.lexsort(keys)

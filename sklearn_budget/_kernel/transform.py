@@ -56,10 +56,9 @@ class Lookup:
 class Encoding:
     """Rows to coordinates, by way of terms.
 
-    The terms are the standardised columns, with `medians` in the gaps, clipped to the two rows of
-    `limits` and logarithmic beyond `bends`, and then an indicator of the gaps in each `gapped`
-    column. The coordinates are the `kept` terms (all of them for None), and then the values of the
-    `lookups`.
+    The terms are the standardised columns, with `medians` in the gaps and logarithmic beyond
+    `bends`, and then an indicator of the gaps in each `gapped` column. The coordinates are the
+    `kept` terms (all of them for None), and then the values of the `lookups`.
     """
 
     centres: Array
@@ -70,15 +69,10 @@ class Encoding:
     gapped: Array = field(default_factory=lambda: np.empty(0, np.intp))
     kept: Array | None = None
     lookups: tuple[Lookup, ...] = ()
-    limits: Array | None = None
 
     def terms(self, X: Any) -> Any:
         X = as_dense(X) if self.dense else sparse.csr_array(X)
         terms = standardised(filled(X, self.medians), self.centres, self.scales)
-        if self.limits is not None and sparse.issparse(terms):
-            terms.data = np.clip(terms.data, *self.limits[:, terms.indices])
-        elif self.limits is not None:
-            terms = namespace(terms).clip(terms, *(like(end, terms) for end in self.limits))
         if self.bends is not None:
             terms = with_short_tails(terms, self.bends)
         if not len(self.gapped):

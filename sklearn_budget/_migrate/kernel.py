@@ -15,7 +15,7 @@ def migrate_kernel(state: dict[str, Any], version: int) -> None:
     if version < 2:
         state |= _from_state_1(state)
     if version < 4:
-        state |= _with_schema(state, state.pop("_levels")) | {"_forecasts": None}
+        state |= _with_schema(state, state.pop("_levels")) | {"_forecasts": None, "_ranges": None}
 
 
 def _from_state_1(state: dict[str, Any]) -> dict[str, Any]:

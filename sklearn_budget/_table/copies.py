@@ -6,23 +6,20 @@ copies if they are equal in X and y, but for an id or for rounding.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .._design import Array, by_row, like
+from .._design import Array
 from .hashing import joined, row_hashes
+from .ids import ROWS_FOR_A_MULTIPLE, is_crowded, level_counts
 from .near_copies import MOST_COMPARED, near_copies
 from .spreads import describe_columns
 
 FEW_ROWS = 20  # that are distinct: too few to hold any out, or to show anything by recurring
 
-_FEW_LEVELS, _SAMPLED_ROWS = 32, 1000
-_DISTINCT_SHARE, _MOST_IDS = 0.95, 8  # ids that are drawn at random may collide
-_ROWS_FOR_A_MULTIPLE = 50  # with fewer distinct rows, their counts may share a factor by design
+_FEW_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,6 @@ class Copies:
 
     `first` has the first of each set of copies, in rising order, and `places` has each row's set.
     `x_hashes` are those of each row's X without the `ids`, the columns in which copies differ.
-    `row_numbers` are those of the ids that only number the rows of a table made mostly of copies.
 
     Where X takes few values, equal rows `recur_by_nature`: they are separate observations, and new
     rows will repeat them too. `observations` says how many each set then stands for, and is
@@ -42,7 +38,6 @@ class Copies:
     places: Array
     x_hashes: Array
     ids: list[int]
-    row_numbers: list[int]
     recur_by_nature: bool
     observations: Array
 
@@ -69,19 +64,18 @@ def find_copies(
     rows: Array,
     weights: Array,
     n_levels: Mapping[int, int],
+    ids: list[int],
     *,
     is_classification: bool,
     merge_near: bool,
-    heed_ids: bool,
 ) -> Copies:
     """Among these `rows` of X and Y, whose `weights` are counts. `n_levels` names columns of codes.
 
-    With `merge_near`, rows that only rounding keeps apart are copies too. With `heed_ids`, so are
-    rows that differ only in an id.
+    Copies may differ in the columns of `ids`, and with `merge_near` in rounding.
     """
-    y_hashes = row_hashes(Y)[rows]
-    copies = _but_for_ids(X, rows, y_hashes, n_levels) if heed_ids else None
-    copies = copies or _equal_rows(row_hashes(X)[rows], y_hashes)
+    x_hashes = row_hashes(X, ids)[rows]
+    first, places = _numbered(joined(x_hashes, row_hashes(Y)[rows]))
+    copies = Copies(first, places, x_hashes, ids, False, np.ones_like(first))
     if merge_near and len(distinct := rows[copies.first]) <= MOST_COMPARED:
         columns = describe_columns(X, distinct, n_levels)
         columns.scales[copies.ids] = 0
@@ -100,81 +94,8 @@ def _numbered(keys: Array) -> tuple[Array, Array]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1)), places
 
 
-def _equal_rows(x_hashes: Array, y_hashes: Array) -> Copies:
-    first, places = _numbered(joined(x_hashes, y_hashes))
-    return Copies(first, places, x_hashes, [], [], False, np.ones_like(first))
-
-
 def _common_factor(counts: Array) -> int:
-    return int(np.gcd.reduce(counts)) if len(counts) >= _ROWS_FOR_A_MULTIPLE else 1
-
-
-def _columns_of(columns: Array, tile: Any) -> Any:
-    return tile[:, like(columns, tile)]
-
-
-def _id_columns(X: Any, rows: Array, n_levels: Mapping[int, int]) -> dict[int, bool]:
-    """The columns of whole numbers that tell the rows apart, and whether each counts upwards."""
-
-    def are_ids(values: Array) -> Array:
-        steps = np.diff(np.sort(values, axis=0), axis=0)
-        are_distinct = np.count_nonzero(steps, axis=0) + 1 >= _DISTINCT_SHARE * len(values)
-        return are_distinct & (values == np.rint(values)).all(axis=0)
-
-    if sparse.issparse(X[rows[:1]]):
-        return {}
-    some = X[rows[:: len(rows) // 50 + 1]].astype(np.float64)
-    likely = np.setdiff1d(np.flatnonzero(are_ids(some)), list(n_levels))
-    if len(likely):
-        some = X[rows[:: len(rows) // _SAMPLED_ROWS + 1]][:, likely].astype(np.float64)
-        likely = likely[are_ids(some)][:_MOST_IDS]
-    if not len(likely):
-        return {}
-    values = by_row(partial(_columns_of, likely), X)[rows].astype(np.float64)
-    is_id, is_dense = are_ids(values), np.ptp(values, axis=0) < 2 * X.shape[0]
-    return dict(zip(likely[is_id].tolist(), is_dense[is_id].tolist(), strict=True))
-
-
-def _but_for_ids(
-    X: Any, rows: Array, y_hashes: Array, n_levels: Mapping[int, int]
-) -> Copies | None:
-    """None unless the rows that differ only in ids agree in y as copies do.
-
-    A column that looks like an id may be a time or an amount on which y depends. Rows that are
-    equal in the other columns then often differ in y.
-    """
-    if not (ids := _id_columns(X, rows, n_levels)):
-        return None
-    x_hashes = row_hashes(X, list(ids))[rows]
-    copies = replace(_equal_rows(x_hashes, y_hashes), ids=list(ids))
-    if len(copies.first) == len(rows):
-        return None
-    if copies.times == 1:
-        shuffled = np.random.default_rng(0).permutation(y_hashes)
-        by_chance = _equal_rows(x_hashes, shuffled).n_further_targets
-        may_differ = 0 if _is_crowded(X, rows, copies) else by_chance // 10
-        if by_chance < 3 or copies.n_further_targets > may_differ:
-            return None
-    if 2 * np.count_nonzero(np.bincount(copies.places) == 1) > len(rows):
-        return copies
-    return replace(copies, row_numbers=[column for column, counts_up in ids.items() if counts_up])
-
-
-def _level_counts(X: Any, rows: Array, copies: Copies) -> dict[int, Array]:
-    """For each column that is no id and not all 0, how often some distinct rows have each value."""
-    some = sparse.csc_array(X[rows[copies.first[:: len(copies.first) // _SAMPLED_ROWS + 1]]])
-    counts = {}
-    for column in np.setdiff1d(np.flatnonzero(np.diff(some.indptr)), copies.ids)[:_SAMPLED_ROWS]:
-        values = some.data[some.indptr[column] : some.indptr[column + 1]]
-        zeros = some.shape[0] - len(values)
-        counts[column] = np.append(np.unique(values, return_counts=True)[1], zeros)
-    return counts
-
-
-def _is_crowded(X: Any, rows: Array, copies: Copies) -> bool:
-    """Whether a row whose columns were drawn independently would often equal one of these."""
-    shares = (counts / counts.sum() for counts in _level_counts(X, rows, copies).values())
-    return bool(len(copies.first) * np.prod([share @ share for share in shares]) > 0.1)
+    return int(np.gcd.reduce(counts)) if len(counts) >= ROWS_FOR_A_MULTIPLE else 1
 
 
 def _recur_by_nature(
@@ -186,6 +107,7 @@ def _recur_by_nature(
         return True
     if counts.max() == 1 or (counts.mean() < 6 and len(counts) >= FEW_ROWS):
         return False
-    levels = _level_counts(X, rows, copies)
+    some = X[rows[copies.first[:: len(copies.first) // 20_000 + 1]]]
+    levels = level_counts(some, copies.ids)
     have_few = all(len(levels[j]) <= _FEW_LEVELS + 1 or j in n_levels for j in levels)
-    return have_few and _is_crowded(X, rows, copies)
+    return have_few and is_crowded(some, copies.ids)

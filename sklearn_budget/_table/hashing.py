@@ -21,26 +21,32 @@ def _multipliers(n_columns: int) -> Array:
     return bits | 1
 
 
+def _scrambled(values: Any, multipliers: Array) -> Any:
+    # Adding 0 turns -0 into 0. NaN has many forms, so infinity stands for all of them.
+    xp, values = namespace(values), cast(values, np.float64) + 0.0
+    values[xp.isnan(values)] = np.inf
+    bits = values.view(xp.int64)  # signed, since not every array library has unsigned sums
+    for _ in range(2):
+        bits ^= (bits >> 32) & 0xFFFFFFFF
+        bits *= like(multipliers.view(np.int64), bits)
+    return bits ^ ((bits >> 32) & 0xFFFFFFFF)
+
+
+def entry_hashes(values: Array, columns: list[int]) -> Array:
+    """What each of the values in these columns adds to its row's hash."""
+    return _scrambled(values, _multipliers(max(columns, default=0) + 1)[columns]).view(np.uint64)
+
+
 def row_hashes(X: Any, skipped: Sequence[int] = ()) -> Array:
     """Of all but the `skipped` columns. A sparse row has the hash of the same row made dense."""
     odd = _multipliers(X.shape[1])
     odd[list(skipped)] = 0
 
-    def scrambled(values: Any, multipliers: Array) -> Any:
-        # Adding 0 turns -0 into 0. NaN has many forms, so infinity stands for all of them.
-        xp, values = namespace(values), cast(values, np.float64) + 0.0
-        values[xp.isnan(values)] = np.inf
-        bits = values.view(xp.int64)  # signed, since not every array library has unsigned sums
-        for _ in range(2):
-            bits ^= (bits >> 32) & 0xFFFFFFFF
-            bits *= like(multipliers.view(np.int64), bits)
-        return bits ^ ((bits >> 32) & 0xFFFFFFFF)
-
     def of(tile: Any) -> Any:
         if not sparse.issparse(tile):
-            return scrambled(tile, odd).sum(axis=1)
+            return _scrambled(tile, odd).sum(axis=1)
         running = np.zeros(tile.nnz + 1, np.int64)
-        np.cumsum(scrambled(tile.data, odd[tile.indices]), out=running[1:])
+        np.cumsum(_scrambled(tile.data, odd[tile.indices]), out=running[1:])
         return np.diff(running[tile.indptr])
 
     return by_row(of, X).view(np.uint64)

@@ -5,7 +5,7 @@ but they are what there is to learn, so it is kept whole.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +15,17 @@ from scipy.stats import binom
 from .._common.advice import advise
 from .._design import Array
 from .copies import find_copies
+from .hashing import row_hashes
+from .ids import find_ids
 from .spreads import as_dense, some_rows
 
 _GAP = 10.0  # times as far from the median as the next value
 _MOST_FAR, _FAR_SHARE = 1000, 0.05  # of the rows: more are a part of the data
-_FEW, _FEW_SHARE = 3, 0.005  # of the rows, that may be slips
+_MOST_SLIPS = 5  # more far values may be a rare kind of row, such as large claims
+_SAMPLED_ROWS, _FEW_LEVELS = 5000, 32
 _TAIL = 20  # values inside a gap, which show how heavy the tail is
 _CHANCE = 1e-3  # of taking a tail's gap, or a column's likeness, for more than it is
+_NARROW_SHARE = 1 / 3  # of the rows: a level or a stretch with more explains little
 _NINES = re.compile(r"-?9{2,}(\.9+|\.0)?")
 
 
@@ -51,28 +55,43 @@ class Outliers:
         )
 
 
-def find_outliers(X: Any, Y: Array, weights: Array | None, n_levels: Mapping[int, int]) -> Outliers:
+def find_outliers(
+    X: Any, Y: Array, weights: Array | None, n_levels: Mapping[int, int], dates: Sequence[int] = ()
+) -> Outliers:
     """Y has a column for each target. `n_levels` names the columns of X that hold codes."""
     rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
     left_out, doubtful = np.empty(0, np.intp), np.empty(0, np.intp)
     for y in Y.T:
         if not len(far := rows[_beyond_a_gap(y[rows])]):
             continue
-        # Copies of a row count once, so that repeating a table changes nothing.
-        settings = {"is_classification": False, "merge_near": False, "heed_ids": True}
-        copies = find_copies(X, Y, rows, np.ones(len(rows)), n_levels, **settings)
-        counted = copies.unrepeated() if copies.recur_by_nature else copies.first
-        distinct = np.intersect1d(far, rows[counted])
-        values, counts = np.unique(y[distinct], return_counts=True)
-        if len(distinct) > _FEW and _is_explained(X, rows, distinct, n_levels):
+        distinct = _without_copies(X, Y, rows, far, n_levels, dates) if len(far) > 1 else far
+        if _is_explained(X, rows, distinct, len(far) / len(rows), n_levels):
             continue
-        are_slips = len(far) <= _FEW_SHARE * len(rows) and counts.max() <= _FEW
+        values = np.unique(y[far])
         are_placeholders = all(_NINES.fullmatch(str(value)) for value in values.tolist())
-        if len(distinct) <= _FEW or are_slips or are_placeholders:
+        if len(values) == 1 and values[0] < 0:
+            are_placeholders |= np.count_nonzero(y[rows] < 0) == len(far)
+        if len(distinct) <= _MOST_SLIPS or are_placeholders:
             left_out = np.union1d(left_out, far)
         else:
             doubtful = np.union1d(doubtful, far)
     return Outliers(Y, left_out, doubtful)
+
+
+def _without_copies(
+    X: Any, Y: Array, rows: Array, far: Array, n_levels: Mapping[int, int], dates: Sequence[int]
+) -> Array:
+    """Of the far rows. The others are sampled by their y, which keeps copies together."""
+    is_sampled = row_hashes(Y[rows]) % np.uint64(len(rows) // _SAMPLED_ROWS + 1) == 0
+    some = np.union1d(rows[is_sampled][: 4 * _SAMPLED_ROWS], far)
+    given = X[some], Y[some], np.arange(len(some))
+    ids = find_ids(*given, dates, is_classification=False).columns
+    copies = find_copies(
+        *given, np.ones(len(some)), n_levels, ids, is_classification=False, merge_near=False
+    )
+    return np.intersect1d(
+        far, some[copies.unrepeated() if copies.recur_by_nature else copies.first]
+    )
 
 
 def _beyond_a_gap(y: Array) -> Array:
@@ -90,17 +109,25 @@ def _beyond_a_gap(y: Array) -> Array:
         # Hill's estimate of its mean is their average.
         inner = gaps[place + 1 :][:_TAIL]
         usual = inner @ np.arange(1, len(inner) + 1) / max(len(inner), 1)
-        is_sparse_tail = np.count_nonzero(distances) < 2 * n_beyond[place] + _FEW
+        is_sparse_tail = np.count_nonzero(distances) < 2 * n_beyond[place] + 3
         if (place + 1) * gaps[place] > -np.log(_CHANCE) * usual and not is_sparse_tail:
             return np.flatnonzero(distances > np.exp(-logs[place] - gaps[place] / 2))
     return np.empty(0, np.intp)
 
 
-def _is_explained(X: Any, rows: Array, far: Array, levels: Collection[int]) -> bool:
-    """Whether most far rows share a level, or lie in a stretch of one column, beyond chance."""
+def _is_explained(
+    X: Any, rows: Array, far: Array, far_share: float, levels: Collection[int]
+) -> bool:
+    """Whether a flag marks the far rows, or most share a level or a stretch of a column."""
     own, usual = (as_dense(part[:, :_MOST_FAR]) for part in (X[far], some_rows(X, rows)))
     own, usual = (np.nan_to_num(part.astype(np.float64), nan=np.inf) for part in (own, usual))
     for column, (values, others) in enumerate(zip(own.T, usual.T, strict=True)):
+        share = np.mean(others == values[0])
+        is_marked = (values == values[0]).all() and share <= 2 * far_share + 1 / len(others)
+        if is_marked and len(np.unique(others)) <= (_FEW_LEVELS if len(far) > 1 else 2):
+            return True
+        if len(far) <= 3:
+            continue
         if column in levels:
             low = high = (found := np.unique(values, return_counts=True))[0][found[1].argmax()]
         else:
@@ -108,6 +135,7 @@ def _is_explained(X: Any, rows: Array, far: Array, levels: Collection[int]) -> b
         share = (np.count_nonzero((low <= others) & (others <= high)) + 1) / (len(others) + 1)
         n_inside = np.count_nonzero((low <= values) & (values <= high))
         # The two rows that set the ends are inside by choice.
-        if binom.sf(n_inside - 3, len(far) - 2, share) < _CHANCE / own.shape[1]:
+        chance = binom.sf(n_inside - 3, len(far) - 2, share)
+        if share < _NARROW_SHARE and chance < _CHANCE / own.shape[1]:
             return True
     return False

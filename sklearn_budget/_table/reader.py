@@ -59,9 +59,7 @@ def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
                     layout.categories[slot] = meaning
                 elif meaning is not None:
                     layout.texts[slot] = meaning
-                elif column.get("quantity") == "date":
-                    layout.date_parts.append(slot)
-        if column.get("quantity") == "date":
+        if column.get("calendar"):
             layout.dates.append(first)
     wide = [slot for slot, spread in spreads.items() if spread >= FEW_VALUES]
     layout.whole.extend(sorted(wide, key=lambda slot: -spreads[slot]))

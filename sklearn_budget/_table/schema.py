@@ -67,8 +67,8 @@ class MatrixLayout:
 
     `categories` gives the number of codes in each, of which the last is for unseen levels. In a
     column of `texts`, a row has the place of its text in the list. `whole` lists the columns of
-    whole numbers, which may be codes. `dates` lists the columns of seconds, and `date_parts` those
-    and their calendars. `sources` has the place in the user's table of each column, and is empty
+    whole numbers, which may be codes. `dates` lists the columns of seconds, each of which its
+    calendar follows. `sources` has the place in the user's table of each column, and is empty
     if X was not read.
     """
 
@@ -76,5 +76,4 @@ class MatrixLayout:
     texts: dict[int, list[str]] = field(default_factory=dict)
     whole: list[int] = field(default_factory=list)
     dates: list[int] = field(default_factory=list)
-    date_parts: list[int] = field(default_factory=list)
     sources: list[int] = field(default_factory=list)

@@ -12,7 +12,6 @@ from .._design import Array, cast, like, namespace, on_device, over_tiles
 
 _SAMPLED_ENTRIES = 500_000
 _SPREAD_QUANTILE = 0.8
-_TAIL_ROWS = 8
 
 
 def as_dense(X: Any) -> Array:
@@ -124,23 +123,14 @@ def _ranges(X: Any, rows: Array, columns: Array, medians: Array) -> tuple[Array,
     return ends.min(axis=0), ends.max(axis=0)
 
 
+def column_ranges(X: Any, rows: Array, medians: Array) -> tuple[Array, Array]:
+    return _ranges(X, rows, np.arange(X.shape[1]), medians)
+
+
 def unit_interval(X: Any, rows: Array, medians: Array) -> tuple[Array, Array]:
     """The centres and scales that take each column's range to [0, 1]."""
-    low, high = _ranges(X, rows, np.arange(X.shape[1]), medians)
+    low, high = column_ranges(X, rows, medians)
     return low, _reciprocal(high - low)
-
-
-def plausible_ranges(X: Any, rows: Array, medians: Array) -> Array:
-    """The least and the greatest value that each column is likely to have in more rows like these.
-
-    Each end of the column's range moves out by the length of its tail: the distance that its last
-    few rows cover. A column whose few last rows are all that varies has no tail to go by.
-    """
-    ends = np.array(_ranges(X, rows, np.arange(X.shape[1]), medians))
-    some = np.sort(as_dense(filled(some_rows(X, rows), medians)), axis=0)
-    tail = min(_TAIL_ROWS, len(some) // 4 + 1)
-    starts = some[[tail - 1, -tail]]
-    return ends + [[-1], [1]] * np.minimum(abs(ends - starts), abs(starts - medians) / 2)
 
 
 def _reciprocal(spreads: Array) -> Array:

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, TypedDict
 
 import numpy as np
+import pandas as pd
 
 from .._design import Array
 from .dates import DAY, calendar
@@ -18,8 +19,10 @@ from .dates import DAY, calendar
 N_ANCHORS, N_FORECASTS = 3, 5
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 _CYCLES = _YEAR, _YEAR / 12, _WEEK, DAY  # of the calendar's parts, which follow a date's column
+DATE_WIDTH = 1 + len(_CYCLES)
 _LATEST_SHARE, _RECENT_SHARE = 0.2, 0.08  # of all rows, and of the others
-_LEAST_ROWS, _LEAST_DATES, _SAMPLED = 20, 4, 20_000
+_LEAST_ROWS, _LEAST_DATES, _SAMPLED = 6, 4, 20_000
+_LEAST_CORRELATION = 0.5  # with the rows' dates, of a column of dates that moves with them
 
 #: `(near, far, steps, start)`: so many steps on from `start`, where a step is from `far` to `near`.
 Continuation = Callable[[Array, Array, Array, Array], Array]
@@ -29,13 +32,16 @@ class Timeline(TypedDict):
     """The matrix's column of dates, and the last that a model has seen.
 
     `span` is the seconds covered by the rows on which the forecasts were tried. The rows take
-    turns to use the `last_dates` as their first anchor.
+    turns to use the `last_dates` as their first anchor. The dates in `companions` move with those
+    in `column`, as a delivery does with its order. No forecast is below `least`.
     """
 
     column: int
     end: float
     span: float
     last_dates: Array
+    companions: list[int]
+    least: Array
 
 
 @dataclass(frozen=True)
@@ -48,24 +54,49 @@ class DatedSplit:
     whole: Timeline
 
 
-def split_by_date(X: Array, columns: Sequence[int], most_rows: int, seed: int) -> DatedSplit | None:
+def least_forecast(y: Array) -> Array:
+    """0 for a target that is never negative."""
+    return np.where(y.min(axis=0) < 0, -np.inf, 0)
+
+
+def split_by_date(
+    X: Array, columns: Sequence[int], least: Array, most_rows: int, seed: int
+) -> DatedSplit | None:
     """Of several `columns` of dates, the rows go by the latest: a sale's, and not a birth's."""
     cuts = {j: cut for j in columns if (cut := _last_earlier_date(X[:, j])) is not None}
     if not cuts:
         return None
     column = max(cuts, key=cuts.__getitem__)
     dates, cut, rng = X[:, column], cuts[column], np.random.default_rng(seed)
-    latest, earlier = np.flatnonzero(dates > cut), np.sort(dates[dates <= cut])
+    usual = _without_strays(np.sort(dates[~np.isnan(dates)]))
+    earlier, end = usual[usual <= cut], float(usual[-1])
+    latest = np.flatnonzero((dates > cut) & (dates <= end))
+    if not len(latest) or cut <= usual[0]:
+        return None
     test = np.sort(rng.choice(latest, min(len(latest), most_rows), replace=False))
     # One date's luck would decide whether the last date is a good guide, so several are tried.
     recent = earlier[(rng.uniform(1 - _RECENT_SHARE, 1, len(test)) * len(earlier)).astype(np.intp)]
-    span, end = cut - float(earlier[0]), float(dates[latest].max())
-    return DatedSplit(
-        dates > cut,
-        test,
-        Timeline(column=column, end=cut, span=span, last_dates=recent),
-        Timeline(column=column, end=end, span=span, last_dates=np.array([end])),
+    ranks = pd.DataFrame(X[:: len(X) // _SAMPLED + 1, list(columns)], columns=columns).rank()
+    companions = [
+        j for j, r in ranks.corr()[column].items() if j != column and r > _LEAST_CORRELATION
+    ]
+    whole = Timeline(
+        column=column,
+        end=end,
+        span=cut - float(usual[0]),
+        last_dates=np.array([end]),
+        companions=companions,
+        least=least,
     )
+    return DatedSplit(dates > cut, test, whole | {"end": cut, "last_dates": recent}, whole)
+
+
+def _without_strays(dates: Array) -> Array:
+    """Of sorted dates. A stray, such as 1970 or 9999, is cut off by a gap as long as the bulk."""
+    tenth = len(dates) // 10
+    gaps = np.flatnonzero(np.diff(dates) > max(dates[-1 - tenth] - dates[tenth], _WEEK)) + 1
+    first = gaps[gaps <= tenth].max(initial=0)
+    return dates[first : gaps[gaps >= len(dates) - tenth].min(initial=len(dates))]
 
 
 def _last_earlier_date(dates: Array) -> float | None:
@@ -101,11 +132,14 @@ def redated(X: Array, timeline: Timeline, anchor: int) -> Array:
 
     Otherwise that place is the date by another name. A trend needs the cycle seen twice.
     """
-    rows, column = X.copy(), timeline["column"]
-    rows[:, column] = dates = _anchors(X[:, column], timeline)[anchor]
-    for slot, (part, cycle) in enumerate(zip(calendar(dates), _CYCLES, strict=True), column + 1):
-        if timeline["span"] < (2 if anchor else 1) * cycle:
-            rows[:, slot] = part
+    rows, own = X.copy(), X[:, timeline["column"]]
+    known = _anchors(own, timeline)[anchor]
+    for column in (timeline["column"], *timeline["companions"]):
+        rows[:, column] = dates = known + (X[:, column] - own)
+        parts = zip(calendar(dates), _CYCLES, strict=True)
+        for slot, (part, cycle) in enumerate(parts, column + 1):
+            if timeline["span"] < (2 if anchor else 1) * cycle:
+                rows[:, slot] = part
     return rows
 
 
@@ -120,8 +154,11 @@ def forecast(
     if number < N_ANCHORS:
         return at_anchor(number)
     known, start = _anchors(dates, timeline), number - N_ANCHORS
-    steps = (dates - known[start]) / (known[1] - known[2])
-    return continued(at_anchor(1), at_anchor(2), steps, at_anchor(start))
+    # A trend is carried on for at most as long as it has been seen.
+    steps = np.minimum(dates - known[start], timeline["span"]) / (known[1] - known[2])
+    return np.maximum(
+        continued(at_anchor(1), at_anchor(2), steps, at_anchor(start)), timeline["least"]
+    )
 
 
 def mixed_forecast(

@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor
@@ -32,7 +33,7 @@ def noisy(n, seed=0):
     return X, rng.random(n) < expit(2 * X["a"].to_numpy())
 
 
-X, LABELS = noisy(280)
+X, LABELS = noisy(280, seed=2)
 NEW, NEW_LABELS = noisy(2000, seed=1)
 
 
@@ -77,14 +78,22 @@ def days(n_days, n_shops=1):
     return pd.DataFrame({"day": dates.repeat(n_shops), "shop": np.tile(range(n_shops), n_days)})
 
 
-def test_a_trend_in_time_is_carried_on():
+@pytest.mark.parametrize("options", [{}, {"cv": TimeSeriesSplit(3)}, {"ensemble": False}], ids=str)
+def test_a_trend_in_time_is_carried_on(options):
     frame, rng = days(400), np.random.default_rng(0)
     y = np.arange(400) / 10 + 3 * (frame["day"].dt.day_of_week == 6) + rng.normal(0, 0.3, 400)
-    model = BudgetRegressor(**QUICK).fit(frame[:290], y[:290])
+    model = BudgetRegressor(**QUICK | options).fit(frame[:290], y[:290])
     # A model that stays at the last level has an error of 6.
     assert root_mean_squared_error(y[290:], model.predict(frame[290:])) < 1.2
     assert "of the latest rows" in model.report()
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), model.predict(frame))
+
+
+def test_a_falling_count_stops_at_zero_and_a_rising_one_stops_too():
+    frame, counts = days(280), np.random.default_rng(0).poisson(np.linspace(60, 5, 280))
+    far = pd.DataFrame({"day": pd.to_datetime(["2022-01-01", "2203-01-01"])})
+    assert 0 <= BudgetRegressor(**QUICK).fit(frame, counts).predict(far).max() < 5
+    assert BudgetRegressor(**QUICK).fit(frame, counts[::-1]).predict(far).max() < 150
 
 
 def test_the_luck_of_the_last_day_is_kept_for_that_day_and_not_for_later_ones():

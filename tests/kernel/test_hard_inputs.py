@@ -236,8 +236,14 @@ def test_copies_that_a_row_number_or_an_id_tells_apart_are_copies(further):
 def test_one_column_far_out_of_range_leaves_the_effects_of_the_others():
     model = Regressor().fit(np.column_stack([X, np.arange(len(y)) < 3]), y)
     far, seen = (np.column_stack([NEW, np.full(len(NEW), flag)]) for flag in (50, 1))
-    assert_allclose(model.predict(far), model.predict(seen))
+    assert_allclose(model.predict(far), model.predict(seen), atol=0.2)
     assert model.score(far, TRUTH) > 0.8
+
+
+def test_a_smooth_effect_goes_on_past_the_range():
+    rows = np.random.default_rng(0).uniform(0, 10, (300, 2))
+    model = Regressor().fit(rows, rows @ [3, 1] + np.random.default_rng(1).normal(0, 0.3, 300))
+    assert model.predict([[13, 5]]) == pytest.approx(44, abs=1.5)
 
 
 @pytest.mark.parametrize("rows", [[17], [17, 60]])

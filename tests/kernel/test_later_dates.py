@@ -42,3 +42,18 @@ def test_a_classifier_does_not_carry_on_the_luck_of_the_last_day():
     model = EarlyStoppedKernelBoostClassifier(random_state=0).fit(frame[:900], y[:900])
     best = log_loss(y[900:], expit(1.7 * frame["x"][900:]))
     assert log_loss(y[900:], model.predict_proba(frame[900:])) < 1.2 * best
+
+
+def test_the_gap_between_two_dates_is_kept_in_later_rows():
+    gaps = np.random.default_rng(0).integers(30, size=400)
+    frame = DAYS.assign(end=DAYS["day"] + pd.to_timedelta(gaps, "D"))
+    model = EarlyStoppedKernelBoost().fit(frame[:300], gaps[:300])
+    assert root_mean_squared_error(gaps[300:], model.predict(frame[300:])) < gaps.std() / 4
+
+
+@pytest.mark.parametrize("stray", ["1970-01-01", "2091-05-01"])
+def test_one_stray_date_does_not_spoil_the_forecasts(stray):
+    y = np.arange(400) / 10 + np.random.default_rng(0).normal(0, 0.3, 400)
+    frame = DAYS.mask(np.arange(400)[:, None] == 150, pd.Timestamp(stray))
+    model = EarlyStoppedKernelBoost().fit(frame[:300], y[:300])
+    assert root_mean_squared_error(y[300:], model.predict(frame[300:])) < 1.5

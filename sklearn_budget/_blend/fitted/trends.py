@@ -17,11 +17,15 @@ STRETCHES = 3  # into which a range is cut. A trend is that of the outermost
 
 
 class Trends(TypedDict):
-    """For each of the matrix's `columns`: its `ends`, and how far a trend `reaches` past each."""
+    """For each of the matrix's `columns`: its `ends`, and how far a trend `reaches` past each.
+
+    No trend takes a prediction below `least`.
+    """
 
     columns: Array
     ends: Array
     reaches: Array
+    least: float
 
 
 def with_trends(
@@ -39,5 +43,6 @@ def with_trends(
     inner = edge[rows]
     inner[:, columns] -= excess / steps[:, None]
     found = predict(np.vstack([edge, inner]))
-    found[rows] = objective.continued(found[rows], found[len(X) :], steps, found[rows])
+    continued = objective.continued(found[rows], found[len(X) :], steps, found[rows])
+    found[rows] = np.maximum(continued, np.minimum(found[rows], trends["least"]))
     return found[: len(X)]

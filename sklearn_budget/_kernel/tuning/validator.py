@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from ..._design import Array
 from ..costs import POOL_ENTRIES, POOL_ROWS
-from ..encoding import for_final_fit, robust_encoding, with_effects, within_ranges
+from ..encoding import for_final_fit, robust_encoding, with_effects
 from ..kernels import OF_DISTANCE, Kernel
 from ..pivots import points_at
 from ..sample import Sample
@@ -85,16 +85,15 @@ class MetricValidator(Validator):
         self._encoding, layout = with_effects(encoding, sample, Y, _pool_rows(d), details=flexible)
         super().__init__(kernel, sample, Y, len(layout.groups) if encoding.dense else stored)
         coordinates = self._encoding(X[sample.rows[self.pool.places]], self.pool.folds)
-        self._final_encoding = for_final_fit(self._encoding, layout)
-        if kernel.form in OF_DISTANCE:
-            self._final_encoding = within_ranges(self._final_encoding, sample)
         #: The form that is validated. Only the hyperbolic one, which includes rbf, has gradients.
         self.layout, self.form = layout, "hyperbolic"
         self.space = MetricSpace(coordinates, layout, flexible=flexible)
         self.width = min(self.width, len(self.space.own)) if encoding.dense else self.width
 
     def kernel(self, parameters: Parameters) -> Kernel:
-        transform = Transform(self._final_encoding, self.space.metric(parameters))
+        transform = Transform(
+            for_final_fit(self._encoding, self.layout), self.space.metric(parameters)
+        )
         return replace(self._of_points(parameters), transform=transform)
 
     def _of_points(self, parameters: Parameters) -> Kernel:
