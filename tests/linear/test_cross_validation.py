@@ -13,6 +13,7 @@ from sklearn.model_selection import (
     GroupKFold,
     KFold,
     LeaveOneOut,
+    PredefinedSplit,
     RepeatedKFold,
     ShuffleSplit,
     TimeSeriesSplit,
@@ -23,9 +24,11 @@ from sklearn_budget import (
     NewtonSketchLogisticCV,
     NewtonSketchRegressor,
     NewtonSketchRegressorCV,
+    SketchedElasticNet,
     SketchedElasticNetCV,
     SketchedRidgeCV,
     _design,
+    coefficient_path,
 )
 from sklearn_budget._linear.cv import leave_one_out
 from sklearn_budget.constraints import Box
@@ -283,12 +286,69 @@ def test_leave_one_out_does_not_choose_a_lasso_that_has_nearly_run_out_of_rows(r
     assert log_loss(y[100:], model.predict_proba(X[100:])) < 0.8
 
 
-def test_a_grid_that_one_column_in_large_units_makes_useless_is_reported(rng):
+@pytest.mark.filterwarnings("error")
+def test_a_column_in_large_units_does_not_keep_the_others_at_zero(rng):
     levels = rng.integers(0, 20, 2000)
     X = np.column_stack([np.eye(20)[levels], rng.lognormal(14, 1, 2000)])
-    y = rng.poisson(np.exp(rng.normal(-1, 0.5, 20)[levels]))
-    with pytest.warns(GridEdgeWarning, match="most correlated.*Scale the columns"):
-        NewtonSketchRegressorCV(l1_ratio=1, alphas=3, cv=2).fit(X, y)
+    means = np.exp(rng.normal(1, 0.5, 20)[levels])
+    model = NewtonSketchRegressorCV(l1_ratio=1, cv=2).fit(X, y := rng.poisson(means))
+    assert model.score(X, means) > 0.9
+    assert SketchedElasticNetCV().fit(X, y).score(X, means) > 0.9
+    assert coefficient_path(SketchedElasticNet(), X, y, 5)[1][-1, :20].any()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_automatic_grid_is_stretched_where_that_scores_better(rng):
+    X = rng.standard_normal((400, 2))
+    y = X @ [1, 0.4] + 0.01 * rng.standard_normal(400)
+    X[:, 1] *= 5e-3  # so that the second column enters just before the usual grid ends
+    lasso = SketchedElasticNetCV(l1_ratio=1).fit(X, y)
+    assert lasso.score(X, y) > 0.999 and lasso.alphas_.shape == (100,)
+    assert lasso.alpha_ == lasso.alphas_[lasso.mse_path_.mean(axis=1).argmin()]
+    with pytest.warns(GridEdgeWarning, match="smallest"):
+        assert lasso.set_params(eps=1e-3).fit(X, y).score(X, y) < 0.99
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cv", [None, "alo"])
+def test_the_logistic_grid_is_stretched_for_columns_in_small_units(cv, rng):
+    X = rng.standard_normal((400, 2))
+    y = 3 * X[:, 0] + rng.logistic(size=400) > 0
+    usual, small = (NewtonSketchLogisticCV(cv=cv).fit(unit * X, y) for unit in (1, 1e-4))
+    assert_allclose(usual.alphas_, np.logspace(4, -4, 10))
+    assert small.scores_.mean(axis=0).max() > 1.03 * usual.scores_.mean(axis=0).max()
+    assert small.alpha_ in small.alphas_
+
+
+CV_CLASSES = {
+    "squared": partial(SketchedElasticNetCV, alphas=5),
+    "poisson": partial(NewtonSketchRegressorCV, alphas=5),
+    "logistic": partial(NewtonSketchLogisticCV, alphas=3),
+    "gamma": partial(SketchedRidgeCV, np.logspace(-2, 3, 6)),
+}
+
+
+@pytest.mark.parametrize("cv", [4, TimeSeriesSplit(4), GroupKFold(4)], ids=repr)
+@pytest.mark.parametrize("loss", CV_CLASSES)
+def test_rows_with_no_weight_are_as_if_absent_from_the_folds(loss, cv, rng):
+    (X, y), kept = problem(loss, "tall", rng), np.arange(300) >= 80
+    groups = np.arange(300) // 70 if isinstance(cv, GroupKFold) else None
+    weighted = CV_CLASSES[loss](cv=cv).fit(X, y, 1.0 * kept, groups=groups)
+    groups = None if groups is None else groups[kept]
+    absent = CV_CLASSES[loss](cv=cv).fit(X[kept], y[kept], groups=groups)
+    name = "mse_path_" if loss == "squared" else "scores_"
+    assert_allclose(getattr(weighted, name), getattr(absent, name), rtol=1e-4)
+    assert_allclose(weighted.coef_, absent.coef_, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", CV_CLASSES)
+def test_a_given_split_that_tests_no_row_with_weight_is_skipped(loss, rng):
+    (X, y), folds = problem(loss, "tall", rng), np.arange(300) // 75
+    weighted = CV_CLASSES[loss](cv=PredefinedSplit(folds)).fit(X, y, 1.0 * (folds > 0))
+    absent = CV_CLASSES[loss](cv=PredefinedSplit(folds[75:])).fit(X[75:], y[75:])
+    assert_allclose(weighted.coef_, absent.coef_, rtol=1e-3, atol=1e-6)
+    with pytest.raises(ValueError, match="no splits that have a test row with weight"):
+        CV_CLASSES[loss](cv=[(folds > 0, folds == 0)]).fit(X, y, 1.0 * (folds > 0))
 
 
 def test_a_constant_target_gets_no_grid_of_rounding_errors(rng):

@@ -2,18 +2,17 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
 from ..._common.checks import check_option
-from ..._common.inputs import gathered
 from ..._common.progress import Bar
-from ..._design import Array, RemoteRows
+from ..._design import Array
 from ...exceptions import GridEdgeWarning
 from ..path.routes import PathSolver, route, shares_passes, solve
 from ..penalised import PenalisedModel, TrainingSet, check_l1_ratio
@@ -22,11 +21,14 @@ from ..solver import Solver
 from .grid import AutomaticGrid
 from .leave_one_out import LeaveOneOut
 from .scoring import HeldOutScorer
+from .splits import weighted_splits
 
 _TOGETHER = 12  # splits that share the passes over X
 _GROUPS = 10  # of rows, whose leave-one-out scores give a standard error
 _CROWDED = 1 / 3  # active coefficients for each row
-_STILL_GAINING = 1e-3  # of the score, in the last step of an automatic grid
+# A gain in the score counts if it is above both of these shares: of the score, and of its range.
+_GAIN_OF_SCORE, _GAIN_OF_RANGE = 1e-3, 1e-4
+_STRETCH = 1e3  # the factor by which an end of an automatic grid is moved
 
 Split = tuple[Array, Array]  # how many times each row is trained on, and tested on
 
@@ -42,6 +44,13 @@ class Grid:
     l1_ratios: Array
     alphas: Array  # a row for each ratio
     is_automatic: bool
+    may_stretch: bool = False  # whether its ends are ours to move
+
+    def stretched(self, edge: str) -> Self:
+        """As many alphas, which reach further beyond the "smallest" or the "largest"."""
+        down, up = (_STRETCH, 1) if edge == "smallest" else (1, _STRETCH)
+        rows = [np.geomspace(row[0] * up, row[-1] / down, len(row)) for row in self.alphas]
+        return replace(self, alphas=np.array(rows))
 
     def paths(self, training: TrainingSet) -> Iterator[tuple[int, Array, list[ElasticNet]]]:
         """For each ratio: its place, the places of its alphas from the strongest, and those."""
@@ -65,6 +74,32 @@ class Validation:
     def means(self) -> Array:
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(self.scores.mean(axis=0), nan=-np.inf, neginf=-np.inf)
+
+    @property
+    def chosen(self) -> tuple[int, int]:
+        """The place of the best score that can be believed, or else of the best."""
+        reliable = np.where(self.is_reliable, self.means, -np.inf)
+        return self.best(reliable if np.isfinite(reliable).any() else self.means)
+
+    def is_worthwhile(self, gain: float) -> bool:
+        spread = np.ptp(self.means[np.isfinite(self.means)])
+        least = max(_GAIN_OF_SCORE * abs(self.means[self.chosen]), _GAIN_OF_RANGE * spread)
+        return bool(gain > least)
+
+    def edge(self) -> str | None:
+        """The end of the grid at which the chosen alpha lies, if one beyond it may do better."""
+        row, column = self.chosen
+        alphas, means = self.grid.alphas[row], self.means[row]
+        if len(distinct := np.unique(alphas)) < 2 or not np.isfinite(means[column]):
+            return None
+        if alphas[column] == distinct[0] > 0:
+            name, neighbour = "smallest", distinct[1]
+        elif alphas[column] == distinct[-1] and self.whole[row, column].slopes.any():
+            name, neighbour = "largest", distinct[-2]
+        else:
+            return None
+        gain = means[column] - means[alphas == neighbour][0]
+        return name if not self.grid.is_automatic or self.is_worthwhile(gain) else None
 
     def best(self, scores: Array) -> tuple[int, int]:
         """The place of the highest of these; of equals, the first ratio's strongest penalty."""
@@ -107,12 +142,14 @@ class CrossValidated(PenalisedModel):
         solver: Solver,
         alphas: int | Array,
         l1_ratios: Array,
-        eps: float,
+        eps: float | None,
+        usual_eps: float,
     ) -> Grid:
         if not isinstance(alphas, int):
             return Grid(l1_ratios, np.tile(alphas, (len(l1_ratios), 1)), False)
         grid = AutomaticGrid(training, solver)
-        return Grid(l1_ratios, np.array([grid.alphas(alphas, r, eps) for r in l1_ratios]), True)
+        rows = [grid.alphas(alphas, ratio, eps, usual_eps) for ratio in l1_ratios]
+        return Grid(l1_ratios, np.array(rows), True, may_stretch=eps is None)
 
     def _validate(
         self,
@@ -124,36 +161,46 @@ class CrossValidated(PenalisedModel):
         *,
         keep_splits: bool = False,
     ) -> Validation:
+        """The result has the grid that was used. It is stretched for as long as that gains."""
         scorer = HeldOutScorer(self, training, scoring)
-        with Bar.of(solver.stopping.name, solver.stopping.verbose) as bar:
-            if not isinstance(self.cv, str):
-                splits = self._splits(training, groups)
-                found = _by_splits(training, solver, grid, scorer, splits, bar, keep=keep_splits)
-            else:
-                check_option("cv, unless None, a number or a splitter,", self.cv, ("alo",))
-                if groups is not None:
-                    raise ValueError("groups needs a cv that gives splits; got cv='alo'.")
+        if isinstance(self.cv, str):
+            check_option("cv, unless None, a number or a splitter,", self.cv, ("alo",))
+            if groups is not None:
+                raise ValueError("groups needs a cv that gives splits; got cv='alo'.")
+        splitter = None if isinstance(self.cv, str) else self._splitter(training)
+
+        def scored(grid: Grid) -> Validation:
+            if splitter is None:
                 parts = self._row_groups(training) if self.selection_rule != "best" else []
-                found = _by_leaving_out(training, solver, grid, scorer, parts, bar)
+                return _by_leaving_out(training, solver, grid, scorer, parts, bar)
+            splits = self._splits(training, splitter, groups)
+            return _by_splits(training, solver, grid, scorer, splits, bar, keep=keep_splits)
+
+        with Bar.of(solver.stopping.name, solver.stopping.verbose) as bar:
+            found = scored(grid)
+            while grid.may_stretch and (edge := found.edge()):
+                wider = scored(found.grid.stretched(edge))
+                if not found.is_worthwhile(wider.means[wider.chosen] - found.means[found.chosen]):
+                    break
+                found = wider
             bar.show(1, f"{grid.alphas.size} penalties")
         return found
 
-    def _splits(self, training: TrainingSet, groups: Any) -> Iterator[Split]:
+    def _splitter(self, training: TrainingSet) -> Any:
+        data, cv = training.data, self.cv
+        if cv is None and data.classes is not None:  # Stratified folds need a class with a row each
+            counted = slice(None) if data.sample_weight is None else data.sample_weight > 0
+            cv = int(np.clip(np.bincount(data.datafit.y[counted]).max(), 2, 5))
+        return check_cv(cv, data.y, classifier=is_classifier(self))
+
+    def _splits(self, training: TrainingSet, splitter: Any, groups: Any) -> Iterator[Split]:
         data = training.data
-        cv = self.cv
-        if (
-            cv is None and data.classes is not None
-        ):  # Stratified folds need a class with a row each.
-            cv = int(np.clip(np.bincount(data.datafit.y).max(), 2, 5))
-        splitter = check_cv(cv, data.y, classifier=is_classifier(self))
-        divided = data.y if isinstance(data.X, RemoteRows) else data.X
-        for number, sides in enumerate(splitter.split(divided, data.y, gathered(groups))):
+        splits = weighted_splits(splitter, data.X, data.y, groups, data.sample_weight)
+        for number, sides in enumerate(splits):
             train, test = (_counts(side, len(data.y)) for side in sides)
             weights = data.weights * train
-            held = test if data.sample_weight is None else test * data.sample_weight
-            if not (weights.any() and held.any()):
-                side = "test" if weights.any() else "training"
-                raise ValueError(f"Split {number} of cv has no {side} row with weight.")
+            if not weights.any():
+                raise ValueError(f"Split {number} of cv has no training row with weight.")
             if data.classes is not None and not np.ptp(data.datafit.y[weights > 0]):
                 raise ValueError(
                     f"Split {number} of cv trains on only one class. Use a stratified splitter, "
@@ -180,17 +227,22 @@ class CrossValidated(PenalisedModel):
         means = found.means
         if not np.isfinite(means).any():
             raise ValueError("No penalty got a finite score on every split.")
-        row, column = found.best(reliable := np.where(found.is_reliable, means, -np.inf))
-        if not np.isfinite(reliable).any():
-            row, column = found.best(means)
-        if means[row, column] < means.max() or not np.isfinite(reliable).any():
+        row, column = found.chosen
+        is_reliable = np.broadcast_to(found.is_reliable, means.shape)[row, column]
+        if means[row, column] < means.max() or not is_reliable:
             warnings.warn(
                 "cv='alo' is unreliable for L1 penalties that leave a third as many coefficients "
                 "as there are rows. Those scored best, and were passed over if any others were "
                 "tried. Use a number of folds.",
                 stacklevel=3,
             )
-        _warn_at_edge(found, row, column)
+        if not found.grid.may_stretch and (edge := found.edge()):
+            warnings.warn(
+                f"The best alpha, {found.grid.alphas[row, column]:g}, is at the edge of the grid: "
+                f"it is the {edge} of those tried. One beyond it may do better.",
+                GridEdgeWarning,
+                stacklevel=3,
+            )
         if self.selection_rule == "one_standard_error":
             if np.isnan(error := found.errors[row, column]):
                 raise ValueError(
@@ -208,8 +260,7 @@ class CrossValidated(PenalisedModel):
         self._keep(training.restored(solution), training.data)
 
 
-def _counts(side: Any, n_rows: int) -> Array:
-    rows = np.arange(n_rows)[side if isinstance(side, slice) or len(side) else slice(0)]
+def _counts(rows: Array, n_rows: int) -> Array:
     counts = np.bincount(rows, minlength=n_rows)
     return counts.astype(np.min_scalar_type(counts.max()))
 
@@ -246,8 +297,6 @@ def _by_splits(
         for own, (_, test) in zip(solutions, batch, strict=True):
             scores.append(np.reshape(scorer.of_solutions(list(own.flat), test), own.shape))
         kept += solutions if keep else []
-    if not scores:
-        raise ValueError("cv gave no splits.")
     whole = solved([training.every_row[:, 0]])[0] if whole is None else whole
     table = np.array(scores)
     return Validation(grid, table, standard_error(table), whole, np.array(kept) if keep else None)
@@ -274,24 +323,3 @@ def _by_leaving_out(
     is_crowded = active > _CROWDED * np.count_nonzero(training.rows.weights)
     is_reliable = ~(is_crowded & (grid.l1_ratios[:, None] * grid.alphas > 0))
     return Validation(grid, scores[None], standard_error(by_part), whole, whole[None], is_reliable)
-
-
-def _warn_at_edge(found: Validation, row: int, column: int) -> None:
-    alphas, means, solution = found.grid.alphas[row], found.means[row], found.whole[row, column]
-    if len(distinct := np.unique(alphas)) < 2:
-        return
-    best = alphas[column]
-    if best == distinct[0] and best > 0:
-        name, neighbour = "smallest", distinct[1]
-    elif best == distinct[-1] and solution.slopes.any():
-        name, neighbour = "largest", distinct[-2]
-    else:
-        return
-    gain = means[column] - means[alphas == neighbour][0]
-    if not found.grid.is_automatic or gain > _STILL_GAINING * abs(means[column]):
-        warnings.warn(
-            f"The best alpha, {best:g}, is at the edge of the grid: it is the {name} of those "
-            "tried. One beyond it may do better.",
-            GridEdgeWarning,
-            stacklevel=4,
-        )

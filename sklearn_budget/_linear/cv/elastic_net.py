@@ -9,14 +9,14 @@ from ..datafit import SquaredError
 from ..elastic_net import SquaredErrorModel
 from ..penalised import TrainingSet
 from .base import CrossValidated, check_l1_ratios, stacked
-from .grid import check_eps, check_grid
+from .grid import USUAL_EPS, check_eps, check_grid
 
 
 class SketchedElasticNetCV(SquaredErrorModel, CrossValidated):
     """The elastic net with its penalty cross-validated, in place of `ElasticNetCV` and `LassoCV`.
 
     On tall data, one reading of X gives every fold's Gram matrix, from which every path is solved
-    exactly. A best alpha at the edge of the grid raises `GridEdgeWarning`.
+    exactly. A best alpha at the edge of a grid that you set raises `GridEdgeWarning`.
 
     Parameters
     ----------
@@ -25,9 +25,10 @@ class SketchedElasticNetCV(SquaredErrorModel, CrossValidated):
     alphas : int or array-like, default=100
         The strengths to try, or how many. A number of them starts at the weakest that makes every
         penalised coefficient zero.
-    eps : float, default=1e-3
-        For a number of alphas, the smallest over the largest. It does not apply to a ratio of 0,
-        whose grid spans the curvatures of the columns.
+    eps : float, default=None
+        For a number of alphas, the smallest over the largest. None is 1e-3, or less if the columns'
+        units or the scores call for it. It does not apply to a ratio of 0, whose grid spans the
+        curvatures of the columns.
     cv : int, splitter or iterable of splits, default=None
         By default, five folds.
     selection_rule : {"best", "one_standard_error"}, default="best"
@@ -72,7 +73,7 @@ class SketchedElasticNetCV(SquaredErrorModel, CrossValidated):
         *,
         l1_ratio: float | ArrayLike = 0.5,
         alphas: int | ArrayLike = 100,
-        eps: float = 1e-3,
+        eps: float | None = None,
         cv: Any = None,
         selection_rule: str = "best",
         penalty_factor: ArrayLike | None = None,
@@ -150,9 +151,10 @@ class SketchedElasticNetCV(SquaredErrorModel, CrossValidated):
             )
         alphas = alphas if isinstance(alphas, int) else np.sort(alphas)[::-1]
         training = TrainingSet(self, self._observations(X, y, sample_weight, offset))
-        grid = self._grid(training, solver, alphas, l1_ratios, eps)
+        grid = self._grid(training, solver, alphas, l1_ratios, eps, USUAL_EPS)
         found = self._validate(training, solver, grid, None, groups)
         self._choose(training, solver, found)
+        grid = found.grid
         self.alphas_ = grid.alphas if grid.is_automatic and len(l1_ratios) > 1 else grid.alphas[0]
         assert isinstance(training.datafit, SquaredError)
         with np.errstate(over="ignore"):

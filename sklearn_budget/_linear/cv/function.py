@@ -11,7 +11,7 @@ from ..._design import Array
 from ..path.routes import PathSolver
 from ..penalised import SinglePenalty, TrainingSet
 from .base import Grid, stacked
-from .grid import AutomaticGrid, check_eps, check_grid
+from .grid import USUAL_EPS, AutomaticGrid, check_eps, check_grid
 
 
 def coefficient_path(
@@ -20,7 +20,7 @@ def coefficient_path(
     y: ArrayLike,
     alphas: int | ArrayLike = 100,
     *,
-    eps: float = 1e-3,
+    eps: float | None = None,
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
 ) -> tuple[Array, Array, Array]:
@@ -36,8 +36,9 @@ def coefficient_path(
         Targets or labels.
     alphas : int or array-like, default=100
         The strengths, in any order, or how many, as in `SketchedElasticNetCV`.
-    eps : float, default=1e-3
-        As in `SketchedElasticNetCV`.
+    eps : float, default=None
+        For a number of alphas, the smallest over the largest. None is 1e-3, or less if the columns'
+        units call for it.
     sample_weight, offset
         As in the estimator's `fit`.
 
@@ -68,7 +69,7 @@ def coefficient_path(
     solver, (_, l1_ratio) = model._check_parameters(), model._strength()
     training = TrainingSet(model, model._observations(X, y, sample_weight, offset))
     if isinstance(given, int):
-        given = AutomaticGrid(training, solver).alphas(given, l1_ratio, eps)
+        given = AutomaticGrid(training, solver).alphas(given, l1_ratio, eps, USUAL_EPS)
     ((_, order, penalties),) = Grid(np.array([l1_ratio]), given[None], False).paths(training)
     path = PathSolver(training.path_problem(training.every_row), solver)
     solutions = np.empty(len(given), dtype=object)

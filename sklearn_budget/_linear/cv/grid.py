@@ -1,6 +1,5 @@
 """The penalties that a path tries when the user gives only their number."""
 
-import warnings
 from numbers import Integral
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from ..._common.checks import check_integer, check_number
 from ..._design import Array
-from ...exceptions import GridEdgeWarning
 from ..hessian import Hessian
 from ..minimise import minimise
 from ..penalised import TrainingSet
@@ -18,7 +16,9 @@ from ..ridge_base import check_alphas
 from ..solution import to_shifted
 from ..solver import Solver
 
+USUAL_EPS = 1e-3  # as in scikit-learn
 _RIDGE_MARGIN = 100  # beyond the largest curvature of a column, and short of a single row's
+_STRONG = 0.5  # of the largest correlation of a column with y
 _ROUNDING = 1e-13  # of a gradient, beside the curvature
 
 
@@ -29,7 +29,9 @@ def check_grid(name: str, given: Any) -> int | Array:
     return check_alphas(name, given)
 
 
-def check_eps(eps: Any) -> float:
+def check_eps(eps: Any) -> float | None:
+    if eps is None:
+        return None
     if check_number("eps", eps, above=0) > 1:
         raise ValueError(f"eps must be at most 1; got {eps!r}.")
     return float(eps)
@@ -67,7 +69,8 @@ class AutomaticGrid:
             z = np.full((design.n_rows, 1), level)
         return datafit.plus_offset(z)
 
-    def alphas(self, count: int, l1_ratio: float, eps: float) -> Array:
+    def alphas(self, count: int, l1_ratio: float, eps: float | None, usual_eps: float) -> Array:
+        """`eps` is the user's ratio of the smallest to the largest, if one was given."""
         held, factors, rows = self._held, self._training.factors, self._training.rows
         sums, squares = rows.moments[:, :-1]
         spread = squares - rows.design.constant * sums**2 / rows.weights.sum()
@@ -81,12 +84,10 @@ class AutomaticGrid:
             ends = levels.max() * _RIDGE_MARGIN, levels.min() / n_rows / _RIDGE_MARGIN
             return np.geomspace(*ends, count)
         entries = self._pull[held] / factors[held] / self._units.l1 / l1_ratio
-        if entries[correlations.argmax()] < min(eps, 1e-2) * entries.max():
-            warnings.warn(
-                f"Column {np.flatnonzero(held)[correlations.argmax()]} is the most correlated with "
-                "y, but its units are so small beside another column's that it stays at zero on "
-                "the whole grid of alphas. Scale the columns, or lower eps.",
-                GridEdgeWarning,
-                stacklevel=4,
-            )
-        return np.geomspace(entries.max(), eps * entries.max(), count)
+        if eps is not None:
+            return np.geomspace(entries.max(), eps * entries.max(), count)
+        # A column in small units enters late, however well it predicts y.
+        latest = entries[correlations >= _STRONG * correlations.max()].min()
+        is_held_back = usual_eps * entries.max() > latest / 2  # to under half of its coefficient
+        start = latest if is_held_back else entries.max()
+        return np.geomspace(entries.max(), usual_eps * start, count)

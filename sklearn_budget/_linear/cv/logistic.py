@@ -18,12 +18,13 @@ class NewtonSketchLogisticCV(LogLossModel, CrossValidated):
     """Logistic regression with its penalty cross-validated, in place of `LogisticRegressionCV`.
 
     For two classes, the folds share each pass over X and each Hessian. A best alpha at the edge of
-    the grid raises `GridEdgeWarning`.
+    a grid that you list raises `GridEdgeWarning`.
 
     Parameters
     ----------
     alphas : int or array-like, default=10
-        The strengths to try, each one over a C. A number of them is spread from 1e4 to 1e-4.
+        The strengths to try, each one over a C. A number of them is spread from 1e4 to 1e-4,
+        or further if that scores better.
     Cs : int or array-like, default=None
         The values of C to try, in place of `alphas`.
     l1_ratios : array-like, default=(0.0,)
@@ -167,6 +168,7 @@ class NewtonSketchLogisticCV(LogLossModel, CrossValidated):
         training = TrainingSet(self, self._observations(X, y, sample_weight, offset))
         found = self._validate(training, solver, grid, self.scoring, groups, keep_splits=True)
         self._choose(training, solver, found)
+        grid = found.grid
         assert found.by_split is not None
         slopes, intercepts = stacked(found.by_split, training)
         self.alphas_, self.l1_ratios_, self.scores_ = grid.alphas[0], grid.l1_ratios, found.scores
@@ -195,7 +197,8 @@ class NewtonSketchLogisticCV(LogLossModel, CrossValidated):
         ratios = check_l1_ratios("l1_ratios", 0 if self.l1_ratios is None else self.l1_ratios)
         ratios = ratios if named is None else np.array([named])
         values = np.logspace(4, -4, alphas) if isinstance(alphas, int) else alphas
-        return Grid(ratios, np.tile(values, (len(ratios), 1)), isinstance(alphas, int))
+        is_automatic = isinstance(alphas, int)
+        return Grid(ratios, np.tile(values, (len(ratios), 1)), is_automatic, is_automatic)
 
     def _average_splits(self, found: Validation, slopes: Array, intercepts: Array) -> None:
         scores = np.nan_to_num(found.scores, nan=-np.inf)

@@ -15,7 +15,7 @@ class NewtonSketchRegressorCV(ResponseModel, CrossValidated):
     """A generalised linear model with its penalty cross-validated, as glmnet and glum fit one.
 
     For the deviances of `sklearn_budget.losses`, the folds share each pass over X and each Hessian.
-    A best alpha at the edge of the grid raises `GridEdgeWarning`.
+    A best alpha at the edge of a grid that you set raises `GridEdgeWarning`.
 
     Parameters
     ----------
@@ -28,8 +28,9 @@ class NewtonSketchRegressorCV(ResponseModel, CrossValidated):
         The ratios to try: 0 is a ridge penalty, and 1 the lasso.
     l1_ratio : float or array-like, default=None
         The same, as `ElasticNetCV` and glum spell it.
-    eps : float, default=1e-4
-        For a number of alphas and a ratio above 0, the smallest alpha over the largest.
+    eps : float, default=None
+        For a number of alphas and a ratio above 0, the smallest alpha over the largest. None is
+        1e-4, or less if the columns' units or the scores call for it.
     cv : int, splitter, iterable of splits or "alo", default=None
         By default, five folds. "alo" is approximate leave-one-out, from the path on
         all rows alone.
@@ -79,7 +80,7 @@ class NewtonSketchRegressorCV(ResponseModel, CrossValidated):
         alphas: int | ArrayLike = 30,
         l1_ratios: ArrayLike = (0.0,),
         l1_ratio: ArrayLike | None = None,
-        eps: float = 1e-4,
+        eps: float | None = None,
         cv: Any = None,
         scoring: Any = None,
         selection_rule: str = "best",
@@ -151,9 +152,10 @@ class NewtonSketchRegressorCV(ResponseModel, CrossValidated):
                 raise ValueError("Give either l1_ratios or l1_ratio, but not both.")
             ratios = check_l1_ratios("l1_ratio", self.l1_ratio)
         training = TrainingSet(self, self._observations(X, y, sample_weight, offset))
-        grid = self._grid(training, solver, alphas, ratios, eps)
+        grid = self._grid(training, solver, alphas, ratios, eps, usual_eps=1e-4)
         found = self._validate(training, solver, grid, self.scoring, groups)
         self._choose(training, solver, found)
+        grid = found.grid
         self.alphas_ = grid.alphas if grid.is_automatic and len(ratios) > 1 else grid.alphas[0]
         self.l1_ratios_, self.scores_ = ratios, found.scores
         slopes, intercepts = stacked(found.whole, training)

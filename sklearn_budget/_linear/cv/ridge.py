@@ -9,9 +9,8 @@ from sklearn.model_selection import check_cv
 
 from ..._common.advice import advise
 from ..._common.checks import check_flag, check_option
-from ..._common.inputs import gathered
 from ..._common.progress import Bar
-from ..._design import Array, RemoteRows
+from ..._design import Array
 from ...exceptions import GridEdgeWarning
 from ..compress import check_sketch_size
 from ..hessian import Hessian
@@ -22,6 +21,7 @@ from ..ridge_base import RidgeModel, check_alphas
 from ..solution import Solution, predictions
 from ..solver import Solver
 from .ridge_scorer import PathScorer
+from .splits import weighted_splits
 
 _LARGEST_UNASKED = 8192
 _COPIES = 4  # of the matrix, while it is decomposed
@@ -163,8 +163,7 @@ class SketchedRidgeCV(RidgeModel):
         rows, given = self._design(part.X, weights), None if sample_weight is None else weights
         given = scorer.usable(given)
         if splitting:
-            divided = y if isinstance(X, RemoteRows) else X
-            splits = check_cv(self.cv).split(divided, y, gathered(groups))
+            splits = weighted_splits(check_cv(self.cv), X, y, groups, weights)
             solution = self._by_splits(rows, y, given, alphas, splits, scorer, solver)
         else:
             solution = self._by_leaving_out(rows, y, given, alphas, scorer, solver)
@@ -227,8 +226,7 @@ class SketchedRidgeCV(RidgeModel):
     ) -> Solution:
         stopping, targets, scores = solver.stopping, y.reshape(len(y), -1), []
         with Bar.of(stopping.name, stopping.verbose) as bar:
-            for split in splits:
-                train, test = (np.arange(len(y))[side] for side in split)
+            for train, test in splits:
                 kept = rows.weights * np.bincount(train, minlength=len(y))
                 if not kept.any():
                     raise ValueError("A split of cv has no training row with weight.")
@@ -242,8 +240,6 @@ class SketchedRidgeCV(RidgeModel):
                         scorer.of_predictions(predictions(rows.design, path)[test], *held)
                     )
                 bar.approach(1, 0.25, f"split {len(scores)}")
-            if not scores:
-                raise ValueError(f"cv gave no splits; got {self.cv!r}.")
             chosen = np.broadcast_to(self._choose(alphas, np.mean(scores, 0)), targets.shape[1])
             solution = self._solve_ridge(rows, targets, chosen, solver.quiet)
             bar.show(1, f"{len(scores)} splits")
