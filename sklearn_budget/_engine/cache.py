@@ -1,4 +1,4 @@
-"""What a worker keeps of one search's fits, within scikit-learn's `working_memory`."""
+"""What a worker keeps of one search's fits, within its share of the memory."""
 
 import contextlib
 import itertools
@@ -7,13 +7,17 @@ import threading
 import time
 import types
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn import get_config
 
+from . import system
+
 T = TypeVar("T")
 
+_MEMORY_SHARE = 0.25  # for the caches of all workers. The rest is for the data and the fits
 _ITEMS_WEIGHED = 8  # of a container: the others are taken to be like them
 _DEEPEST = 12
 
@@ -30,6 +34,7 @@ class Cache:
     def __init__(self) -> None:
         self._entries: dict[Hashable, Kept] = {}
         self._lock = threading.Lock()
+        self.n_workers = 1  # on this machine, each with a cache of its own
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets an empty one."""
@@ -43,7 +48,8 @@ class Cache:
 
     def put(self, key: Hashable, value: Any, seconds: float) -> bool:
         """Return whether there was room."""
-        kept, room = Kept(value, seconds, size_of(value)), get_config()["working_memory"] * 2**20
+        kept, share = Kept(value, seconds, size_of(value)), self._room_for_all / self.n_workers
+        room = min(get_config()["working_memory"] * 2**20, share)
         if kept.n_bytes > room:
             return False
         with self._lock:
@@ -60,6 +66,10 @@ class Cache:
         began, value = time.perf_counter(), make()
         self.put(key, value, time.perf_counter() - began)
         return value
+
+    @cached_property
+    def _room_for_all(self) -> float:
+        return _MEMORY_SHARE * system.memory_limit()
 
 
 def size_of(value: Any) -> float:

@@ -1,4 +1,4 @@
-"""All that differs between Linux, macOS and Windows: processes, open files and locks.
+"""All that differs between Linux, macOS and Windows: processes, open files, locks and memory.
 
 A file is passed to another process without waiting for its answer, since that process may be
 seconds from reading. The sender keeps the file open until it next hears from the receiver: macOS
@@ -7,6 +7,7 @@ can lose a descriptor that is closed in transit, and on Windows the receiver cop
 
 import atexit
 import contextlib
+import math
 import os
 import signal
 import socket
@@ -15,6 +16,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing import connection as connections
+from pathlib import Path
 from typing import Any
 
 Connection = Any  # a socket's or a pipe's, whose classes differ on Windows
@@ -81,6 +83,31 @@ def die_with_parent(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def memory_limit(root: Path = Path("/")) -> float:
+    """The bytes that all our processes may use: the machine's, or a container's limit if lower."""
+    limits = [_physical_memory()]
+    for file in _limit_files(root):
+        with contextlib.suppress(OSError, ValueError):  # a group with no limit may say "max"
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    """Those of this process's control group on Linux, and of each group that contains it."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        group = Path(path.lstrip("/"))
+        # A container may see its own group as the top one, under a path that does not exist.
+        for folder in (group, *group.parents):
+            if not controllers:  # version 2
+                yield root / "sys/fs/cgroup" / folder / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield root / "sys/fs/cgroup/memory" / folder / "memory.limit_in_bytes"
+
+
 if sys.platform == "win32":
     import ctypes
     import msvcrt
@@ -119,6 +146,11 @@ if sys.platform == "win32":
 
     def after_fork(action: Callable[[], None]) -> None:
         """There is no fork here."""
+
+    def _physical_memory() -> float:
+        kibibytes = ctypes.c_ulonglong()  # it stays 0 on a virtual machine that does not say
+        _kernel.GetPhysicallyInstalledSystemMemory(ctypes.byref(kibibytes))
+        return 1024 * kibibytes.value or math.inf
 
     def _interpreter() -> tuple[str, dict[str, str]]:
         """A virtual environment's python.exe only launches the real one, which we must hold."""
@@ -187,6 +219,10 @@ else:
 
     def after_fork(action: Callable[[], None]) -> None:
         os.register_at_fork(after_in_child=action)
+
+    def _physical_memory() -> float:
+        pages = os.sysconf("SC_PHYS_PAGES")
+        return pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else math.inf
 
     def _interpreter() -> tuple[str, dict[str, str]]:
         return sys.executable, {}

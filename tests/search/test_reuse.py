@@ -32,6 +32,7 @@ from sklearn_budget import (
     NewtonSketchRegressor,
     SketchedRidge,
 )
+from sklearn_budget._engine import system
 from sklearn_budget._engine.cache import Cache, size_of
 from sklearn_budget._engine.space import grid_space
 from sklearn_budget._search.fitting.growers import Grower
@@ -299,6 +300,34 @@ def test_the_cache_drops_what_was_used_longest_ago():
             assert cache.get(key) or cache.put(key, np.zeros(2**17), 1.0)
         assert not cache.put("d", np.zeros(2**19), 1.0)
     assert [key for key in "abcd" if cache.get(key)] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "files"),
+    [
+        ("0::/", {"memory.max": "5000000"}),
+        ("0::/pod/box", {"pod/memory.max": "5000000", "pod/box/memory.max": "max"}),
+        ("5:cpu:/\n4:memory:/docker/unseen", {"memory/memory.limit_in_bytes": "5000000"}),
+        ("4:memory:/job", {"memory/job/memory.limit_in_bytes": "5000000"}),
+    ],
+)
+def test_a_containers_memory_limit_is_found(listed, files, tmp_path):
+    assert system.memory_limit(tmp_path) > 10**8
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": listed}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert system.memory_limit(tmp_path) == 5_000_000
+
+
+@pytest.mark.parametrize(("n_workers", "n_kept"), [(1, 8), (4, 2), (16, 0)])
+def test_the_workers_caches_together_take_a_quarter_of_the_memory(n_workers, n_kept, monkeypatch):
+    monkeypatch.setattr(system, "memory_limit", lambda: 32 * 2**20)
+    cache = Cache()
+    cache.n_workers = n_workers
+    for key in range(20):
+        cache.put(key, np.zeros(2**17), 1.0)
+    assert sum(cache.get(key) is not None for key in range(20)) == n_kept
 
 
 @pytest.mark.parametrize(

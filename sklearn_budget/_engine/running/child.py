@@ -37,6 +37,7 @@ class Setting:
     job: Job[Any]
     config: dict[str, Any]
     filters: list[Any]
+    n_workers: int
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class _Child:
                 setting = self._setting = self._setting or self._data.unpack(shared=True)
                 if message == OPEN:
                     return Result(Outcome("fitted"))
+                self._cache.n_workers = setting.n_workers
                 warnings.filters[:] = setting.filters  # type: ignore[index]
                 job, task = data.unpack() if data else (setting.job, pickle.loads(message))
                 if task.train is None:  # the fit is given the data itself, and may write to it

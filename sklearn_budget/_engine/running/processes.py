@@ -62,7 +62,7 @@ class ProcessExecutor:
 
     def open(self, job: Job[Any]) -> None:
         self._job, stop = job, self._closed.is_set
-        setting = Setting(job, get_config(), list(warnings.filters))
+        setting = Setting(job, get_config(), list(warnings.filters), self.slots)
         self._sharing = in_background(lambda: SharedData.pack(setting, reply=False, must_stop=stop))
         if not futures.wait([self._sharing], GLANCE).done:
             bare = job.without_data()
