@@ -25,6 +25,7 @@ from .._engine.splits import MANY_ROWS, Folds, Splits, are_plain_folds, choose_s
 from .._engine.strata import class_codes
 from .._engine.trials import FINAL
 from .fitting.curve import Growth
+from .fitting.early_stopping import is_booster
 from .fitting.job import SearchJob, SearchTask
 from .fitting.rows import is_pairwise, require_square
 from .messages import plain
@@ -160,6 +161,7 @@ def gather(
         by_row=frozenset(name for name, value in given if count_rows(value) == n_rows),
         scores_predictions=reads_only_predictions(scorers.values(), score_params),
         runs_forward=splits.run_forward,
+        groups=groups if is_booster(estimator) or is_booster(first) else None,
     )
     rounds = None
     if y is not None and not budget.in_order:  # declared costs are those of whole fits

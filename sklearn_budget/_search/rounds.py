@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from .._engine.space import Space
 from .fitting.growers import can_be_scored, learning_rate, own_rounds
+from .reuse.aliases import EffectiveParams
 from .reuse.stages import stages_of
 from .reuse.steps import flatten
 from .trials import SearchTrial
@@ -30,7 +31,8 @@ class Rounds:
         self._space, last = space, flatten(estimator)[-1]
         stages = stages_of(last.estimator)
         assert stages is not None
-        self.name, self.rate_name = last.prefix + stages.parameter, f"{last.prefix}learning_rate"
+        self.prefix, self.name = last.prefix, last.prefix + stages.parameter
+        self.rate_name = last.prefix + EffectiveParams(last.estimator).name_of("learning_rate")
         self._count, self._rate = own_rounds(last.estimator) or 1, learning_rate(last.estimator)
         names = last.own(dict.fromkeys(fit_params or ()))
         self.are_scored = fit_params is not None and can_be_scored(last.estimator, names)

@@ -107,10 +107,14 @@ class Curve:
                 self.forgone = max(hope - max(self._scores.values()), 0) / 2
         return not self._is_hopeless
 
-    def end(self) -> None:
-        """The library has returned. A fit that its own early stopping ended is a whole one."""
-        if not (self._is_late or self._is_hopeless):
-            self.grown = self.most
+    def end(self, predict: Callable[[], np.ndarray] | None = None) -> None:
+        """The library has returned. A fit that stopped itself is a whole one of the next stop."""
+        if self._is_late or self._is_hopeless or self.grown >= self.most:
+            return
+        self._stops = self._stops[: bisect.bisect_left(self._stops, self.grown) + 1]
+        self.grown = self.most
+        if predict is not None:
+            self.observe(self.grown, predict, last=True)
 
     def _reached(self) -> list[int]:
         return [rounds for rounds in self._scores if self._stop_from(rounds) == rounds]

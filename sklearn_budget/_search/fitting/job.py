@@ -14,14 +14,14 @@ from sklearn.utils import _safe_indexing
 
 from ..._engine.cache import Cache
 from ..._engine.running.job import Job, Result, Task, count_rows, failure
-from ..._engine.splits import held_out
 from ..reuse.sharing import ALONE, FitLast, SharedFit, Sharing
+from ..reuse.steps import flatten
 from ..trials import SearchOutcome
 from .curve import Growth
-from .early_stopping import fit_with_eval_set, lacks_eval_set
+from .early_stopping import early_stopping_rows, fit_with_eval_set, lacks_eval_set
 from .growers import Grower
 from .judging import judge, validation
-from .rows import take, thin
+from .rows import own_rows, take, thin, with_own_data
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ class SearchJob(Job[SearchTask]):
     by_row: frozenset[str]  # the parameters of fit and score that have an entry for each row
     scores_predictions: bool = False  # whether the scorer reads nothing else of a model
     runs_forward: bool = False  # whether each split tests on rows later than it trains on
-    owns_data: bool = False  # as in `run`
+    groups: Any = None  # only for a booster, which stops early on whole ones
 
     def run(
         self, task: SearchTask, cache: Cache | None = None, *, owns_data: bool = False
     ) -> Result:
-        return _fit_and_score(replace(self, owns_data=owns_data), task, cache)
+        return _fit_and_score(self, task, cache, owns_data)
 
     def of_rows(self, rows: np.ndarray) -> Self:
         def cut(params: dict[str, Any]) -> dict[str, Any]:
@@ -60,12 +60,13 @@ class SearchJob(Job[SearchTask]):
             names = (name for name in self.by_row if count_rows(params.get(name)) == n_rows)
             return params | {name: _safe_indexing(params[name], rows) for name in names}
 
-        X, y = (None if data is None else _safe_indexing(data, rows) for data in (self.X, self.y))
-        fit_params, score_params = cut(self.fit_params), cut(self.score_params)
-        return replace(self, X=X, y=y, fit_params=fit_params, score_params=score_params)
+        by_row = self.X, self.y, self.groups
+        X, y, groups = (None if data is None else _safe_indexing(data, rows) for data in by_row)
+        job = replace(self, X=X, y=y, groups=groups)
+        return replace(job, fit_params=cut(self.fit_params), score_params=cut(self.score_params))
 
     def without_data(self) -> Self:
-        return replace(self, X=None, y=None, fit_params={}, score_params={})
+        return replace(self, X=None, y=None, groups=None, fit_params={}, score_params={})
 
     def share_of_rows(self, task: SearchTask) -> float:
         """A square X may be a kernel, and is not cut."""
@@ -73,9 +74,13 @@ class SearchJob(Job[SearchTask]):
         return 1.0 if is_square else super().share_of_rows(task)
 
 
-def _fit_and_score(job: SearchJob, task: SearchTask, cache: Cache | None) -> Result:
+def _fit_and_score(
+    job: SearchJob, task: SearchTask, cache: Cache | None, owns_data: bool
+) -> Result:
     n_modules, began, fitted = len(sys.modules), time.perf_counter(), None
     try:
+        if task.train is None and not owns_data:
+            job = with_own_data(job)
         model = clone(job.estimator).set_params(**clone(task.params, safe=False))
         data = partial(take, job, model, task.train, task.train)
         params, shared = thin(job, job.fit_params, task.train), None
@@ -103,8 +108,10 @@ def _fit_stopping_early(
     job: SearchJob, model: Any, rows: np.ndarray | None, fit_last: FitLast
 ) -> None:
     rows = np.arange(count_rows(job.X) or 0) if rows is None else rows
-    labels = _safe_indexing(job.y, rows) if is_classifier(model) else None
-    held = held_out(len(rows), labels, latest=job.runs_forward)
+    labels = own_rows(job.y, rows) if is_classifier(model) else None
+    weights = flatten(model)[-1].own(thin(job, job.fit_params, rows)).get("sample_weight")
+    groups = None if job.groups is None else own_rows(job.groups, rows)
+    held = early_stopping_rows(len(rows), labels, weights, groups, latest=job.runs_forward)
     fitting, watching = (
         (take(job, model, part, rows[~held]), thin(job, job.fit_params, part))
         for part in (rows[~held], rows[held])

@@ -31,7 +31,7 @@ def validation(job: "SearchJob", model: Any, task: "SearchTask", shared: SharedF
     rows, params = task.test, thin(job, job.score_params, task.test)
     assert rows is not None
     X = shared.last_step((False, len(rows)), lambda: take(job, model, rows, task.train)[0])[1]
-    y = own_rows(job, job.y, rows)
+    y = own_rows(job.y, rows)
 
     def score(estimator: Any) -> float:
         scores = job.scorer(_with_own_offset(job, estimator, rows), X, y, **params)
@@ -77,7 +77,7 @@ def _constant_score(job: "SearchJob", model: Any, task: "SearchTask", metric: st
     if getattr(type(last), "score", None) not in (ClassifierMixin.score, RegressorMixin.score):
         constant.score = None  # its own `score` would be another metric than the model's
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-        constant.fit(task.train, own_rows(job, job.y, task.train))
+        constant.fit(task.train, own_rows(job.y, task.train))
         scores, errors = _score(job, constant, task.test, task.train)
         return math.nan if metric in errors else scores[metric]
     return math.nan
@@ -94,7 +94,7 @@ def _score(
     if shared is not None and rows is not None and job.scores_predictions:
         side = rows is train, len(rows)
         scored, X = shared.last_step(side, lambda: take(job, model, rows, train)[0])
-        data: tuple[Any, ...] = (X,) if job.y is None else (X, own_rows(job, job.y, rows))
+        data: tuple[Any, ...] = (X,) if job.y is None else (X, own_rows(job.y, rows))
     else:
         scored, data = model, take(job, model, rows, train)
     scores = job.scorer(

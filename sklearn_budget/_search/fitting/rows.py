@@ -1,6 +1,7 @@
 """The rows and the parameters that one fit gets, as copies that it may overwrite."""
 
 import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,17 +25,27 @@ def require_square(X: Any) -> None:
 def take(
     job: "SearchJob", model: Any, rows: np.ndarray | None, train: np.ndarray | None
 ) -> tuple[Any, ...]:
-    X = own_rows(job, job.X, rows)
+    X = own_rows(job.X, rows)
     if is_pairwise(model):  # which a value in the grid can decide
         require_square(job.X)
         X = X if train is None else _safe_indexing(X, train, axis=1)
-    return (X,) if job.y is None else (X, own_rows(job, job.y, rows))
+    return (X,) if job.y is None else (X, own_rows(job.y, rows))
 
 
-def own_rows(job: "SearchJob", data: Any, rows: np.ndarray | None) -> Any:
-    """The rows, as a copy that an estimator may overwrite: no later fit will see it."""
+def with_own_data(job: "SearchJob") -> "SearchJob":
+    """For a fit on all rows. An `eval_set` that holds X itself still does: LightGBM checks that."""
+    arrays = {n: v for n, v in job.fit_params.items() if n in job.by_row or _holds_arrays(v)}
+    X, y, arrays = copy.deepcopy((job.X, job.y, arrays))
+    return replace(job, X=X, y=y, fit_params=job.fit_params | arrays)
+
+
+def own_rows(data: Any, rows: np.ndarray | None) -> Any:
+    """The rows, as a copy that an estimator may overwrite: no later fit will see it.
+
+    None is all the rows of a job that has its own data.
+    """
     if rows is None:
-        return data if job.owns_data else copy.deepcopy(data)
+        return data
     taken = _safe_indexing(data, rows)
     # Indexing a list of arrays or dicts copies the list, but not its items.
     holds_objects = isinstance(taken, list) or getattr(taken, "dtype", None) == np.dtype(object)
@@ -48,8 +59,9 @@ def thin(job: "SearchJob", params: dict[str, Any], rows: np.ndarray | None) -> d
 
     def own(name: str, value: Any) -> Any:
         if name in job.by_row and count_rows(value) == count_rows(job.X):
-            return own_rows(job, value, rows)
-        return copy.deepcopy(value) if "callback" in name or _holds_arrays(value) else value
+            return own_rows(value, rows)
+        is_copied = "callback" in name or (rows is not None and _holds_arrays(value))
+        return copy.deepcopy(value) if is_copied else value
 
     return {name: own(name, value) for name, value in params.items()}
 

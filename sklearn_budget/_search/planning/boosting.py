@@ -105,7 +105,7 @@ class Boosting:
 
     def first_candidates(self) -> list[int]:
         """The anchor, and then the same with the sampling that usually suits a booster."""
-        space, prefix = self._problem.space, self._rounds.rate_name.removesuffix("learning_rate")
+        space, prefix = self._problem.space, self._rounds.prefix
         if space.support is None or len(self._grown) > 1:
             return [self._anchor]
         params = space.params[self._anchor]

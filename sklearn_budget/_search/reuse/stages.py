@@ -8,24 +8,19 @@ from numbers import Integral
 from typing import Any
 
 from ..._common.sklearn_private import BOOSTED_TREES
+from .aliases import EffectiveParams
 
 # Any other, such as `eval_set` or `callbacks`, may stop a fit or see how long it is to be.
 _HARMLESS_FIT_PARAMS = {
     *("sample_weight", "init_score", "base_margin"),
     *("categorical_feature", "feature_name", "feature_weights"),
 }
-# LightGBM's other names for the number of rounds; then for early stopping and the kind of boosting.
-LIGHTGBM_ROUNDS = (
-    *("num_iteration", "n_iter", "num_tree", "num_round"),
-    *("nrounds", "num_boost_round", "max_iter"),
-)
-_LIGHTGBM_OVERRIDES = (*LIGHTGBM_ROUNDS, "early_stopping", "boost")
 
 
 @dataclass(frozen=True)
 class Stages:
     parameter: str
-    holds: Callable[[dict[str, Any]], bool]  # for the estimator's parameters
+    holds: Callable[[EffectiveParams], bool]
     shortened: Callable[[Any, int], Any]  # a copy with so many rounds, or None
 
     def rounds(self, model: Any) -> int:
@@ -36,11 +31,19 @@ class Stages:
 
     def hold_for(self, model: Any, fit_params: Iterable[str]) -> bool:
         is_plain = _HARMLESS_FIT_PARAMS.issuperset(fit_params)
-        return is_plain and self.holds(model.get_params(deep=False))
+        return is_plain and self.holds(EffectiveParams(model))
 
     def cut(self, model: Any, rounds: int) -> Any:
         short = self.shortened(model, int(rounds))
-        return None if short is None else short.set_params(**{self.parameter: rounds})
+        return None if short is None else self.with_rounds(short, rounds)
+
+    def with_rounds(self, model: Any, rounds: int | None) -> Any:
+        """The same model, with its parameter set."""
+        if library_of(model) != "xgboost":
+            return model.set_params(**{self.parameter: rounds})
+        # XGBoost's `set_params` would configure a fitted booster anew, and not as `fit` does.
+        setattr(model, self.parameter, rounds)
+        return model
 
 
 def stages_of(model: Any) -> Stages | None:
@@ -88,6 +91,8 @@ def _histogram_boosting(model: Any, rounds: int) -> Any:
 
 def _lightgbm(model: Any, rounds: int) -> Any:
     whole = model.booster_
+    if whole.current_iteration() < model.n_estimators:
+        return None  # some rounds found no split and added no tree, and nothing says which
     short = type(whole)(model_str=whole.model_to_string(num_iteration=rounds))
     short.params = whole.params | {"num_iterations": rounds}
     short.best_iteration, short.best_score = whole.best_iteration, whole.best_score
@@ -110,24 +115,23 @@ def _with_booster(model: Any, whole: Any, short: Any) -> Any:
     return copy.deepcopy(model, {id(whole): short})
 
 
-def _unset(*names: str) -> Callable[[dict[str, Any]], bool]:
-    return lambda params: not any(params.get(name) for name in names)
+def _unset(*names: str) -> Callable[[EffectiveParams], bool]:
+    return lambda settings: not any(settings[name] for name in names)
 
 
-def _is_plain_lightgbm(params: dict[str, Any]) -> bool:
-    others = (name for name in params if name != "boosting_type")
-    is_overridden = any(name.startswith(_LIGHTGBM_OVERRIDES) for name in others)
-    return params["boosting_type"] in ("gbdt", "goss") and not is_overridden
+def _is_plain_lightgbm(settings: EffectiveParams) -> bool:
+    unset = _unset("num_iterations", "early_stopping_round")
+    return settings["boosting"] in ("gbdt", "goss") and unset(settings)
 
 
-def _is_plain_xgboost(params: dict[str, Any]) -> bool:
-    unset = _unset("early_stopping_rounds", "callbacks", "rate_drop", "one_drop", "process_type")
-    return params["booster"] in (None, "gbtree") and unset(params)
+def _is_plain_xgboost(settings: EffectiveParams) -> bool:
+    unset = _unset("early_stopping_round", "callbacks", "rate_drop", "one_drop", "process_type")
+    return settings["booster"] in (None, "gbtree") and unset(settings)
 
 
-def _has_closed_form(params: dict[str, Any]) -> bool:
+def _has_closed_form(settings: EffectiveParams) -> bool:
     """Under any other loss, kernel boosting's steps depend on how many there are to be."""
-    return params["stopping"] is None and params["loss"] == "squared_error"
+    return settings["stopping"] is None and settings["loss"] == "squared_error"
 
 
 _KINDS = {
