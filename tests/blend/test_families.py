@@ -1,21 +1,26 @@
 """What every entry of the tables of families and objectives must do, and a family from outside."""
 
+import math
 import pickle
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.ensemble import AdaBoostRegressor
 from sklearn.linear_model import LinearRegression, RidgeClassifier
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, r2_score
 from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor
 from sklearn_budget._blend.families import FAMILIES, choose_families
-from sklearn_budget._blend.families.base import Family, FitResult
+from sklearn_budget._blend.families.base import Family, FitRequest, FitResult
+from sklearn_budget._blend.families.boosting import BoostingFamily
 from sklearn_budget._blend.objective import (
     LogLossObjective,
     SquaredErrorObjective,
@@ -149,3 +154,68 @@ def test_a_users_classifier_needs_no_probabilities(classifier):
     with parallel_config(backend="threading"):
         assert model.fit(X, labels).score(X, labels) > 0.9
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+def boosted(X, y, *, rounds=0, **settings):
+    fold = SimpleNamespace(
+        shared=lambda _, make: make(),
+        early_stopping_rows=np.arange(len(y)) % 10 == 0,
+        unit_weights=None,
+        seed=0,
+    )
+    family = BoostingFamily(SquaredErrorObjective())
+    settings = family.portfolio[0] | {"levels": "target", "num_leaves": 8} | settings
+    return family.fit(settings, FitRequest(fold, X, y, math.inf, rounds))
+
+
+@pytest.mark.parametrize(("n_flags", "share"), [(3, 0.3), (30, 0.15)])
+def test_a_round_that_finds_no_split_does_not_end_the_boosting(n_flags, share):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(3000, 3)), rng.random((3000, n_flags)) < 0.004])
+    y = X[:, :3].sum(axis=1) + rng.normal(0, 0.4, 3000)
+    stopped = boosted(X[:1500], y[:1500], colsample_bytree=share)
+    final = boosted(X[:1500], y[:1500], colsample_bytree=share, rounds=stopped.equivalent_rounds)
+    for result in (stopped, final):
+        assert r2_score(y[1500:], result.estimator.predict(X[1500:])) > 0.9
+        assert abs(result.estimator.num_trees() - stopped.equivalent_rounds) <= 1
+
+
+def test_boosting_ends_where_no_round_can_find_a_split():
+    result = boosted(np.eye(40), np.arange(40.0), rounds=100)
+    assert_allclose(result.estimator.predict(np.eye(40)), 19.5)
+
+
+def requesting(step, request):
+    return step if request is None else step.set_fit_request(sample_weight=request)
+
+
+def predictions_under_routing(estimator):
+    """Of rows whose y is X where they have nearly all the weight, and -X elsewhere; and that X."""
+    X, is_heavy = np.random.default_rng(0).normal(size=(80, 1)), np.arange(80) % 2 == 0
+    model = BudgetRegressor(models={"own": (estimator, {})}, cv=2, random_state=0)
+    with parallel_config(backend="threading"):
+        model.fit(X, np.where(is_heavy, 1, -1) * X[:, 0], sample_weight=np.where(is_heavy, 1e6, 1))
+    return model.predict(X), X[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("scaler", "last"), [(None, None), (True, None), (None, True), (True, True), (False, True)]
+)
+@config_context(enable_metadata_routing=True)
+def test_a_users_pipeline_gets_its_weights_under_metadata_routing(scaler, last):
+    was_weighted = []
+
+    class Scaler(StandardScaler):
+        def fit(self, X, y=None, sample_weight=None):
+            was_weighted.append(sample_weight is not None)
+            return super().fit(X, y, sample_weight)
+
+    steps = requesting(Scaler(), scaler), requesting(LinearRegression(), last)
+    assert_allclose(*predictions_under_routing(make_pipeline(*steps)), atol=1e-3)
+    assert was_weighted[-1] == bool(scaler)
+
+
+@config_context(enable_metadata_routing=True)
+def test_a_users_model_that_cannot_route_metadata_gets_its_weights_all_the_same():
+    estimator = AdaBoostRegressor(LinearRegression(), n_estimators=1, random_state=0)
+    assert_allclose(*predictions_under_routing(estimator), atol=1e-3)

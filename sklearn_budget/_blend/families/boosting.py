@@ -1,5 +1,6 @@
 """LightGBM, stopped early on part of the training rows."""
 
+import contextlib
 import math
 import threading
 import time
@@ -8,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..._common.extras import require
+from ..._common.lightgbm_rounds import BoostedRound, RoundCallback
 from ..._design import Array
 from ..._design.threads import thread_cap
 from ..objective import BlendObjective
 from .base import Family, FitRequest, FitResult, Settings
 from .pacing import StopsAtDeadline
 
-_MOST_ROUNDS, _TIMED_ROUNDS = 1500, 8
+_MOST_ROUNDS, _TIMED_ROUNDS = 1500, 8  # of the rounds that add trees
+# Rounds in a row that find no split. By then each column has almost surely been drawn.
+_MOST_EMPTY_ROUNDS = 50
 _PROGRESS = 0.001  # of the loss: rounds that gain less would only make the model slower
 # A booster that is short of time raises its rate so that its rates sum to this, up to a limit.
 _TARGET_RATE_SUM, _HIGHEST_RATE = 25.0, 0.2
@@ -59,11 +63,22 @@ class BoostingFamily(Family):
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
         view = self.view(settings)
         training, *validation = request.fold.shared(("bins", view), lambda: _binned(view, request))
-        with _sharing_bins:
-            booster = require("lightgbm", "auto").Booster(self._params(settings, request), training)
-            for rows in validation:
-                booster.add_valid(rows, "early stopping")
-        return _boost(booster, settings["learning_rate"], request, stops_early=bool(validation))
+        descent = _Descent(settings["learning_rate"], request, stops_early=bool(validation))
+        with contextlib.ExitStack() as starting:
+
+            def unlock(env: Any) -> None:
+                starting.close()
+
+            unlock.before_iteration = True  # type: ignore[attr-defined]
+            starting.enter_context(_sharing_bins)
+            booster = require("lightgbm", "auto").train(
+                self._params(settings, request),
+                training,
+                num_boost_round=_MOST_ROUNDS * _MOST_EMPTY_ROUNDS,  # `descent` ends it sooner
+                valid_sets=validation,
+                callbacks=[unlock, RoundCallback(descent.review)],
+            )
+        return FitResult(booster, "booster", descent.was_hurried, descent.equivalent_rounds)
 
     def _params(self, settings: Settings, request: FitRequest) -> dict[str, Any]:
         return {
@@ -98,26 +113,42 @@ def _binned(view: str, request: FitRequest) -> list[Any]:
     return [training, part(held, training)] if held.any() else [training]
 
 
-def _boost(booster: Any, own_rate: float, request: FitRequest, *, stops_early: bool) -> FitResult:
-    """Grow the rounds. The sum of their learning rates says how far the fit has come."""
-    rate, began = own_rate, time.perf_counter()
-    goal = rate * (request.rounds or (_MOST_ROUNDS if stops_early else 100))
-    rate_sum, best_loss, best_rounds, best_sum, hurried = 0.0, math.inf, 0, 0.0, False
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        is_done = booster.update()
-        rate_sum += rate
-        loss = booster.eval_valid()[0][2] if stops_early else 0.0
-        if loss < best_loss * (1 - _PROGRESS) or not stops_early:
-            best_loss, best_rounds, best_sum = loss, rounds, rate_sum
-        hurried = request.seconds_left < 0
-        if is_done or hurried or rate_sum >= goal or rate_sum > 1.2 * best_sum + 2:
-            break
-        if rounds == _TIMED_ROUNDS:
-            affordable = request.seconds_left * rounds / (time.perf_counter() - began)
-            needed = (goal if request.rounds else _TARGET_RATE_SUM) / max(affordable, 1)
-            if needed > rate:
-                booster.reset_parameter({"learning_rate": (rate := min(needed, _HIGHEST_RATE))})
-    # This leaves the datasets behind, and the rounds after the best.
-    booster.model_from_string(booster.model_to_string(num_iteration=best_rounds))
-    was_hurried, equivalent = hurried and rounds < 1.1 * best_rounds, round(best_sum / own_rate)
-    return FitResult(booster.free_dataset(), "booster", was_hurried, max(equivalent, 1))
+class _Descent:
+    """When a booster stops. The sum of its trees' learning rates says how far it has come."""
+
+    def __init__(self, own_rate: float, request: FitRequest, *, stops_early: bool) -> None:
+        self._rate = self._own_rate = own_rate
+        self._request, self._stops_early = request, stops_early
+        self._goal = own_rate * (request.rounds or (_MOST_ROUNDS if stops_early else 100))
+        self._rate_sum, self._best_sum, self._best_loss = 0.0, 0.0, math.inf
+        self._best_round, self._full_rounds, self._empty_rounds = 1, 0, 0
+        self.was_hurried = False
+
+    @property
+    def equivalent_rounds(self) -> int:
+        return max(round(self._best_sum / self._own_rate), 1)
+
+    def review(self, done: BoostedRound) -> int | None:
+        self._empty_rounds = 0 if done.added_trees else self._empty_rounds + 1
+        if done.added_trees:
+            self._note_trees(done)
+        is_late = self._request.seconds_left < 0
+        self.was_hurried = is_late and done.number < 1.1 * self._best_round
+        is_spent = self._full_rounds >= _MOST_ROUNDS or self._empty_rounds >= _MOST_EMPTY_ROUNDS
+        has_arrived = self._rate_sum >= self._goal or self._rate_sum > 1.2 * self._best_sum + 2
+        return self._best_round if is_late or is_spent or has_arrived else None
+
+    def _note_trees(self, done: BoostedRound) -> None:
+        self._full_rounds += 1
+        self._rate_sum += self._rate
+        loss = done.env.evaluation_result_list[0][2] if self._stops_early else 0.0
+        if loss < self._best_loss * (1 - _PROGRESS) or not self._stops_early:
+            self._best_loss, self._best_round, self._best_sum = loss, done.number, self._rate_sum
+        if self._full_rounds == 1:  # the time before this includes setting the booster up
+            self._began = time.perf_counter()
+        elif self._full_rounds == _TIMED_ROUNDS:
+            seconds = (time.perf_counter() - self._began) / (_TIMED_ROUNDS - 1)
+            wanted = self._goal if self._request.rounds else _TARGET_RATE_SUM
+            if (needed := wanted / max(self._request.seconds_left / seconds, 1)) > self._rate:
+                self._rate = min(needed, _HIGHEST_RATE)
+                done.env.model.reset_parameter({"learning_rate": self._rate})

@@ -1,12 +1,16 @@
 """An estimator of the user's own, with its space."""
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from typing import Any
 
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from ..objective import BlendObjective
@@ -36,14 +40,29 @@ class UsersFamily(Family):
         return "plain"
 
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
-        estimator, weights = self._unfitted(settings), request.fold.weights
-        name = None if weights is None else _weight_parameter(estimator)
-        # The estimator may write to its input, which later candidates share.
-        estimator.fit(copy.deepcopy(request.rows), request.y, **({name: weights} if name else {}))
+        estimator = self._fitted(settings, request)
         if not self.objective.is_classification or hasattr(estimator, "predict_proba"):
             return FitResult(estimator)
         has_margins = hasattr(estimator, "decision_function")
         return FitResult(estimator, "margins" if has_margins else "labels")
+
+    def _fitted(self, settings: Settings, request: FitRequest) -> Any:
+        """Under metadata routing, the weights follow the user's requests if those are complete."""
+
+        def fitted(names: list[str]) -> Any:
+            estimator = self._unfitted(settings)
+            # The estimator may write to its input, which later candidates share.
+            estimator.fit(copy.deepcopy(request.rows), request.y, **dict.fromkeys(names, weights))
+            return estimator
+
+        if (weights := request.fold.weights) is None:
+            return fitted([])
+        if _requests_weights(estimator := self._unfitted(settings)):
+            with contextlib.suppress(UnsetMetadataPassedError):
+                return fitted(["sample_weight"])
+        names = _weight_parameters(estimator)
+        with config_context(enable_metadata_routing=False):
+            return fitted(names)
 
     def _unfitted(self, settings: Settings) -> Any:
         estimator = clone(self._estimator)
@@ -62,13 +81,37 @@ def check_users_model(name: Any, given: Any, *, is_weighted: bool) -> None:
         raise ValueError(f"A name in models must be a string without '__'; got {name!r}.")
     space = dict(given[1] or {})
     ParameterGrid({key: [0] if hasattr(v, "rvs") else v for key, v in space.items()})  # checks it
-    if is_weighted and not _weight_parameter(given[0]):
+    if is_weighted and not (_weight_parameters(given[0]) or _requests_weights(given[0])):
         raise ValueError(f"sample_weight was given, but models[{name!r}] takes none.")
 
 
-def _weight_parameter(estimator: Any) -> str | None:
-    """The name under which the estimator's `fit` takes weights, if it does."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return (inner := _weight_parameter(last)) and f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+def _weight_parameters(estimator: Any) -> list[str]:
+    """The names under which `fit` takes weights without metadata routing.
+
+    They go to a pipeline's last step, and to any earlier step that requests them.
+    """
+    if not isinstance(estimator, Pipeline):
+        takes_them = has_fit_parameter(estimator, "sample_weight") and not _declines(estimator)
+        return ["sample_weight"] if takes_them else []
+    *leading, last = estimator.steps
+    steps = [*((name, step) for name, step in leading if _requests_weights(step)), last]
+    return [f"{name}__{inner}" for name, step in steps for inner in _weight_parameters(step)]
+
+
+def _requests_weights(estimator: Any) -> bool:
+    routing = _routing(estimator)
+    return routing is not None and bool(routing.consumes("fit", ["sample_weight"]))
+
+
+def _declines(estimator: Any) -> bool:
+    routing = _routing(estimator)
+    is_own = isinstance(routing, MetadataRequest)
+    return is_own and routing.fit.requests.get("sample_weight") is False
+
+
+def _routing(estimator: Any) -> Any:
+    """None if metadata routing is off, or if the estimator does not support it."""
+    if get_config()["enable_metadata_routing"]:
+        with contextlib.suppress(NotImplementedError):
+            return get_routing_for_object(estimator)
+    return None
