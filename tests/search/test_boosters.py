@@ -44,11 +44,15 @@ def slowing(env):
     env.model.reset_parameter({"learning_rate": 0.5 / (1 + env.iteration)})
 
 
+def squared_error(y, raw):
+    return raw - y, np.ones_like(raw)
+
+
 def after_six_rounds(index, model, state):
     return index == 5
 
 
-# Each entry is a group of settings. One may be given as {"fit": arguments}.
+# Each entry is a group of settings. "fit" names arguments of `fit`, and "for" the only target.
 EMPTY_ROUNDS = {"colsample_bytree": 0.3, "extra_trees": True, "min_child_samples": 45}
 LIGHTGBM = [
     EMPTY_ROUNDS,
@@ -60,6 +64,22 @@ LIGHTGBM = [
     {"boost_from_average": False},
     {"num_round": 7},
     {"eta": 0.01},
+    {"boost": "dart"},
+    {"early_stopping_round": -1},
+    {"objective": "poisson", "for": "numbers"},
+    {"application": "l1", "reg_sqrt": True, "for": "numbers"},
+    {"objective": "multiclassova", "is_unbalance": True, "for": "three"},
+    {"objective": "cross_entropy", "for": "two"},
+    {"objective": squared_error, "for": "numbers"},
+    {"metric": "None"},
+    {"class_weight": "balanced", "for": "three"},
+    {"neg_bagging_fraction": 0.5, "bagging_freq": 1, "sigmoid": 0.5},
+    {"use_quantized_grad": True, "monotone_constraints": [1, 0, 0, 1, 0, 0, 0]},
+    {"random_state": np.random.RandomState(0), "feature_fraction_bynode": 0.5},
+    {"min_child_samples": 500},
+    {"fit": ["categorical_feature", "feature_name"]},
+    {"fit": ["eval_set", "eval_metric"], "early_stopping": 3, "first_metric_only": True},
+    {"fit": ["eval_set", "eval_sample_weight"], "early_stopping_round": 3},
     {"fit": ["init_model"]},
     {"fit": ["init_score"]},
     {"fit": ["eval_set"]},
@@ -75,6 +95,14 @@ XGBOOST = [
     {"tree_method": "approx"},
     {"learning_rate": None, "eta": 0.05},
     {"base_score": 0.3},
+    {"booster": "gblinear", "updater": "coord_descent"},
+    {"objective": "reg:absoluteerror", "for": "numbers"},
+    {"objective": "multi:softmax", "for": "three"},
+    {"objective": squared_error, "for": "numbers"},
+    {"multi_strategy": "multi_output_tree"},
+    {"scale_pos_weight": 3, "missing": 0.0},
+    {"random_state": np.random.RandomState(0), "colsample_bytree": 0.5},
+    {"feature_weights": np.arange(1.0, 8), "colsample_bylevel": 0.5},
     {"fit": ["xgb_model"]},
     {"fit": ["base_margin"]},
     {"fit": ["eval_set"], "eval_metric": ["rmse", mean_absolute_error]},
@@ -88,6 +116,11 @@ HISTOGRAM = [
     {"early_stopping": True, "n_iter_no_change": 3, "validation_fraction": None, "tol": 0.05},
     {"early_stopping": True, "n_iter_no_change": 2, "fit": ["X_val"]},
     {"categorical_features": ["flag"]},
+    {"early_stopping": True, "n_iter_no_change": 2, "scoring": None},
+    {"loss": "absolute_error", "for": "numbers"},
+    {"class_weight": "balanced", "for": "three"},
+    {"random_state": np.random.RandomState(0), "max_features": 0.5},
+    {"warm_start": True},
 ]
 GRADIENT = [
     {"subsample": 0.6, "max_features": 2},
@@ -95,6 +128,8 @@ GRADIENT = [
     {"random_state": np.random.RandomState(0), "subsample": 0.6},
     {"init": "zero", "warm_start": True},
     {"fit": ["monitor"]},
+    {"loss": "huber", "for": "numbers"},
+    {"loss": "exponential", "for": "two"},
 ]
 KINDS = {
     "LGBM": (lightgbm, LIGHTGBM, {"n_jobs": 1, "verbose": -1, "force_col_wise": True}),
@@ -154,6 +189,10 @@ def case_of(kind, target, groups, is_weighted=False):
         "init_score": lambda: {"init_score": offsets},
         "base_margin": lambda: {"base_margin": offsets},
         "eval_set": lambda: {"eval_set": [(X_NEW, y_new)]},
+        "eval_metric": lambda: {"eval_metric": "l1" if target == "numbers" else "error"},
+        "eval_sample_weight": lambda: {"eval_sample_weight": [WEIGHTS[:60]]},
+        "categorical_feature": lambda: {"categorical_feature": [5]},
+        "feature_name": lambda: {"feature_name": list(X)},
         "X_val": lambda: {"X_val": X_NEW, "y_val": y_new},
         "stopping callback": lambda: {"callbacks": [lightgbm.early_stopping(6, verbose=False)]},
         "slowing callback": lambda: {"callbacks": [slowing]},
@@ -163,6 +202,7 @@ def case_of(kind, target, groups, is_weighted=False):
     for group in copy.deepcopy(groups):
         for name in group.pop("fit", ()):
             params |= arguments[name]()
+        group.pop("for", None)
         model.set_params(**group)
     if kind == "XGB" and "eval_set" in params:
         params["verbose"] = False
@@ -172,8 +212,10 @@ def case_of(kind, target, groups, is_weighted=False):
 @st.composite
 def cases(draw):
     kind = draw(st.sampled_from(["LGBM", "XGB", *KINDS]))
-    groups = draw(st.lists(st.sampled_from(KINDS[kind][1]), min_size=1, max_size=3))
-    return case_of(kind, draw(st.sampled_from(list(TARGETS))), groups, draw(st.booleans()))
+    target = draw(st.sampled_from(list(TARGETS)))
+    suited = [group for group in KINDS[kind][1] if group.get("for", target) == target]
+    groups = draw(st.lists(st.sampled_from(suited), min_size=1, max_size=3))
+    return case_of(kind, target, groups, draw(st.booleans()))
 
 
 def assert_same_model(ours, theirs):
@@ -250,6 +292,7 @@ def test_rounds_that_add_no_tree_are_not_taken_for_trees():
     ("kind", "group"),
     [
         ("LGBM", {"fit": ["init_model"]}),
+        ("LGBM", {"early_stopping_round": -1}),
         ("LGBM", {"fit": ["eval_set"], "early_stopping_rounds": 99, "learning_rate": 1.5}),
         ("LGBM", {"fit": ["eval_set", "stopping callback"], "learning_rate": 1.0}),
         ("XGB", {"fit": ["xgb_model"]}),

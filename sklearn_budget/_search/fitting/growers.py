@@ -36,10 +36,8 @@ def learning_rate(model: Any) -> float | None:
     """None for a forest."""
     if not hasattr(model, "learning_rate"):
         return None
-    rate, default = (
-        EffectiveParams(model)["learning_rate"],
-        0.3 if library_of(model) == "xgboost" else 0.1,
-    )
+    rate = EffectiveParams(model)["learning_rate"]
+    default = 0.3 if library_of(model) == "xgboost" else 0.1
     return float(rate) if isinstance(rate, Real) and float(rate) > 0 else default
 
 

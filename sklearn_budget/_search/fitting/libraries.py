@@ -90,7 +90,7 @@ def _early_stoppers(model: Any, callbacks: list[Any]) -> list[Any]:
 
     settings, kind = EffectiveParams(model), type(early_stopping(1))
     stoppers = [copy.deepcopy(callback) for callback in callbacks if isinstance(callback, kind)]
-    if patience := settings["early_stopping_round"]:
+    if (patience := settings["early_stopping_round"] or 0) > 0:
         least_gain = settings["early_stopping_min_delta"] or 0.0
         stoppers.append(early_stopping(patience, settings["first_metric_only"], False, least_gain))
     for stopper in stoppers:
