@@ -8,6 +8,8 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from .sklearn_private import metric_parameters
+
 
 def _takes_weights(scorer: Any, estimator: Any) -> bool:
     """scikit-learn's scorers take any keyword, so their metadata must say what the metric takes."""
@@ -16,8 +18,8 @@ def _takes_weights(scorer: Any, estimator: Any) -> bool:
     elif isinstance(routing := get_routing_for_object(scorer), MetadataRequest):
         if "sample_weight" in routing.score.requests:
             return True
-        if hasattr(scorer, "set_score_request"):
-            return False
+        if hasattr(scorer, "set_score_request"):  # scikit-learn 1.8 lists only what was requested
+            return "sample_weight" in metric_parameters(scorer)
     return "sample_weight" in inspect.signature(scorer).parameters
 
 

@@ -3,6 +3,7 @@
 Each is read so that its absence raises nothing. tests/search/test_sklearn_private.py fails instead.
 """
 
+import inspect
 import time
 from typing import Any, Self
 
@@ -45,6 +46,12 @@ class BinnedOnce:
             self.seconds += time.perf_counter() - began
         binned, self._model._bin_mapper = self._found[side]
         return binned
+
+
+def metric_parameters(scorer: Any) -> set[str]:
+    """Those of the function inside a scorer from `make_scorer`."""
+    metric = getattr(scorer, "_score_func", None)
+    return set(inspect.signature(metric).parameters) if callable(metric) else set()
 
 
 def legal_ranges(estimator: Any, name: str, value: Any) -> list[tuple[Any, Any]]:

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from imblearn.pipeline import Pipeline as SamplingPipeline
@@ -130,7 +131,9 @@ def test_each_prefix_is_fitted_and_applied_once_for_each_split():
 
 
 def test_a_step_whose_fit_transform_is_not_fit_and_transform_keeps_it():
-    model = make_pipeline(TargetEncoder(cv=KFold(3)), LogisticRegression())
+    takes_splitter = not sklearn.__version__.startswith("1.8")
+    folds = {"cv": KFold(3)} if takes_splitter else {"cv": 3, "shuffle": False}
+    model = make_pipeline(TargetEncoder(**folds), LogisticRegression())
     assert_same_scores(
         model, {"logisticregression__C": [1, 100]}, (X.round(), y), scoring="roc_auc"
     )
