@@ -8,7 +8,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV, RidgeCV
-from sklearn.metrics import log_loss, make_scorer, mean_absolute_error, mean_poisson_deviance
+from sklearn.metrics import (
+    brier_score_loss,
+    log_loss,
+    make_scorer,
+    mean_absolute_error,
+    mean_poisson_deviance,
+)
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -83,13 +89,25 @@ def test_logistic_regression_has_scikit_learns_scores_and_choice(loss, settings,
     assert ours.alpha_ == pytest.approx(1 / ours.C_)
 
 
-def test_class_weights_count_in_the_fits_and_not_in_the_scores(rng):
+@pytest.mark.parametrize(
+    ("scoring", "metric", "weight"),
+    [("neg_log_loss", log_loss, 3), ("neg_brier_score", brier_score_loss, 1)],
+)
+def test_class_weights_count_in_the_fits_and_in_the_default_score(scoring, metric, weight, rng):
     (X, y), split = problem("logistic", "tall", rng), (np.arange(200), np.arange(200, 300))
-    model = NewtonSketchLogisticCV(Cs=[1], cv=[split], class_weight={0: 3}).fit(X, y)
+    model = NewtonSketchLogisticCV(Cs=[1], cv=[split], class_weight={0: 3}, scoring=scoring)
     one = NewtonSketchLogistic().fit(X[:200], y[:200], np.where(y[:200], 1, 3))
-    assert -model.scores_.item() == pytest.approx(
-        log_loss(y[200:], one.predict_proba(X[200:])), 1e-5
-    )
+    weights = np.where(y[200:], 1, weight)
+    expected = metric(y[200:], one.predict_proba(X[200:]), sample_weight=weights)
+    assert -model.fit(X, y).scores_.item() == pytest.approx(expected, 1e-5)
+
+
+@pytest.mark.parametrize("cv", [None, LeaveOneOut(), "alo"], ids=repr)
+def test_a_class_with_no_weight_is_absent_from_the_default_score(cv, rng):
+    X, y = rng.standard_normal((30, 2)), np.arange(30) % 3
+    model = NewtonSketchLogisticCV(Cs=[1], cv=cv)
+    by_rows = model.fit(X, y, 1.0 * (y < 2)).scores_
+    assert_allclose(model.set_params(class_weight={2: 0}).fit(X, y).scores_, by_rows)
 
 
 def _bootstrap(rng):

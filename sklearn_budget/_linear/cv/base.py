@@ -167,13 +167,14 @@ class CrossValidated(PenalisedModel):
             check_option("cv, unless None, a number or a splitter,", self.cv, ("alo",))
             if groups is not None:
                 raise ValueError("groups needs a cv that gives splits; got cv='alo'.")
-        splitter = None if isinstance(self.cv, str) else self._splitter(training)
+        counted = scorer.row_weights
+        splitter = None if isinstance(self.cv, str) else self._splitter(training, counted)
 
         def scored(grid: Grid) -> Validation:
             if splitter is None:
-                parts = self._row_groups(training) if self.selection_rule != "best" else []
+                parts = self._row_groups(training, counted) if self.selection_rule != "best" else []
                 return _by_leaving_out(training, solver, grid, scorer, parts, bar)
-            splits = self._splits(training, splitter, groups)
+            splits = self._splits(training, splitter, groups, counted)
             return _by_splits(training, solver, grid, scorer, splits, bar, keep=keep_splits)
 
         with Bar.of(solver.stopping.name, solver.stopping.verbose) as bar:
@@ -186,16 +187,18 @@ class CrossValidated(PenalisedModel):
             bar.show(1, f"{grid.alphas.size} penalties")
         return found
 
-    def _splitter(self, training: TrainingSet) -> Any:
+    def _splitter(self, training: TrainingSet, counted: Array | None) -> Any:
         data, cv = training.data, self.cv
         if cv is None and data.classes is not None:  # Stratified folds need a class with a row each
-            counted = slice(None) if data.sample_weight is None else data.sample_weight > 0
-            cv = int(np.clip(np.bincount(data.datafit.y[counted]).max(), 2, 5))
+            labels = data.datafit.y if counted is None else data.datafit.y[counted > 0]
+            cv = int(np.clip(np.bincount(labels).max(), 2, 5))
         return check_cv(cv, data.y, classifier=is_classifier(self))
 
-    def _splits(self, training: TrainingSet, splitter: Any, groups: Any) -> Iterator[Split]:
+    def _splits(
+        self, training: TrainingSet, splitter: Any, groups: Any, counted: Array | None
+    ) -> Iterator[Split]:
         data = training.data
-        splits = weighted_splits(splitter, data.X, data.y, groups, data.sample_weight)
+        splits = weighted_splits(splitter, data.X, data.y, groups, counted)
         for number, sides in enumerate(splits):
             train, test = (_counts(side, len(data.y)) for side in sides)
             weights = data.weights * train
@@ -214,10 +217,10 @@ class CrossValidated(PenalisedModel):
                 )
             yield train, test
 
-    def _row_groups(self, training: TrainingSet) -> list[Array]:
+    def _row_groups(self, training: TrainingSet, counted: Array | None) -> list[Array]:
         """The rows with weight, dealt out in turn, and class by class."""
         data = training.data
-        rows = np.flatnonzero(data.weights if data.sample_weight is None else data.sample_weight)
+        rows = np.flatnonzero(data.weights if counted is None else counted)
         if data.classes is not None:
             rows = rows[np.argsort(data.datafit.y[rows], kind="stable")]
         return [rows[first::_GROUPS] for first in range(min(_GROUPS, len(rows)))]

@@ -33,7 +33,8 @@ class NewtonSketchLogisticCV(LogLossModel, CrossValidated):
         By default, five stratified folds. "alo" is approximate leave-one-out, from the path on
         all rows alone.
     scoring : str, callable or None, default="neg_log_loss"
-        The metric of the held-out rows. None is the default's. `score` is always the accuracy.
+        The metric of the held-out rows. None is the default's, which is weighted by `class_weight`
+        as the fit is. `score` is always the accuracy.
     selection_rule : {"best", "one_standard_error"}, default="best"
         The second takes the strongest alpha whose mean score is within one standard error of the
         best, at the best ratio. It gives a simpler model.

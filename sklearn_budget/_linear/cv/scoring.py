@@ -31,13 +31,19 @@ def reads_models(scoring: Any) -> bool:
 
 
 class HeldOutScorer:
-    """Without `scoring`, a score is minus the mean of the datafit's loss."""
+    """Without `scoring`, a score is minus the mean of the datafit's loss.
+
+    That loss has the fit's class weights. Without them, it would favour a penalty so strong that
+    the weights could not move the predictions. `row_weights` is 0 for a row that counts as absent.
+    """
 
     def __init__(self, model: PenalisedModel, training: TrainingSet, scoring: Any) -> None:
         self._model, self._training, self._data = model, training, training.data
         is_own = scoring is None or (scoring == "neg_log_loss" and self._is_log_loss)
         self._scorer = None if is_own else check_one_metric(model, scoring)
-        self._weights = self._data.sample_weight
+        has_class_weights = is_own and self._is_log_loss
+        self.row_weights = self._data.weights if has_class_weights else self._data.sample_weight
+        self._weights = self.row_weights
         if self._scorer is not None:
             self._weights = weights_for(self._scorer, model, self._weights)
         self._reads_models = reads_models(scoring)
