@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
@@ -72,7 +73,12 @@ def test_the_elastic_net_has_scikit_learns_path_and_choice(settings, storage, rn
     [
         {"scoring": "neg_log_loss"},
         {"scoring": "neg_brier_score"},
-        {"scoring": "neg_log_loss", "refit": False},
+        pytest.param(
+            {"scoring": "neg_log_loss", "refit": False},
+            marks=pytest.mark.skipif(
+                sklearn.__version__.startswith("1.8"), reason="its own class raises TypeError"
+            ),
+        ),
     ],
     ids=str,
 )
