@@ -4,15 +4,23 @@ from functools import partial
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV, RidgeCV
-from sklearn.metrics import log_loss, make_scorer, mean_absolute_error, mean_poisson_deviance
+from sklearn.metrics import (
+    brier_score_loss,
+    log_loss,
+    make_scorer,
+    mean_absolute_error,
+    mean_poisson_deviance,
+)
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
     LeaveOneOut,
+    PredefinedSplit,
     RepeatedKFold,
     ShuffleSplit,
     TimeSeriesSplit,
@@ -23,9 +31,11 @@ from sklearn_budget import (
     NewtonSketchLogisticCV,
     NewtonSketchRegressor,
     NewtonSketchRegressorCV,
+    SketchedElasticNet,
     SketchedElasticNetCV,
     SketchedRidgeCV,
     _design,
+    coefficient_path,
 )
 from sklearn_budget._linear.cv import leave_one_out
 from sklearn_budget.constraints import Box
@@ -63,7 +73,12 @@ def test_the_elastic_net_has_scikit_learns_path_and_choice(settings, storage, rn
     [
         {"scoring": "neg_log_loss"},
         {"scoring": "neg_brier_score"},
-        {"scoring": "neg_log_loss", "refit": False},
+        pytest.param(
+            {"scoring": "neg_log_loss", "refit": False},
+            marks=pytest.mark.skipif(
+                sklearn.__version__.startswith("1.8"), reason="its own class raises TypeError"
+            ),
+        ),
     ],
     ids=str,
 )
@@ -80,13 +95,25 @@ def test_logistic_regression_has_scikit_learns_scores_and_choice(loss, settings,
     assert ours.alpha_ == pytest.approx(1 / ours.C_)
 
 
-def test_class_weights_count_in_the_fits_and_not_in_the_scores(rng):
+@pytest.mark.parametrize(
+    ("scoring", "metric", "weight"),
+    [("neg_log_loss", log_loss, 3), ("neg_brier_score", brier_score_loss, 1)],
+)
+def test_class_weights_count_in_the_fits_and_in_the_default_score(scoring, metric, weight, rng):
     (X, y), split = problem("logistic", "tall", rng), (np.arange(200), np.arange(200, 300))
-    model = NewtonSketchLogisticCV(Cs=[1], cv=[split], class_weight={0: 3}).fit(X, y)
+    model = NewtonSketchLogisticCV(Cs=[1], cv=[split], class_weight={0: 3}, scoring=scoring)
     one = NewtonSketchLogistic().fit(X[:200], y[:200], np.where(y[:200], 1, 3))
-    assert -model.scores_.item() == pytest.approx(
-        log_loss(y[200:], one.predict_proba(X[200:])), 1e-5
-    )
+    weights = np.where(y[200:], 1, weight)
+    expected = metric(y[200:], one.predict_proba(X[200:]), sample_weight=weights)
+    assert -model.fit(X, y).scores_.item() == pytest.approx(expected, 1e-5)
+
+
+@pytest.mark.parametrize("cv", [None, LeaveOneOut(), "alo"], ids=repr)
+def test_a_class_with_no_weight_is_absent_from_the_default_score(cv, rng):
+    X, y = rng.standard_normal((30, 2)), np.arange(30) % 3
+    model = NewtonSketchLogisticCV(Cs=[1], cv=cv)
+    by_rows = model.fit(X, y, 1.0 * (y < 2)).scores_
+    assert_allclose(model.set_params(class_weight={2: 0}).fit(X, y).scores_, by_rows)
 
 
 def _bootstrap(rng):
@@ -283,12 +310,69 @@ def test_leave_one_out_does_not_choose_a_lasso_that_has_nearly_run_out_of_rows(r
     assert log_loss(y[100:], model.predict_proba(X[100:])) < 0.8
 
 
-def test_a_grid_that_one_column_in_large_units_makes_useless_is_reported(rng):
+@pytest.mark.filterwarnings("error")
+def test_a_column_in_large_units_does_not_keep_the_others_at_zero(rng):
     levels = rng.integers(0, 20, 2000)
     X = np.column_stack([np.eye(20)[levels], rng.lognormal(14, 1, 2000)])
-    y = rng.poisson(np.exp(rng.normal(-1, 0.5, 20)[levels]))
-    with pytest.warns(GridEdgeWarning, match="most correlated.*Scale the columns"):
-        NewtonSketchRegressorCV(l1_ratio=1, alphas=3, cv=2).fit(X, y)
+    means = np.exp(rng.normal(1, 0.5, 20)[levels])
+    model = NewtonSketchRegressorCV(l1_ratio=1, cv=2).fit(X, y := rng.poisson(means))
+    assert model.score(X, means) > 0.9
+    assert SketchedElasticNetCV().fit(X, y).score(X, means) > 0.9
+    assert coefficient_path(SketchedElasticNet(), X, y, 5)[1][-1, :20].any()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_automatic_grid_is_stretched_where_that_scores_better(rng):
+    X = rng.standard_normal((400, 2))
+    y = X @ [1, 0.4] + 0.01 * rng.standard_normal(400)
+    X[:, 1] *= 5e-3  # so that the second column enters just before the usual grid ends
+    lasso = SketchedElasticNetCV(l1_ratio=1).fit(X, y)
+    assert lasso.score(X, y) > 0.999 and lasso.alphas_.shape == (100,)
+    assert lasso.alpha_ == lasso.alphas_[lasso.mse_path_.mean(axis=1).argmin()]
+    with pytest.warns(GridEdgeWarning, match="smallest"):
+        assert lasso.set_params(eps=1e-3).fit(X, y).score(X, y) < 0.99
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cv", [None, "alo"])
+def test_the_logistic_grid_is_stretched_for_columns_in_small_units(cv, rng):
+    X = rng.standard_normal((400, 2))
+    y = 3 * X[:, 0] + rng.logistic(size=400) > 0
+    usual, small = (NewtonSketchLogisticCV(cv=cv).fit(unit * X, y) for unit in (1, 1e-4))
+    assert_allclose(usual.alphas_, np.logspace(4, -4, 10))
+    assert small.scores_.mean(axis=0).max() > 1.03 * usual.scores_.mean(axis=0).max()
+    assert small.alpha_ in small.alphas_
+
+
+CV_CLASSES = {
+    "squared": partial(SketchedElasticNetCV, alphas=5),
+    "poisson": partial(NewtonSketchRegressorCV, alphas=5),
+    "logistic": partial(NewtonSketchLogisticCV, alphas=3),
+    "gamma": partial(SketchedRidgeCV, np.logspace(-2, 3, 6)),
+}
+
+
+@pytest.mark.parametrize("cv", [4, TimeSeriesSplit(4), GroupKFold(4)], ids=repr)
+@pytest.mark.parametrize("loss", CV_CLASSES)
+def test_rows_with_no_weight_are_as_if_absent_from_the_folds(loss, cv, rng):
+    (X, y), kept = problem(loss, "tall", rng), np.arange(300) >= 80
+    groups = np.arange(300) // 70 if isinstance(cv, GroupKFold) else None
+    weighted = CV_CLASSES[loss](cv=cv).fit(X, y, 1.0 * kept, groups=groups)
+    groups = None if groups is None else groups[kept]
+    absent = CV_CLASSES[loss](cv=cv).fit(X[kept], y[kept], groups=groups)
+    name = "mse_path_" if loss == "squared" else "scores_"
+    assert_allclose(getattr(weighted, name), getattr(absent, name), rtol=1e-4)
+    assert_allclose(weighted.coef_, absent.coef_, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", CV_CLASSES)
+def test_a_given_split_that_tests_no_row_with_weight_is_skipped(loss, rng):
+    (X, y), folds = problem(loss, "tall", rng), np.arange(300) // 75
+    weighted = CV_CLASSES[loss](cv=PredefinedSplit(folds)).fit(X, y, 1.0 * (folds > 0))
+    absent = CV_CLASSES[loss](cv=PredefinedSplit(folds[75:])).fit(X[75:], y[75:])
+    assert_allclose(weighted.coef_, absent.coef_, rtol=1e-3, atol=1e-6)
+    with pytest.raises(ValueError, match="no splits that have a test row with weight"):
+        CV_CLASSES[loss](cv=[(folds > 0, folds == 0)]).fit(X, y, 1.0 * (folds > 0))
 
 
 def test_a_constant_target_gets_no_grid_of_rounding_errors(rng):
