@@ -74,13 +74,24 @@ def find_ids(
     for place in np.argsort(counts, kind="stable").tolist():
         option, share = options[place], (n_distinct - counts[place]) / n_pairs
         others = [group for group in option if group not in unique]
-        if share < (_LARGE_SHARE if others else _NOTABLE_SHARE):
+        if share < _NOTABLE_SHARE:
+            continue
+        before = counts[0] if len(option) > 1 else n_distinct
+        if others and before - counts[place] < _LARGE_SHARE * n_pairs:
             continue
         telling = [group for group in option if trial.is_telling(group, option)]
-        if not set(telling) & set(others) and trial.are_copies(option, is_telling=bool(telling)):
+        if set(telling) & set(others) or (telling and trial.may_coincide(option)):
+            continue
+        if trial.agree_in_y(option) or (share > 0.8 and _is_repeated(X, Y, rows, _flat(option))):
             idle = [group for group in option if group not in telling and share > 0.5]
             return Ids(_flat(option), _flat(idle))
     return Ids()
+
+
+def _is_repeated(X: Any, Y: Array, rows: Array, left_out: list[int]) -> bool:
+    """Whether the whole table is there several times."""
+    sizes = np.bincount(pd.factorize(joined(row_hashes(X, left_out), row_hashes(Y))[rows])[0])
+    return len(sizes) >= ROWS_FOR_A_MULTIPLE and np.gcd.reduce(sizes) > 1
 
 
 def _flat(groups: Sequence[Group]) -> list[int]:
@@ -147,18 +158,18 @@ class _Trial:
             for target in targets.T
         )
 
-    def are_copies(self, left_out: Sequence[Group], *, is_telling: bool) -> bool:
-        """Where the other columns take few values, rows coincide by chance, so more is asked."""
-        hashes, sets = self._hashes(left_out), self._sets(left_out)
-        firsts, sizes = np.unique(sets, return_index=True, return_counts=True)[1:]
-        may_coincide = is_crowded(self._X[firsts], _flat(left_out))
-        if may_coincide and is_telling:
-            return False
-        if len(sizes) >= ROWS_FOR_A_MULTIPLE and np.gcd.reduce(sizes) > 1:
-            return True
+    def may_coincide(self, left_out: Sequence[Group]) -> bool:
+        """Whether the other columns take so few values that rows are equal by chance."""
+        firsts = np.unique(self._sets(left_out), return_index=True)[1]
+        return is_crowded(self._X[firsts], _flat(left_out))
+
+    def agree_in_y(self, left_out: Sequence[Group]) -> bool:
+        """Whether rows that coincide differ in y far less often than chance would have it."""
+        hashes = self._hashes(left_out)
         n_x, shuffled = len(pd.unique(hashes)), np.random.default_rng(0).permutation(self._y_hashes)
         by_chance = len(pd.unique(joined(hashes, shuffled))) - n_x
-        return by_chance >= 3 and len(sizes) - n_x <= (0 if may_coincide else by_chance // 10)
+        most = 0 if self.may_coincide(left_out) else by_chance // 10
+        return by_chance >= 3 and self.n_distinct(left_out) - n_x <= most
 
 
 def _differs_by_bin(bins: Array, y: Array) -> bool:

@@ -70,7 +70,7 @@ def split_by_date(
     dates, cut, rng = X[:, column], cuts[column], np.random.default_rng(seed)
     usual = _without_strays(np.sort(dates[~np.isnan(dates)]))
     earlier, end = usual[usual <= cut], float(usual[-1])
-    latest = np.flatnonzero((dates > cut) & (dates <= end))
+    latest = np.flatnonzero(is_latest := (dates > cut) & (dates <= end))
     if not len(latest) or cut <= usual[0]:
         return None
     test = np.sort(rng.choice(latest, min(len(latest), most_rows), replace=False))
@@ -88,7 +88,7 @@ def split_by_date(
         companions=companions,
         least=least,
     )
-    return DatedSplit(dates > cut, test, whole | {"end": cut, "last_dates": recent}, whole)
+    return DatedSplit(is_latest, test, whole | {"end": cut, "last_dates": recent}, whole)
 
 
 def _without_strays(dates: Array) -> Array:
