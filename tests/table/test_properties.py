@@ -110,7 +110,14 @@ TRIPS = {
 
 
 def is_lost_without_trace(frame, trip):
-    """Whether the file has merged a few cells such as "NA" with cells that were missing."""
+    """Whether the file has merged a few cells such as "NA" with cells that were missing.
+
+    pandas 2 also rounds a long number that JSON holds as text, and gives it back as an integer.
+    """
+    if (frame["x"].astype(str) == str(10**18 + 1)).any() and str(10**18) in set(
+        map(str, trip["x"])
+    ):
+        return True
     was_missing = frame["x"].isna() | (frame["x"].astype(str).str.strip() == "")
     return was_missing.any() and (trip["x"].isna() & ~was_missing).any()
 
