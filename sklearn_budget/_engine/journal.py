@@ -17,11 +17,12 @@ from .budget import Budget
 from .models import Held
 from .running.pickling import StoragePickler
 from .space import Space
-from .timeouts import StoppableWriter
+from .timeouts import OutOfTimeError, StoppableWriter, in_time_to_undo, within
 from .trials import Outcome, TrialT
 
 FORMAT = 5
 
+_LEAST_WAIT = 0.02  # seconds, in which small files are deleted
 _NO_TIME = "too little time was left to store a model"
 
 Entry = dict[str, Any]
@@ -89,7 +90,7 @@ class Journal(Generic[TrialT]):
 
     def resume(self, space: Space, budget: Budget) -> None:
         """Take the candidates drawn with this journal's seed, and charge for an earlier run."""
-        self._space, self._given = space, budget.total
+        self._space, self._given, self._budget = space, budget.total, budget
         if (ending := self.ending) is None:
             return
         if budget.total > max(ending.budget, ending.spent):
@@ -121,9 +122,7 @@ class Journal(Generic[TrialT]):
         self._names[id(trial)] = path.name
         return trial, Held(trial, partial(_load, path), 0.0)
 
-    def add(
-        self, trial: TrialT, held: Collection[Held[TrialT]], spare_time: Callable[[], float]
-    ) -> None:
+    def add(self, trial: TrialT, held: Collection[Held[TrialT]]) -> None:
         """Write a trial, with its model if that is held, and drop those that no longer are."""
         fit = asdict(replace(trial, params={}))
         del fit["params"]  # the candidate's number, or its recipe, stands for them
@@ -131,15 +130,14 @@ class Journal(Generic[TrialT]):
         if trial.candidate >= self._space.n_listed and self._space.support is not None:
             entry["recipe"] = self._space.support.recipe(trial.params)
         model = next((model for model in held if model.trial is trial), None)
-        if model is not None and model.load_time > spare_time():
+        if model is not None and model.load_time > self._spare_time():
             self.error = self.error or _NO_TIME
         if model is not None and not self.error:
             entry["model"] = self._names[id(trial)] = f"model-{self._file.tell()}.pickle"
             with self._writing():
-                entry |= _store(model.load(), self._folder / entry["model"], spare_time)
+                entry |= _store(model.load(), self._folder / entry["model"], self._spare_time)
             if self.error:  # half a model would only keep the disk full
-                with self._writing():
-                    (self._folder / entry["model"]).unlink(missing_ok=True)
+                self._delete([self._folder / entry["model"]])
         self._append(entry)
         if model is not None and not self.error:
             self._prune(held)
@@ -152,6 +150,9 @@ class Journal(Generic[TrialT]):
 
     def close(self) -> None:
         self._file.close()
+
+    def _spare_time(self) -> float:
+        return self._budget.seconds_left + self._budget.grace
 
     def _read(self) -> list[Any]:
         """The entries up to the first that is torn or damaged, where the file is then cut."""
@@ -179,9 +180,17 @@ class Journal(Generic[TrialT]):
     def _prune(self, held: Collection[Held[TrialT]]) -> None:
         wanted = {self._names.get(id(model.trial)) for model in held} | self._ended
         with self._writing():
-            for path in self._folder.glob("model-*.pickle"):
-                if path.name not in wanted:
-                    path.unlink()
+            self._delete([p for p in self._folder.glob("model-*.pickle") if p.name not in wanted])
+
+    def _delete(self, paths: list[Path]) -> None:
+        """Deleting a large file takes a while, so at the deadline it goes on in the background."""
+
+        def unlink() -> None:
+            for path in paths:
+                path.unlink(missing_ok=True)
+
+        with self._writing(), contextlib.suppress(OutOfTimeError):
+            within(max(self._spare_time(), _LEAST_WAIT), "deleting a model", unlink)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -206,7 +215,7 @@ def _store(model: Any, path: Path, spare_time: Callable[[], float]) -> Entry:
             checksum = zlib.crc32(part, checksum)
             file.write(part)
 
-        StoragePickler(StoppableWriter(write, lambda: spare_time() < 0)).dump(model)
+        StoragePickler(StoppableWriter(write, in_time_to_undo(spare_time))).dump(model)
         return {"model_bytes": file.tell(), "model_crc": checksum}
 
 

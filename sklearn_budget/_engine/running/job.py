@@ -11,6 +11,7 @@ import numpy as np
 
 from ..cache import Cache
 from ..trials import Outcome
+from .shared import SharedData
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Result:
     outcome: Outcome
     model: Callable[[], Any] | None = None  # returns the fitted model
     load_time: float = 0.0  # how long that is likely to take
+    packed: SharedData | None = None  # the file that `model` reads, if it came from a process
     exception: BaseException | None = None
     warnings: list[tuple[type[Warning], str]] = field(default_factory=list)
 

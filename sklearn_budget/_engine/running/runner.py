@@ -9,12 +9,16 @@ from typing import Generic
 from ..budget import Budget
 from ..journal import Journal
 from ..models import Held, Keeper
-from ..trials import FINAL, History, TrialT
+from ..timeouts import in_time_to_undo
+from ..trials import FINAL, History, Outcome, TrialT
 from .executors import Executor
 from .job import JobError, Result, Task
 
 TICK = 0.25  # seconds between reports of progress
 SHELF_LIFE = 0.05  # of the budget: trials planned longer ago than this are planned afresh
+# Shares of the time by which `fit` may pass its budget.
+QUICK_LOAD = 0.05  # a model that loads within this is left in its file until it is needed
+RETURNING = 0.2  # is kept for what follows the last fit, such as loading one quick model
 
 
 class Runner(Generic[TrialT]):
@@ -132,10 +136,26 @@ class Runner(Generic[TrialT]):
                 break
         self._on_tick(self.history)
 
+    def _with_slow_model_loaded(self, result: Result) -> Result:
+        """A trial whose model cannot be loaded by the deadline has timed out.
+
+        The model that it would have replaced is then still held, and is loaded or quick to load.
+        """
+        budget = self.budget
+        is_quick = budget.in_order or result.load_time <= QUICK_LOAD * budget.overtime
+        if result.packed is None or is_quick:
+            return result
+        late = (1 - RETURNING) * budget.overtime
+        try:
+            model = result.packed.unpack(must_stop=in_time_to_undo(lambda: budget.left + late))
+        except TimeoutError:
+            return Result(Outcome("timeout"))
+        return replace(result, model=lambda: model, load_time=0.0, packed=None)
+
     def _finish(self, trial: TrialT, result: Result) -> Iterator[TrialT]:
-        # The caller has yet to load the model, and to store it if there is a checkpoint.
-        handling = result.load_time * (1 if self.journal is None else 2)
-        handling *= not self.budget.in_order
+        storing = 0.0 if self.journal is None else result.load_time
+        result = self._with_slow_model_loaded(result)
+        handling = 0.0 if self.budget.in_order else result.load_time + storing
         outcome = replace(trial.outcome.of(result.outcome), handling_time=handling)
         trial = self._settle(self.budget.end(trial, outcome))
         if result.model is not None:
@@ -150,7 +170,4 @@ class Runner(Generic[TrialT]):
         if self.raise_errors and conclusive and trial.outcome.raised:
             raise result.exception or RuntimeError(trial.outcome.error)
         if self.journal is not None:
-            budget = self.budget
-            self.journal.add(
-                trial, self.models.held.values(), lambda: budget.seconds_left + budget.grace
-            )
+            self.journal.add(trial, self.models.held.values())

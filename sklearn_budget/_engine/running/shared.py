@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from .. import system
-from ..timeouts import StoppableWriter
+from ..timeouts import StoppableReader, StoppableWriter, stoppable_copy
 from .pickling import Pickler
 
 _ALIGNMENT = 64
@@ -47,13 +47,19 @@ class SharedData:
             ) from None
         return data
 
-    def unpack(self, *, shared: bool = False) -> Any:
-        """Read the value. If `shared`, its arrays map the file, copying only pages they change."""
+    def unpack(self, *, shared: bool = False, must_stop: Callable[[], bool] = lambda: False) -> Any:
+        """Read the value, or raise `TimeoutError` once it `must_stop`.
+
+        If `shared`, its arrays map the file, and copy only the pages that they change.
+        """
         memory = memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY))
         (length,) = _FOOTER.unpack(memory[-_FOOTER.size :])
         spans = pickle.loads(memory[-_FOOTER.size - length : -_FOOTER.size])
         stream, *buffers = (memory[start : start + size] for start, size in spans)
-        return pickle.loads(stream, buffers=buffers if shared else map(bytearray, buffers))
+        if shared:
+            return pickle.loads(stream, buffers=buffers)
+        copies = (stoppable_copy(buffer, must_stop) for buffer in buffers)
+        return pickle.load(StoppableReader(stream, must_stop), buffers=copies)
 
     def send(self, connection: system.Connection) -> None:
         system.send_files(connection, [self._file.fileno()])

@@ -76,7 +76,8 @@ class Worker:
         try:
             reply: child.Reply = pickle.loads(self.connection.recv_bytes())
             if reply.has_model:
-                reply.result.model = SharedData.receive(self.connection).unpack
+                reply.result.packed = packed = SharedData.receive(self.connection)
+                reply.result.model = packed.unpack
         except (EOFError, OSError):
             return None
         self.has_started, self._in_transit = True, None
