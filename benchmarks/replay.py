@@ -6,6 +6,7 @@ The curves are LCDB's (Mohr, Viering, Loog and van Rijn; MIT licence), installed
 
 import argparse
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,9 +89,11 @@ def regrets(curves: list[Curve], share: float, policies: list[str]) -> dict[str,
     def hindsight(allowance: float) -> float:
         return max(curve.at(curve.test, n) for curve, n in given(allowance))
 
-    def played(strategy: str, declared: bool) -> float:
+    def played(strategy: str, declared: bool, name: Callable[[int], object] = str) -> float:
+        names = list(map(name, range(len(curves))))
         problem = Problem(
-            grid_space(DummyClassifier(), {"constant": list(map(str, range(len(curves))))}),
+            # However they are named, the search starts from the first.
+            grid_space(DummyClassifier(constant=-1), {"constant": names}),
             budget,
             n_rows,
             train_sizes=[n_rows],
@@ -119,6 +122,8 @@ def regrets(curves: list[Curve], share: float, policies: list[str]) -> dict[str,
         "uniform, learned costs": lambda: played("uniform", False),
         "auto, declared costs": lambda: played("auto", True),
         "auto, learned costs": lambda: played("auto", False),
+        "auto, named 0, 1, 2": lambda: played("auto", False, int),
+        "auto, named 0, 10, 20": lambda: played("auto", False, lambda k: 10 * k),
         "hindsight with T/4": lambda: hindsight(budget / 4),
         "hindsight with T/2": lambda: hindsight(budget / 2),
     }

@@ -9,6 +9,7 @@ import numpy as np
 from .complexity import size_of
 
 ABSENT = -1  # the code of a candidate that does not set the parameter
+MOST_LABELS = 32  # a search can afford a first look at each of about so many values
 
 
 class Axis:
@@ -48,6 +49,13 @@ class Axis:
             logs = np.log(knots / knots[0]) / self.log_range
             if counts or np.diff(logs).max() < 0.05:
                 self._coordinates = logs
+
+    @property
+    def is_numbering(self) -> bool:
+        """Whether the values are a few integers, whose steps do not widen as a scale's do."""
+        widening = np.diff(self._knots, 2)
+        is_scale = widening.any() and bool((widening >= 0).all())
+        return self.counts and len(self._knots) <= MOST_LABELS and not is_scale
 
     def size(self, value: Any) -> float:
         return size_of(self.name.rpartition("__")[2], value, self._declared)

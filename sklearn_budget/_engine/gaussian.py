@@ -1,7 +1,8 @@
 """Gaussian-process regression over candidates and sample sizes, for both scores and times.
 
 The value at a candidate and a size is a curve that all share plus the candidate's own curve, and
-own curves are alike for candidates that are near each other.
+own curves are alike for candidates that are near each other. An integer parameter may only label
+its values, so whether its neighbours are alike is learned too.
 """
 
 import math
@@ -13,6 +14,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
+from .axis import MOST_LABELS
 from .space import Space
 
 SizeKernel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # broadcasts over numbers of rows
@@ -20,6 +22,9 @@ Points = tuple[np.ndarray, np.ndarray]  # candidates, and the rows of each
 
 MOST_POINTS = 150  # the cost of planning grows with the cube of this
 APART = 2.5  # the distance between two values that have no order
+# Log odds that change how integers are taken. To trust an order wrongly costs far more than to
+# overlook one. Chosen on benchmarks/replay.py.
+ODDS_FOR_ORDER, ODDS_FOR_LABELS = 10.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class GaussianProcess:
         self._space, self._prior = space, prior
         self._logs = np.zeros(len(space.varying) + 1)  # of the factors on the lengths and the noise
         self._due = 6
+        self.are_labels = space.seem_labels.copy()  # for each parameter, whether it has no order
         self.heeded = np.ones(len(space.varying))  # 0 for a parameter that is to make no difference
 
     def fit(self, seen: Points, values: np.ndarray, noise: np.ndarray, count: int) -> None:
@@ -46,12 +52,20 @@ class GaussianProcess:
         if count >= self._due:
             self._due = math.ceil(1.3 * count)
             self._tune()
+            self._choose_labels()
+        elif count <= MOST_LABELS:  # while the answer still decides which values get a first look
+            self._choose_labels()
         self._factorise()
         self.weights = self.solve(values)
 
     @property
     def noise_scale(self) -> float:
         return self.amplitude * math.exp(2 * self._logs[-1])
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """The space's `kinds`, with those of the integers that are taken as labels."""
+        return self._space.kinds_with(self.are_labels)
 
     def solve(self, values: np.ndarray) -> np.ndarray:
         """The weights that other values, observed at the same points, would have."""
@@ -99,6 +113,14 @@ class GaussianProcess:
                     break
                 self._logs[axis] -= step
 
+    def _choose_labels(self) -> None:
+        """Take each integer parameter as labels or as sizes, whichever fits the values better."""
+        for axis in np.flatnonzero(self._space.may_be_labels):
+            usual = self.are_labels[axis] = self._space.seem_labels[axis]
+            misfit, self.are_labels[axis] = self._factorise(), not usual
+            if self._factorise() + 2 * (ODDS_FOR_ORDER if usual else ODDS_FOR_LABELS) >= misfit:
+                self.are_labels[axis] = usual
+
     def _whiten(self, points: Points) -> np.ndarray:
         cross = self._kernel(self._seen, points)
         return solve_triangular(self._factor, cross, lower=True, check_finite=False)
@@ -109,9 +131,9 @@ class GaussianProcess:
         return own + self._prior.shared(sizes[:, None], right[1])[row]
 
     def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        places, kinds, nugget = self._space.coordinates, self._space.kinds, self._prior.nugget
+        places, kinds, nugget = self._space.coordinates, self.kinds, self._prior.nugget
         lengths = self._prior.length * np.exp(self._logs[:-1])
-        scales = self.heeded / lengths
+        scales = self.heeded * ~self.are_labels / lengths
         squares = cdist(places[left] * scales, places[right] * scales, "sqeuclidean")
         for one, other, length in zip(kinds[left].T, kinds[right].T, lengths, strict=True):
             if one.any() or other.any():

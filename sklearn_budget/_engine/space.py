@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from .axis import ABSENT, Axis
+from .axis import ABSENT, Axis, is_same
 from .complexity import check_complexity, known_direction
+from .defaults import own_values
 
 if TYPE_CHECKING:
     from .support import Support
@@ -36,7 +37,8 @@ class Space:
         complexity: object,
     ) -> None:
         self.params, self.n_listed, self.axes = params, len(params), axes
-        self.own_values: dict[str, Any] = estimator.get_params()
+        self._untuned = own_values(estimator)
+        self.own_values = dict(self._untuned)  # where a search starts
         self.support: Support | None = None
         declared = check_complexity(complexity, [axis.name for axis in axes])
         for axis in axes:
@@ -45,7 +47,12 @@ class Space:
             if axis.counts and self._is_unlimited(estimator, axis.name):
                 self.own_values[axis.name] = max(axis.values)
         self.varying = [axis for axis in axes if np.ptp(axis.codes) > 0]
+        # An integer that is not known to be a size may only number its values, as a seed does.
+        self.may_be_labels = np.array([a.counts and not a.direction for a in self.varying], bool)
         self.nested = np.array([axis.direction != 0 for axis in self.varying], dtype=bool)
+        self.seem_labels = self.may_be_labels & np.array(
+            [a.is_numbering for a in self.varying], bool
+        )
         self._tabulate()
 
     def __len__(self) -> int:
@@ -92,6 +99,16 @@ class Space:
             labels = np.unique(labels * (len(axis.values) + 2) + codes, return_inverse=True)[1]
         return labels
 
+    def is_untuned(self, candidate: int) -> bool:
+        """Whether the candidate has the estimator's own value of each parameter that varies."""
+        params, own = self.params[candidate], self._untuned
+        names = (axis.name for axis in self.varying if axis.name in params)
+        return all(name in own and _is_close(params[name], own[name]) for name in names)
+
+    def kinds_with(self, are_labels: np.ndarray) -> np.ndarray:
+        """`kinds`, if the values of these parameters have no order."""
+        return np.where(are_labels, self._labels, self.kinds) if are_labels.any() else self.kinds
+
     def kin(self, candidate: int, name: str) -> list[dict[str, Any]]:
         """The listed candidates that differ from this one in no other parameter."""
         same = np.ones(self.n_listed, dtype=bool)
@@ -117,7 +134,7 @@ class Space:
         """Whether the estimator's own value of a limit means none.
 
         To a forest, `max_features=1.0` is all of them, and 1 is one. None is no limit in
-        scikit-learn, but to XGBoost it is a default that cannot be read.
+        scikit-learn, but another library may mean its default.
         """
         (path, _, last), value = name.rpartition("__"), self.own_values.get(name, 0)
         module = type(self.own_values.get(path, estimator)).__module__
@@ -129,11 +146,18 @@ class Space:
         ranks, coordinates = places[:, 0].T, places[:, 1].T
         codes = np.array([axis.codes for axis in self.varying]).reshape(-1, len(self)).T
         self.kinds = np.where(np.isnan(ranks), codes + 2, 0)  # 0 for a value that has a size
+        self._labels = codes + 2
         self.coordinates = np.nan_to_num(coordinates, nan=0.5)
         # One class holds another if none of its levels is lower.
         levels = np.nan_to_num(ranks[:, self.nested])
         self.levels = levels if levels.size else np.zeros((len(self), 1))
         self.complexity = self.levels.mean(axis=1)  # from 0 for the simplest to 1 for the richest
+
+
+def _is_close(value: Any, other: Any) -> bool:
+    """Whether two values are the same, but for rounding such as `np.logspace`'s."""
+    are_floats = isinstance(value, float) and isinstance(other, float)
+    return math.isclose(value, other) if are_floats else is_same(value, other)
 
 
 def grid_space(estimator: Any, param_grid: Any, complexity: object = None) -> Space:

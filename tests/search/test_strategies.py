@@ -383,10 +383,8 @@ def test_own_values_that_look_dear_on_samples_still_get_a_whole_split():
     assert (run.model.candidate, run.model.n_samples) == (5, 3500)
 
 
-@pytest.mark.parametrize(("library", "first"), [("sklearn", 32), ("xgboost", 8)])
-def test_no_limit_on_depth_starts_from_the_deepest_but_an_unread_default_from_the_middle(
-    library, first
-):
+@pytest.mark.parametrize(("library", "first"), [("sklearn", 32), ("xgboost", 6)])
+def test_a_depth_of_none_is_no_limit_to_scikit_learn_and_the_default_to_xgboost(library, first):
     model = DecisionTreeRegressor() if library == "sklearn" else XGBRegressor()
-    space = grid_space(model, {"max_depth": [2, 4, 8, 16, 32]})
+    space = grid_space(model, {"max_depth": [2, 6, 8, 16, 32]})
     assert space.params[space.start] == {"max_depth": first}

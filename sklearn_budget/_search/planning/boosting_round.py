@@ -56,7 +56,7 @@ class BoostingRound(Round):
         pool = self._proposer.wide_pool(boosting.favourite, history, boosting.quick_rate)
         expected, forecast = boosting.expected(pool), self._standings.forecast
         able = ~boosting.are_grown(pool, self._running) & (expected <= HURRY * patience)
-        weights = np.where(able, np.where(is_novel(problem.space, pool, history), 0.01, 1), np.inf)
+        weights = np.where(able, np.where(is_novel(forecast, pool, history), 0.01, 1), np.inf)
         prices = weights * (np.minimum(expected, patience) + self._batch)
         best = contenders(forecast, (pool, np.full(len(pool), problem.n_rows)), prices)
         finals, rows = (

@@ -84,7 +84,7 @@ class Forecast:
     def _typical(self, points: Points) -> np.ndarray:
         """More rows help, above all a rich class. The far corners of a space are mostly poor."""
         places = self._problem.space.coordinates
-        placed = self._has_own_value * self.process.heeded
+        placed = self._has_own_value * self.process.heeded * ~self.process.are_labels
         remoteness = np.square(places[points[0]] - places[self.centre]) @ placed
         progress, richness = self._progress(points[1]), self._problem.space.complexity[points[0]]
         return (1 + 2 * richness) * (progress - 1) - self._bowl * remoteness

@@ -25,7 +25,8 @@ LEAST_TEST_ROWS = 1000
 class Opening:
     def __init__(self, problem: Problem, costs: Costs) -> None:
         self._problem, self._costs, space = problem, costs, problem.space
-        n_kinds = max((len(np.unique(kinds)) for kinds in space.kinds.T), default=1)
+        kinds = space.kinds_with(space.seem_labels)
+        n_kinds = max((len(np.unique(column)) for column in kinds.T), default=1)
         self.look = problem.budget * min(LOOK_SHARE, ALL_LOOKS / n_kinds)
         self._whole = max(WHOLE_LOOKS * self.look, problem.budget / 20)
         self._patience = self._whole  # for an ensemble, which then keeps the rounds that it has

@@ -53,11 +53,11 @@ class Proposer:
         return np.array(list(dict.fromkeys([leader, *self._wide[-POOL:]])))
 
 
-def is_novel(space: Space, candidates: np.ndarray, history: SearchHistory) -> np.ndarray:
+def is_novel(forecast: Forecast, candidates: np.ndarray, history: SearchHistory) -> np.ndarray:
     """Whether each has an untried value that has no order, such as the name of a kernel."""
-    tried, novel = space.kinds[list(history.summaries)], np.zeros(len(candidates), dtype=bool)
-    for kinds, known in zip(space.kinds[candidates].T, tried.T, strict=True):
-        novel |= ~np.isin(kinds, known)
+    kinds, novel = forecast.process.kinds, np.zeros(len(candidates), dtype=bool)
+    for own, tried in zip(kinds[candidates].T, kinds[list(history.summaries)].T, strict=True):
+        novel |= ~np.isin(own, tried)
     return novel
 
 

@@ -119,7 +119,9 @@ class Round:
         able = (rows > 0) & (finals >= max(history.final_rows, 1)) & (expected <= self._spare)
         able &= ~np.isin(pool, list(self._busy))
         # A kind of candidate of which nothing is known goes first.
-        weights = np.where(able, np.where(is_novel(problem.space, pool, history), 0.01, 1), np.inf)
+        weights = np.where(
+            able, np.where(is_novel(standings.forecast, pool, history), 0.01, 1), np.inf
+        )
         finals = np.maximum(finals, 1)
         best = contenders(standings.forecast, (pool, finals), weights * (expected + self._batch))
         pool, finals, weights = pool[best], finals[best], weights[best]
