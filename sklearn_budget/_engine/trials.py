@@ -12,7 +12,7 @@ FINAL = -1  # the split of a fit that draws on all rows and is not scored
 class Outcome:
     """What came of a fit. A client's subclass adds whatever else its job reports."""
 
-    status: Literal["planned", "scored", "fitted", "failed", "timeout"]
+    status: Literal["planned", "scored", "fitted", "failed", "timeout", "abandoned"]
     score: float = math.nan  # on the held-out rows; higher is better
     fit_time: float = 0.0
     score_time: float = 0.0

@@ -47,7 +47,7 @@ class SearchClient(Client[SearchTrial, SearchResult]):
         self.planner = Planner(problem, allocator, costs, self.models, choose)
 
     def task(self, trial: SearchTrial) -> SearchTask:
-        return self._setup.task(self._fit.budget, trial, self.models.keep_from(trial))
+        return self._setup.task(self._fit.budget, self.history, trial, self.models.keep_from(trial))
 
     def settle(self, trial: SearchTrial) -> SearchTrial:
         rounds = self._setup.rounds

@@ -18,6 +18,7 @@ class CoarseGridSearchCV(BudgetedSearch):
 
     With budget to spare it is `GridSearchCV`, except that a tie goes to the simpler candidate.
     With less, it works outward from the estimator's own values, and reserves time for a final fit.
+    A final fit that scores far below the winner's scored model gives way to it, with a warning.
 
     Parameters
     ----------

@@ -29,10 +29,11 @@ from .fitting.job import SearchJob, SearchTask
 from .fitting.rows import is_pairwise, require_square
 from .messages import plain
 from .planning.problem import Problem
+from .reference import final_check
 from .reuse.kinship import Kinship
 from .rounds import Rounds
 from .scoring import reads_only_predictions, route, several_scorers
-from .trials import SearchTrial
+from .trials import SearchHistory, SearchTrial
 
 MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
 
@@ -49,18 +50,27 @@ class Setup:
     kinship: Kinship | None = None
     rounds: Rounds | None = None
 
-    def task(self, budget: Budget, trial: SearchTrial, keep_from: float) -> SearchTask:
+    def task(
+        self, budget: Budget, history: SearchHistory, trial: SearchTrial, keep_from: float
+    ) -> SearchTask:
+        def with_rows() -> SearchTask:
+            if trial.split == FINAL:
+                return self._final_task(budget, history, trial)
+            return self._scored_task(trial, keep_from)
+
         # Finding the levels of a wide table is as slow as drawing from a long one.
         if self.samples.n_rows < MANY_ROWS and math.prod(getattr(self.job.X, "shape", ())) < 10**6:
-            task = self._task(trial, keep_from)
+            task = with_rows()
         else:
-            task = budget.spend_on("drawing a sample", lambda: self._task(trial, keep_from))
+            task = budget.spend_on("drawing a sample", with_rows)
         if self.rounds is not None and trial.rounds is not None:
             seconds = budget.left - trial.reserve + trial.is_last * budget.grace
             seconds = seconds if trial.keep or trial.patience < math.inf else math.inf
             stops = self.rounds.stops(trial.candidate) if trial.rounds == "free" else ()
             rival = trial.rival if self.rounds.are_scored else None
-            growth = Growth(min(trial.patience, seconds), rival, trial.tolerance, stops)
+            growth = Growth(
+                min(trial.patience, seconds), rival, trial.tolerance, stops, trial.may_abandon
+            )
             task = replace(task, growth=growth)
         if (kin := self.kinship) is None:
             return task
@@ -68,12 +78,16 @@ class Setup:
             task, sharing=kin.sharing(trial, exact=budget.in_order), home=kin.home(trial)
         )
 
-    def _task(self, trial: SearchTrial, keep_from: float) -> SearchTask:
-        if trial.split == FINAL and trial.n_samples == self.samples.n_rows:
-            return SearchTask(trial.params, None, None)
-        train = self.samples.train(trial.split, trial.n_samples)
-        if trial.split == FINAL:
+    def _final_task(self, budget: Budget, history: SearchHistory, trial: SearchTrial) -> SearchTask:
+        has_all_rows = trial.n_samples == self.samples.n_rows
+        train = None if has_all_rows else self.samples.train(FINAL, trial.n_samples)
+        if self.penalty is not None:  # a training score falls with more rows, so none compares
             return SearchTask(trial.params, train, None)
+        test, check = final_check(trial, history, self.samples, budget)
+        return SearchTask(trial.params, train, test, check=check)
+
+    def _scored_task(self, trial: SearchTrial, keep_from: float) -> SearchTask:
+        train = self.samples.train(trial.split, trial.n_samples)
         if self.penalty is not None:
             charge = self.penalty(trial.params, trial.n_samples)
             return SearchTask(trial.params, train, train, charge, keep_from=keep_from)
@@ -189,6 +203,7 @@ def pose(search: Any, setup: Setup, budget: Budget, slots: int) -> Problem:
         grace=budget.grace,
         refit=bool(search.refit),
         needs_all_rows=bool(search.refit) and search.refit_rows == "all",
+        chooses_winner=not callable(search.refit),
         penalty=setup.penalty,
         whole_groups=whole_groups if samples.has_groups else Problem.whole_groups,
         kinship=setup.kinship,

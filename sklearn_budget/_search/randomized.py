@@ -17,6 +17,9 @@ from .._engine.support import Support
 from ..exceptions import BudgetTooSmallError
 from .base import BudgetedSearch
 
+DRAWING = 0.05  # the share of the budget after which no more candidates are drawn
+LEAST_DRAWS = 50  # enough to show the range of each parameter
+
 
 class CoarseRandomSearchCV(BudgetedSearch):
     """`CoarseGridSearchCV` over candidates drawn at random.
@@ -30,6 +33,7 @@ class CoarseRandomSearchCV(BudgetedSearch):
         As in `RandomizedSearchCV`: for each name, a list or a `scipy.stats` distribution.
     n_iter : int, default=1000
         How many candidates are drawn, at most 1,000,000. The budget decides how many are fitted.
+        With no `checkpoint`, drawing stops once it has taken a twentieth of a budget in seconds.
         With an integer `random_state` they are the ones that `RandomizedSearchCV` draws.
     proposals : {"auto", "random"}, default="auto"
         With "auto", if the budget cannot cover the draws, the default strategy also tries the
@@ -102,11 +106,18 @@ class CoarseRandomSearchCV(BudgetedSearch):
         if n_iter > MAX_CANDIDATES:
             raise ValueError(f"n_iter must be at most {MAX_CANDIDATES:,}; got {n_iter:,}.")
         state = self.random_state if isinstance(self.random_state, Integral) else seed
-        params = []
+        # A checkpoint names candidates by their place among the draws, so it needs them all.
+        may_stop, params = self.checkpoint is None and not budget.in_order, []
         with allowing_fewer_draws():
             for candidate in draws(self.param_distributions, n_iter, int(state)):
                 params.append(candidate)
-                if budget.seconds_left < 0 and len(params) < n_iter:
+                if (
+                    may_stop
+                    and len(params) >= LEAST_DRAWS
+                    and budget.spent > DRAWING * budget.total
+                ):
+                    break
+                if budget.seconds_left < 0 and len(params) < n_iter and not may_stop:
                     raise BudgetTooSmallError(
                         f"The budget ran out after {len(params):,} of n_iter={n_iter:,} candidates "
                         "were drawn. Lower n_iter, or raise budget."

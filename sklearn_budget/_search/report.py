@@ -48,7 +48,7 @@ def _winner(search: Any, n_rows: int) -> str:
 
 def _time(search: Any) -> str:
     start, cost, status, split = (search.history_[k] for k in ("start", "cost", "status", "split"))
-    lost, final = np.isin(status, ["failed", "timeout"]), split == FINAL
+    lost, final = np.isin(status, ["failed", "timeout", "abandoned"]), split == FINAL
     names = "comparing", "the final model", "failures and timeouts"
     groups = zip(names, (cost[~lost & ~final], cost[~lost & final], cost[lost]), strict=True)
     parts = [f"{c.sum():.3g} on {name} ({_count(len(c), 'fit')})" for name, c in groups if len(c)]

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from .._engine.space import Space
 from .fitting.growers import can_be_scored, learning_rate, own_rounds
-from .reuse.stages import stages_of
+from .reuse.stages import library_of, stages_of
 from .reuse.steps import flatten
 from .trials import SearchTrial
 
@@ -32,6 +32,8 @@ class Rounds:
         assert stages is not None
         self.name, self.rate_name = last.prefix + stages.parameter, f"{last.prefix}learning_rate"
         self._count, self._rate = own_rounds(last.estimator) or 1, learning_rate(last.estimator)
+        self.is_booster = self._rate is not None
+        self.reports_each_round = library_of(last.estimator) != "sklearn"  # which warm-starts
         names = last.own(dict.fromkeys(fit_params or ()))
         self.are_scored = fit_params is not None and can_be_scored(last.estimator, names)
         self.axis = next((k for k, a in enumerate(space.varying) if a.name == self.name), None)

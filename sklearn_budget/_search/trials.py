@@ -54,6 +54,7 @@ class SearchTrial(Trial):
     patience: float = math.inf  # it keeps the rounds that it has after this long
     rival: float | None = None  # or once it has no hope of this score
     tolerance: float = 0.0  # or of gaining more than this
+    may_abandon: bool = False  # whether it ends with no model once its pace proves too slow
     slowed: bool = False  # whether it is the favourite again, with a lower learning rate
     outcome: SearchOutcome = field(default=SearchOutcome("planned"), compare=False)
 

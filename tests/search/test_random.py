@@ -42,10 +42,13 @@ def test_lists_with_more_combinations_than_an_index_can_number_are_drawn_from():
     assert (len(set(drawn)), search.best_params_["quality"]) == (4, max(drawn))
 
 
-def test_drawing_candidates_stops_with_the_budget():
-    search = CoarseRandomSearchCV(Toy(), {"quality": uniform()}, n_iter=10**6, budget=0.01)
-    with parallel_config("threading"), pytest.raises(BudgetTooSmallError, match="Lower n_iter"):
-        search.fit(*numbered(50))
+def test_drawing_candidates_stops_early_unless_a_checkpoint_needs_them_all(tmp_path):
+    search = CoarseRandomSearchCV(Toy(), {"quality": uniform()}, n_iter=10**6, budget=0.3)
+    with parallel_config("threading"):
+        search.set_params(random_state=0).fit(*numbered(50))
+        assert 50 <= len(search.cv_results_["params"]) < 10**6
+        with pytest.raises(BudgetTooSmallError, match="Lower n_iter"):
+            search.set_params(budget=0.01, checkpoint=tmp_path).fit(*numbered(50))
     with pytest.raises(ValueError, match="n_iter must be at most 1,000,000"):
         search.set_params(n_iter=10**6 + 1, cost=rows_as_cost).fit(*numbered(50))
 

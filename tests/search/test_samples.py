@@ -27,7 +27,7 @@ def short_search(estimator, grid, budget, **settings):
 
 
 def spy_on(X, y, cv=None, **params):
-    """The search, and the rows on each side of each fit."""
+    """The search, and the rows on each side of each fit but the final one."""
     sides = []
 
     def spy(model, X, y):
@@ -36,7 +36,9 @@ def spy_on(X, y, cv=None, **params):
 
     search = short_search(Toy(), {"quality": [0.1, 0.2, 0.3]}, len(y) // 4, cv=cv, scoring=spy)
     with pytest.warns(PartialRefitWarning):
-        return search.fit(X, y, **params), sides
+        search.fit(X, y, **params)
+    splits = zip(sides, search.history_["split"], strict=True)
+    return search, [side for side, split in splits if split != FINAL]
 
 
 @given(st.lists(st.integers(5, 400), min_size=1, max_size=6), st.integers(0, 99), st.data())

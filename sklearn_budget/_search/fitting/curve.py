@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .pace import Pace
+
 GROWING = 0.9  # of a fit's time limit. The rest is for scoring the model and sending it back
 SERIALISATIONS = 5  # a booster is written out and read in by its library, and again to be sent
 STEP = 1.2  # between the numbers of rounds at which a booster is scored
@@ -21,6 +23,7 @@ class Growth:
     rival: float | None = None  # if given, it is scored as it grows, and stops if it cannot win
     tolerance: float = 0.0  # or cannot gain more than this
     stops: Sequence[int] = ()  # rising numbers of rounds, of which it may keep the best
+    may_abandon: bool = False  # whether it raises `TooSlowError` if most rounds will not fit
 
 
 class Curve:
@@ -45,6 +48,7 @@ class Curve:
         self._marks, self._scores = self._choose_marks(), dict[int, float]()
         self._tolerance, self.grown = growth.tolerance, 0
         self._is_late = self._is_hopeless = False
+        self._pace = Pace() if growth.may_abandon else None
         self._finishing = 0.0  # seconds for each round, after the last has grown
         self.forgone = 0.0  # the score that more rounds were likely to add, when it was given up
 
@@ -97,6 +101,8 @@ class Curve:
             self._finishing = SERIALISATIONS * (time.perf_counter() - began) / self.grown
 
     def goes_on(self) -> bool:
+        if self._pace is not None:
+            self._pace.review(self.grown, self.most, self.seconds_left)
         if self.grown >= self.most or self.seconds_left < 0:
             self._is_late = self.grown < self.most
             return False

@@ -19,8 +19,10 @@ from ..reuse.sharing import ALONE, FitLast, SharedFit, Sharing
 from ..trials import SearchOutcome
 from .curve import Growth
 from .early_stopping import fit_with_eval_set, lacks_eval_set
+from .final_check import FinalCheck, fit_and_check
 from .growers import Grower
 from .judging import judge, validation
+from .pace import TooSlowError
 from .rows import take, thin
 
 
@@ -33,6 +35,7 @@ class SearchTask(Task):
     predict: str | None = None
     sharing: Sharing | None = None
     growth: Growth | None = None
+    check: FinalCheck | None = None  # of a final fit, on `test`
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class SearchJob(Job[SearchTask]):
     def run(
         self, task: SearchTask, cache: Cache | None = None, *, owns_data: bool = False
     ) -> Result:
+        if task.check is not None:
+            return fit_and_check(self, task, cache, owns_data)
         return _fit_and_score(replace(self, owns_data=owns_data), task, cache)
 
     def of_rows(self, rows: np.ndarray) -> Self:
@@ -90,6 +95,8 @@ def _fit_and_score(job: SearchJob, task: SearchTask, cache: Cache | None) -> Res
             model = shared.fit(data, fit_last, afresh=bool(task.growth and task.growth.stops))
         fitted = time.perf_counter()
         outcome = SearchOutcome("fitted") if task.test is None else judge(job, model, task, shared)
+    except TooSlowError as slow:
+        return Result(SearchOutcome("abandoned", surplus=-slow.args[0]))
     except Exception as exception:
         return failure(exception, (fitted or time.perf_counter()) - began)
     scoring, warming = time.perf_counter() - fitted, len(sys.modules) > n_modules

@@ -16,6 +16,9 @@ from .proposer import Proposer
 from .round import Round
 from .standings import Standings
 from .sweep import Sweep
+from .untuned import UntunedFit
+
+LEAST_TRIAL_SECONDS = 0.003  # to send a trial to a worker, clone and score the model, and hear back
 
 
 class AutoAllocator:
@@ -24,6 +27,8 @@ class AutoAllocator:
         self._sweep, self._opening = Sweep(problem, costs), Opening(problem, costs)
         self._proposer = Proposer(problem.space)
         self._own_values_due = problem.space.support is not None
+        n_fits = problem.space.n_listed * len(problem.split_order) / problem.slots
+        self._least_sweep_seconds = LEAST_TRIAL_SECONDS * n_fits
 
     def next(
         self, history: SearchHistory, running: Sequence[SearchTrial], left: float
@@ -35,17 +40,30 @@ class AutoAllocator:
             rows = history.most_rows or self._problem.sizes[0]
             if self._own_values_due and sweep.cost(history, rows) > left:
                 self._start_from_own_values()
-        if trials := opening.next(history, running, left):
-            return trials
+        elif self._own_values_due and left < self._least_sweep_seconds:
+            self._start_from_own_values()
+        trials = opening.next(history, running, left)
+        untuned = self._untuned(history, running, left)
+        if spared := untuned.sparing(trials):
+            return spared
         if any(t.candidate == opening.anchor and t.split == history.splits[0] for t in running):
             return []  # the rows for the others depend on it
         if self._own_values_due:
             self._start_from_own_values()
             return self.next(history, running, left)
-        if (standings := self._standings(history, left)) is None:
-            return []
-        kind = BoostingRound if standings.boosting else Round
-        return kind(standings, self._proposer, opening.look, running).trials()
+        if (standings := untuned.standings) is not None:
+            standings.least_reserve = untuned.reserve
+            kind = BoostingRound if standings.boosting else Round
+            # Rivals get no look at a booster's time until the opening has measured it.
+            if not (trials and untuned.is_pending and self._problem.rounds):
+                trials = kind(standings, self._proposer, opening.look, running).trials()
+        return untuned.sparing(trials) or ([] if running else untuned.next())
+
+    def in_grace(self, history: SearchHistory, left: float) -> list[SearchTrial]:
+        """A quick untuned fit can still be made, if setting up has taken a very short budget."""
+        if self._own_values_due and not history.trials:
+            self._start_from_own_values()
+        return self._untuned(history, [], left).next()
 
     def ranking(self, history: SearchHistory, left: float) -> list[int]:
         problem, scores = self._problem, history.mean_scores()
@@ -53,15 +71,18 @@ class AutoAllocator:
         swept = len(history.summaries) >= problem.space.n_listed
         if problem.penalty is not None or (swept and all(map(history.is_complete, scores))):
             return measured
-        standings = self._standings(history, left)
-        return list(dict.fromkeys([*(standings.ranking if standings else []), *measured]))
+        return list(dict.fromkeys([*self._untuned(history, [], left).ranking, *measured]))
 
-    def _standings(self, history: SearchHistory, left: float) -> Standings | None:
-        self._forecast.update(history)
-        if not self._forecast.trials:
-            return None
+    def _untuned(
+        self, history: SearchHistory, running: Sequence[SearchTrial], left: float
+    ) -> UntunedFit:
+        problem, costs, forecast = self._problem, self._costs, self._forecast
+        forecast.update(history)
         anchor = self._opening.anchor
-        return Standings(self._problem, self._costs, self._forecast, history, anchor, left)
+        standings = (
+            Standings(problem, costs, forecast, history, anchor, left) if forecast.trials else None
+        )
+        return UntunedFit(problem, costs, history, running, anchor, left, standings)
 
     def _start_from_own_values(self) -> None:
         """Add the user's values to a random search whose draws outlast the budget."""

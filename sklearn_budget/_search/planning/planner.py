@@ -10,11 +10,11 @@ import numpy as np
 from ..._engine.costs import Costs
 from ..._engine.trials import FINAL
 from ..models import Models
+from ..reference import scored_fit
 from ..trials import SearchHistory, SearchTrial
-from .problem import Allocator, Problem, by_merit
-from .sizing import FIRST_ROWS, next_rows
+from .problem import Allocator, Problem, UsesGrace, by_merit
+from .sizing import ALL_ROWS_MARGIN, FIRST_ROWS, final_trial, next_rows
 
-ALL_ROWS_MARGIN = 2.0  # on the clock, times the expected cost of a fit that must not be cut off
 FINALISTS = 3  # the fewest among which a callable `refit` should get to choose
 
 Chooser = Callable[[SearchHistory, list[int]], int]  # from the finalists' trials and ranking
@@ -52,14 +52,19 @@ class Planner:
     ) -> list[SearchTrial]:
         self.costs.update(history)
         if not self._comparing:
-            if running or self._is_overtaken(history):
+            if running:
                 return []
+            if self._is_overtaken(history):
+                return list(filter(admits, self._scored_model_again(history, left)))
             if trials := list(filter(admits, self._final_fit(history, left))):
                 return trials
             if not self._may_resume:
                 return []
         trials = list(filter(admits, self._retrials(history, running, left)))
-        trials = trials or (self._allocator.next(history, running, left) if left > 0 else [])
+        if not trials and left > 0:
+            trials = self._allocator.next(history, running, left)
+        elif not trials and not running and isinstance(self._allocator, UsesGrace):
+            trials = self._allocator.in_grace(history, left)
         if trials := list(filter(admits, self._sparing_all_rows(history, trials, left))):
             self._comparing = True
         if trials or running or not self._comparing:
@@ -108,6 +113,8 @@ class Planner:
             return []
         winner = self._ranking[0]
         done = self._models.rows(winner)
+        if history.trials[-1].split == FINAL and _final_fit_failed(history, winner):
+            return self._scored_model_again(history, left)
         if done >= problem.n_rows or (done and not problem.has_final_fit):
             return []
         rows = next_rows(problem, costs, history, winner, FINAL, done, left, problem.grace)
@@ -120,9 +127,20 @@ class Planner:
         was_hurried = done and self._models.held[winner].trial.outcome.was_hurried
         if was_hurried or costs.can_shorten(winner):
             rows = self._rows_before_rounds(history, winner, rows, left)
-        is_at_risk = rows and 3 * costs.bound(winner, rows, final=True) > left
-        rounds = "own" if is_at_risk else None
-        return [problem.trial(winner, FINAL, rows, keep=True, rounds=rounds)] if rows else []
+        return [final_trial(problem, costs, winner, rows, left)] if rows else []
+
+    def _scored_model_again(self, history: SearchHistory, left: float) -> list[SearchTrial]:
+        """Repeat the winner's scored fit, if its final fit failed and it has no other model."""
+        problem, winner = self.problem, self._ranking[0]
+        scored = scored_fit(history, winner, problem.n_rows)
+        has_model = self._models.rows(winner) or history.final_rows
+        if scored is None or has_model or not _final_fit_failed(history, winner):
+            return []
+        again = problem.trial(
+            winner, scored.split, scored.n_samples, scored.n_test_samples, keep=True
+        )
+        is_due = again not in history and self.costs.expected(winner, again.n_samples) <= left
+        return [again] if is_due else []
 
     def _rows_before_rounds(
         self, history: SearchHistory, winner: int, planned: int, left: float
@@ -168,6 +186,11 @@ class Planner:
             cheapest = max(cheapest, min(ALL_ROWS_MARGIN * cheapest, problem.budget / 2))
         costs = self.costs.expected(*np.array([(t.candidate, t.n_samples) for t in trials]).T)
         return list(itertools.compress(trials, np.cumsum(costs) / problem.slots <= left - cheapest))
+
+
+def _final_fit_failed(history: SearchHistory, candidate: int) -> bool:
+    finals = [t for t in history if (t.candidate, t.split) == (candidate, FINAL)]
+    return bool(finals) and finals[-1].outcome.status == "failed"
 
 
 def _finalists(problem: Problem, history: SearchHistory, barred: set[int]) -> SearchHistory:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Problem:
     restart: float = 2.0  # seconds that it takes to replace a worker whose trial was cut off
     refit: bool = True
     needs_all_rows: bool = False  # only a candidate that can afford them may win
+    chooses_winner: bool = True  # False if a callable `refit` does
     penalty: PerCandidate | None = None  # None for the held-out criterion
     # From a split, a size and whether it is for training, to a size that cuts no group in two.
     whole_groups: Callable[[int, int, bool], int] = lambda split, n_samples, training: n_samples
@@ -86,6 +87,13 @@ class Allocator(Protocol):
 
     def ranking(self, history: SearchHistory, left: float) -> list[int]:
         """The candidates that have a score, the best first, with `left` for a final fit."""
+
+
+@runtime_checkable
+class UsesGrace(Protocol):
+    """An allocator that may have a last fit to make when the budget has run out."""
+
+    def in_grace(self, history: SearchHistory, left: float) -> list[SearchTrial]: ...
 
 
 def by_merit(problem: Problem, history: SearchHistory, merit: dict[int, float]) -> list[int]:

@@ -15,6 +15,11 @@ def row_noise(score: float, trial: SearchTrial) -> float:
     return 0.6 * abs(score) / math.sqrt(trial.n_test_samples or trial.n_samples)
 
 
+def luckiest_gain(n_candidates: int, noise: float) -> float:
+    """About how far the best of so many equal candidates leads on one split."""
+    return math.sqrt(2 * math.log(n_candidates)) * noise
+
+
 class Race:
     """The incumbent, and each runner's mean gain over it on the splits that both have run.
 
@@ -31,7 +36,7 @@ class Race:
         gaps = [row[np.isfinite(row)] for row in known[1:] - known[0]]
         prior = row_noise(np.nanmean(known[0]), next(iter(history[runners[0]].top.values())))
         self._noise = np.median([prior, *(gap.std(ddof=1) for gap in gaps if len(gap) > 1)])
-        handicap = math.sqrt(2 * math.log(len(runners))) * self._noise  # the luckiest one's gain
+        handicap = luckiest_gain(len(runners), self._noise)
         best, held = 0, []
         while best not in held:
             held.append(best)

@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
+
 from ..._engine.costs import Costs
 from ..._engine.trials import FINAL
-from ..trials import SearchHistory
+from ..trials import SearchHistory, SearchTrial
 from .problem import Problem
 
+ALL_ROWS_MARGIN = 2.0  # on the clock, times the expected cost of a fit that must not be cut off
 FIRST_ROWS = 64  # of a fit about whose time nothing is known
 WORTHWHILE = 1.15  # on the clock, a fit on fewer rows than this multiple of the last is not made
 
@@ -44,6 +47,28 @@ def next_rows(
         rows = high if rows >= 0.95 * high else rows * (rows >= WORTHWHILE * done)
     rows = problem.whole_groups(split, rows, True)
     return rows if rows > done else 0
+
+
+def final_trial(problem: Problem, costs: Costs, winner: int, rows: int, left: float) -> SearchTrial:
+    """An ensemble that may meet the deadline is grown so that it can stop there."""
+    is_at_risk = 3 * costs.bound(winner, rows, final=True) > left
+    return problem.trial(winner, FINAL, rows, keep=True, rounds="own" if is_at_risk else None)
+
+
+def extended_time(seconds: dict[int, float], n_rows: int) -> float:
+    """A fixed cost plus a power of the rows, at least linear, through the three largest timings.
+
+    It is infinite unless there are three, and each took longer than the one before.
+    """
+    if len(seconds) < 3:
+        return math.inf
+    rows, times = np.array(sorted(seconds.items())[-3:]).T
+    slopes, middles = np.diff(times) / np.diff(rows), (rows[1:] + rows[:-1]) / 2
+    if slopes.min() <= 0:
+        return math.inf
+    power = 1 + max(math.log(slopes[1] / slopes[0]) / math.log(middles[1] / middles[0]), 0)
+    shares = (rows / n_rows) ** min(power, 3)
+    return float(times[2] + (times[2] - times[1]) * (1 - shares[2]) / (shares[2] - shares[1]))
 
 
 def time_limit(history: SearchHistory, bound: float, left: float) -> float:

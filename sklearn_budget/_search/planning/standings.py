@@ -31,6 +31,7 @@ class Standings:
     ) -> None:
         self.problem, self.costs, self.forecast = problem, costs, forecast
         self.history, self.anchor, self.left = history, anchor, left
+        self.least_reserve = 0.0  # kept back whoever leads
         tried = list(forecast.scores)
         self.tried = np.array([c for c in tried if history[c].status == "scored"] or tried)
         self._rows = self.final_rows(self.tried)
@@ -85,9 +86,9 @@ class Standings:
         problem, leader = self.problem, self.ranking[0]
         rows = self._rows[self.tried == leader][0]
         if not problem.refit or rows <= self.history[leader].final_rows:
-            return 0.0
+            return self.least_reserve
         bound = float(self.costs.bound(leader, problem.n_rows, True))
-        return min(bound, FINAL_SHARE * problem.budget)
+        return max(min(bound, FINAL_SHARE * problem.budget), self.least_reserve)
 
     def time_value(self) -> float:
         """The merit that the leader's final model loses with each unit of the budget spent."""
