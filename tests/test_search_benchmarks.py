@@ -136,13 +136,13 @@ def test_a_recording_gives_back_its_own_rows_and_a_replay_improves_on_the_untune
     assert run["all rows"]
 
 
-def test_runs_with_fewer_than_ten_untuned_fits_are_reported_apart():
-    rows = pd.DataFrame({"plain fits": [12, 40, 3], "ratio": [0.25, 1.0, 4.0]}).assign(
-        **{"learner": "lightgbm", "table": "ames", "test rows": 9, "all rows": True, "seconds": 1}
+def test_runs_beside_the_untuned_estimator_are_summarised_for_each_budget():
+    rows = pd.DataFrame({"budget": ["3 fits", "3 fits", "10 s"], "ratio": [0.25, 1.0, 4.0]}).assign(
+        **{"learner": "lightgbm", "table": "ames", "all rows": True, "late": False}
     )
-    means = untuned.summarise(rows)["geometric mean"]
-    wanted = {"ten fits or more": 0.5, "fewer fits": 4.0, "lightgbm, every table": 1.0}
-    assert means[list(wanted)].to_dict() == pytest.approx(wanted)
+    lines = untuned.summarise(rows).xs("all", level=1)
+    assert lines["geometric mean"].to_dict() == pytest.approx({"3 fits": 0.5, "10 s": 4.0})
+    assert lines["over target"].to_dict() == {"3 fits": 0, "10 s": 1}
 
 
 def test_optuna_searches_the_ranges_that_we_do():
