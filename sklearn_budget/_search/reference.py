@@ -9,7 +9,9 @@ from .._engine.samples import Samples
 from .fitting.final_check import N_BLOCKS, FinalCheck
 from .trials import SearchHistory, SearchTrial
 
-ERROR_SHARE = 0.25  # by which a final model's error may always exceed the scored model's
+# By which a final model's error may always exceed the scored model's. A sound fit can score worse
+# where its own loss is not the scorer's, as with class weights under accuracy.
+ERROR_SHARE = 0.5
 GRACE_SHARE = 0.25  # of a final fit's time past the budget, for its check
 MOST_ROWS = 10_000
 SUBSET_GROWTH = 4

@@ -112,6 +112,7 @@ def test_a_booster_that_favours_the_rare_class_does_not_stop_at_once(model):
     search = CoarseGridSearchCV(model, {}, cv=2, **HERE).fit(*rare_positives(3000, 0))
     X_new, y_new = rare_positives(5000, 1)
     assert balanced_accuracy_score(y_new, search.predict(X_new)) > 0.7
+    assert search.best_n_samples_ == 3000
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,11 @@ def fit_and_check(
     else:  # the rows are copied first, since the fit may overwrite the data
         judged, rows = job.of_rows(task.test), np.arange(len(task.test))
         judged = replace(judged, X=copy.deepcopy(judged.X), y=copy.deepcopy(judged.y))
-    result = job.run(replace(task, test=None, check=None), cache, owns_data=owns_data)
+    fit = replace(task, test=None, check=None)
+    if (growth := task.growth) is not None and math.isfinite(task.check.seconds):
+        seconds = max(growth.seconds - task.check.seconds, growth.seconds / 2)
+        fit = replace(fit, growth=replace(growth, seconds=seconds))
+    result = job.run(fit, cache, owns_data=owns_data)
     if result.model is None:
         return result
     with warnings.catch_warnings(action="ignore"):
