@@ -165,9 +165,8 @@ class Cells:
             texts = self.series.astype("string").fillna("").astype(str)
             texts = _tidied(texts.reset_index(drop=True))
             return Spellings(np.arange(len(texts)), texts, is_nearly_unique=True)
-        codes, values = self.factorized()
-        if isinstance(values, pd.CategoricalIndex):
-            values = values.categories.take(values.codes)
+        is_category = isinstance(self.series.dtype, pd.CategoricalDtype)
+        codes, values = _used_levels(self.series.array) if is_category else self.factorized()
         blank = [""] * bool((codes == len(values)).any())
         if len(values) > _FEW_TEXTS and (
             values.dtype.kind in "iu" or infer_dtype(values) == "string"
@@ -177,7 +176,9 @@ class Cells:
             cells = values.to_numpy() if values.dtype.kind == "f" else values.tolist()
             texts = np.array([*map(_spelling, cells), *blank], object)
         merged, distinct = pd.factorize(texts)
-        return Spellings(merged[codes], as_texts(distinct))
+        return Spellings(
+            codes if len(distinct) == len(texts) else merged[codes], as_texts(distinct)
+        )
 
     def _is_nearly_unique(self) -> bool:
         """Whether a sample proves that under a tenth of a long column of text repeats a cell.
@@ -189,6 +190,13 @@ class Cells:
         rng, n_rows = np.random.default_rng(0), len(self.series)
         rows = np.sort(rng.choice(n_rows, math.isqrt(1000 * n_rows), replace=False))
         return bool(_tidied(self.series.take(rows).dropna().astype(str)).duplicated().sum() < 50)
+
+
+def _used_levels(column: pd.Categorical) -> tuple[Array, pd.Index]:
+    """As `Cells.factorized`, but with no hashing."""
+    is_used = np.zeros(len(column.categories) + 1, bool)  # a missing cell has the code -1
+    is_used[codes := column.codes.astype(np.intp)] = True
+    return (is_used.cumsum() - 1).take(codes), column.categories[is_used[:-1]]
 
 
 def _from_arrow(series: pd.Series) -> pd.Series:

@@ -34,7 +34,9 @@ from .screening import most_telling
 
 State = dict[str, Any]
 
-_MOST_LEVELS, _MOST_INDICATORS = 4000, {"plain": 32, "splines": 500}
+MOST_LEVELS = 4000  # among which a tree can split. Rarer ones still have their target encoding
+_MOST_INDICATORS = {"plain": 32, "splines": 500}
+_MOST_SPARSE_COLUMNS = 10_000  # for trees, whose time grows with the columns however empty they are
 _MOST_WORDS, _TEXT_COORDINATES, _TEXT_ROWS = 10_000, 16, 10_000
 _PRIOR_ROWS, _FOLDS, _MOST_ENCODED_CLASSES = 10.0, 5, 8  # of the target encoding
 _MOST_SPLINED = 100
@@ -77,7 +79,7 @@ def _typical(X: Array, columns: list[int]) -> Array:
 def _by_frequency(codes: Array) -> Array:
     """Each code's new number. The last entry is for any code beyond those seen."""
     counts = np.append(np.bincount(codes.astype(np.intp)), 0)
-    order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts > 1), _MOST_LEVELS)]
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 1)]
     numbers = np.full(len(counts), np.nan)
     numbers[order] = np.arange(len(order))
     return numbers
@@ -150,6 +152,15 @@ def _codes(table: Table, column: int) -> Array:
     return np.nan_to_num(table.values[:, column] + 1).astype(np.intp)
 
 
+def _for_trees(table: Table) -> Any:
+    """The values, with NaN for all but the commonest levels."""
+    if not table.n_categories or not (table.values[:, table.categories] >= MOST_LEVELS).any():
+        return table.values
+    values = table.values.copy()
+    (codes := values[:, -table.n_categories :])[codes >= MOST_LEVELS] = np.nan
+    return values
+
+
 def _level_means(codes: Array, Y: Array, weights: Array, size: int) -> Array:
     sums = np.column_stack([np.bincount(codes, weights * y, size) for y in Y.T])
     return sums / (np.bincount(codes, weights, size) + _PRIOR_ROWS)[:, None]
@@ -160,7 +171,7 @@ def _target_encoded(table: Table, Y: Array, weights: Array, units: Array) -> tup
     Y, weights = Y - np.average(Y, axis=0, weights=weights), weights / weights.mean()
     Y = Y[:, np.argsort(-Y.var(axis=0), kind="stable")[:_MOST_ENCODED_CLASSES]]
     folds = np.random.default_rng(0).integers(_FOLDS, size=units.max() + 1)[units]
-    means, parts = [], [table.values]
+    means, parts = [], [_for_trees(table)]
     for column in table.categories:
         size = (codes := _codes(table, column)).max() + 1
         means.append(_level_means(codes, Y, weights, size))
@@ -203,12 +214,18 @@ def learn_view(
     """
     if view == "target" and table.n_categories:
         return _target_encoded(table, Y, weights, units)
+    state: State = {}
+    if sparse.issparse(table.values) and table.values.shape[1] > _MOST_SPARSE_COLUMNS:
+        counts = np.bincount(table.values.indices, minlength=table.values.shape[1])
+        n_kept = _MOST_SPARSE_COLUMNS if view in ("codes", "target") else np.count_nonzero(counts)
+        state["columns"] = np.sort(np.argsort(-counts, kind="stable")[: max(n_kept, 1)])
+        table = Table(table.values[:, state["columns"]], 0)
     if view in _MOST_INDICATORS:
         transformer = _transformer(view, table)
         with config_context(transform_output="default"):
-            rows = _with_words(view, transformer.fit_transform(table.values), table)
-        return {"transformer": transformer}, rows
-    return {}, make_view(view, {}, table)
+            rows = _with_words(view, transformer.fit_transform(_for_trees(table)), table)
+        return state | {"transformer": transformer}, rows
+    return state, make_view(view, {}, table)
 
 
 def _with_words(view: str, rows: Any, table: Table) -> Any:
@@ -219,13 +236,16 @@ def _with_words(view: str, rows: Any, table: Table) -> Any:
 
 
 def make_view(view: str, state: State, table: Table) -> Any:
+    if "columns" in state:
+        table = Table(table.values[:, state["columns"]], 0)
     if "transformer" in state:
         with config_context(transform_output="default"):
-            return _with_words(view, state["transformer"].transform(table.values), table)
+            return _with_words(view, state["transformer"].transform(_for_trees(table)), table)
     if "means" in state:
         pairs = zip(state["means"], table.categories, strict=True)
-        return np.hstack([table.values, *(means[_codes(table, column)] for means, column in pairs)])
+        encoded = (means[_codes(table, column)] for means, column in pairs)
+        return np.hstack([_for_trees(table), *encoded])
     if view == "frame" and table.n_categories:
         frame = pd.DataFrame(table.values)
         return frame.astype(dict.fromkeys(table.categories, "category"))
-    return table.values
+    return _for_trees(table)

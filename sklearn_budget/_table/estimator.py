@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._design import Array
 from .frames import Frame
+from .levels import Indexes
 from .reader import read
 from .schema import Column, MatrixLayout, Schema
 from .targets import numeric_target, split_target
@@ -49,7 +50,7 @@ class ReadsTables:
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
 
-    def _read_rows(self, X: Any) -> tuple[Array, MatrixLayout]:
+    def _read_rows(self, X: Any, indexes: Indexes | None = None) -> tuple[Array, MatrixLayout]:
         """Rows to predict for, from a frame or a dense array."""
         frame, schema = (
             Frame(X, allow_same_names=True),
@@ -59,7 +60,7 @@ class ReadsTables:
             raise ValueError("X has no rows to predict for.")
         if not (schema["by_name"] and frame.has_names):
             self._check_width(frame.shape[1])
-        return read(frame, schema)
+        return read(frame, schema, indexes)
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns != self.n_features_in_:

@@ -50,7 +50,7 @@ def _names(X: Any) -> list[Any]:
     return X.column_names if hasattr(X, "column_names") else list(X.columns)
 
 
-def _wrapped(X: Any) -> nw.DataFrame[Any]:
+def wrapped(X: Any) -> nw.DataFrame[Any]:
     check_distinct(_names(X))
     if _is_record_batch(X):
         X = sys.modules["pyarrow"].Table.from_batches([X])
@@ -75,7 +75,7 @@ class Frame:
         if allow_same_names and isinstance(X, pd.DataFrame) and not X.columns.is_unique:
             X = X.set_axis(range(X.shape[1]), axis=1)
         self._array: Array | None = X if isinstance(X, np.ndarray) else None
-        self._table: Any = _wrapped(X) if self._array is None else None
+        self._table: Any = wrapped(X) if self._array is None else None
         self._cells: dict[int, Cells] = {}
 
     @cached_property
@@ -148,11 +148,24 @@ def _as_pandas(column: nw.Series[Any]) -> pd.Series:
     if column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow():
         native = column.to_native()  # whose dictionary may hold a null, or a value twice
         return _as_pandas(nw.from_native(native.cast(native.type.value_type), series_only=True))
+    if str(getattr(column.to_native(), "type", "")) == "month_day_nano_interval":
+        return _as_durations(column.to_native().combine_chunks())
     if find_spec("pyarrow"):
         return column.to_native().to_pandas()  # narwhals would go by way of Python's strings
     values = pd.Series(column.to_numpy())
     zone = getattr(column.dtype, "time_zone", None)
     return values if zone is None else values.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
+def _as_durations(intervals: Any) -> pd.Series:
+    """Of Arrow's intervals, which DuckDB gives. A month has 30 days, as it has there."""
+    fields = np.frombuffer(
+        intervals.buffers()[1], "i4,i4,i8", len(intervals), 16 * intervals.offset
+    )
+    micros = (30 * fields["f0"].astype(np.int64) + fields["f1"]) * 86_400_000_000 + fields[
+        "f2"
+    ] // 1000
+    return pd.Series(micros.astype("m8[us]")).mask(np.asarray(intervals.is_null()))
 
 
 def as_series(values: Any) -> pd.Series:
@@ -168,7 +181,7 @@ def split_off(X: Any, name: Any) -> tuple[Any, pd.Series]:
             f"y is the name {name!r}, so X must be a frame that has such a column; got "
             f"{type(X).__name__}."
         )
-    table = _wrapped(X)
+    table = wrapped(X)
     if name not in table.columns:
         raise ValueError(f"y is the name {name!r}, but X has only the columns {table.columns}.")
     place = table.columns.index(name)

@@ -28,11 +28,15 @@ _QUANTITY_LIKE = re.compile(
 
 @dataclass(frozen=True)
 class Uses:
-    """What a model can use: a date's calendar, a text's words, and a constant column."""
+    """What a model can use: a date's calendar, a text's words, and a constant column.
+
+    With a `sampled_share` under 1, a model will also learn from rows that the table lacks.
+    """
 
     calendar: bool
     words: bool
     constants: bool = False
+    sampled_share: float = 1.0
 
 
 def infer_schema(frame: Frame, column_types: Any, uses: Uses) -> Schema:
@@ -142,8 +146,12 @@ def _are_long_ids(spellings: Spellings) -> bool:
     return any(int(float(text)) != int(text) for text in long)
 
 
-def _is_unique(spellings: Spellings) -> bool:
+def _is_unique(spellings: Spellings, sampled_share: float = 1.0) -> bool:
+    """The share of rows that repeat another is about in proportion to the share that is sampled."""
     rows = spellings.counts[~spellings.is_blank]
+    if sampled_share < 1:
+        texts = spellings.texts[~spellings.is_blank]
+        return 1 - texts.nunique() / rows.sum() < (1 - _UNIQUE_SHARE) * sampled_share
     return spellings.is_nearly_unique or len(rows) > _UNIQUE_SHARE * rows.sum()
 
 
@@ -154,7 +162,9 @@ def _as_text(cells: Cells, wanted: str | None, uses: Uses) -> Facts:
         return ignored("empty")
     n_rows = spellings.counts[~spellings.is_blank].sum()
     is_short_list = n_texts <= FEW_VALUES and (n_texts < len(spellings.codes) or cells.is_declared)
-    has_levels = wanted == "category" or is_short_list or not _is_unique(spellings)
+    has_levels = (
+        wanted == "category" or is_short_list or not _is_unique(spellings, uses.sampled_share)
+    )
     has_words = wanted == "text"
     if wanted is None and not is_short_list and cells.kind == "text":
         has_words = spellings.texts.str.contains(" ", regex=False).sum() >= n_texts / 2
@@ -164,6 +174,8 @@ def _as_text(cells: Cells, wanted: str | None, uses: Uses) -> Facts:
     found: Facts = {"is_constant": n_texts == 1 and n_rows == len(spellings.codes)}
     if has_levels:
         found["levels"] = learn_levels(spellings, were_numbers=cells.kind == "number")
+        if uses.sampled_share < 1:
+            found["is_hashed"] = True
     # Names such as "New York" are a category, though their words are used too.
     is_text = has_words and (wanted == "text" or n_texts > n_rows / 2)
     return found | {"type": "text" if is_text else "category", "words": bool(has_words)}

@@ -3,19 +3,18 @@
 All the work here is on a column's distinct texts, and never on its rows.
 """
 
-import heapq
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from .._design import Array
 from .cells import EXACT_FLOATS, Spellings
-from .schema import Levels
+from .schema import N_LEVEL_HASHES, Levels
 
-MOST_LEVELS = 2**16  # beyond the commonest so many, a level counts as unseen
 UNLIKELY = 1e-3  # a batch that has less chance than this is taken to have lost something
 
 #: What `pandas.read_csv` turns into a missing value.
@@ -34,17 +33,14 @@ _ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-10, 1e-7
 
 
 def learn_levels(spellings: Spellings, *, were_numbers: bool = False) -> Levels:
-    rows: dict[str, int] = defaultdict(int)
-    for text, count in zip(spellings.listed, spellings.counts.tolist(), strict=True):
-        rows[text] += count
+    rows = dict(zip(spellings.listed, spellings.counts.tolist(), strict=True))
+    if spellings.is_nearly_unique:
+        rows = Counter(spellings.listed)
     for variant in _case_variants(rows):
         del rows[variant]
-    names = list(rows)
-    if len(names) > MOST_LEVELS:
-        names = heapq.nsmallest(MOST_LEVELS, names, key=lambda text: (-rows[text], text))
     blank, lookalikes = rows.get("", 0), sum(rows.get(text, 0) for text in CSV_MISSING)
     share = blank / max(blank + lookalikes, 1)
-    return {"names": sorted(names), "blank_share": share, "were_numbers": were_numbers}
+    return {"names": sorted(rows), "blank_share": share, "were_numbers": were_numbers}
 
 
 def _case_variants(rows: dict[str, int]) -> list[str]:
@@ -70,30 +66,42 @@ def _case_variants(rows: dict[str, int]) -> list[str]:
     return [text for rest in merged for text in rest]
 
 
-def exact_codes(spellings: Spellings, levels: Levels) -> Array:
+def exact_codes(spellings: Spellings, levels: Levels, indexes: "Indexes | None" = None) -> Array:
     """Each text's place among the levels. One that is not there gets the place after the last."""
     names = levels["names"]
-    if len(spellings.listed) * 20 < len(names):  # a few rows should not pay for a long list
+    if names == spellings.listed:
+        return np.arange(len(names))
+    if indexes is None and len(spellings.listed) * 20 < len(names):  # few rows, and a long list
         places = [bisect_left(names, text) for text in spellings.listed]
         pairs = zip(places, spellings.listed, strict=True)
         return np.array([k if names[k : k + 1] == [text] else len(names) for k, text in pairs])
-    place_of = {name: place for place, name in enumerate(names)}
+    place_of = _index(names, False, indexes).exact_places
     return np.array([place_of.get(text, len(names)) for text in spellings.listed])
 
 
-def level_codes(spellings: Spellings, levels: Levels, *, were_numbers: bool) -> Array:
+def level_codes(
+    spellings: Spellings, levels: Levels, *, were_numbers: bool, indexes: "Indexes | None" = None
+) -> Array:
     """As `exact_codes`, but a text that is a level in another form gets that level's place.
 
     If the cells `were_numbers`, their spelling is ours, so 7 is as much "07" as it is "7".
     """
-    codes, names = exact_codes(spellings, levels), levels["names"]
-    known = _PlainLevels(names, were_numbers)
+    codes, names = exact_codes(spellings, levels, indexes), levels["names"]
+    known = _index(names, were_numbers, indexes)
     is_doubtful = (codes == len(names)) | (were_numbers and not levels["were_numbers"])
     for place in np.flatnonzero(is_doubtful & ~spellings.is_blank):
         codes[place] = known.find(spellings.listed[place])
     if spellings.is_blank.any():
         codes[spellings.is_blank] = _code_of_blank(spellings, levels)
     return codes
+
+
+def hash_fractions(spellings: Spellings, codes: Array, names: list[str]) -> Array:
+    """For each text, a hash between 0 and 1: of its level, or of itself if it has none."""
+    pairs = zip(codes.tolist(), spellings.listed, strict=True)
+    texts = np.array([names[code] if code < len(names) else text for code, text in pairs], object)
+    hashes = pd.util.hash_array(texts, categorize=False)
+    return (hashes % np.uint64(N_LEVEL_HASHES - 1) + np.uint64(1)) / N_LEVEL_HASHES
 
 
 def _plain_form(text: str, were_numbers: bool) -> str | float:
@@ -110,11 +118,15 @@ def _plain_form(text: str, were_numbers: bool) -> str | float:
     return form.removesuffix(" 00:00:00")
 
 
-class _PlainLevels:
-    """Finds levels by their plain forms, which are worked out only if one is sought."""
+class _LevelIndex:
+    """Finds levels by their names or plain forms, which are worked out only if one is sought."""
 
     def __init__(self, names: list[str], were_numbers: bool) -> None:
         self._names, self._were_numbers = names, were_numbers
+
+    @cached_property
+    def exact_places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self._names)}
 
     @cached_property
     def _places(self) -> dict[str | float, list[int]]:
@@ -157,6 +169,15 @@ class _PlainLevels:
                 f"its long ids have become floats, such as {text}, and lost their last digits. "
                 "Read it as text or as integers."
             )
+
+
+#: What reading one batch has worked out about a schema's levels, for the next batch to use.
+Indexes = dict[tuple[int, bool], _LevelIndex]
+
+
+def _index(names: list[str], were_numbers: bool, indexes: Indexes | None) -> _LevelIndex:
+    fresh = _LevelIndex(names, were_numbers)
+    return fresh if indexes is None else indexes.setdefault((id(names), were_numbers), fresh)
 
 
 def _code_of_blank(spellings: Spellings, levels: Levels) -> int:

@@ -20,6 +20,7 @@ Facts = dict[str, Any]
 
 #: Ways to say that a number or a date is missing.
 PLACEHOLDERS = CSV_MISSING | {"na", "Na", "NAN", "Null", "none", "NaT", "-", "--", "—", "?", "."}
+_LONGEST = 200  # letters of a date or an amount. Trying to read a document as one is slow
 TELLING_ROWS = 20  # with fewer, a batch's values say little about their unit
 
 _SAMPLED = 1000  # texts, which show whether it is worth parsing all the others
@@ -121,6 +122,8 @@ def is_promising(spellings: Spellings, hint: str, is_read: Callable[[Spellings],
     Of many texts a sample is tried, whose chance of a wrong "no" is under 1e-30.
     """
     some = spellings if len(spellings.texts) <= _SAMPLED else spellings.sample(_SAMPLED)
+    if sum(len(text) > _LONGEST for text in some.listed) > 0.7 * len(some.listed):
+        return False
     if not any(map(re.compile(hint, re.IGNORECASE).search, some.listed)):
         return False
     return some is spellings or is_read(some).mean() > 0.3

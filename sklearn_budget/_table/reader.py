@@ -13,10 +13,10 @@ from .date_columns import read_dates_as
 from .dates import calendar
 from .frames import Frame, check_distinct
 from .inference import Uses, infer_schema
-from .levels import exact_codes, level_codes
+from .levels import Indexes, exact_codes, hash_fractions, level_codes
 from .number_columns import check_infinity_is_kept, read_numbers_as, takes_plain_numbers
 from .quantities import PLACEHOLDERS, TELLING_ROWS, Quantities, explained, without_infinity
-from .schema import Column, MatrixLayout, Schema
+from .schema import Column, MatrixLayout, Schema, parts_of
 from .verbatim import verbatim_quantities, verbatim_spellings
 
 #: A column of the matrix, with None for numbers, the count of its level codes, or its texts.
@@ -30,16 +30,32 @@ def learn_schema(frame: Frame, column_types: Any, uses: Uses, weights: Array | N
     return infer_schema(frame, column_types, uses)
 
 
+def in_layout_of(earlier: Schema, schema: Schema) -> Schema:
+    """The schema, with a column read as it was `earlier` where it would change the layout.
+
+    The exception is a column that held only quantities, and has since held text.
+    """
+
+    def chosen(old: Column, new: Column) -> Column:
+        has_changed = "quantity" in old and "levels" in new and "levels" not in old
+        return new if parts_of(old) == parts_of(new) or has_changed else old
+
+    pairs = zip(earlier["columns"], schema["columns"], strict=True)
+    return schema | {"columns": [chosen(*pair) for pair in pairs]}
+
+
 def read_weighted(
-    frame: Frame, schema: Schema, weights: Array | None
+    frame: Frame, schema: Schema, weights: Array | None, indexes: Indexes | None = None
 ) -> tuple[Array, MatrixLayout]:
     """A row of no weight may hold anything, so the first row that counts is read in its place."""
     if weights is not None and not weights.all():
         frame = frame.rows(np.where(weights > 0, np.arange(len(weights)), np.argmax(weights > 0)))
-    return read(frame, schema)
+    return read(frame, schema, indexes)
 
 
-def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
+def read(
+    frame: Frame, schema: Schema, indexes: Indexes | None = None
+) -> tuple[Array, MatrixLayout]:
     """The matrix may be the user's own array, so it must not be written to."""
     layout, parts, plain = MatrixLayout(), dict[int, Array](), dict[int, int]()
     columns, spreads = schema["columns"], dict[int, float]()
@@ -52,7 +68,9 @@ def read(frame: Frame, schema: Schema) -> tuple[Array, MatrixLayout]:
             layout.sources.append(source)
             continue
         with explained(column["name"]):
-            for slot, (values, meaning) in enumerate(_parts(frame.cells(place), column), first):
+            for slot, (values, meaning) in enumerate(
+                _parts(frame.cells(place), column, indexes), first
+            ):
                 parts[slot] = values
                 layout.sources.append(source)
                 if isinstance(meaning, int):
@@ -102,7 +120,7 @@ def _places(frame: Frame, schema: Schema) -> dict[int, int]:
     return {source: places[name] for source, name in names.items()}
 
 
-def _parts(cells: Cells, column: Column) -> Iterator[Part]:
+def _parts(cells: Cells, column: Column, indexes: Indexes | None) -> Iterator[Part]:
     if "quantity" in column:
         yield from _quantity_parts(cells, column)
         return
@@ -112,8 +130,12 @@ def _parts(cells: Cells, column: Column) -> Iterator[Part]:
         if column.get("is_verbatim"):
             codes = exact_codes(spellings, levels)
         else:
-            codes = level_codes(spellings, levels, were_numbers=cells.kind == "number")
+            codes = level_codes(
+                spellings, levels, were_numbers=cells.kind == "number", indexes=indexes
+            )
         _warn_if_all_unseen(spellings, codes, column)
+        if column.get("is_hashed"):
+            codes = codes + hash_fractions(spellings, codes, levels["names"])
         yield codes[spellings.codes], len(levels["names"]) + 1
     if column.get("words"):
         yield spellings.codes, spellings.listed

@@ -5,6 +5,8 @@ from typing import Any, Literal, Required, TypedDict
 
 from .._design import Array
 
+N_LEVEL_HASHES = 2**30
+
 ColumnType = Literal["number", "category", "date", "text", "ignored"]
 #: Of times: written without a zone, in UTC, or in any other zone.
 Zone = Literal["none", "UTC", "local"]
@@ -33,6 +35,7 @@ class Column(TypedDict, total=False):
     quantity: Literal["number", "duration", "date"]  # the last two are in seconds
     calendar: bool  # a date's place in its year, month, week and day
     levels: Levels  # beside a quantity, these are its units and the text that is no quantity
+    is_hashed: bool  # whether a code also has a hash of its level, as its fraction
     codes: Array  # the whole numbers that also have a level each
     is_only_code: bool  # whether `codes` take the place of the quantity
     words: bool
@@ -52,6 +55,12 @@ class Column(TypedDict, total=False):
 
     is_lenient: bool  # whether text that is no quantity is expected, and needs no warning
     is_verbatim: bool  # whether `verbatim.py` reads it
+
+
+def parts_of(column: Column) -> tuple[Any, ...]:
+    """Columns for which this is equal give the matrix the same kinds of column."""
+    has_levels, has_words = "levels" in column, bool(column.get("words"))
+    return column.get("quantity"), bool(column.get("calendar")), has_levels, has_words
 
 
 class Schema(TypedDict):
