@@ -1,10 +1,14 @@
 """Errors and warnings particular to this package."""
 
-__all__ = ["BudgetTooSmallError", "GridEdgeWarning", "PartialRefitWarning"]
+__all__ = ["BudgetTooSmallError", "GridEdgeWarning", "PartialReadWarning", "PartialRefitWarning"]
 
 
 class BudgetTooSmallError(ValueError):
     """No fit could finish within the search's budget."""
+
+
+class PartialReadWarning(UserWarning):
+    """A source of rows failed, was slow, or had not ended when the time for reading did."""
 
 
 class PartialRefitWarning(UserWarning):
