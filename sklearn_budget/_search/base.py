@@ -9,9 +9,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from .._engine.budget import Budget
-from .._engine.lifecycle import budgeted_fit, stated_seed
+from .._engine.lifecycle import BudgetedFit, budgeted_fit, stated_seed
 from .._engine.space import Space
 from .._migrate.search import search_state
+from .._sources.kinds import as_source
 from ..strategies import _resolve
 from . import results
 from .client import ENTRY_TYPES, SearchClient
@@ -19,6 +20,7 @@ from .delegation import Delegating
 from .preparation import Setup, check_settings, gather
 from .report import report
 from .scoring import several_scorers
+from .sources import SampledSource
 from .trials import SearchHistory
 from .winner import SearchResult
 
@@ -39,6 +41,7 @@ class BudgetedSearch(Delegating):
     pre_dispatch: Any
     error_score: Any
     return_train_score: bool
+    refit_rows: str
     reuse: bool
     checkpoint: Any
     random_state: Any
@@ -57,9 +60,11 @@ class BudgetedSearch(Delegating):
 
         Parameters
         ----------
-        X : array-like, sparse matrix, frame or list of shape (n_samples, ...)
-            Whatever the estimator takes.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        X : array-like, sparse matrix, frame, list or source of shape (n_samples, ...)
+            Whatever the estimator takes. Of a polars `LazyFrame`, a pyarrow dataset, a dask frame,
+            a DuckDB relation or an iterator of frames, the estimator is handed a sample as a frame.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), or str, default=None
+            For a source, a column's name, as `sample_weight` and `groups` then are too.
         **params
             For the estimator's `fit`, the scorer and the splitter, as in `GridSearchCV`. One
             with an entry for each row is thinned with the rows.
@@ -70,12 +75,26 @@ class BudgetedSearch(Delegating):
         """
         budget, strategy = check_settings(self), _resolve(self.strategy)
         with budgeted_fit(self, budget, _modules_of(self.estimator, X), self.pre_dispatch) as fit:
-            setup = gather(self, self._space(fit.seed, budget), X, y, params, fit.seed, budget)
-            fit.open_checkpoint(partial(self._identity, setup), ENTRY_TYPES)
-            if fit.seed != setup.samples.seed:  # the checkpoint's candidates and samples hold
-                setup.space, setup.samples.seed = self._space(fit.seed, budget), fit.seed
-            fit.run(SearchClient(self, strategy, setup, fit))
+            if (source := as_source(X)) is None:
+                self._withheld = []
+                self._search(fit, strategy, X, y, params)
+                return self
+            sampled = SampledSource(self, source, y, params, budget)
+            self._withheld = sampled.withheld
+            with sampled.sample.blaming_source():
+                if self.refit and self.refit_rows == "all":
+                    sampled.check_is_whole()
+                self._search(fit, strategy, sampled.X, sampled.y, sampled.params)
+            fit.due_warnings += sampled.warnings()
         return self
+
+    def _search(self, fit: BudgetedFit, strategy: Any, X: Any, y: Any, params: Any) -> None:
+        budget = fit.budget
+        setup = gather(self, self._space(fit.seed, budget), X, y, params, fit.seed, budget)
+        fit.open_checkpoint(partial(self._identity, setup), ENTRY_TYPES)
+        if fit.seed != setup.samples.seed:  # the checkpoint's candidates and samples hold
+            setup.space, setup.samples.seed = self._space(fit.seed, budget), fit.seed
+        fit.run(SearchClient(self, strategy, setup, fit))
 
     def report(self) -> str:
         """Say where the budget went, what was skipped, and what is likely to help.

@@ -1,6 +1,7 @@
 """What a fitted search answers by asking its best estimator."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._common.offsets import takes_offset, with_offset
 from .._common.stored import Stored
+from .._sources.batches import for_estimators
+from .._sources.kinds import as_source
+from .._sources.predicting import by_block
+from .._table.frames import split_off
 from .scoring import routing_enabled
+from .sources import SampledSource, as_in_fit
 
 
 def _delegated(name: str) -> Any:
@@ -25,7 +31,13 @@ def _delegated(name: str) -> Any:
 
     def method(self: "Delegating", X: Any, *, offset: Any = None) -> Any:
         call = getattr(self._best_with(offset), name)
-        return call(X if name == "inverse_transform" else self._known_columns(X))
+        if name == "inverse_transform":
+            return call(X)
+        if (source := as_source(X)) is None:
+            return call(self._known_columns(X))
+        if offset is not None:
+            raise ValueError("X is read in batches, so it cannot have an offset.")
+        return by_block(lambda frame: call(for_estimators(self._known_columns(frame))), source)
 
     method.__name__, method.__qualname__ = name, f"Delegating.{name}"
     method.__doc__ = f"Call `{name}` on the best estimator, with an `offset` if that takes one."
@@ -40,6 +52,7 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
     best_estimator_: Any
     best_rows_: np.ndarray
     _n_rows_given: int
+    _withheld: Sequence[Any] = ()  # the columns of a source that the estimator did not get
 
     predict = _delegated("predict")
     predict_proba = _delegated("predict_proba")
@@ -53,9 +66,16 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
         """Score the best estimator with the search's own metric, without any penalty.
 
         `params` go to the scorer, and need metadata routing to be enabled. Only `offset`, which
-        goes to the model, does not.
+        goes to the model, does not. A source that memory cannot hold is scored on a sample.
         """
         self._require_refit("score")
+        if (source := as_source(X)) is not None:
+            sampled = SampledSource(self, source, y, params, None)
+            if sampled.sample.error is not None:
+                raise sampled.sample.error
+            X, y, params = sampled.X, sampled.y, sampled.params
+        elif isinstance(y, str):
+            X, y = split_off(X, y)
         best = (
             self._best_with(params.pop("offset", None))
             if takes_offset(self._best())
@@ -120,6 +140,7 @@ class Delegating(Stored, MetaEstimatorMixin, BaseEstimator):
 
     def _known_columns(self, X: Any) -> Any:
         """Of a precomputed kernel, the columns of the rows on which the winner was trained."""
+        X = as_in_fit(X, self._withheld)
         complete = len(self.best_rows_) == self._n_rows_given
         if complete or not get_tags(self.best_estimator_).input_tags.pairwise:
             return X

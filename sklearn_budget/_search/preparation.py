@@ -149,7 +149,7 @@ def gather(
         warnings.warn(
             f"{type(estimator).__name__} predicts without an offset, so candidates are fitted with "
             "the offset but compared without it.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
     classes = None
