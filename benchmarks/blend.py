@@ -6,14 +6,12 @@ Figures are added to a file of JSON lines, so that a peer may run in an environm
 """
 
 import argparse
-import contextlib
 import itertools
 import json
 import pickle
 import tempfile
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -115,32 +113,6 @@ def measure(side: str, table: tables.Table, budget: float, seed: int) -> dict[st
     return {"error": error, "seconds": elapsed, "predicting": predicting, "MB": size() / 1e6}
 
 
-def at_scale(n_rows: int, budget: float) -> dict[str, float]:
-    """The memory is the most that this process and its workers hold beyond what they began with."""
-    import psutil
-
-    from sklearn_budget import BudgetRegressor
-
-    from .kernel_scale import surface
-
-    def held() -> int:
-        total = 0
-        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_full_info().pss
-        return total
-
-    X, y = surface(n_rows + PREDICTED_ROWS)
-    model, before, most = BudgetRegressor(budget, random_state=0), held(), 0
-    with ThreadPoolExecutor(1) as pool:
-        fit = pool.submit(seconds, lambda: model.fit(X[:n_rows], y[:n_rows]))
-        while not wait([fit], 0.25).done:
-            most = max(most, held())
-    print(model.report())
-    score = model.score(X[n_rows:], y[n_rows:])
-    return {"seconds": fit.result(), "memory over X": (most - before) / X.nbytes, "R²": score}
-
-
 def ratios(runs: pd.DataFrame) -> pd.DataFrame:
     """For each table, our error over that of each other side or budget, on the seeds in common."""
     names = runs["side"] + runs["budget"].map(" {:g} s".format)
@@ -174,10 +146,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="*", default=list(tables.TABLES))
     parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
     parser.add_argument("--budget", type=float, default=20)
-    parser.add_argument("--rows", type=int, help="fit a synthetic table of so many rows instead")
     options = parser.parse_args()
-    if options.rows:
-        return print(at_scale(options.rows, options.budget))
     warnings.simplefilter("ignore")
     for side in options.sides:
         if side.startswith("ours"):  # so that its workers are warm, as every peer's imports are

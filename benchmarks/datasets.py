@@ -16,7 +16,7 @@ from scipy import sparse
 DATA = Path(__file__).parent / ".data"
 
 
-def _debian(package: str) -> Path:
+def debian(package: str) -> Path:
     """Return the `usr/share` directory of an unpacked Debian package."""
     root = DATA / package
     if not root.exists():
@@ -51,7 +51,7 @@ def flights() -> tuple[pd.DataFrame, np.ndarray]:
 
 def fashion_mnist() -> tuple[np.ndarray, np.ndarray]:
     """The 60,000 training pictures of Fashion-MNIST, with pixels in [0, 1]. Class 6 is a shirt."""
-    folder = _debian("dataset-fashion-mnist") / "datasets" / "fashion-mnist"
+    folder = debian("dataset-fashion-mnist") / "datasets" / "fashion-mnist"
 
     def read(name: str, header: int) -> np.ndarray:
         return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
@@ -75,7 +75,7 @@ def diamonds() -> tuple[np.ndarray, np.ndarray]:
 
 def wordnet() -> tuple[list[str], np.ndarray]:
     """WordNet's 117,659 glosses, and the lexicographer's file of each, of which there are 45."""
-    folder = _debian("wordnet-base") / "wordnet"
+    folder = debian("wordnet-base") / "wordnet"
     lines = [
         line
         for part in ("adj", "adv", "noun", "verb")
@@ -90,7 +90,7 @@ def mlbench(name: str, label: str) -> tuple[np.ndarray, np.ndarray]:
     """A classification table of R's mlbench package, most of which come from the UCI repository."""
     import rdata
 
-    folder = _debian("r-cran-mlbench").parent / "lib" / "R" / "site-library" / "mlbench" / "data"
+    folder = debian("r-cran-mlbench").parent / "lib" / "R" / "site-library" / "mlbench" / "data"
     table = rdata.read_rda(folder / f"{name}.rda", default_encoding="ascii")[name]
     return table.drop(columns=label).astype(float).to_numpy(), table[label].factorize(sort=True)[0]
 

@@ -245,6 +245,9 @@ class LeaderboardDisplay(_Display):
         The blend's, which is drawn as a line.
     outlook : str, default=""
         The title.
+    history : dict of ndarray, default=None
+        The estimator's `history_`. If it is given, the learning curves are drawn instead: each
+        fit's held-out loss against the rows that it saw, on the split that was used first.
 
     Examples
     --------
@@ -255,18 +258,47 @@ class LeaderboardDisplay(_Display):
     """
 
     def __init__(
-        self, leaderboard: dict[str, Any], *, best_score: float, outlook: str = ""
+        self,
+        leaderboard: dict[str, Any],
+        *,
+        best_score: float,
+        outlook: str = "",
+        history: dict[str, Array] | None = None,
     ) -> None:
         self.leaderboard, self.best_score, self.outlook = leaderboard, best_score, outlook
+        self.history = history
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw a fitted `BudgetClassifier` or `BudgetRegressor`."""
+    def from_estimator(cls, estimator: Any, *, curves: bool = False, ax: Any = None) -> Self:
+        """Draw a fitted `BudgetClassifier` or `BudgetRegressor`, or its learning `curves`."""
         model = _fitted(estimator, "leaderboard_", "BudgetClassifier or BudgetRegressor")
         outlook = model._outlook.partition(":")[0]
-        return cls(model.leaderboard_, best_score=model.best_score_, outlook=outlook).plot(ax)
+        history = model.history_ if curves else None
+        return cls(
+            model.leaderboard_, best_score=model.best_score_, outlook=outlook, history=history
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
+        if self.history is None:
+            self._draw_scores(ax)
+        else:
+            self._draw_curves(ax, self.history)
+        ax.set_title(self.outlook)
+        ax.legend()
+
+    def _draw_curves(self, ax: Any, history: dict[str, Array]) -> None:
+        is_shown = (history["status"] == "scored") & (history["split"] >= 0)
+        is_shown &= history["split"] == history["split"][is_shown][0]
+        for number, family in enumerate(dict.fromkeys(history["family"][is_shown].tolist())):
+            own, label = is_shown & (history["family"] == family), family.replace("$", r"\$")
+            for candidate in np.unique(history["candidate"][own]):
+                fits = own & (history["candidate"] == candidate)
+                curve = history["n_samples"][fits], history["loss"][fits]
+                ax.semilogx(*curve, "o-", color=f"C{number}", label=label)
+                label = None
+        ax.set(xlabel="rows seen", ylabel="held-out loss")
+
+    def _draw_scores(self, ax: Any) -> None:
         names = "family", "score", "weight", "seconds"
         families, scores, weights, seconds = (np.asarray(self.leaderboard[name]) for name in names)
         for family in dict.fromkeys(families.tolist()):
@@ -277,8 +309,7 @@ class LeaderboardDisplay(_Display):
             point = seconds[place], scores[place]
             ax.annotate(f"{weights[place]:.0%}", point, (9, -3), textcoords="offset points")
         ax.axhline(self.best_score, color="grey", ls="--", label="the blend (optimistic)")
-        ax.set(xlabel="seconds spent on the candidate", ylabel="held-out score", title=self.outlook)
-        ax.legend()
+        ax.set(xlabel="seconds spent on the candidate", ylabel="held-out score")
 
 
 class StoppingDisplay(_Display):

@@ -14,18 +14,24 @@ from sklearn.utils.validation import check_is_fitted
 from .._common.checks import check_flag
 from .._common.stored import Stored
 from .._design import Array
-from .._engine.lifecycle import budgeted_fit, start_budget
+from .._engine.lifecycle import BudgetedFit, budgeted_fit, start_budget
 from .._migrate.blend import blend_state
+from .._sources.blocks import frames_in_order
+from .._sources.kinds import as_source, with_roles
+from .._sources.predicting import by_block
 from .._table.estimator import ReadsTables
+from .._table.levels import Indexes
 from .._table.timeline import are_later
 from . import report
 from .client import BlendClient, entry_types
-from .data import read_rows, read_training
+from .data import Training, read_rows, read_training
 from .families import check_models
 from .fitted.later import LaterBlend, predict_later
 from .fitted.member import Member, mean_prediction
 from .fitted.memory import Memory, with_memory
 from .fitted.model import FoldModel
+from .streaming.reading import SourceReading, source_of
+from .streaming.rest import Rest
 
 _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "lightgbm"]
 
@@ -76,14 +82,16 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
 
         Parameters
         ----------
-        X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
-            A pandas, polars or Arrow table may hold numbers, categories, dates and text.
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
+            A pandas, polars or Arrow table may hold numbers, categories, dates and text. So may a
+            source, which need not fit in memory: a polars `LazyFrame`, a pyarrow dataset, a dask
+            frame, a DuckDB relation, or an iterator of frames that may never end.
         y : array-like of shape (n_samples,) or str
-            The target, or the name of the column of X that holds it.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts, in fitting and in scoring.
-        groups : array-like of shape (n_samples,), default=None
-            Rows of a group are held out together.
+            The target, or the name of the column of X that holds it. A source needs the name.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            How much each row counts, in fitting and in scoring. For a source, a column's name.
+        groups : array-like of shape (n_samples,) or str, default=None
+            Rows of a group are held out together. For a source, a column's name.
 
         Returns
         -------
@@ -93,10 +101,18 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         check_flag("ensemble", self.ensemble)
         check_models(self.models, is_weighted=sample_weight is not None)
         with budgeted_fit(self, budget, _WORKERS_IMPORT) as fit:
-            data = read_training(self, X, y, sample_weight, groups, budget)
-            fit.open_checkpoint(partial(data.identity, self), entry_types(self.models))
-            fit.run(BlendClient(self, data, fit))
+            if (found := source_of(self, X, y, sample_weight, groups, budget.total)) is None:
+                self._search(fit, read_training(self, X, y, sample_weight, groups, budget), None)
+                return self
+            reading = SourceReading(self, *found, budget)
+            with reading.sample.blaming_source():
+                self._search(fit, *reading.training())
+            fit.due_warnings += filter(None, [reading.sample.warning])
         return self
+
+    def _search(self, fit: BudgetedFit, data: Training, rest: Rest | None) -> None:
+        fit.open_checkpoint(partial(data.identity, self), entry_types(self.models))
+        fit.run(BlendClient(self, data, fit, rest))
 
     def report(self) -> str:
         """Give the leaderboard, the weights, where the time went, and whether more would help.
@@ -131,8 +147,24 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
             self._loaded[blend] = [[FoldModel.loads(model) for model in own] for own in stored]
         return self._loaded[blend]
 
-    def _blended(self, X: Any) -> Array:
-        members, (matrix, layout) = self.estimators_, read_rows(self, X)
+    def _truth_and_predictions(self, X: Any, y: Any, sample_weight: Any) -> list[Any] | None:
+        """For `score` on a source, which is read once: y, the predictions and the weights."""
+        if (source := as_source(X)) is None:
+            return None
+        source, roles = with_roles(source, y=y, sample_weight=sample_weight)
+        parts = []
+        for frame in frames_in_order(source, roles):
+            rows, truth, weights, _ = roles.split(frame)
+            predicted = self.predict(rows)
+            weights = np.ones(len(rows)) if weights is None else weights
+            parts.append((self._scored_target(rows, truth)[1], predicted, weights))
+        return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+    def _blended(self, X: Any, indexes: Indexes | None = None) -> Array:
+        if (source := as_source(X)) is not None:
+            check_is_fitted(self)
+            return by_block(partial(self._blended, indexes={}), source)
+        members, (matrix, layout) = self.estimators_, read_rows(self, X, indexes)
         objective = self._models("members")[0][0].objective
 
         def of_members(rows: Any) -> Array:

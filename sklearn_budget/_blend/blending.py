@@ -131,6 +131,16 @@ class Blender:
             self._errors[key] = float(self._objective.error(terms, y, weights))
         return self._errors[key]
 
+    def trial_error(self, trial: BlendTrial) -> float:
+        """Of a trial on the first split."""
+        return self.error({trial.split: trial}, 1)
+
+    def constant_error(self) -> float:
+        """On the first split."""
+        (y, weights), objective = self._targets(1), self._objective
+        predicted = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
+        return float(objective.error(objective.row_terms(predicted, y), y, weights))
+
     def error_by_shares(self, trials: Trials, n_splits: int) -> Callable[[Shares], float]:
         """The error of a blend, as a function of its weights that is quick to repeat."""
         y, weights = self._targets(n_splits)

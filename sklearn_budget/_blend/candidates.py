@@ -6,7 +6,7 @@ from typing import Any, Self
 from .._engine.draws import allowing_fewer_draws, draws
 from .._engine.space import listed_space
 from .._engine.support import Support
-from .families.base import Family, Settings
+from .families.base import Family, Settings, Shape
 from .proposals import propose
 from .trials import BlendHistory
 
@@ -23,6 +23,8 @@ class Candidates:
         self.has_few_rows = n_rows < _FEW_ROWS
         #: The names of the families that have no further candidate worth trying.
         self.exhausted: set[str] = set()
+        #: Those of them that were never worth trying on this table.
+        self.unsuited: set[str] = set()
         grids = [_prefixed(family, family.space, [family.name]) for family in families]
         with allowing_fewer_draws():
             drawn = [list(draws(grid, _DRAWS, 0)) for grid in grids]
@@ -36,6 +38,16 @@ class Candidates:
             listed = [_prefixed(family, settings, family.name) for settings in family.portfolio]
             own = space.own_values | {"family": family.name}
             self.portfolios[family.name] = space.add(listed or [support.nearest(own, first)])
+
+        space.start = self.portfolios[families[0].name][0]
+
+    def keep_suited(self, shape: Shape, *, only_racers: bool) -> list[Family]:
+        """The families that are worth trying on such a table. No other gets a candidate."""
+        families = self.families.values()
+        kept = [f for f in families if f.suits(shape) and (f.races(shape) or not only_racers)]
+        self.unsuited = self.families.keys() - {family.name for family in kept}
+        self.exhausted |= self.unsuited
+        return kept
 
     def family_of(self, candidate: int) -> Family:
         return self.families[self.space.params[candidate]["family"]]

@@ -14,6 +14,7 @@ from .._engine.lifecycle import BudgetedFit, Client
 from .._engine.messages import Due
 from .._engine.samples import Samples
 from .._engine.splits import Splits
+from .._engine.timing import LearnedCosts
 from .._engine.trials import FINAL
 from .._migrate.checkpoints import blend_entry, is_temperature_scaled, validates_as_used
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
@@ -24,20 +25,24 @@ from .checks import check_of_final_fit
 from .data import Training, schema_with_codes
 from .distinct import DistinctRows, distinct_rows
 from .families import are_users_own, choose_families
+from .families.base import Streamed
 from .held import FoldModels
 from .job import FoldJob, FoldTask
 from .latest import LatestRows
 from .leaks import warn_of_leaks
 from .objective import BlendObjective, choose_objective
 from .planner import BlendPlanner
+from .race import Race
 from .results import Judges, fitted_attributes
 from .scoring import make_scorer
 from .seen import SeenRows
-from .sizing import Sizing, affordable_columns
-from .splits import dealt_splits
+from .sizing import Sizing, affordable_columns, shape_of
+from .splits import MOST_HELD_OUT, dealt_splits, latest_split
+from .streaming.rest import Rest
 from .trials import LATEST, BlendHistory, BlendOutcome, BlendTrial
 
 _MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
+_LEAST_ROWS = 100  # of a fit
 _MORE_ROUNDS = 1.1  # on all rows, than on a fold
 
 
@@ -52,7 +57,9 @@ class BlendClient(Client[BlendTrial, Blend]):
     models: FoldModels
     job: FoldJob
 
-    def __init__(self, estimator: Any, given: Training, fit: BudgetedFit) -> None:
+    def __init__(
+        self, estimator: Any, given: Training, fit: BudgetedFit, rest: Rest | None
+    ) -> None:
         as_used = fit.journal is None or validates_as_used(fit.journal.format)
         distinct = DistinctRows(given, given)
         if as_used:
@@ -62,8 +69,11 @@ class BlendClient(Client[BlendTrial, Blend]):
                 partial(distinct_rows, given, estimator.column_types or {}, merges=merges),
             )
         if distinct.outliers is not None:
-            distinct.outliers.warn(stacklevel=3)
+            distinct.outliers.warn(stacklevel=4)
         warn_of_leaks(data := distinct.data)
+        if rest is not None and data.layout.sources != given.layout.sources:
+            rest.streamed = None  # it has learned from an id that is now ignored
+        self._rest = rest
         self._schema = fit.budget.spend_on("reading X", partial(schema_with_codes, data))
         self._estimator, self._data, self._budget = estimator, data, fit.budget
         y, objective = data.y, choose_objective(data.classes)
@@ -78,16 +88,15 @@ class BlendClient(Client[BlendTrial, Blend]):
                 n_splits_compared = journal.ending.conclusion["n_splits_compared"]
             is_scaled &= is_temperature_scaled(journal.format)
 
-        deal = partial(dealt_splits, is_classification=objective.is_classification)
+        most = min(_MOST_TEST_ROWS, _MOST_PREDICTED // objective.n_outputs)
         splits = data.splits or fit.budget.spend_on(
-            "splitting", partial(deal, estimator.cv, y, data.groups, distinct.same_x, fit.seed)
+            "splitting", partial(self._own_splits, distinct, fit.seed, most if as_used else None)
         )
         # Dealt folds that happen to follow the rows' order say nothing about time.
         forward = data.splits is not None and splits.run_forward
         classes = y if objective.is_classification else None
         self._samples = samples = Samples(data.matrix, splits, classes, fit.seed, data.groups)
         samples.follow(fit.sample_rules)
-        most = min(_MOST_TEST_ROWS, _MOST_PREDICTED // objective.n_outputs)
         test_sizes = [min(size, most) for size in splits.test_sizes]
         self._test_rows = cache(lambda split: samples.test(split, test_sizes[split]))
 
@@ -108,26 +117,25 @@ class BlendClient(Client[BlendTrial, Blend]):
             single=not estimator.ensemble,
             class_shares=_known_shares(data, objective, splits, forward) if is_scaled else None,
         )
-        sides = splits.train_sizes
-        n_columns = data.matrix.shape[1]
-        most_numbers = n_columns
+        sides, most_numbers = splits.train_sizes, data.matrix.shape[1]
         if not sparse.issparse(data.matrix):
-            most_numbers = affordable_columns(n_columns, max(sides), seconds)
-        width = (
-            data.matrix.size / len(y) * most_numbers / n_columns * max(objective.n_outputs / 2, 1)
+            most_numbers = affordable_columns(most_numbers, max(sides), seconds)
+        shape = shape_of(data, objective, most_numbers, seconds, is_sample=rest is not None)
+        if isinstance(estimator.models, str):
+            families = candidates.keep_suited(shape, only_racers=rest is not None and not forward)
+        # The sample of a source is not all the rows, so a fit on the whole of it would gain little.
+        refits = forward or (not estimator.ensemble and rest is None)
+        may_race = shape.is_heavy and not refits and not are_users_own(estimator.models)
+        sizing = Sizing(
+            *(families, seconds, fit.slots, sides, test_sizes, shape.width, n_splits_compared),
+            race=shape if may_race else None,
         )
-        sizing = Sizing(families, seconds, fit.slots, sides, test_sizes, width, n_splits_compared)
-        self.history = BlendHistory(sides, splits.order)
-        self.models = FoldModels(refits=forward or not estimator.ensemble)
+        self.history, self.models = BlendHistory(sides, splits.order), FoldModels(refits=refits)
         self.planner = BlendPlanner(
-            candidates,
-            samples,
-            test_sizes,
-            sizing,
-            blender,
-            self.models,
+            *(candidates, samples, test_sizes, sizing, blender, self.models),
             slots=fit.slots,
             n_earlier=latest.n_earlier if latest else 0,
+            race=self._race(candidates, sizing, blender) if sizing.racers else None,
         )
         self.job = FoldJob(
             data.matrix,
@@ -142,13 +150,44 @@ class BlendClient(Client[BlendTrial, Blend]):
             most_numbers=most_numbers,
         )
 
+    def _own_splits(self, distinct: DistinctRows, seed: int, n_judged: int | None) -> Splits:
+        """A large table holds out no more than `n_judged` rows, if that is given."""
+        data, rest = distinct.data, self._rest
+        most = MOST_HELD_OUT if n_judged is None else n_judged * 9 // 10
+        if rest is not None and rest.holds_out_latest:
+            return latest_split(len(data.y), most)
+        return dealt_splits(
+            *(self._estimator.cv, data.y, data.groups, distinct.same_x, seed),
+            is_classification=data.classes is not None,
+            is_sample=rest is not None,
+            most_held_out=most,
+        )
+
+    def _race(self, candidates: Candidates, sizing: Sizing, blender: Blender) -> Race:
+        costs = LearnedCosts(candidates.space, self.history, _LEAST_ROWS, len(self._data.y))
+        errors = blender.trial_error, blender.constant_error()
+        return Race(sizing, costs, *errors, may_stream=bool(self._rest and self._rest.awaits_pass))
+
+    def _after_pass(self, trial: BlendTrial) -> tuple[float, Streamed | None]:
+        """Make any pass that the trial asks for. It gives the fit's seconds and its start."""
+        if (rest := self._rest) is None or not self.job.families[trial.family].streams:
+            return trial.seconds, None
+        if trial.streaming and rest.awaits_pass:
+            held_out = self._samples.splits.side(trial.split, False)
+            rest.learn(self._judges.distinct, held_out, trial.streaming)
+        # A pass has seen rows of the latest dates, so it cannot be judged on those.
+        streamed = None if trial.split == LATEST else rest.streamed
+        return trial.seconds - (rest.seconds if trial.streaming else 0), streamed
+
     def task(self, trial: BlendTrial) -> FoldTask:
+        seconds, streamed = self._after_pass(trial)
         task = partial(
             FoldTask,
             params=trial.params,
             home=(trial.split, trial.n_samples),  # a worker keeps the encodings of its folds
             split=trial.split,
-            seconds=trial.seconds,
+            seconds=seconds,
+            streamed=streamed,
             rounds=0,
             times_prediction=trial.split == self._samples.splits.order[0],
         )
@@ -168,7 +207,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             return task(
                 train=train,
                 test=test,
-                most_loss=most_loss,
+                most_loss=most_loss if self.job.families[trial.family].may_diverge else math.inf,
                 rounds=math.ceil(_MORE_ROUNDS * self.models.usual_rounds(trial.candidate)),
                 times_prediction=not trial.is_required,  # which must not be made late by timing it
             )
@@ -190,7 +229,7 @@ class BlendClient(Client[BlendTrial, Blend]):
 
     def publish(self, result: Blend) -> None:
         given = self.planner, self.history, self._judges, self._budget, self.job.most_numbers
-        vars(self._estimator).update(fitted_attributes(result, *given))
+        vars(self._estimator).update(fitted_attributes(result, *given, self._rest))
         self._estimator._keep_schema(self._schema, self._data.given.shape[1])
 
     def conclusion(self, result: Blend) -> Entry:
@@ -201,8 +240,10 @@ class BlendClient(Client[BlendTrial, Blend]):
             family, error = failed[0].family, failed[0].outcome.error
             text = f"{len(failed)} fits failed, and were left out. The first, of {family}: {error}"
             yield FitFailedWarning, text
+        yield from () if self._rest is None else self._rest.warnings
         n_rows, fitted = len(self._data.y), self._estimator
-        rows = fitted.leaderboard_["n_samples"][: len(fitted.weights_)].min()
+        members = fitted.leaderboard_["candidate"][: len(fitted.weights_)].tolist()
+        rows = min(self.history[member].fitted_rows for member in members)
         if self.models.refits and rows < n_rows:
             has_failed = any(trial.split == FINAL for trial in failed)
             cause = "A fit failed" if has_failed else "There was no time to fit again"

@@ -23,9 +23,12 @@ from .._migrate.blend_frames import earlier_reading, has_earlier_checkpoints
 from .._table.codes import as_targets, find_codes
 from .._table.frames import Frame, holds_text, is_frame
 from .._table.inference import Uses, check_only_numbers
-from .._table.reader import learn_schema, read_weighted, with_codes
+from .._table.levels import Indexes
+from .._table.reader import in_layout_of, learn_schema, read_weighted, with_codes
 from .._table.schema import Column, MatrixLayout, Schema
 from .splits import is_dealt, users_splits
+
+_USES = Uses(calendar=True, words=True)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Training:
     """`y` and `groups` are numbered from 0 if they are labels. `schema` is None for sparse X.
 
     `given` is X as it came, and `splits` are the user's own. `columns` stands for the schema in the
-    name of a checkpoint. `target` says how y was written, if it was text.
+    name of a checkpoint. `target` says how y was written, if it was text. If the rows are a sample
+    of a source, `unsampled` stands for the others in that name.
     """
 
     given: Any
@@ -47,13 +51,15 @@ class Training:
     layout: MatrixLayout = field(default_factory=MatrixLayout)
     schema: Schema | None = None
     columns: Any = None
+    unsampled: str | None = None
 
     def identity(self, estimator: Any) -> tuple[Any, Any]:
         """The settings and the data that name a checkpoint. Stored journals rely on their form."""
         settings = estimator.scoring, estimator.models, estimator.ensemble, stated_seed(estimator)
         splits = estimator.cv if self.splits is None else self.splits.listed()
         given = self.matrix, self.columns, self.layout.texts, self.y, self.weights, self.groups
-        return (is_classifier(estimator), *settings), (*given, splits)
+        others = [] if self.unsampled is None else [self.unsampled]
+        return (is_classifier(estimator), *settings), (*given, splits, *others)
 
 
 def _checked(estimator: Any, X: Any) -> Any:
@@ -101,8 +107,16 @@ def _labels(y: Array) -> tuple[Array, Array]:
 
 
 def read_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, budget: Budget
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    budget: Budget,
+    uses: Uses = _USES,
+    schema: Schema | None = None,
 ) -> Training:
+    """Given the `schema` of other rows, the matrix keeps their layout if it can."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
@@ -132,16 +146,18 @@ def read_training(
         groups = numbered(column_or_1d(groups)).astype(np.int32)
     data = Training(X, y, classes, weights, groups, splits, target)
     return budget.spend_on(
-        "reading X", lambda: _as_in_checkpoint(estimator, data) or _with_matrix(estimator, data)
+        "reading X",
+        lambda: _as_in_checkpoint(estimator, data) or _with_matrix(estimator, data, uses, schema),
     )
 
 
-def _with_matrix(estimator: Any, data: Training) -> Training:
+def _with_matrix(estimator: Any, data: Training, uses: Uses, schema: Schema | None) -> Training:
     if sparse.issparse(X := data.given):
         check_only_numbers(estimator.column_types, range(X.shape[1]), "for a sparse matrix")
         return replace(data, matrix=X)
-    frame, uses = Frame(X), Uses(calendar=True, words=True)
-    schema = learn_schema(frame, estimator.column_types, uses, data.weights)
+    frame = Frame(X)
+    own = learn_schema(frame, estimator.column_types, uses, data.weights)
+    schema = own if schema is None else in_layout_of(schema, own)
     matrix, layout = read_weighted(frame, schema, data.weights)
     return replace(data, matrix=matrix, layout=layout, schema=schema, columns=schema)
 
@@ -167,10 +183,10 @@ def _as_in_checkpoint(estimator: Any, data: Training) -> Training | None:
     return earlier if folder_for(directory, *earlier.identity(estimator)).exists() else None
 
 
-def read_rows(model: Any, X: Any) -> tuple[Any, MatrixLayout]:
+def read_rows(model: Any, X: Any, indexes: Indexes | None = None) -> tuple[Any, MatrixLayout]:
     """Rows to predict for."""
     X = _checked(model, X)
     if model._schema is not None or not sparse.issparse(X):
-        return model._read_rows(X)
+        return model._read_rows(X, indexes)
     model._check_width(X.shape[1])
     return X, MatrixLayout()

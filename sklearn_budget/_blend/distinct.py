@@ -17,12 +17,15 @@ from .._table.ids import Ids, find_ids, rows_for_pairs
 from .._table.outliers import Outliers, find_outliers
 from .._table.quantities import ignored
 from .._table.reader import read_weighted
+from .._table.recurrence import Recurrence, are_rare
 from .._table.schema import Column
 from .data import Training
 
 _LARGE = 2_000_000  # entries of X: with more, a sample is searched first, and for exact copies only
 _NOTABLE_SHARE = 0.01  # of the rows, that have a copy
-_SMALL = 1000  # rows
+_DIFFERING_SHARE = 0.1  # of what chance would give
+_SKEW = 10  # times the usual count of a row
+_SMALL, _MANY_ROWS = 1000, 200_000
 _SAFE_POWER = 100  # of two: the squares of y's larger or smaller units may leave a float's range
 
 
@@ -58,9 +61,7 @@ def distinct_rows(given: Training, declared: Collection[Any], *, merges: bool) -
         unit = _unit(given.y[rows])
     found_ids = find_ids(X, Y, rows, dates, is_classification=given.classes is not None)
     given, ids = _without_idle(given, found_ids, declared)
-    copies = (
-        _copies(given, rows, ids) if found_ids.columns or _may_have_copies(given, rows) else None
-    )
+    rows, copies = _searched(given, rows, ids, has_ids=bool(found_ids.columns))
     found = DistinctRows(given, given, outliers=outliers, y_unit=unit)
     sets, same_x, times = np.arange(len(rows)), None, 1
     if copies is not None and copies.recur_by_nature and merges:
@@ -95,19 +96,48 @@ def _copies(data: Training, rows: Array, ids: list[int]) -> Copies:
     )
 
 
-def _may_have_copies(data: Training, rows: Array) -> bool:
-    if data.matrix.size <= _LARGE:
-        return True
+def _searched(
+    data: Training, rows: Array, ids: list[int], *, has_ids: bool
+) -> tuple[Array, Copies | None]:
+    """The rows to go on with, and their copies. A large table's are first sought in a sample."""
+    if has_ids or (data.matrix.size <= _LARGE and len(rows) <= _MANY_ROWS):
+        return rows, _copies(data, rows, ids)
     some, n_pairs = rows_for_pairs(rows)
-    copies = find_copies(
+    sampled = find_copies(
         *(data.matrix[some], data.y[some, None], np.arange(len(some)), np.ones(len(some))),
         *(_codes(data), []),
         is_classification=data.classes is not None,
         merge_near=False,
     )
-    if len(some) < len(rows) and copies.recur_by_nature:
-        return False
-    return len(some) - len(copies.first) > _NOTABLE_SHARE * n_pairs
+    if len(some) - len(sampled.first) <= _NOTABLE_SHARE * n_pairs:
+        return rows, None
+    is_natural = len(some) < len(rows) and sampled.recur_by_nature
+    if len(rows) <= _MANY_ROWS:
+        return rows, None if is_natural else _copies(data, rows, ids)
+    hashes, y = row_hashes(data.matrix)[rows], data.y[rows]
+    recurrence = Recurrence.of(hashes, y)
+    sizes = recurrence.sizes
+    if np.mean(sizes == 1) <= _NOTABLE_SHARE:  # the whole table may have been repeated
+        return rows, None if is_natural and np.gcd.reduce(sizes) == 1 else _copies(data, rows, ids)
+    # Common phrases in a text are far commoner than any copying would make them.
+    is_skewed = np.quantile(sizes, 0.98) > _SKEW * np.median(sizes)
+    if recurrence.shows_copies and (is_natural or is_skewed):
+        is_repeat = pd.Index(joined(hashes, row_hashes(y[:, None]))).duplicated()
+        return rows[~(is_repeat & are_rare(hashes))], None
+    if (
+        is_natural
+        or is_skewed
+        or (_often_differ(sampled, data.y[some]) and not recurrence.shows_copies)
+    ):
+        return rows, None
+    return rows, _copies(data, rows, ids)
+
+
+def _often_differ(copies: Copies, y: Array) -> bool:
+    """Whether rows with the same X differ in y too often to be copies."""
+    shuffled = row_hashes(np.random.default_rng(0).permutation(y)[:, None])
+    by_chance = len(pd.unique(joined(copies.x_hashes, shuffled))) - len(pd.unique(copies.x_hashes))
+    return copies.n_further_targets > _DIFFERING_SHARE * by_chance
 
 
 def _without_idle(

@@ -20,9 +20,10 @@ class BudgetClassifier(Classifier, BudgetedBlend):
     scoring : str or callable, default=None
         A scorer of predictions, as in `GridSearchCV`. By default, minus the log loss.
     models : "auto", list of str or dict, default="auto"
-        The families to choose among: some of "linear", "kernel", "boosting" and "forest", or a dict
-        from a name to ``(estimator, space)``, where the space is as in `RandomizedSearchCV`. Your
-        own estimators are given numbers without missing values.
+        The families to choose among: some of "linear", "kernel", "boosting", "forest" and
+        "one pass", and for classes "discriminant". Or a dict from a name to ``(estimator, space)``,
+        where the space is as in `RandomizedSearchCV`. Your own estimators are given numbers without
+        missing values.
     cv : int, splitter or iterable of splits, default=None
         By default, eight shuffled folds that keep any `groups` or copies of a row together, or one
         split of a table of over 200,000 rows. A short budget uses only the first few. If X has
@@ -48,7 +49,8 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         The labels, sorted.
     leaderboard_ : dict of columns
         A row for each candidate, with the blend's members first: its "family", "params", "score",
-        "weight", "n_splits", "n_samples", "seconds", "status", and its number as a "candidate".
+        "weight", "n_splits", "seconds", "status", its number as a "candidate", and as "n_samples"
+        the most rows that one of its models has seen.
     estimators_ : list
         The members. Each predicts from X as it comes, by the mean of its models.
     weights_ : ndarray of shape (n_members,)
@@ -84,7 +86,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
 
         Parameters
         ----------
-        X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
             A frame's columns are found by name, in any order.
 
         Returns
@@ -99,7 +101,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
 
         Parameters
         ----------
-        X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
             A frame's columns are found by name, in any order.
 
         Returns
@@ -123,9 +125,10 @@ class BudgetRegressor(Regressor, BudgetedBlend):
     scoring : str or callable, default=None
         A scorer of predictions, as in `GridSearchCV`. By default, minus the mean squared error.
     models : "auto", list of str or dict, default="auto"
-        The families to choose among: some of "linear", "kernel", "boosting" and "forest", or a dict
-        from a name to ``(estimator, space)``, where the space is as in `RandomizedSearchCV`. Your
-        own estimators are given numbers without missing values.
+        The families to choose among: some of "linear", "kernel", "boosting", "forest" and
+        "one pass", and for classes "discriminant". Or a dict from a name to ``(estimator, space)``,
+        where the space is as in `RandomizedSearchCV`. Your own estimators are given numbers without
+        missing values.
     cv : int, splitter or iterable of splits, default=None
         By default, eight shuffled folds that keep any `groups` or copies of a row together, or one
         split of a table of over 200,000 rows. A short budget uses only the first few. If X has
@@ -149,7 +152,8 @@ class BudgetRegressor(Regressor, BudgetedBlend):
     ----------
     leaderboard_ : dict of columns
         A row for each candidate, with the blend's members first: its "family", "params", "score",
-        "weight", "n_splits", "n_samples", "seconds", "status", and its number as a "candidate".
+        "weight", "n_splits", "seconds", "status", its number as a "candidate", and as "n_samples"
+        the most rows that one of its models has seen.
     estimators_ : list
         The members. Each predicts from X as it comes, by the mean of its models.
     weights_ : ndarray of shape (n_members,)
@@ -185,7 +189,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
 
         Parameters
         ----------
-        X : {frame, array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
             A frame's columns are found by name, in any order.
 
         Returns

@@ -20,17 +20,17 @@ from .straightness import learn_trends
 
 T = TypeVar("T")
 
-_MOST_EARLY_STOPPING_ROWS = 20_000
+_MOST_EARLY_STOPPING_ROWS, _TREND_ROWS = 20_000, 50_000
 
 
 @dataclass(frozen=True)
 class FoldData:
-    """`y` has numbers, or labels counted from 0. `take` fetches the rows of the matrix.
+    """`y` has numbers, or labels counted from 0. `take` fetches some of the rows of the matrix.
 
     What has been made of these rows is kept in `cache` under `key`, for the next candidate.
     """
 
-    take: Callable[[], Any]
+    take: Callable[[Array | slice], Any]
     layout: MatrixLayout
     y: Array
     objective: BlendObjective
@@ -58,14 +58,18 @@ class FoldData:
     def trends(self) -> Trends | None:
         def learn() -> list[Trends | None]:
             least = -np.inf if self.objective.is_classification else float(least_forecast(self.y))
-            return [learn_trends(self.take(), self.layout, self._targets, least)]
+            some = slice(None, None, len(self.y) // _TREND_ROWS + 1)
+            targets = as_targets(self.y[some], is_classification=self.objective.is_classification)
+            return [learn_trends(self.take(some), self.layout, targets, least)]
 
         return self.shared("trends", learn)[0]
 
     @cached_property
     def table(self) -> tuple[State, Table]:
         def make() -> tuple[State, Table]:
-            state = learn_table(X := self.take(), self.layout, self._targets, self.most_numbers)
+            state = learn_table(
+                X := self.take(slice(None)), self.layout, self._targets, self.most_numbers
+            )
             return state, make_table(state, X, self.layout)
 
         return self.shared("table", make)

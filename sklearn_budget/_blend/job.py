@@ -19,7 +19,7 @@ from .._table.schema import MatrixLayout
 from .._table.timeline import N_ANCHORS, Timeline, redated
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
-from .families.base import Family, FitRequest, FitResult
+from .families.base import Family, FitRequest, FitResult, Streamed
 from .fitted.model import FoldModel
 from .fold import FoldData
 from .objective import BlendObjective
@@ -42,6 +42,7 @@ class FoldTask(Task):
     times_prediction: bool
     most_loss: float = math.inf
     timeline: Timeline | None = None  # of the training rows, if the test rows are later
+    streamed: Streamed | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,7 @@ class FoldJob(Job[FoldTask]):
             row_time=row_time,
             was_hurried=result.was_hurried,
             equivalent_rounds=result.equivalent_rounds,
+            n_seen=result.n_seen,
         )
         return Result(outcome, None if stored is None else lambda: stored)
 
@@ -106,7 +108,12 @@ class FoldJob(Job[FoldTask]):
         if not len(rows):
             raise ValueError("sample_weight is 0 for every training row of this split.")
         return FoldData(
-            *(lambda: self.X[rows], self.layout, self.y[rows], self.objective),
+            *(
+                lambda places: _rows_of(self.X, rows[places]),
+                self.layout,
+                self.y[rows],
+                self.objective,
+            ),
             weights=_at(self.weights, rows),
             groups=_at(self.groups, rows),
             runs_forward=self.runs_forward,
@@ -120,15 +127,20 @@ class FoldJob(Job[FoldTask]):
         self, task: FoldTask, family: Family, fold: FoldData, deadline: float
     ) -> tuple[FoldModel, FitResult]:
         objective, settings = self.objective, own_settings(task.params)
-        state, rows = fold.view(view := family.view(settings))
+        view = family.view(settings)
+        state, rows = ({}, None) if view == "matrix" else fold.view(view)
         trends = fold.trends if family.is_flat_outside else None
         coding = objective.learn_coding(fold.y, rescale=family.rescales_y)
+        if (streamed := task.streamed) is not None:
+            coding = streamed.coding
         y = objective.encode(fold.y, coding)
         if objective.is_classification and not y.any():
             result = FitResult(None, "one class")
         else:
-            result = family.fit(settings, FitRequest(fold, rows, y, deadline, task.rounds))
-        encodings = fold.table[0], view, state
+            result = family.fit(
+                settings, FitRequest(fold, rows, y, deadline, task.rounds, streamed)
+            )
+        encodings = {} if view == "matrix" else fold.table[0], view, state
         return FoldModel(
             *encodings, result.form, result.estimator, objective, coding, trends
         ), result
@@ -143,7 +155,7 @@ class FoldJob(Job[FoldTask]):
         if (timeline := task.timeline) is not None:
             rows = [redated(self.X[task.test], timeline, anchor) for anchor in range(N_ANCHORS)]
             predicted = model.predict(np.vstack(rows), self.layout)
-        elif task.split == FINAL:
+        elif task.split == FINAL or model.view == "matrix":
             predicted = model.predict(self.X[task.test], self.layout)
         else:
             predicted = model.predict_view(copy.deepcopy(fold.shared(("test", model.view), view)))
@@ -175,6 +187,11 @@ class FoldJob(Job[FoldTask]):
         if many < 2 * one:
             many = seconds(n_rows := 4 * n_rows)
         return max(many - one, 0) / n_rows
+
+
+def _rows_of(X: Any, rows: Array) -> Any:
+    """`take` is several times as fast as indexing, for short rows."""
+    return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]
 
 
 def _at(by_row: Array | None, rows: Any) -> Array | None:

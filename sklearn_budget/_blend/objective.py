@@ -195,10 +195,12 @@ class LogLossObjective(BlendObjective):
         return (indicators[:, 1:] if self.n_classes == 2 else indicators).astype(np.float64)
 
     def learn_coding(self, y: Array, *, rescale: bool) -> Coding:
-        return {"present": np.unique(y)}
+        return {"present": np.flatnonzero(np.bincount(y))}
 
     def encode(self, y: Array, coding: Coding) -> Array:
-        return np.searchsorted(coding["present"], y)
+        return (
+            y if len(coding["present"]) == self.n_classes else np.searchsorted(coding["present"], y)
+        )
 
     def decode(self, outputs: Array, coding: Coding) -> Array:
         chances = np.zeros((len(outputs), self.n_classes))

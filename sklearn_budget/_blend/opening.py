@@ -13,7 +13,7 @@ def opening_trial(ledger: Ledger, sizing: Sizing, left: float) -> BlendTrial | N
     """A quick first model from each family in turn, and on fewer rows after each timeout."""
     if (again := _on_another_split(ledger, sizing, left)) is not None:
         return again
-    families, split = ledger.candidates.families.values(), ledger.order[0]
+    families, split = sizing.openers, ledger.order[0]
     begun = Counter(trial.family for trial in [*ledger.history, *ledger.running])
     late = [t for t in ledger.history if t.split == split and t.outcome.status == "timeout"]
     for family in sorted(families, key=lambda family: begun[family.name]):
@@ -27,7 +27,7 @@ def opening_trial(ledger: Ledger, sizing: Sizing, left: float) -> BlendTrial | N
             trial = ledger.trial(candidate, split, first, left)
             # A sole family on few rows has nothing smaller to fall back on.
             tries = len(families) + (first.rows >= 1000)
-            return replace(trial, limit=max(trial.limit, left / tries))
+            return replace(trial, limit=max(trial.limit, left / tries, family.start_seconds))
     return None
 
 
@@ -36,7 +36,7 @@ def _on_another_split(ledger: Ledger, sizing: Sizing, left: float) -> BlendTrial
 
     A family that stops at its deadline needs no fallback, so no other family is begun beside it.
     """
-    if not ledger.running or ledger.history.n_scored < len(ledger.history):
+    if sizing.racers or not ledger.running or ledger.history.n_scored < len(ledger.history):
         return None
     first = ledger.running[0]
     family = ledger.candidates.family_of(first.candidate)

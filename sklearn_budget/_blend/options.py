@@ -24,7 +24,7 @@ _PRIOR_GAIN, _WEIGHTED_GAIN = 0.002, 0.025
 _VARIANCE = 0.05  # the share of one fold model's error that averaging many would remove
 _MORE_ROWS = 0.1  # the share of it that far more rows would remove
 # Of the workers' time, for all the fits that are judged on the latest rows, and for any one.
-_LATEST_SHARE, _ONE_LATEST_SHARE = 0.25, 0.08
+LATEST_SHARE, _ONE_LATEST_SHARE = 0.25, 0.08
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,11 @@ def family_options(
         return ledger.trial(candidate, ledger.order[0], allowance, left)
 
     # The opening fit does not show what its family can do, unless it had all that it needed.
-    first = first_fit(history)
+    first = first_fit(history, candidates.families)
     was_stinted = first.n_samples < ledger.train_sizes[first.split] or first.outcome.was_hurried
-    shown = ledger.trials_of.keys() - ({first.candidate} if was_stinted else set())
+    shown = ledger.trials_of.keys() - (
+        {first.candidate} if was_stinted and not sizing.racers else set()
+    )
     counts = Counter(candidates.family_of(candidate).name for candidate in shown)
     for name, family in candidates.families.items():
         pace, n_tried = family.pace, counts[name]
@@ -127,7 +129,7 @@ def trial_on_latest_rows(
         if candidates.family_of(candidate).pace.keeps_time:
             seconds = min(seconds, max(_ONE_LATEST_SHARE * sizing.work, LEAST_SECONDS))
             cost = min(cost, 1.2 * seconds)
-        if cost < min(left, _LATEST_SHARE * sizing.work - spent):
+        if cost < min(left, LATEST_SHARE * sizing.work - spent):
             allowance = Allowance(min(before.rows, n_earlier), seconds, cost)
             return ledger.trial(candidate, LATEST, allowance, left)
     return None
@@ -145,6 +147,8 @@ def _on_all_rows(
 
     A booster that was short of time on its folds can finish, since it is told its rounds.
     """
+    if any(trial.n_seen > ledger.n_rows for trial in ledger.trials_of[candidate]):
+        return None  # it has learned from a source, beside which the held-out rows are few
     if models.refits or candidate in ledger.refitted or before.rows < ledger.n_rows:
         return None
     outcomes = [model.trial.outcome for model in models.of_folds(candidate)]

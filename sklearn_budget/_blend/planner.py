@@ -16,7 +16,8 @@ from .families.pacing import Allowance
 from .held import FoldModels
 from .ledger import Ledger
 from .opening import opening_trial
-from .options import Option, family_options, member_options, trial_on_latest_rows
+from .options import LATEST_SHARE, Option, family_options, member_options, trial_on_latest_rows
+from .race import Race
 from .sizing import Sizing
 from .trials import BlendHistory, BlendTrial
 
@@ -31,7 +32,7 @@ _SCORER_CALLS, _SCORER_SHARE = 30, 0.2
 class BlendPlanner:
     """If `models.refits`, every member must be fitted again on all rows, which is done last.
 
-    If the rows are dated, `n_earlier` says how many come before the latest.
+    If the rows are dated, `n_earlier` says how many come before the latest. A `race` comes first.
     """
 
     def __init__(
@@ -45,8 +46,9 @@ class BlendPlanner:
         *,
         slots: int,
         n_earlier: int = 0,
+        race: Race | None = None,
     ) -> None:
-        self._n_earlier = n_earlier
+        self._race, self._n_earlier = race, n_earlier
         self.candidates, self._samples, self._test_sizes = candidates, samples, test_sizes
         self.sizing, self.blender, self.models, self._slots = sizing, blender, models, slots
         self._considered: set[int] = set()  # for a blend
@@ -115,6 +117,10 @@ class BlendPlanner:
     def _improvement(self, ledger: Ledger, blend: Blend, left: float) -> BlendTrial | None:
         if self._is_refitting:  # the members must not change now
             return None
+        if (race := self._race) is not None and not race.is_over:
+            kept = LATEST_SHARE * self.sizing.budget if self._n_earlier else 0
+            if (trial := race.next(ledger, left - kept)) is not None or not race.is_over:
+                return trial
         if self.models.refits:
             due = [c for c in blend.weights if (c, FINAL) not in self.models.held]
             left -= min(1.3 * sum(map(ledger.refit_seconds, due)), 0.5 * self.sizing.budget)

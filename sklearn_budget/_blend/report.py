@@ -38,6 +38,8 @@ def leaderboard(
     """
     scored, blender = by_candidate(history), planner.blender
     params = {trial.candidate: trial.params for trial in history}
+    fitted = (t for t in history if t.outcome.status in ("scored", "fitted"))
+    seen = {trial.candidate: trial.n_seen for trial in sorted(fitted, key=lambda t: t.n_seen)}
     scores = dict.fromkeys(params, np.nan)
     for candidate in sorted(scored, key=lambda c: c not in shares):
         if blender.n_leading_splits(scored[candidate]) >= n_splits and has_time():
@@ -50,7 +52,7 @@ def leaderboard(
         "score": np.array([scores[c] for c in order]),
         "weight": np.array([shares.get(c, 0.0) for c in order]),
         "n_splits": np.array([len(scored.get(c, ())) for c in order]),
-        "n_samples": np.array([history[c].fitted_rows for c in order]),
+        "n_samples": np.array([seen.get(c, 0) for c in order]),
         "seconds": np.array([history[c].spent for c in order]),
         "status": np.array([history[c].status for c in order]),
     }
@@ -62,7 +64,7 @@ def history_columns(history: BlendHistory) -> dict[str, Array]:
         "candidate": lambda trial: trial.candidate,
         "family": lambda trial: trial.family,
         "split": lambda trial: trial.split,
-        "n_samples": lambda trial: trial.n_samples,
+        "n_samples": lambda trial: trial.n_seen,
         "start": lambda trial: trial.start,
         "cost": lambda trial: trial.cost,
         "status": lambda trial: trial.outcome.status,
@@ -81,17 +83,23 @@ def outlook(
     blend: Blend,
     shape: tuple[int, int],
     most_numbers: int,
+    *,
+    is_unfinished: bool,
 ) -> str:
-    """Whether more time would help, and why."""
+    """Whether more time would help, and why. X `is_unfinished` if it was not read to its end."""
     (n_rows, n_columns), reasons = shape, []
+    members = [model.trial for c in blend.weights for model in planner.models.of(c)]
+    most = max(trial.n_seen for trial in members)
+    if is_unfinished:
+        reasons.append("there was none to read all of X")
     if most_numbers < n_columns:
         reasons.append(f"each model was given the best {most_numbers:,} of {n_columns:,} columns")
-    elif planner.ran_out_of_ideas:
+    elif planner.ran_out_of_ideas and not is_unfinished and most >= 0.7 * n_rows:
         return "More time is unlikely to help: the search found nothing more worth trying."
-    members = [model.trial for c in blend.weights for model in planner.models.of(c)]
-    if untried := sorted(planner.candidates.families.keys() - {trial.family for trial in history}):
+    suited = planner.candidates.families.keys() - planner.candidates.unsuited
+    if untried := sorted(suited - {trial.family for trial in history}):
         reasons.append(f"there was none for {', '.join(untried)}")
-    if (most := max(trial.n_samples for trial in members)) < 0.7 * n_rows:
+    if most < 0.7 * n_rows:
         reasons.append(f"no member has seen more than {most:,} of the {n_rows:,} rows")
     if any(trial.outcome.was_hurried for trial in members):
         reasons.append("some members were still improving when their time was up")
@@ -124,7 +132,7 @@ def report(model: Any) -> str:
         f"of {n_candidates} candidates.",
         "",
         "Leaderboard:",
-        f"{'weight':>8} {'score':>11} {'splits':>6} {'rows':>10} {'seconds':>8}  model",
+        f"{'weight':>8} {'score':>11} {'splits':>6} {'rows seen':>12} {'seconds':>8}  model",
     ]
     for row in range(min(max(_SHOWN, len(model.weights_)), len(board["score"]))):
         settings = ", ".join(f"{key}={value!r}" for key, value in board["params"][row].items())
@@ -132,7 +140,7 @@ def report(model: Any) -> str:
         shown = f"{score:.5g}" if not np.isnan(score) else "-" if status == "scored" else status
         lines.append(
             f"{board['weight'][row]:8.2f} {shown:>11} {board['n_splits'][row]:6} "
-            f"{board['n_samples'][row]:10,} {board['seconds'][row]:8.1f}  "
+            f"{board['n_samples'][row]:12,} {board['seconds'][row]:8.1f}  "
             f"{board['family'][row]}({settings})"
         )
     lines += [
@@ -150,6 +158,10 @@ def report(model: Any) -> str:
             f"{board['weight'][own].sum():.0%} of the weight"
         )
     lines.append(f"{history['start'].min():8.1f} s  reading the data and starting workers")
+    if model._pass_seconds:
+        lines.append(
+            f"{model._pass_seconds:8.1f} s  a pass over the rows that are not in the sample"
+        )
     if (history["split"] == LATEST).any():
         seconds = history["cost"][history["split"] == LATEST].sum()
         lines.append(f"{seconds:8.1f} s  judging candidates on the latest rows")

@@ -17,6 +17,7 @@ from .latest import LatestRows
 from .objective import BlendObjective
 from .planner import BlendPlanner
 from .seen import SeenRows
+from .streaming.rest import Rest
 from .trials import BlendHistory
 
 _LATER_MODELS = 2  # of each member, since a later row is predicted at up to three dates
@@ -48,6 +49,7 @@ def fitted_attributes(
     judges: Judges,
     budget: Budget,
     most_numbers: int,
+    rest: Rest | None,
 ) -> dict[str, Any]:
     blender, trials, n_splits = planner.blender, planner.models.trials(), blend.n_splits_compared
     data, notes = judges.distinct.data, []
@@ -88,6 +90,7 @@ def fitted_attributes(
         lambda *given: shown(blender.score_of(*given)) if has_time() else np.nan,
     )
 
+    shape = rest.n_rows if rest else len(data.y), data.matrix.shape[1]
     board = report.leaderboard(planner, history, shares, n_splits, has_time)
     columns = report.history_columns(history)
     board["score"], columns["loss"] = shown(board["score"]), judges.in_given_units(columns["loss"])
@@ -106,7 +109,15 @@ def fitted_attributes(
         "_later": later,
         "_memory": remembered and remembered.memory,
         "_other_scores": notes,
-        "_outlook": report.outlook(planner, history, blend, data.matrix.shape, most_numbers),
+        "_outlook": report.outlook(
+            planner,
+            history,
+            blend,
+            shape,
+            most_numbers,
+            is_unfinished=bool(rest and not rest.has_ended),
+        ),
+        "_pass_seconds": rest.seconds if rest else 0.0,
         "_n_judged": len(rows),
         "_budget_given": planner.sizing.budget,
         "_target": data.target,

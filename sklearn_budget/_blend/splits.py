@@ -11,7 +11,7 @@ from .._design import Array
 from .._engine.splits import Splits
 
 _FOLDS = 8
-_ONE_SPLIT_ROWS, _MOST_HELD_OUT = 200_000, 100_000
+ONE_SPLIT_ROWS, MOST_HELD_OUT = 200_000, 100_000
 
 
 def is_dealt(cv: Any) -> bool:
@@ -26,6 +26,11 @@ def users_splits(cv: Any, X: Any, y: Array, groups: Any, *, is_classification: b
     return splits
 
 
+def latest_split(n_rows: int, most_held_out: int) -> Splits:
+    is_held = np.arange(n_rows) >= n_rows - min(-(-n_rows // _FOLDS), most_held_out)
+    return Splits(n_rows, [(~is_held, is_held)])
+
+
 def dealt_splits(
     cv: int | None,
     y: Array,
@@ -34,17 +39,20 @@ def dealt_splits(
     seed: int,
     *,
     is_classification: bool,
+    is_sample: bool = False,
+    most_held_out: int = MOST_HELD_OUT,
 ) -> Splits:
-    """Shuffled folds that keep groups together, or else classes even. A large table gets one.
+    """Shuffled folds that keep groups together, or else classes even. A large table gets one,
+    as does the sample of a source.
 
     Without groups, rows that have the same number in `same_x` share a fold. The only row of a class
     is never held out, since no model could then know of that class.
     """
     n, rng = len(y), np.random.default_rng(seed)
     n_folds = _FOLDS if cv is None else check_integer("cv", cv, at_least=2)
-    is_large = cv is None and n > _ONE_SPLIT_ROWS
+    is_large = cv is None and (n > ONE_SPLIT_ROWS or is_sample)
     if is_large:
-        n_folds = max(n_folds, n // _MOST_HELD_OUT)
+        n_folds = max(n_folds, n // most_held_out)
     if groups is not None:
         if not groups.any():
             raise ValueError("groups has only one value, so no group can be held out.")

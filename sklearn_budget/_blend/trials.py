@@ -19,12 +19,15 @@ class BlendOutcome(Outcome):
     # As in `FitResult`.
     was_hurried: bool = False
     equivalent_rounds: int = 0
+    n_seen: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BlendTrial(Trial):
     seconds: float = math.inf  # that its family is asked to keep to
     is_required: bool = False  # a fit on all rows that is to replace the models of the folds
+    streaming: float = 0.0  # the seconds for a pass over the rest of the source, before the fit
+    ends_race: bool = False  # then far more rests on it than on any other fit
     outcome: BlendOutcome = field(default=BlendOutcome("planned"), compare=False)
 
     @property
@@ -32,8 +35,12 @@ class BlendTrial(Trial):
         return self.params["family"]
 
     @property
+    def n_seen(self) -> int:
+        return self.outcome.n_seen or self.n_samples
+
+    @property
     def is_last(self) -> bool:
-        return self.is_required
+        return self.is_required or self.ends_race
 
 
 class BlendHistory(History[BlendTrial]):

@@ -79,6 +79,9 @@ def follows_input(method: Method) -> Method:
 def scored(
     metric: Callable[..., float], model: Any, X: Any, y: Any, sample_weight: Any, offset: Any = None
 ) -> float:
+    of_source = getattr(model, "_truth_and_predictions", None)
+    if of_source is not None and (found := of_source(X, y, sample_weight)) is not None:
+        return float(metric(*found[:2], sample_weight=found[2]))
     if is_dask(X):
         check_steady(X)
     if hasattr(model, "_scored_target"):  # it reads tables, in which y may be a column's name

@@ -16,7 +16,7 @@ def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
         changed |= {"_powers": [1.0] * len(state["weights_"]), "_class_shares": None}
     if version < 4:
         changed |= {"_constant": None, "_y_unit": 1.0, "_later": None, "_memory": None}
-        changed |= {"_other_scores": [], "_loaded": {}}
+        changed |= {"_other_scores": [], "_loaded": {}, "_pass_seconds": 0.0}
     if version < 4 and state["_schema"] is not None:
         changed["_schema"] = schema_of_kinds(state["_schema"])
     return changed

@@ -161,6 +161,7 @@ def boosted(X, y, *, rounds=0, **settings):
         shared=lambda _, make: make(),
         early_stopping_rows=np.arange(len(y)) % 10 == 0,
         unit_weights=None,
+        objective=SquaredErrorObjective(),
         seed=0,
     )
     family = BoostingFamily(SquaredErrorObjective())

@@ -89,3 +89,12 @@ def test_an_old_fold_model_of_a_classifier_without_probabilities_is_read_by_its_
     chance = 1 / (1 + np.exp(-2 * classifier.decision_function(rows)))
     expected = np.column_stack([1 - chance, 0 * chance, chance])
     assert_allclose(FoldModel.loads(pickle.dumps(old)).predict_view(rows), expected)
+
+
+def test_a_stored_one_pass_model_finds_its_levels_bins_and_words():
+    model = pickle.loads((FIXTURES / "budget_classifier_one_pass_v4.pkl").read_bytes())
+    notes = ["lot 3 of 9", "lot 4 of 1", "lot 5 of 2", None]
+    rows = pd.DataFrame({"kind": ["k0", "k1", "k2", "new"], "x": [1.0, 6, 2, 7], "note": notes})
+    assert_allclose(
+        model.predict_proba(rows)[:, 1], [0.090527, 0.995145, 0.942847, 0.998514], atol=1e-5
+    )

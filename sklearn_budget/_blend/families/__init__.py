@@ -1,6 +1,6 @@
 """The kinds of model that a blend chooses among.
 
-To add one, subclass `Family` in a file of its own, and enter the class in `FAMILIES`.
+To add one, subclass `Family` in a file of its own, and enter the class in `_KINDS`.
 """
 
 from collections.abc import Mapping
@@ -10,19 +10,27 @@ from ..._common.extras import require_installed
 from ..objective import BlendObjective
 from .base import Family
 from .boosting import BoostingFamily
+from .discriminant import DiscriminantFamily
 from .forest import ForestFamily
 from .kernel import KernelFamily
 from .linear import LinearFamily
+from .one_pass import OnePassFamily
 from .users import UsersFamily, check_users_model
 
-# The first opens the search. A checkpoint names a family by its place, so add only at the end.
-FAMILIES: dict[str, type[Family]] = {
-    kind.name: kind for kind in (BoostingFamily, KernelFamily, LinearFamily, ForestFamily)
-}
+# The first opens the search, unless another `opens` it. A checkpoint names a family by its place,
+# so add only at the end.
+_KINDS: list[type[Family]] = [BoostingFamily, KernelFamily, LinearFamily, ForestFamily]
+_KINDS += [OnePassFamily, DiscriminantFamily]
+FAMILIES = {kind.name: kind for kind in _KINDS}
 
 
 def are_users_own(models: Any) -> bool:
     return isinstance(models, Mapping) and bool(models)
+
+
+def streams(models: Any) -> bool:
+    """Whether one of the families can learn from rows that are not in memory."""
+    return not are_users_own(models) and any(kind.streams for kind in _named(models))
 
 
 def check_models(models: Any, *, is_weighted: bool) -> None:

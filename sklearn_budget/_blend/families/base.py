@@ -7,14 +7,41 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..._design import Array
+from ..._hashed.model import HashedModel
 from ..fold import FoldData
-from ..objective import BlendObjective, LogLossObjective, SquaredErrorObjective
+from ..objective import BlendObjective, Coding, LogLossObjective, SquaredErrorObjective
 from .pacing import Pace, RunsToItsEnd
 
 #: One candidate's value for each name in its family's space.
 Settings = dict[str, Any]
 
 _MANY_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A table `is_heavy` if the budget is far too short for rich models of it."""
+
+    n_rows: int
+    n_columns: int
+    width: float  # the entries and words of a row, times the work that many classes add
+    most_levels: int  # of any category
+    is_sparse: bool
+    has_words: bool
+    is_heavy: bool
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """What a pass has learned from `n_rows` of a source that are not in the sample.
+
+    Its y was encoded by `coding`. `numbers` are the columns of numbers that say most about y.
+    """
+
+    model: HashedModel
+    numbers: list[int]
+    coding: Coding
+    n_rows: int
 
 
 @dataclass(frozen=True)
@@ -31,6 +58,7 @@ class FitRequest:
     y: Array
     deadline: float
     rounds: int = 0
+    streamed: Streamed | None = None  # to go on from, for a family that `streams`
 
     @property
     def seconds_left(self) -> float:
@@ -45,6 +73,7 @@ class FitResult:
     form: str = "estimator"
     was_hurried: bool = False  # whether the deadline made the model worse
     equivalent_rounds: int = 0  # that would reach the same point at the candidate's own rate
+    n_seen: int = 0  # the rows that it learned from, if those may be other than it was given
 
 
 class Family(ABC):
@@ -75,6 +104,10 @@ class Family(ABC):
     share = 0.3  # of the budget: the most that one candidate is given
     repeats = 1.0  # if it fits each class apart, its time over what two classes would take
 
+    streams = False  # whether it can learn from rows that are not in memory
+    start_seconds = 0.0  # that its very first fit on a machine may need, to compile its code
+
+    may_diverge: ClassVar[bool] = True  # on all the rows, so that such a fit must be checked
     rescales_y: ClassVar[bool] = True
     is_flat_outside: ClassVar[bool] = True  # the training range, so that trends are added to it
     is_temperature_scaled: ClassVar[bool] = True
@@ -87,13 +120,29 @@ class Family(ABC):
         """Then a family that serves all classes at once does more for its time than boosting."""
         return self.objective.n_outputs > _MANY_CLASSES
 
+    def suits(self, shape: Shape) -> bool:
+        """Whether `models="auto"` should try it on such a table."""
+        return True
+
+    def races(self, shape: Shape) -> bool:
+        """Whether it competes for the time, if the table is heavy."""
+        return True
+
+    def opens(self, shape: Shape) -> bool:
+        """Whether it is the surest to give a quick first model of a heavy table."""
+        return False
+
     def parameters(self, settings: Settings) -> dict[str, Any]:
         """All the parameters of a candidate with these settings. It raises on an unknown name."""
         return self.portfolio[0] | settings
 
     @abstractmethod
     def view(self, settings: Settings) -> str:
-        """The encoding in which it wants the rows, of those in `encodings.learn_view`."""
+        """The encoding in which it wants the rows, of those in `encodings.learn_view`.
+
+        With "matrix" it is given none, and takes them from the fold. Its form is given the matrix
+        and its layout.
+        """
 
     @abstractmethod
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import threading
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..._common.lightgbm_rounds import BoostedRound, RoundCallback
 from ..._design import Array
 from ..._design.threads import thread_cap
 from ..objective import BlendObjective
-from .base import Family, FitRequest, FitResult, Settings
+from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import StopsAtDeadline
 
 _MOST_ROUNDS, _TIMED_ROUNDS = 1500, 8  # of the rounds that add trees
@@ -22,6 +23,8 @@ _MOST_EMPTY_ROUNDS = 50
 _PROGRESS = 0.001  # of the loss: rounds that gain less would only make the model slower
 # A booster that is short of time raises its rate so that its rates sum to this, up to a limit.
 _TARGET_RATE_SUM, _HIGHEST_RATE = 25.0, 0.2
+
+_MOST_RACED_CLASSES = 32  # it grows a tree for each in every round
 
 _sharing_bins = threading.Lock()  # a new booster writes its settings into the datasets that it uses
 
@@ -57,60 +60,86 @@ class BoostingFamily(Family):
         self.space, self.portfolio = _SPACE, [dict(zip(_SPACE, row, strict=True)) for row in rows]
         self.repeats = max(objective.n_outputs / 2, 1)
 
+    def races(self, shape: Shape) -> bool:
+        return self.objective.n_outputs <= _MOST_RACED_CLASSES
+
     def view(self, settings: Settings) -> str:
         return settings["levels"]
 
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
-        view = self.view(settings)
-        training, *validation = request.fold.shared(("bins", view), lambda: _binned(view, request))
-        descent = _Descent(settings["learning_rate"], request, stops_early=bool(validation))
-        with contextlib.ExitStack() as starting:
+        view, fold = self.view(settings), request.fold
 
-            def unlock(env: Any) -> None:
-                starting.close()
+        def datasets() -> list[Any]:
+            held = np.zeros(len(request.y), bool) if request.rounds else fold.early_stopping_rows
+            categories = fold.table[1].categories if view == "codes" else []
+            return binned(request.rows, request.y, fold.unit_weights, held, categories=categories)
 
-            unlock.before_iteration = True  # type: ignore[attr-defined]
-            starting.enter_context(_sharing_bins)
-            booster = require("lightgbm", "auto").train(
-                self._params(settings, request),
-                training,
-                num_boost_round=_MOST_ROUNDS * _MOST_EMPTY_ROUNDS,  # `descent` ends it sooner
-                valid_sets=validation,
-                callbacks=[unlock, RoundCallback(descent.review)],
+        own = {name: value for name, value in settings.items() if name != "levels"}
+        # The bins are found once for all candidates.
+        return boost(own, fold.shared(("bins", view), datasets), request)
+
+
+def binned(
+    rows: Any,
+    y: Array,
+    weights: Array | None,
+    held: Array,
+    *,
+    categories: Sequence[int] = (),
+    margins: Array | None = None,
+    settings: Settings | None = None,
+) -> list[Any]:
+    """The rows to fit, and any that are `held` to stop early on. Trees add to any `margins`."""
+
+    def part(mask: Array, reference: Any = None) -> Any:
+        return (
+            require("lightgbm", "auto")
+            .Dataset(
+                rows[mask],
+                y[mask],
+                weight=None if weights is None else weights[mask],
+                init_score=None if margins is None else margins[mask].ravel("F"),
+                reference=reference,
+                categorical_feature=list(categories),
+                params={"feature_pre_filter": False, "min_data_in_bin": 1, "verbose": -1}
+                | (settings or {}),
             )
-        return FitResult(booster, "booster", descent.was_hurried, descent.equivalent_rounds)
-
-    def _params(self, settings: Settings, request: FitRequest) -> dict[str, Any]:
-        return {
-            **{name: value for name, value in settings.items() if name != "levels"},
-            **self.objective.lightgbm_settings(request.y),
-            "min_child_samples": min(settings["min_child_samples"], len(request.y) // 15 + 1),
-            "subsample_freq": 1,
-            "force_col_wise": True,
-            "num_threads": thread_cap(),
-            "seed": request.fold.seed,
-            "verbose": -1,
-        }
-
-
-def _binned(view: str, request: FitRequest) -> list[Any]:
-    """The rows to fit, and any to stop early on. Their bins are found once for all candidates."""
-    lightgbm, fold = require("lightgbm", "auto"), request.fold
-    categories = fold.table[1].categories if view == "codes" else []
-    held = np.zeros(len(request.y), bool) if request.rounds else fold.early_stopping_rows
-
-    def part(rows: Array, reference: Any = None) -> Any:
-        return lightgbm.Dataset(
-            request.rows[rows],
-            request.y[rows],
-            weight=None if fold.unit_weights is None else fold.unit_weights[rows],
-            reference=reference,
-            categorical_feature=categories,
-            params={"feature_pre_filter": False, "min_data_in_bin": 1, "verbose": -1},
-        ).construct()
+            .construct()
+        )
 
     training = part(~held)
     return [training, part(held, training)] if held.any() else [training]
+
+
+def boost(settings: Settings, datasets: list[Any], request: FitRequest) -> FitResult:
+    """The `settings` are LightGBM's own, and the `datasets` are from `binned`."""
+    training, *validation = datasets
+    descent = _Descent(settings["learning_rate"], request, stops_early=bool(validation))
+    params = {
+        **settings,
+        **request.fold.objective.lightgbm_settings(request.y),
+        "min_child_samples": min(settings["min_child_samples"], len(request.y) // 15 + 1),
+        "subsample_freq": 1,
+        "force_col_wise": True,
+        "num_threads": thread_cap(),
+        "seed": request.fold.seed,
+        "verbose": -1,
+    }
+    with contextlib.ExitStack() as starting:
+
+        def unlock(env: Any) -> None:
+            starting.close()
+
+        unlock.before_iteration = True  # type: ignore[attr-defined]
+        starting.enter_context(_sharing_bins)
+        booster = require("lightgbm", "auto").train(
+            params,
+            training,
+            num_boost_round=_MOST_ROUNDS * _MOST_EMPTY_ROUNDS,  # `descent` ends it sooner
+            valid_sets=validation,
+            callbacks=[unlock, RoundCallback(descent.review)],
+        )
+    return FitResult(booster, "booster", descent.was_hurried, descent.equivalent_rounds)
 
 
 class _Descent:

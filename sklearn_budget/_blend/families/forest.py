@@ -14,7 +14,7 @@ from ..._design.threads import thread_cap
 from ..calibration import class_shares
 from ..fitted.forest import LARGEST, Forest, as_single
 from ..objective import BlendObjective
-from .base import Family, FitRequest, FitResult, Settings
+from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import StopsAtDeadline
 
 _TREES_A_BATCH, _MOST_NODES = 8, 600_000
@@ -38,6 +38,9 @@ class ForestFamily(Family):
         self.portfolio = [{"max_features": 0.5, "min_samples_split": rows} for rows in (6, 24)]
         self.promise, self.share = (0.3, 0.35) if self.has_many_classes else (0.008, 0.1)
         self._n_trees = 128 if self.has_many_classes else 48
+
+    def races(self, shape: Shape) -> bool:
+        return self.has_many_classes and not shape.is_sparse
 
     def view(self, settings: Settings) -> str:
         return "target"

@@ -4,7 +4,7 @@ from ..._common.advice import without_advice
 from ..._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ..._kernel.regressor import EarlyStoppedKernelBoost
 from ..objective import BlendObjective
-from .base import Family, FitRequest, FitResult, Settings
+from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import FillsItsTime
 
 _EFFORTS = [1, 2, 4]
@@ -19,6 +19,9 @@ class KernelFamily(Family):
         self.space = {"effort": _EFFORTS}
         self.portfolio = [{"effort": effort} for effort in _EFFORTS]
         self.promise, self.share = (0.3, 0.5) if self.has_many_classes else (0.08, 0.33)
+
+    def races(self, shape: Shape) -> bool:
+        return not (shape.is_sparse or shape.has_words)
 
     def view(self, settings: Settings) -> str:
         return "frame"
@@ -36,4 +39,5 @@ class KernelFamily(Family):
         with without_advice():  # the held-out rows are what judges it
             model.fit(request.rows, request.y, sample_weight=fold.weights)
         model.set_params(cv=None)  # its masks are as long as the data, and would be stored
-        return FitResult(model, was_hurried=model.n_samples_fit_ < 0.5 * len(request.y))
+        n_seen = model.n_samples_fit_
+        return FitResult(model, was_hurried=n_seen < 0.5 * len(request.y), n_seen=n_seen)

@@ -9,7 +9,7 @@ from ..._design import without_compiler
 from ..._linear.cv.ridge import SketchedRidgeCV
 from ..._linear.logistic import NewtonSketchLogistic
 from ..objective import BlendObjective
-from .base import Family, FitRequest, FitResult, Settings
+from .base import Family, FitRequest, FitResult, Settings, Shape
 
 
 class LinearFamily(Family):
@@ -23,6 +23,9 @@ class LinearFamily(Family):
             self.portfolio = [{"alpha": alpha} for alpha in (30.0, 3.0, 300.0)]
         else:  # a ridge fit chooses its own penalty, so it has only one candidate
             self.space, self.portfolio = {"alpha": [10.0]}, [{"alpha": 10.0}]
+
+    def races(self, shape: Shape) -> bool:
+        return shape.is_sparse
 
     def view(self, settings: Settings) -> str:
         return "splines"

@@ -6,7 +6,7 @@ the encoded y: numbers, or a probability for each class that the fold had.
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -15,9 +15,22 @@ from scipy.special import softmax
 from ..._design import Array
 from ..._design.threads import thread_cap
 from ..objective import BlendObjective
-from . import forest
+from . import forest, stack
 
 _TREES_AT_ONCE = 32  # or more, where each call would cost much beside them
+
+
+class Affine(TypedDict):
+    """The classes' margins are ``(x - centre) @ slopes + offsets``."""
+
+    centre: Array
+    slopes: Array
+    offsets: Array
+
+
+def _affine(model: Affine, rows: Any, objective: BlendObjective) -> Array:
+    rows = rows.toarray() if sparse.issparse(rows) else rows
+    return softmax((rows - model["centre"]) @ model["slopes"] + model["offsets"], axis=1)
 
 
 def _estimator(estimator: Any, rows: Any, objective: BlendObjective) -> Array:
@@ -44,7 +57,16 @@ def _forest(arrays: forest.Forest, rows: Any, objective: BlendObjective) -> Arra
 
 
 def _booster(booster: Any, rows: Any, objective: BlendObjective) -> Array:
-    """LightGBM's own booster.
+    return objective.inverse_link(_tree_sums(booster, rows))
+
+
+def _stack(parts: stack.Stack, rows: Any, objective: BlendObjective) -> Array:
+    matrix, layout = rows
+    return objective.inverse_link(stack.raw_outputs(parts, matrix, layout, _tree_sums))
+
+
+def _tree_sums(booster: Any, rows: Any) -> Array:
+    """Of LightGBM's own booster.
 
     It takes each row through every tree, which is two or three times as fast if the trees fit in
     the processor's cache. So it is given a few of them at a time.
@@ -57,7 +79,7 @@ def _booster(booster: Any, rows: Any, objective: BlendObjective) -> Array:
         booster.predict(rows, first, step, raw_score=True, num_threads=threads)
         for first in range(0, max(booster.current_iteration(), 1), step)
     )
-    return objective.inverse_link(reduce(np.add, parts))
+    return reduce(np.add, parts)
 
 
 FORMS: dict[str, Callable[[Any, Any, BlendObjective], Array]] = {
@@ -67,4 +89,6 @@ FORMS: dict[str, Callable[[Any, Any, BlendObjective], Array]] = {
     "one class": _one_class,
     "forest": _forest,
     "booster": _booster,
+    "stack": _stack,
+    "affine": _affine,
 }

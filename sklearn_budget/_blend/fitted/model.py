@@ -43,6 +43,8 @@ class FoldModel:
         """For rows of the matrix: numbers, or a probability for each class."""
 
         def as_fitted(X: Any) -> Array:
+            if self.view == "matrix":
+                return self.predict_view((X, layout))
             table = make_table(self.table, X, layout)
             return self.predict_view(make_view(self.view, self.view_state, table))
 

@@ -1,0 +1,77 @@
+"""From a source to the sample that the families are fitted on."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from ..._engine.budget import Budget
+from ..._sources.batches import Roles
+from ..._sources.kinds import Source, as_source, frame_with_roles, with_roles
+from ..._sources.sampling import Sample, Scan, rule_for
+from ..._table.frames import is_frame
+from ..._table.inference import Uses
+from ..._table.schema import Schema
+from ..data import Training, read_training
+from ..families import streams
+from .iterator import IteratorPass
+from .rest import RepeatableRest, Rest
+
+# A frame with more entries for each second of the budget would take much of it to convert.
+_CONVERTED_ENTRIES_A_SECOND, _LEAST_ENTRIES = 3_000_000, 20_000_000
+
+
+def source_of(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, seconds: float
+) -> tuple[Source, Roles] | None:
+    """None if X is to be converted whole. A `cv` of the user's own may name any of its rows."""
+    roles = {"y": y, "sample_weight": sample_weight, "groups": groups}
+    if (source := as_source(X)) is not None:
+        if y is None:
+            raise ValueError("X is read in batches, so y must name one of its columns; got None.")
+        return with_roles(source, **roles)
+    if not is_frame(X) or estimator.cv is not None or y is None:
+        return None
+    is_plain = all(
+        v is None or isinstance(v, str) or np.shape(v) == (len(X),) for v in roles.values()
+    )
+    is_large = np.prod(X.shape) > max(_CONVERTED_ENTRIES_A_SECOND * seconds, _LEAST_ENTRIES)
+    return (
+        frame_with_roles(X, **roles) if is_plain and is_large and len(X) > X.shape[1] ** 2 else None
+    )
+
+
+class SourceReading:
+    """Making it scans the source."""
+
+    def __init__(self, estimator: Any, source: Source, roles: Roles, budget: Budget) -> None:
+        self._estimator, self._source, self._roles, self._budget = estimator, source, roles, budget
+        rule = rule_for(estimator, roles, budget.total)
+        # Other splits would hold out rows, or groups, whose like the pass has seen.
+        self._may_pass = streams(estimator.models) and estimator.cv is None
+        self._iterator: IteratorPass | None = None
+        self.sample: Sample
+        scan = Scan(source, rule, budget, estimator.checkpoint, is_only=not source.is_repeatable)
+        if source.is_repeatable:
+            self.sample = scan.sample()
+        else:
+            learns = self._may_pass and roles.groups is None
+            self._iterator = IteratorPass(scan, roles, self._read, learns=learns)
+            self.sample, self._window = self._iterator.run()
+
+    def training(self) -> tuple[Training, Rest | None]:
+        sample, rest = self.sample, cast(Rest | None, None)
+        if self._iterator is not None:
+            data, rest = self._iterator.training(sample, self._window)
+            self._iterator = self._window = None
+        else:
+            data = self._read(sample.frame, len(sample.frame) / sample.n_scanned, None)
+            if sample.is_thinned:
+                rest = RepeatableRest(self._source, self._roles, sample, may_pass=self._may_pass)
+        return replace(data, unsampled=sample.checksum if rest else None), rest
+
+    def _read(self, frame: Any, share: float, schema: Schema | None) -> Training:
+        # A column that is constant at the start of a stream, such as its day, may vary later.
+        keeps_constants = share < 1 and not self._source.is_repeatable
+        uses = Uses(calendar=True, words=True, constants=keeps_constants, sampled_share=share)
+        return read_training(self._estimator, *self._roles.split(frame), self._budget, uses, schema)
