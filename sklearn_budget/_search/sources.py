@@ -9,11 +9,11 @@ import numpy as np
 
 from .._engine.budget import Budget, Clock
 from .._engine.messages import Due
-from .._sources.batches import for_estimators, rows_of
+from .._sources.batches import column, for_estimators, rows_of, without
 from .._sources.kinds import Source, with_roles
 from .._sources.order import is_sorted
 from .._sources.sampling import Sample, Scan, rule_for
-from .._table.frames import is_frame, wrapped
+from .._table.frames import is_frame
 from ..exceptions import PartialRefitWarning
 
 _SAMPLE_FACTOR = 3  # times a blend's sample, since the user's estimator may be quick
@@ -41,7 +41,7 @@ class SampledSource:
         if (
             y is not None
             and isinstance(search.cv, Integral | None)
-            and is_sorted(roles.split(frame)[1])
+            and is_sorted(column(frame, roles.y))
         ):
             frame = rows_of(frame, np.random.default_rng(rule.seed).permutation(len(frame)))
         self.X, self.y, weights, groups = roles.split(for_estimators(frame))
@@ -66,5 +66,4 @@ def as_in_fit(X: Any, withheld: Sequence[Any]) -> Any:
     """A frame without the columns that `fit` took from its source."""
     if not (withheld and is_frame(X)):
         return X
-    table = wrapped(X)
-    return for_estimators(table.drop({*withheld} & {*table.columns}).to_native())
+    return for_estimators(without(X, withheld))

@@ -3,7 +3,7 @@
 import re
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,11 +42,7 @@ class Roles:
         y, weights, groups = (
             None if name is None else column(frame, name) for name in vars(self).values()
         )
-        return self.without(frame), y, weights, groups
-
-    def without(self, frame: Any) -> Any:
-        table = wrapped(frame)
-        return table.drop({*vars(self).values()} & {*table.columns}).to_native()
+        return without(frame, vars(self).values()), y, weights, groups
 
 
 class Uniformity:
@@ -86,6 +82,12 @@ class Uniformity:
 
 def column(frame: Any, name: Any) -> pd.Series:
     return as_series(wrapped(frame).get_column(name).to_native())
+
+
+def without(frame: Any, names: Iterable[Any]) -> Any:
+    """The frame without any of these columns that it has."""
+    table = wrapped(frame)
+    return table.drop({*names} & {*table.columns}).to_native()
 
 
 def rows_of(frame: Any, rows: Array | slice) -> Any:

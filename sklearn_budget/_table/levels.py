@@ -33,9 +33,10 @@ _ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-10, 1e-7
 
 
 def learn_levels(spellings: Spellings, *, were_numbers: bool = False) -> Levels:
-    rows = dict(zip(spellings.listed, spellings.counts.tolist(), strict=True))
     if spellings.is_nearly_unique:
-        rows = Counter(spellings.listed)
+        rows: dict[str, int] = Counter(spellings.listed)
+    else:
+        rows = dict(zip(spellings.listed, spellings.counts.tolist(), strict=True))
     for variant in _case_variants(rows):
         del rows[variant]
     blank, lookalikes = rows.get("", 0), sum(rows.get(text, 0) for text in CSV_MISSING)

@@ -24,7 +24,7 @@ from ..._table.schema import Schema, parts_of
 from ..data import Training
 from ..distinct import distinct_rows
 from ..families.one_pass import MOST_CLASSES, TUNING_SHARE
-from .rest import LearnedRest
+from .rest import Rest
 
 _EXPECTED_ROWS_A_SECOND = 2_000_000  # by which the table of weights is sized
 _HASH_BITS = 30
@@ -87,12 +87,12 @@ class IteratorPass:
         frame = stacked([*reservoir.examples.values(), *window]) if window else None
         return self._scan.finished(), frame
 
-    def training(self, sample: Sample, window: Any) -> tuple[Training, LearnedRest | None]:
+    def training(self, sample: Sample, window: Any) -> tuple[Training, Rest | None]:
         frame, head = sample.frame if window is None else window, self._head
         if len(frame) >= sample.n_scanned:
             return self._read(frame, 1.0, None), None
         data = self._read(frame, len(frame) / sample.n_scanned, head.schema if head else None)
-        rest = LearnedRest(sample)
+        rest = Rest(sample)
         rest.holds_out_latest = window is not None
         if head is None:
             return data, rest

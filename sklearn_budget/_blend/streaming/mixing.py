@@ -78,11 +78,8 @@ def mixed_chunks(
         is_due = block is None or time.perf_counter() > due
         while (n_rows := (held / shares).min()) >= (1 if is_due else size):
             due = time.perf_counter() + patience
-            if not (
-                parts := taken(np.minimum(np.ceil(min(n_rows, size) * shares), held).astype(int))
-            ):
-                break
-            yield Chunk.stacked(parts)
+            in_proportion = np.ceil(min(n_rows, size) * shares)
+            yield Chunk.stacked(taken(np.minimum(in_proportion, held).astype(int)))
         if block is None:
             return
         if (excess := held.sum() - _MOST_CHUNKS * size - len(shares) * len(chunk)) > 0:

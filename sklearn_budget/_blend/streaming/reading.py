@@ -1,7 +1,7 @@
 """From a source to the sample that the families are fitted on."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -32,13 +32,13 @@ def source_of(
         return with_roles(source, **roles)
     if not is_frame(X) or estimator.cv is not None or y is None:
         return None
+    is_large = np.prod(X.shape) > max(_CONVERTED_ENTRIES_A_SECOND * seconds, _LEAST_ENTRIES)
+    if not (is_large and len(X) > X.shape[1] ** 2):
+        return None
     is_plain = all(
         v is None or isinstance(v, str) or np.shape(v) == (len(X),) for v in roles.values()
     )
-    is_large = np.prod(X.shape) > max(_CONVERTED_ENTRIES_A_SECOND * seconds, _LEAST_ENTRIES)
-    return (
-        frame_with_roles(X, **roles) if is_plain and is_large and len(X) > X.shape[1] ** 2 else None
-    )
+    return frame_with_roles(X, **roles) if is_plain else None
 
 
 class SourceReading:
@@ -60,7 +60,7 @@ class SourceReading:
             self.sample, self._window = self._iterator.run()
 
     def training(self) -> tuple[Training, Rest | None]:
-        sample, rest = self.sample, cast(Rest | None, None)
+        sample, rest = self.sample, None
         if self._iterator is not None:
             data, rest = self._iterator.training(sample, self._window)
             self._iterator = self._window = None

@@ -1,7 +1,6 @@
 """The rows of a source that are not in its sample."""
 
 import time
-from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,20 +25,19 @@ _HASH_BITS = 27
 _PACKING = 1.15  # times its seconds: a pass that has not given its model by then is given up
 
 
-class Rest(ABC):
-    """`streamed` is what a pass has learned from them, once there has been one."""
+class Rest:
+    """`streamed` is what a pass has learned from them, once there has been one.
 
-    holds_out_latest = False
+    An iterator's rows were learned as they were read, if at all, so they await no pass.
+    """
+
+    holds_out_latest = awaits_pass = False
 
     def __init__(self, sample: Sample) -> None:
         self.n_rows, self.has_ended = sample.n_scanned, sample.has_ended
         self.streamed: Streamed | None = None
         self.seconds = 0.0  # that `learn` took
         self.warnings: list[Due] = []
-
-    @property
-    @abstractmethod
-    def awaits_pass(self) -> bool: ...
 
     def learn(self, distinct: DistinctRows, held_out: Array, seconds: float) -> None:
         """`held_out` are the rows of the sample on which the model will be judged."""
@@ -59,14 +57,11 @@ class RepeatableRest(Rest):
 
     def __init__(self, source: Source, roles: Roles, sample: Sample, *, may_pass: bool) -> None:
         super().__init__(sample)
-        self._source, self._roles, self._sample, self._is_done = source, roles, sample, not may_pass
-
-    @property
-    def awaits_pass(self) -> bool:
-        return not self._is_done
+        self._source, self._roles, self._sample = source, roles, sample
+        self.awaits_pass = may_pass
 
     def learn(self, distinct: DistinctRows, held_out: Array, seconds: float) -> None:
-        self._is_done, deadline = True, time.perf_counter() + seconds
+        self.awaits_pass, deadline = False, time.perf_counter() + seconds
         try:
             self.streamed, ending = within(
                 _PACKING * seconds, "", lambda: self._learn(distinct, held_out, deadline)
@@ -125,11 +120,3 @@ class RepeatableRest(Rest):
         ]
         edges = np.array([y[rows].max() for rows in own[:-1]])
         return Strata(edges, np.bincount(strata) / len(y), sampled, blocks_of)
-
-
-class LearnedRest(Rest):
-    """An iterator's, which were learned as they were read, if at all."""
-
-    @property
-    def awaits_pass(self) -> bool:
-        return False
