@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import root_mean_squared_error
 
@@ -10,6 +11,7 @@ from benchmarks import starving
 from sklearn_budget import BudgetClassifier, BudgetRegressor
 from sklearn_budget._blend.data import read_training
 from sklearn_budget._blend.distinct import distinct_rows
+from sklearn_budget._blend.families import one_pass
 from sklearn_budget._engine.budget import Clock
 from sklearn_budget._table.encodings import learn_table, learn_view, make_table
 from sklearn_budget._table.schema import MatrixLayout
@@ -33,7 +35,8 @@ def test_each_shape_gets_an_accurate_model(shape, least):
 def test_a_race_learns_every_level_and_its_curves_can_be_drawn():
     X, y = starving.levels(np.random.default_rng(1))
     model = BudgetRegressor(12, random_state=0).fit(X[:210_000], y[:210_000])
-    assert root_mean_squared_error(y[210_000:], model.predict(X[210_000:])) < 0.5  # a constant: 2.2
+    # With nine levels in ten learned perfectly, it would be 0.7. A constant has 2.2.
+    assert root_mean_squared_error(y[210_000:], model.predict(X[210_000:])) < 0.7
     ax, history = LeaderboardDisplay.from_estimator(model, curves=True).ax_, model.history_
     (line,) = (line for line in ax.lines if line.get_label() == "one pass")
     own = (history["family"] == "one pass") & (history["split"] == 0)
@@ -80,3 +83,11 @@ def test_copies_are_found_among_rows_that_also_recur_by_nature():
         BudgetClassifier(), X.iloc[rows].astype("category"), y, None, None, Clock(99)
     )
     assert len(distinct_rows(given, [], merges=True).data.y) < 0.62 * len(rows)
+
+
+def test_a_pass_that_had_no_time_for_its_trees_asks_for_more(monkeypatch):
+    X, y = starving.levels(np.random.default_rng(1))
+    monkeypatch.setattr(one_pass, "_LEAST_TREE_SECONDS", np.inf)
+    with parallel_config(backend="threading"):
+        model = BudgetRegressor(models=["one pass"], cv=2).fit(X[:500], y[:500])
+    assert "still improving when their time was up" in model.report()

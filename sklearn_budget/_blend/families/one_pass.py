@@ -89,6 +89,8 @@ class OnePassFamily(Family):
         if has_rows and request.seconds_left > _LEAST_TREE_SECONDS:
             trees = self._trees(_TREES | settings, done, numbers, request)
             stack["trees"], was_hurried = trees.estimator, was_hurried or trees.was_hurried
+        elif has_rows:  # a longer fit would have trees, however quick this pass was
+            was_hurried = True
         return FitResult(stack, "stack", was_hurried, n_seen=n_rows + done.n_rows)
 
     def _trees(
