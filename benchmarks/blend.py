@@ -99,12 +99,12 @@ def _strings(X: pd.DataFrame) -> list[str]:
     return list(X.select_dtypes(exclude=["number", "bool"]).columns)
 
 
-def _as_categories(X: pd.DataFrame) -> pd.DataFrame:
+def as_categories(X: pd.DataFrame) -> pd.DataFrame:
     return X.astype(dict.fromkeys(_strings(X), "category"))
 
 
 def measure(side: str, table: tables.Table, budget: float, seed: int) -> dict[str, float]:
-    X, X_test, y, y_test = table.split(seed, _as_categories if side == "lightgbm" else lambda X: X)
+    X, X_test, y, y_test = table.split(seed, as_categories if side == "lightgbm" else lambda X: X)
     elapsed, (predict, size) = timed(lambda: SIDES[side](X, y, table.classes, budget, seed))
     found = np.asarray(predict(X_test))
     error = log_loss(y_test, found) if table.classes else root_mean_squared_error(y_test, found)

@@ -46,12 +46,14 @@ def _columns(source: str, target: str, transform: Callable[[Any], Any], leaks: s
     return table.drop(columns=unwanted), np.asarray(transform(table[target]))
 
 
-def _numbers(source: str, target: str, transform: Any = np.float64, leaks: str = "") -> Table:
+def numbers(source: str, target: str, transform: Any = np.float64, leaks: str = "") -> Table:
     return Table(partial(_columns, source, target, transform, leaks), classes=False)
 
 
-def _classes(source: str, target: str) -> Table:
-    return Table(partial(_columns, source, target, lambda y: y.factorize(sort=True)[0], ""), True)
+def classes(
+    source: str, target: str, transform: Any = lambda y: y.factorize(sort=True)[0]
+) -> Table:
+    return Table(partial(_columns, source, target, transform, ""), classes=True)
 
 
 def _letter() -> Columns:
@@ -60,17 +62,17 @@ def _letter() -> Columns:
 
 
 TABLES = {
-    "ames": _numbers("modeldata/ames", "Sale_Price", np.log),
-    "hotel_rates": _numbers("modeldata/hotel_rates", "avg_price_per_room"),
-    "concrete": _numbers("modeldata/concrete", "compressive_strength"),
-    "mlc_churn": _classes("modeldata/mlc_churn", "churn"),
-    "credit_data": _classes("modeldata/credit_data", "Status"),
-    "hpc_data": _classes("modeldata/hpc_data", "class"),
-    "lending_club": _classes("modeldata/lending_club", "Class"),
-    "loans": _numbers("openintro/loans_full_schema", "interest_rate", leaks=_LOAN_LEAKS),
-    "CPS1988": _numbers("AER/CPS1988", "wage", np.log),
-    "Caravan": _classes("ISLR/Caravan", "Purchase"),
-    "diamonds": _numbers("ggplot2/diamonds", "price", np.log),
+    "ames": numbers("modeldata/ames", "Sale_Price", np.log),
+    "hotel_rates": numbers("modeldata/hotel_rates", "avg_price_per_room"),
+    "concrete": numbers("modeldata/concrete", "compressive_strength"),
+    "mlc_churn": classes("modeldata/mlc_churn", "churn"),
+    "credit_data": classes("modeldata/credit_data", "Status"),
+    "hpc_data": classes("modeldata/hpc_data", "class"),
+    "lending_club": classes("modeldata/lending_club", "Class"),
+    "loans": numbers("openintro/loans_full_schema", "interest_rate", leaks=_LOAN_LEAKS),
+    "CPS1988": numbers("AER/CPS1988", "wage", np.log),
+    "Caravan": classes("ISLR/Caravan", "Purchase"),
+    "diamonds": numbers("ggplot2/diamonds", "price", np.log),
     "flights": Table(datasets.flights, classes=True),
     "letter": Table(_letter, classes=True),
 }

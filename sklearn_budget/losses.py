@@ -1,4 +1,7 @@
-"""Losses of a linear predictor, for `NewtonSketchRegressor`. Subclass `Loss` to add your own."""
+"""Losses of a linear predictor, for `NewtonSketchRegressor`. Subclass `Loss` to add your own.
+
+`BudgetRegressor` takes `Poisson`, `Gamma`, `Tweedie`, `Huber` and `Quantile` too.
+"""
 
 from abc import ABC, abstractmethod
 from typing import TypeGuard
@@ -11,7 +14,16 @@ from ._common.checks import check_number
 from ._common.stored import Stored
 from ._design import Array
 
-__all__ = ["Binomial", "Gamma", "Huber", "Loss", "NegativeBinomial", "Poisson", "Tweedie"]
+__all__ = [
+    "Binomial",
+    "Gamma",
+    "Huber",
+    "Loss",
+    "NegativeBinomial",
+    "Poisson",
+    "Quantile",
+    "Tweedie",
+]
 
 
 class Loss(Stored, BaseEstimator, ABC):
@@ -270,6 +282,45 @@ class Huber(Loss):
         residual, delta = z - y, check_number("The delta of Huber", self.delta, above=0)
         slope = np.clip(residual, -delta, delta)
         return slope * (residual - slope / 2), slope, 1.0 * (slope == residual)
+
+
+class Quantile(Loss):
+    """The pinball loss, whose best prediction has a share `quantile` of the targets below it.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        Above 0 and below 1.
+    smoothing : float, default=None
+        The width over which the loss's corner is rounded, in the units of y. A linear model needs
+        one, such as a twentieth of the usual residual. `BudgetRegressor` does not use it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_budget import NewtonSketchRegressor
+    >>> from sklearn_budget.losses import Quantile
+    >>> X, y = np.repeat([[0], [1]], 100, axis=0), np.arange(200) + 0.5
+    >>> NewtonSketchRegressor(Quantile(0.9, 1), alpha=0).fit(X, y).predict([[0], [1]]).round()
+    array([ 90., 190.])
+    """
+
+    def __init__(self, quantile: float = 0.5, smoothing: float | None = None) -> None:
+        self.quantile = quantile
+        self.smoothing = smoothing
+
+    def _quantile(self) -> float:
+        if (quantile := check_number("The quantile of Quantile", self.quantile, above=0)) >= 1:
+            raise ValueError(f"A quantile must be below 1, such as 0.9; got {self.quantile!r}.")
+        return quantile
+
+    def derivatives(self, z: Array, y: Array) -> tuple[Array, Array, Array]:
+        name = "In a linear model, the smoothing of Quantile"
+        quantile, width = self._quantile(), check_number(name, self.smoothing, above=0)
+        residual = z - y
+        above = expit(residual / width)
+        value = width * np.logaddexp(0, residual / width) - quantile * residual
+        return value, above - quantile, above * (1 - above) / width
 
 
 _BY_NAME: dict[str, type[Loss]] = {

@@ -28,6 +28,16 @@ def test_the_examples_in_a_guide_run_as_written_and_fit_well(page):
         assert (names.get("score") or names["model"].score(names["X"], names["y"])) > 0.4
 
 
+def test_the_examples_of_metrics_give_what_they_say():
+    text, names = (ROOT / "docs/metrics.md").read_text("utf-8"), {}
+    fraud, costs = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    exec(fraud, names)
+    assert 0.06 < names["model"].threshold_ < 0.3
+    exec(costs, names)
+    is_under = names["cost"][3000:] <= names["model"].predict(names["X"][3000:])
+    assert is_under.mean() == pytest.approx(0.9, abs=0.04)
+
+
 def test_the_pictures_fill_four_panels():
     assert all(
         ax.has_data() for ax in runpy.run_path(ROOT / "docs/examples/pictures.py")["axes"].flat

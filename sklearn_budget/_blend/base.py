@@ -1,8 +1,5 @@
 """`fit` for the two estimators: the engine's life cycle, with a planner that builds a blend."""
 
-import os
-from collections.abc import Mapping
-from datetime import timedelta
 from functools import partial
 from typing import Any, Self
 
@@ -21,13 +18,15 @@ from .._sources.kinds import as_source, with_roles
 from .._sources.predicting import by_block
 from .._table.estimator import ReadsTables
 from .._table.levels import Indexes
+from .._table.schema import MatrixLayout
 from .._table.timeline import are_later
 from . import report
 from .client import BlendClient, entry_types
 from .data import Training, read_rows, read_training
 from .families import check_models
+from .fitted.correction import Correction
 from .fitted.later import LaterBlend, predict_later
-from .fitted.member import Member, mean_prediction
+from .fitted.member import Finish, Member, mean_prediction
 from .fitted.memory import Memory, with_memory
 from .fitted.model import FoldModel
 from .streaming.reading import SourceReading, source_of
@@ -39,6 +38,9 @@ _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "lightgbm"]
 class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
     """The base of `BudgetClassifier` and `BudgetRegressor`."""
 
+    budget: Any
+    models: Any
+    ensemble: bool
     budget_used_: float
     # `results.py` sets these.
     weights_: Array
@@ -46,63 +48,23 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
     _stored_models: list[list[bytes]]
     _loaded: dict[str, list[list[FoldModel]]]
     _powers: list[float]
+    _corrections: list[Correction | None]
+    _rescaling: tuple[float, float]
+    _least: float
     _class_shares: Array | None
     _constant: tuple[Any, float] | None
     _y_unit: float
     _later: LaterBlend | None
     _memory: Memory | None
 
-    def __init__(
-        self,
-        budget: float | timedelta = 60.0,
-        *,
-        scoring: Any = None,
-        models: Any = "auto",
-        cv: Any = None,
-        ensemble: bool = True,
-        column_types: Mapping[Any, str] | None = None,
-        n_jobs: int | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.budget = budget
-        self.scoring = scoring
-        self.models = models
-        self.cv = cv
-        self.ensemble = ensemble
-        self.column_types = column_types
-        self.n_jobs = n_jobs
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Find the best blend of models that the budget allows.
-
-        Parameters
-        ----------
-        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
-            A pandas, polars or Arrow table may hold numbers, categories, dates and text. So may a
-            source, which need not fit in memory: a polars `LazyFrame`, a pyarrow dataset, a dask
-            frame, a DuckDB relation, or an iterator of frames that may never end.
-        y : array-like of shape (n_samples,) or str
-            The target, or the name of the column of X that holds it. A source needs the name.
-        sample_weight : array-like of shape (n_samples,) or str, default=None
-            How much each row counts, in fitting and in scoring. For a source, a column's name.
-        groups : array-like of shape (n_samples,) or str, default=None
-            Rows of a group are held out together. For a source, a column's name.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any = None) -> Self:
         budget = start_budget(self)
         check_flag("ensemble", self.ensemble)
-        check_models(self.models, is_weighted=sample_weight is not None)
-        with budgeted_fit(self, budget, _WORKERS_IMPORT) as fit:
-            if (found := source_of(self, X, y, sample_weight, groups, budget.total)) is None:
-                self._search(fit, read_training(self, X, y, sample_weight, groups, budget), None)
+        check_models(self.models, is_weighted=sample_weight is not None or offset is not None)
+        with budgeted_fit(self, budget, _WORKERS_IMPORT, depth=2) as fit:
+            given = X, y, sample_weight, groups
+            if (found := source_of(self, *given, offset, budget.total)) is None:
+                self._search(fit, read_training(self, *given, budget, offset=offset), None)
                 return self
             reading = SourceReading(self, *found, budget)
             with reading.sample.blaming_source():
@@ -129,10 +91,11 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         """The members of the blend, in the order of `weights_`."""
         check_is_fitted(self)
         reader, classes = partial(read_rows, self), getattr(self, "classes_", None)
-        shared = self._class_shares, self._constant, self._y_unit
+        shared = self._class_shares, self._constant, self._rescaling, self._least, self._y_unit
+        own = zip(self._models("members"), self._powers, self._corrections, strict=True)
         return [
-            Member(folds, reader, classes, power, *shared)
-            for folds, power in zip(self._models("members"), self._powers, strict=True)
+            Member(folds, reader, classes, Finish(power, correction, *shared))
+            for folds, power, correction in own
         ]
 
     def _models(self, blend: str) -> list[list[FoldModel]]:
@@ -164,8 +127,19 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
         if (source := as_source(X)) is not None:
             check_is_fitted(self)
             return by_block(partial(self._blended, indexes={}), source)
-        members, (matrix, layout) = self.estimators_, read_rows(self, X, indexes)
-        objective = self._models("members")[0][0].objective
+        check_is_fitted(self)
+        return self._of_matrix(*read_rows(self, X, indexes))
+
+    def _are_later(self, matrix: Any) -> Array:
+        later = self._later
+        return (
+            np.zeros(matrix.shape[0], bool)
+            if later is None
+            else are_later(matrix, later["timeline"])
+        )
+
+    def _of_matrix(self, matrix: Any, layout: MatrixLayout) -> Array:
+        members, objective = self.estimators_, self._models("members")[0][0].objective
 
         def of_members(rows: Any) -> Array:
             pairs = zip(self.weights_, members, strict=True)
@@ -174,18 +148,15 @@ class BudgetedBlend(ReadsTables, Stored, BaseEstimator):
             )
             return found if self._memory is None else with_memory(self._memory, found, rows, layout)
 
-        later = self._later
-        if later is None or not (is_later := are_later(matrix, later["timeline"])).any():
-            return of_members(matrix) * self._y_unit
+        if self._later is None or not (is_later := self._are_later(matrix)).any():
+            return np.maximum(of_members(matrix), self._least) * self._y_unit
         predictors = [partial(mean_prediction, models, layout) for models in self._models("later")]
-        forecasts = objective.as_returned(
-            predict_later(later, predictors, matrix[is_later], objective)
-        )
+        forecasts = predict_later(self._later, predictors, matrix[is_later], objective)
         found = np.empty((len(matrix), *forecasts.shape[1:]))
-        found[is_later] = forecasts
+        found[is_later] = objective.as_returned(self._rescaling[0] * forecasts + self._rescaling[1])
         if not is_later.all():
             found[~is_later] = of_members(matrix[~is_later])
-        return found * self._y_unit
+        return np.maximum(found, self._least) * self._y_unit
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

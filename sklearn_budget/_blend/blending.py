@@ -2,7 +2,7 @@
 
 The method is Caruana, Niculescu-Mizil, Crew and Ksikes's: add whichever candidate helps most, with
 replacement. The search is steered by the objective, which is quick to compute and sensitive.
-The user's own scorer has the last word.
+The user's own scorer has the last word, in `refining.py`.
 """
 
 import time
@@ -18,18 +18,18 @@ from .._common.greedy import STEPS, greedy_counts
 from .._design import Array
 from .._engine.trials import FINAL
 from .calibration import best_power
+from .correction import best_correction
+from .fitted.correction import Correction, corrected
+from .fitted.decision import Threshold
 from .fitted.temperature import temperature_scaled
-from .objective import BlendObjective
+from .objectives import BlendObjective
+from .scoring import UsersScorer
 from .trials import BlendTrial
 
 #: For each candidate, its trial on each split.
 Trials = dict[int, dict[int, BlendTrial]]
 #: For each member of a blend, its weight. They sum to 1.
 Shares = dict[int, float]
-#: Of predictions for some rows, given with their numbers. Higher is better.
-Scorer = Callable[[Array, Array], float]
-
-_FURTHER_STEPS = 12
 
 
 def by_candidate(trials: Iterable[BlendTrial]) -> Trials:
@@ -58,7 +58,9 @@ class Blender:
     """`test_rows` gives the rows that are predicted for a split, and `order` lists the splits.
 
     With `single`, a blend has one member: the best by `scorer`, if there is one. Given
-    `class_shares`, each candidate's probabilities are first temperature-scaled about them.
+    `class_shares`, each candidate's probabilities are first temperature-scaled about them, by a
+    power of at least `least_power`. Its numbers are corrected, and kept from going under `least`.
+    `mean` is as in `best_correction`.
     """
 
     def __init__(
@@ -67,21 +69,41 @@ class Blender:
         weights: Array | None,
         test_rows: Callable[[int], Array],
         order: Sequence[int],
-        scorer: Scorer | None,
+        scorer: UsersScorer | None,
         *,
         objective: BlendObjective,
         single: bool,
         class_shares: Array | None,
+        least_power: float = 1.0,
+        mean: float | None = None,
+        least: float = -np.inf,
     ) -> None:
-        self._y, self._weights, self._test_rows, self.order = y, weights, test_rows, order
-        self.scorer, self._objective, self._single = scorer, objective, single
-        self.class_shares = class_shares
+        self.y, self._weights, self._test_rows, self.order = y, weights, test_rows, order
+        self.scorer, self.objective, self.is_single = scorer, objective, single
+        self.class_shares, self._least_power, self.least = class_shares, least_power, least
+        self._mean = mean
+        self._corrections: dict[Any, Correction | None] = {}
         self._powers: dict[Any, float] = {}
         self._errors: dict[Any, float] = {}
         self._blends: dict[Any, Blend] = {}
         self._scores: dict[Any, float] = {}
         #: What the latest call of the user's scorer took, or 0 before the first.
         self.scoring_seconds = 0.0
+
+    @property
+    def is_refined(self) -> bool:
+        """Whether a scorer judges the predictions. A scorer of labels leaves them to the loss."""
+        return self.scorer is not None and self.scorer.judges_predictions
+
+    def has_each_class(self, rows: Array, times: int) -> bool:
+        """Whether each class among these rows has so many of them. Numbers always do."""
+        counts = np.bincount(self.y[rows]) if self.objective.is_classification else np.zeros(1)
+        return bool(counts[counts > 0].min(initial=times) >= times)
+
+    def decide_by(self, threshold: Threshold) -> None:
+        if self.scorer is not None and self.scorer.judges_labels:
+            self.scorer.threshold = threshold
+            self._scores.clear()
 
     def n_leading_splits(self, splits: dict[int, BlendTrial]) -> int:
         """How many of the first splits are all there."""
@@ -97,7 +119,7 @@ class Blender:
 
     def _targets(self, n_splits: int) -> tuple[Array, Array | None]:
         rows = self._rows(n_splits)
-        return self._y[rows], None if self._weights is None else self._weights[rows]
+        return self.y[rows], None if self._weights is None else self._weights[rows]
 
     def _key(self, splits: dict[int, BlendTrial], n_splits: int) -> tuple[float, ...]:
         """What tells these trials from any others."""
@@ -114,11 +136,21 @@ class Blender:
             return 1.0
         if (key := self._key(splits, n_splits)) not in self._powers:
             given = self._as_fitted(splits, n_splits), *self._targets(n_splits), self.class_shares
-            self._powers[key] = best_power(*given)
+            self._powers[key] = best_power(*given, self._least_power)
         return self._powers[key]
+
+    def correction(self, splits: dict[int, BlendTrial], n_splits: int) -> Correction | None:
+        if not self.objective.is_corrected:
+            return None
+        if (key := self._key(splits, n_splits)) not in self._corrections:
+            given = self._as_fitted(splits, n_splits), *self._targets(n_splits)
+            self._corrections[key] = best_correction(self.objective, *given, self._mean)
+        return self._corrections[key]
 
     def _predicted(self, splits: dict[int, BlendTrial], n_splits: int) -> Array:
         predicted = self._as_fitted(splits, n_splits)
+        if not self.objective.is_classification:
+            return np.maximum(corrected(predicted, self.correction(splits, n_splits)), self.least)
         if self.class_shares is None:
             return predicted
         return temperature_scaled(predicted, self.power(splits, n_splits), self.class_shares)
@@ -127,8 +159,8 @@ class Blender:
         """One candidate's error on its first splits."""
         if (key := self._key(splits, n_splits)) not in self._errors:
             y, weights = self._targets(n_splits)
-            terms = self._objective.row_terms(self._predicted(splits, n_splits), y)
-            self._errors[key] = float(self._objective.error(terms, y, weights))
+            terms = self.objective.row_terms(self._predicted(splits, n_splits), y)
+            self._errors[key] = float(self.objective.error(terms, y, weights))
         return self._errors[key]
 
     def trial_error(self, trial: BlendTrial) -> float:
@@ -137,7 +169,7 @@ class Blender:
 
     def constant_error(self) -> float:
         """On the first split."""
-        (y, weights), objective = self._targets(1), self._objective
+        (y, weights), objective = self._targets(1), self.objective
         predicted = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
         return float(objective.error(objective.row_terms(predicted, y), y, weights))
 
@@ -147,11 +179,11 @@ class Blender:
 
         @cache
         def terms(candidate: int) -> Array:
-            return self._objective.row_terms(self._predicted(trials[candidate], n_splits), y)
+            return self.objective.row_terms(self._predicted(trials[candidate], n_splits), y)
 
         def error(shares: Shares) -> float:
             blended: Any = sum(share * terms(candidate) for candidate, share in shares.items())
-            return float(self._objective.error(blended, y, weights))
+            return float(self.objective.error(blended, y, weights))
 
         return error
 
@@ -176,15 +208,15 @@ class Blender:
             return self._blends[key]
         (y, weights), candidates = self._targets(n_splits), list(trials)
         terms = np.array(
-            [self._objective.row_terms(self._predicted(trials[c], n_splits), y) for c in trials]
+            [self.objective.row_terms(self._predicted(trials[c], n_splits), y) for c in trials]
         )
-        own = self._objective.error(terms, y, weights)
+        own = self.objective.error(terms, y, weights)
         merits = -own
-        if self._single and self.scorer is not None:
+        if self.is_single and self.is_refined:
             merits = np.array([self.score(trials, {c: 1.0}, n_splits) for c in candidates])
         first = int(np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf)))[0])
-        error = partial(self._objective.error, y=y, weights=weights)
-        counts, least = greedy_counts(terms, error, first, 1 if self._single else STEPS)
+        error = partial(self.objective.error, y=y, weights=weights)
+        counts, least = greedy_counts(terms, error, first, 1 if self.is_single else STEPS)
         shares = {
             c: n / counts.sum() for c, n in zip(candidates, counts.tolist(), strict=True) if n
         }
@@ -197,18 +229,21 @@ class Blender:
         predicted: Any = sum(w * self._predicted(trials[c], n_splits) for c, w in shares.items())
         return self._rows(n_splits), predicted
 
-    def as_scored(self, splits: dict[int, BlendTrial], most: int) -> tuple[Array, Array]:
-        """Up to so many held-out rows, and one candidate's own predictions for them."""
+    def as_scored(
+        self, splits: dict[int, BlendTrial], most: int
+    ) -> tuple[Array, Array, Correction | None]:
+        """Up to so many held-out rows, one candidate's own predictions, and their correction."""
         n_splits = self.n_leading_splits(splits)
         step = self.n_rows(n_splits) // most + 1
-        return self._rows(n_splits)[::step], self._as_fitted(splits, n_splits)[::step]
+        predicted = self._as_fitted(splits, n_splits)[::step]
+        return self._rows(n_splits)[::step], predicted, self.correction(splits, n_splits)
 
     def score_of(self, rows: Array, predicted: Array) -> float:
         """By the user's scorer, or else minus the objective's mean loss."""
         if self.scorer is None:
-            y, weights = self._y[rows], None if self._weights is None else self._weights[rows]
-            terms = self._objective.row_terms(predicted, y)
-            return -float(self._objective.mean_loss(terms, y, weights))
+            y, weights = self.y[rows], None if self._weights is None else self._weights[rows]
+            terms = self.objective.row_terms(predicted, y)
+            return -float(self.objective.mean_loss(terms, y, weights))
         began = time.perf_counter()
         score = self.scorer(predicted, rows)
         self.scoring_seconds = time.perf_counter() - began
@@ -224,25 +259,3 @@ class Blender:
         """Call the user's scorer once, so that time can be set aside for it."""
         if self.scorer is not None and not self.scoring_seconds:
             self.score(trials, blend.weights, blend.n_splits_compared)
-
-    def refined(self, trials: Trials, blend: Blend, has_time: Callable[[], bool]) -> Shares:
-        """Move the weights towards whichever candidate raises the user's score, while one does."""
-        shares = blend.weights
-        if self.scorer is None or self._single or not has_time():
-            return shares
-        best = self.score(
-            trials, shares, blend.n_splits_compared
-        )  # NaN if the scorer refuses this blend
-        for step in (1.0, *[0.25] * _FURTHER_STEPS):
-            start = shares
-            for candidate in sorted(blend.errors, key=blend.errors.__getitem__):
-                if not has_time():
-                    return shares
-                moved = {c: w * (1 - step) for c, w in start.items() if step < 1}
-                moved[candidate] = moved.get(candidate, 0) + step
-                score = self.score(trials, moved, blend.n_splits_compared)
-                if np.isfinite(score) and not score <= best + 1e-12 * abs(best):
-                    shares, best = moved, score
-            if shares is start and step < 1:
-                break
-        return shares

@@ -1,8 +1,8 @@
 """Choosing the power of temperature scaling: as bold as the held-out rows show that it may be.
 
 A forest's votes, and a booster that ran out of time, stay too near the classes' overall shares. The
-power is never under 1, since averaging over folds and members already makes probabilities more
-timid.
+power is usually kept from going under 1, since averaging over folds and members already makes
+probabilities more timid.
 """
 
 import numpy as np
@@ -31,7 +31,9 @@ def class_shares(y: Array, weights: Array | None, n_classes: int) -> Array:
     return totals / totals.sum()
 
 
-def best_power(chances: Array, y: Array, weights: Array | None, shares: Array) -> float:
+def best_power(
+    chances: Array, y: Array, weights: Array | None, shares: Array, least: float = 1.0
+) -> float:
     """The power that gives these rows the least log loss, held near 1 if the rows are few."""
     rows = np.arange(len(y))
     # A true class with no chance at all is a class of which the model had no row.
@@ -43,8 +45,8 @@ def best_power(chances: Array, y: Array, weights: Array | None, shares: Array) -
         expected = (softmax(power * evidence + start, axis=0) * evidence).sum(axis=0) @ counts
         return float(expected - for_truth + (power - 1) / _DOUBT**2)
 
-    if slope(1) >= 0:
-        return 1.0
+    if slope(least) >= 0:
+        return least
     if slope(_MOST_POWER) <= 0:
         return _MOST_POWER
-    return round(brentq(slope, 1, _MOST_POWER, xtol=2e-3), 2)
+    return round(brentq(slope, least, _MOST_POWER, xtol=2e-3), 2)

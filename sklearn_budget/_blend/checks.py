@@ -7,7 +7,8 @@ import numpy as np
 from .._design import Array
 from .blending import Blender
 from .data import Training
-from .objective import BlendObjective
+from .fitted.correction import Correction, corrected
+from .objectives import BlendObjective
 from .trials import BlendTrial
 
 _CHECKED_ROWS = 300
@@ -24,22 +25,24 @@ def check_of_final_fit(
     objective: BlendObjective,
     *,
     runs_forward: bool,
-) -> tuple[Array, float]:
-    """Some rows, and the most loss that a candidate's final fit may have on them.
+) -> tuple[Array, float, Correction | None]:
+    """Some rows, the most loss that a candidate's final fit may have on them, and its correction.
 
     It has seen the rows that were held out, so a sound one does no worse there than the folds'
     models did. But if the rows run forward in time, later rows may rightly have changed it. Then it
     is tried on rows of all times, and need only do as well as a constant.
     """
-    rows, predicted = blender.as_scored(scored, _CHECKED_ROWS)
+    rows, predicted, correction = blender.as_scored(scored, _CHECKED_ROWS)
+    predicted = corrected(predicted, correction)
     loss, error = _mean(_losses(objective, predicted, data.y[rows]), _weights(data, rows))
     if runs_forward:
         rows = np.arange(0, len(data.y), len(data.y) // _CHECKED_ROWS + 1)
     y, weights = data.y[rows], _weights(data, rows)
     constant = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
     trivial, _ = _mean(_losses(objective, constant, y), weights)
-    loss, rounding = max(loss, trivial * runs_forward), 1e-12 * (y @ y) / len(y)
-    return rows, _WORSE * loss + _BEYOND_CHANCE * error + _NEGLIGIBLE * trivial + rounding
+    rounding = 0 if objective.is_classification else _losses(objective, y * (1 + 1e-6), y).mean()
+    most = _WORSE * max(loss, trivial * runs_forward) + _BEYOND_CHANCE * error
+    return rows, most + _NEGLIGIBLE * trivial + abs(rounding), correction
 
 
 def constant_share(

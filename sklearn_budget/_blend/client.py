@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.exceptions import FitFailedWarning
 
@@ -26,15 +28,17 @@ from .data import Training, schema_with_codes
 from .distinct import DistinctRows, distinct_rows
 from .families import are_users_own, choose_families
 from .families.base import Streamed
+from .goal import Goal, scorer_of, stated_objective
 from .held import FoldModels
 from .job import FoldJob, FoldTask
 from .latest import LatestRows
 from .leaks import warn_of_leaks
-from .objective import BlendObjective, choose_objective
+from .objectives import BlendObjective, SquaredErrorObjective, best_bend
+from .objectives.names import ranking_of_scorer
 from .planner import BlendPlanner
 from .race import Race
 from .results import Judges, fitted_attributes
-from .scoring import make_scorer
+from .scoring import UsersScorer
 from .seen import SeenRows
 from .sizing import Sizing, affordable_columns, shape_of
 from .splits import MOST_HELD_OUT, dealt_splits, latest_split
@@ -44,6 +48,7 @@ from .trials import LATEST, BlendHistory, BlendOutcome, BlendTrial
 _MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
 _LEAST_ROWS = 100  # of a fit
 _MORE_ROUNDS = 1.1  # on all rows, than on a fold
+_LEAST_POWER = 0.5
 
 
 def entry_types(models: Any) -> EntryTypes[BlendTrial]:
@@ -56,6 +61,7 @@ class BlendClient(Client[BlendTrial, Blend]):
     planner: BlendPlanner
     models: FoldModels
     job: FoldJob
+    _due: list[Due]
 
     def __init__(
         self, estimator: Any, given: Training, fit: BudgetedFit, rest: Rest | None
@@ -69,15 +75,19 @@ class BlendClient(Client[BlendTrial, Blend]):
                 partial(distinct_rows, given, estimator.column_types or {}, merges=merges),
             )
         if distinct.outliers is not None:
-            distinct.outliers.warn(stacklevel=4)
+            distinct.outliers.warn(stacklevel=5)
         warn_of_leaks(data := distinct.data)
         if rest is not None and data.layout.sources != given.layout.sources:
             rest.streamed = None  # it has learned from an id that is now ignored
         self._rest = rest
         self._schema = fit.budget.spend_on("reading X", partial(schema_with_codes, data))
         self._estimator, self._data, self._budget = estimator, data, fit.budget
-        y, objective = data.y, choose_objective(data.classes)
-        families = choose_families(estimator.models, objective)
+        scorer = None
+        # The loss's own scorer needs no calls, unless that loss is not the one to be minimised.
+        if estimator.scoring not in (None, data.objective.scorer_name if as_used else None):
+            scorer = UsersScorer(estimator, distinct, fit.budget)
+        goal = _goal(estimator, data, scorer, as_used=as_used)
+        y, objective, families = data.y, goal.objective, choose_families(estimator.models, goal)
         candidates = Candidates(families, len(y))
         seconds, n_splits_compared = fit.budget.total, None
         is_scaled = objective.is_classification and all(f.is_temperature_scaled for f in families)
@@ -106,16 +116,20 @@ class BlendClient(Client[BlendTrial, Blend]):
                 "splitting", partial(LatestRows.of, data, objective, fit.seed)
             )
         # Groups and splits of the user's own say that the rows to predict are new.
-        if distinct.copies and estimator.ensemble and data.splits is None and data.groups is None:
+        are_new = data.splits is not None or data.groups is not None
+        if distinct.copies and estimator.ensemble and not (are_new or goal.signs):
             seen = fit.budget.spend_on("finding copies", partial(SeenRows, distinct, objective))
-        self._judges = Judges(distinct, objective, latest, seen, tries_constant=as_used)
+        self._judges = Judges(distinct, goal, latest, seen, tries_constant=as_used)
 
-        scorer = make_scorer(estimator, distinct, objective, fit.budget)
         blender = Blender(
             *(y, data.weights, self._test_rows, splits.order, scorer),
             objective=objective,
             single=not estimator.ensemble,
             class_shares=_known_shares(data, objective, splits, forward) if is_scaled else None,
+            # A booster that follows the ranking may go on until it is too bold.
+            least_power=_LEAST_POWER if goal.ranking else 1.0,
+            mean=goal.mean,
+            least=objective.least_prediction(y),
         )
         sides, most_numbers = splits.train_sizes, data.matrix.shape[1]
         if not sparse.issparse(data.matrix):
@@ -143,7 +157,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             weights=data.weights,
             groups=data.groups,
             layout=data.layout,
-            objective=objective,
+            goal=goal,
             families=candidates.families,
             runs_forward=forward,
             seed=fit.seed,
@@ -200,13 +214,14 @@ class BlendClient(Client[BlendTrial, Blend]):
             if trial.split != FINAL:
                 return task(train=train, test=self._test_rows(trial.split))
             scored = self.models.trials()[trial.candidate]
-            test, most_loss = check_of_final_fit(
-                *(self.planner.blender, scored, self._data, self.job.objective),
+            test, most_loss, correction = check_of_final_fit(
+                *(self.planner.blender, scored, self._data, self.job.goal.objective),
                 runs_forward=self.job.runs_forward,
             )
             return task(
                 train=train,
                 test=test,
+                correction=correction,
                 most_loss=most_loss if self.job.families[trial.family].may_diverge else math.inf,
                 rounds=math.ceil(_MORE_ROUNDS * self.models.usual_rounds(trial.candidate)),
                 times_prediction=not trial.is_required,  # which must not be made late by timing it
@@ -229,7 +244,9 @@ class BlendClient(Client[BlendTrial, Blend]):
 
     def publish(self, result: Blend) -> None:
         given = self.planner, self.history, self._judges, self._budget, self.job.most_numbers
-        vars(self._estimator).update(fitted_attributes(result, *given, self._rest))
+        class_weight = getattr(self._estimator, "class_weight", None)
+        fitted, self._due = fitted_attributes(result, *given, self._rest, class_weight)
+        vars(self._estimator).update(fitted)
         self._estimator._keep_schema(self._schema, self._data.given.shape[1])
 
     def conclusion(self, result: Blend) -> Entry:
@@ -240,6 +257,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             family, error = failed[0].family, failed[0].outcome.error
             text = f"{len(failed)} fits failed, and were left out. The first, of {family}: {error}"
             yield FitFailedWarning, text
+        yield from self._due
         yield from () if self._rest is None else self._rest.warnings
         n_rows, fitted = len(self._data.y), self._estimator
         members = fitted.leaderboard_["candidate"][: len(fitted.weights_)].tolist()
@@ -251,6 +269,27 @@ class BlendClient(Client[BlendTrial, Blend]):
 
     def _failed(self) -> list[BlendTrial]:
         return [trial for trial in self.history.every_trial if trial.outcome.status == "failed"]
+
+
+def _goal(estimator: Any, data: Training, scorer: UsersScorer | None, *, as_used: bool) -> Goal:
+    """A checkpoint from before there was a choice of losses goes on with the one that it had."""
+    if not as_used:
+        return Goal(SquaredErrorObjective() if data.classes is None else data.objective)
+    if data.classes is not None:
+        ranking = ranking_of_scorer(scorer_of(estimator)) if len(data.classes) == 2 else None
+        return Goal(data.objective, data.signs, ranking)
+    mean = (
+        None
+        if data.splits and data.splits.run_forward
+        else np.average(data.y, weights=data.weights)
+    )
+    goal = Goal(data.objective, data.signs, bend=best_bend(data.y), mean=mean)
+    if scorer is None or stated_objective(estimator, has_offset=data.counts is not None):
+        return goal
+    closest = scorer.closest_objective()
+    # The rows already have the weights that Poisson's loss gives them for their exposures.
+    is_usable = data.counts is None or closest.exposure_power == 1
+    return replace(goal, objective=closest if is_usable else data.objective, is_guessed=True)
 
 
 def _known_shares(

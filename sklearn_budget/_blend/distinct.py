@@ -3,10 +3,12 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._design import Array
 from .._engine.splits import Splits
@@ -47,6 +49,18 @@ class DistinctRows:
     outliers: Outliers | None = None
     y_unit: float = 1.0
 
+    def as_given(self, rows: Array) -> tuple[Array, Array]:
+        """The given rows that these rows stand for, after the place among these of each."""
+        if self.places is None:
+            return np.arange(len(rows)), rows
+        return self._given_by_row[rows].nonzero()
+
+    @cached_property
+    def _given_by_row(self) -> Any:
+        assert self.places is not None
+        kept = np.flatnonzero(self.places >= 0)
+        return sparse.csr_array((kept + 1, (self.places[kept], kept)))
+
 
 def distinct_rows(given: Training, declared: Collection[Any], *, merges: bool) -> DistinctRows:
     """With `merges`, copies become one weighted row. Otherwise they only share a fold.
@@ -56,9 +70,9 @@ def distinct_rows(given: Training, declared: Collection[Any], *, merges: bool) -
     rows = np.arange(len(given.y)) if given.weights is None else np.flatnonzero(given.weights)
     X, Y, dates, outliers, unit = given.matrix, given.y[:, None], given.layout.dates, None, 1.0
     if given.classes is None:
-        outliers = find_outliers(X, Y, given.weights, _codes(given), dates)
+        outliers = _outliers(given)
         rows = np.delete(rows, np.searchsorted(rows, outliers.left_out))
-        unit = _unit(given.y[rows])
+        unit = 1.0 if given.objective.is_corrected else _unit(given.y[rows])
     found_ids = find_ids(X, Y, rows, dates, is_classification=given.classes is not None)
     given, ids = _without_idle(given, found_ids, declared)
     rows, copies = _searched(given, rows, ids, has_ids=bool(found_ids.columns))
@@ -79,6 +93,20 @@ def distinct_rows(given: Training, declared: Collection[Any], *, merges: bool) -
 def _codes(data: Training) -> dict[int, int]:
     layout = data.layout
     return layout.categories | {column: len(texts) for column, texts in layout.texts.items()}
+
+
+def _outliers(data: Training) -> Outliers:
+    """A count is a mistake only if its rate is too, since either may be due to its exposure."""
+
+    def among(y: Array) -> Outliers:
+        return find_outliers(data.matrix, y[:, None], data.weights, _codes(data), data.layout.dates)
+
+    found = among(data.observed[0])
+    if data.counts is None or not len(found.left_out) + len(found.doubtful):
+        return found
+    rates = among(data.y)
+    left_out = np.intersect1d(found.left_out, rates.left_out)
+    return Outliers(found.Y, left_out, np.intersect1d(found.doubtful, rates.doubtful))
 
 
 def _unit(y: Array) -> float:
@@ -153,7 +181,8 @@ def _without_idle(
         return replace(data, matrix=matrix), ids.columns
     columns, sources = list(data.schema["columns"]), np.array(data.layout.sources)
     for source in set(sources[ids.idle].tolist()):
-        if (name := columns[source]["name"]) not in declared and source not in declared:
+        name = columns[source]["name"]
+        if name not in declared and source not in declared and source not in data.monotone:
             columns[source] = cast(Column, {"name": name} | ignored("id"))
     schema = data.schema | {"columns": columns}
     matrix, layout = read_weighted(Frame(data.given), schema, data.weights)

@@ -1,10 +1,29 @@
 """`BudgetClassifier` and `BudgetRegressor`."""
 
-from typing import Any
+import os
+import warnings
+from collections.abc import Mapping
+from datetime import timedelta
+from functools import partial
+from typing import Any, Self
 
-from .._common.outputs import Classifier, Regressor
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from .._common.checks import check_coverage
+from .._common.outputs import Classifier, Regressor, scored
 from .._design import Array
+from .._sources.kinds import as_source
+from .._sources.predicting import by_block
+from .._table.levels import Indexes
+from ..losses import Loss
 from .base import BudgetedBlend
+from .data import exposures, read_rows
+from .fitted.decision import Threshold, decided
+from .fitted.intervals import Noise, intervals
+from .streaming.reading import refuse_offset
 
 
 class BudgetClassifier(Classifier, BudgetedBlend):
@@ -18,7 +37,15 @@ class BudgetClassifier(Classifier, BudgetedBlend):
     budget : float or timedelta, default=60.0
         Seconds. `fit` returns within ``1.05 * budget + 0.5``, or sooner if nothing is left to try.
     scoring : str or callable, default=None
-        A scorer of predictions, as in `GridSearchCV`. By default, minus the log loss.
+        A scorer of predictions, as in `GridSearchCV`. By default, minus the log loss. A scorer
+        of labels, such as "f1", sets `threshold_` and leaves the probabilities alone.
+    class_weight : dict, "balanced" or None, default=None
+        What a mistake on each class costs. It sets `threshold_`, whatever the scorer, and leaves
+        the probabilities alone.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        For a column of numbers, 1 if the second class's probability must never fall as it grows,
+        and -1 if it must never rise. There must be two classes. Only boosting and forests then take
+        part.
     models : "auto", list of str or dict, default="auto"
         The families to choose among: some of "linear", "kernel", "boosting", "forest" and
         "one pass", and for classes "discriminant". Or a dict from a name to ``(estimator, space)``,
@@ -47,6 +74,9 @@ class BudgetClassifier(Classifier, BudgetedBlend):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
+    threshold_ : float or ndarray of shape (n_classes,)
+        `predict` gives the second of two classes where its probability is above this. Of more, it
+        gives the one whose probability is the most times its threshold. You may set it.
     leaderboard_ : dict of columns
         A row for each candidate, with the blend's members first: its "family", "params", "score",
         "weight", "n_splits", "seconds", "status", its number as a "candidate", and as "n_samples"
@@ -81,6 +111,59 @@ class BudgetClassifier(Classifier, BudgetedBlend):
 
     __module__ = "sklearn_budget"
 
+    threshold_: Threshold
+
+    def __init__(
+        self,
+        budget: float | timedelta = 60.0,
+        *,
+        scoring: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        monotonic_cst: Mapping[Any, int] | ArrayLike | None = None,
+        models: Any = "auto",
+        cv: Any = None,
+        ensemble: bool = True,
+        column_types: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.budget = budget
+        self.scoring = scoring
+        self.class_weight = class_weight
+        self.monotonic_cst = monotonic_cst
+        self.models = models
+        self.cv = cv
+        self.ensemble = ensemble
+        self.column_types = column_types
+        self.n_jobs = n_jobs
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find the best blend of models that the budget allows.
+
+        Parameters
+        ----------
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
+            A pandas, polars or Arrow table may hold numbers, categories, dates and text. So may a
+            source, which need not fit in memory: a polars `LazyFrame`, a pyarrow dataset, a dask
+            frame, a DuckDB relation, or an iterator of frames that may never end.
+        y : array-like of shape (n_samples,) or str
+            The target, or the name of the column of X that holds it. A source needs the name.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            How much each row counts, in fitting and in scoring. For a source, a column's name.
+        groups : array-like of shape (n_samples,) or str, default=None
+            Rows of a group are held out together. For a source, a column's name.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, groups)
+
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class.
 
@@ -97,7 +180,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         return self._blended(X)
 
     def predict(self, X: Any) -> Array:
-        """The most probable class of each row.
+        """Each row's class, by `threshold_`.
 
         Parameters
         ----------
@@ -108,8 +191,8 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         -------
         labels : ndarray of shape (n_samples,)
         """
-        best = self._blended(X).argmax(axis=1)
-        return self.classes_[best]
+        labels = decided(self._blended(X), self.threshold_)
+        return self.classes_[labels]
 
 
 class BudgetRegressor(Regressor, BudgetedBlend):
@@ -123,7 +206,14 @@ class BudgetRegressor(Regressor, BudgetedBlend):
     budget : float or timedelta, default=60.0
         Seconds. `fit` returns within ``1.05 * budget + 0.5``, or sooner if nothing is left to try.
     scoring : str or callable, default=None
-        A scorer of predictions, as in `GridSearchCV`. By default, minus the mean squared error.
+        A scorer of predictions, as in `GridSearchCV`. By default, minus the mean loss.
+    loss : str or Loss, default="auto"
+        What is minimised. "auto" follows `scoring`, and is otherwise "squared_error". The others
+        are "absolute_error", "poisson", "gamma", and ``Quantile(q)``, ``Tweedie(power)`` and
+        ``Huber(delta)`` from `sklearn_budget.losses`.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        For a column of numbers, 1 if the prediction must never fall as it grows, and -1 if
+        it must never rise. Only boosting and forests then take part.
     models : "auto", list of str or dict, default="auto"
         The families to choose among: some of "linear", "kernel", "boosting", "forest" and
         "one pass", and for classes "discriminant". Or a dict from a name to ``(estimator, space)``,
@@ -184,16 +274,160 @@ class BudgetRegressor(Regressor, BudgetedBlend):
 
     __module__ = "sklearn_budget"
 
-    def predict(self, X: Any) -> Array:
+    _noise: Noise | None
+    _takes_offset: bool
+
+    def __init__(
+        self,
+        budget: float | timedelta = 60.0,
+        *,
+        scoring: Any = None,
+        loss: str | Loss = "auto",
+        monotonic_cst: Mapping[Any, int] | ArrayLike | None = None,
+        models: Any = "auto",
+        cv: Any = None,
+        ensemble: bool = True,
+        column_types: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.budget = budget
+        self.scoring = scoring
+        self.loss = loss
+        self.monotonic_cst = monotonic_cst
+        self.models = models
+        self.cv = cv
+        self.ensemble = ensemble
+        self.column_types = column_types
+        self.n_jobs = n_jobs
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
+        """Find the best blend of models that the budget allows.
+
+        Parameters
+        ----------
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
+            A pandas, polars or Arrow table may hold numbers, categories, dates and text. So may a
+            source, which need not fit in memory: a polars `LazyFrame`, a pyarrow dataset, a dask
+            frame, a DuckDB relation, or an iterator of frames that may never end.
+        y : array-like of shape (n_samples,) or str
+            The target, or the name of the column of X that holds it. A source needs the name.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            How much each row counts, in fitting and in scoring. For a source, a column's name.
+        groups : array-like of shape (n_samples,) or str, default=None
+            Rows of a group are held out together. For a source, a column's name.
+        offset : float or array-like of shape (n_samples,), default=None
+            The log of each row's exposure, by which its prediction is multiplied. It needs a
+            deviance or a quantile, and turns the default loss into Poisson's.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, groups, offset)
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The blend's value for each row.
 
         Parameters
         ----------
         X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
             A frame's columns are found by name, in any order.
+        offset : float or array-like of shape (n_samples,), default=None
+            The log of each row's exposure. Without it, a model of counts predicts their rate for
+            one unit of exposure.
 
         Returns
         -------
         y : ndarray of shape (n_samples,)
         """
-        return self._blended(X)
+        return self._exposed(self._blended(X), offset)
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, offset: ArrayLike | None = None
+    ) -> Array:
+        """For each row, a range that a new target falls in with this probability.
+
+        The range comes from the residuals of the held-out rows, and is wider where they were
+        larger. The probability holds on average over rows like the training rows.
+
+        Parameters
+        ----------
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
+            A frame's columns are found by name, in any order.
+        coverage : float, default=0.9
+            Above 0 and below 1. As many targets are expected below the range as above it.
+        offset : float or array-like of shape (n_samples,), default=None
+            As in `predict`.
+
+        Returns
+        -------
+        bounds : ndarray of shape (n_samples, 2)
+            The lower and the upper end.
+        """
+        check_is_fitted(self)
+        coverage = check_coverage(coverage)
+        if (noise := self._noise) is None:
+            raise ValueError(
+                "This model holds no residuals to make intervals from: it was stored by an earlier "
+                "release. Fit it again."
+            )
+        if coverage > (most := 1 - 2 / (noise["n_rows"] + 1)):
+            warnings.warn(
+                f"Only {noise['n_rows']:,} rows were held out, so no range is known to cover more "
+                f"than {most:.1%} of the targets.",
+                stacklevel=2,
+            )
+
+        def bounds(rows: Any, indexes: Indexes | None = None) -> Array:
+            matrix, layout = read_rows(self, rows, indexes)
+            predicted = self._exposed(self._of_matrix(matrix, layout), offset)
+            found = intervals(noise, matrix, predicted, self._are_later(matrix), coverage)
+            return np.maximum(found, 0) if self._least >= 0 else found
+
+        if (source := as_source(X)) is None:
+            return bounds(X)
+        refuse_offset(offset)
+        return by_block(partial(bounds, indexes={}), source)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: ArrayLike | None = None
+    ) -> float:
+        """The share of the variance explained, R², whatever the loss.
+
+        Parameters
+        ----------
+        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to predict for.
+        y : array-like of shape (n_samples,) or str
+            Their targets, or the name of the column of X that holds them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+        offset : float or array-like of shape (n_samples,), default=None
+            As in `predict`.
+
+        Returns
+        -------
+        score : float
+            1 for a perfect fit, and 0 for the best constant.
+        """
+        if as_source(X) is not None:
+            refuse_offset(offset)
+        return scored(r2_score, self, X, y, sample_weight, offset)
+
+    def _exposed(self, rates: Array, offset: ArrayLike | None) -> Array:
+        if offset is None:
+            return rates
+        if not self._takes_offset:
+            raise ValueError(
+                "offset is the log of an exposure, but this model has no log link. Fit it "
+                "with an offset, or with loss='poisson'."
+            )
+        return rates * exposures(offset, len(rates))

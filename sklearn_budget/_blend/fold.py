@@ -15,7 +15,8 @@ from .._table.encodings import State, Table, learn_table, learn_view, make_table
 from .._table.schema import MatrixLayout
 from .._table.timeline import least_forecast
 from .fitted.trends import Trends
-from .objective import BlendObjective
+from .goal import Goal
+from .objectives import BlendObjective
 from .straightness import learn_trends
 
 T = TypeVar("T")
@@ -27,6 +28,8 @@ _MOST_EARLY_STOPPING_ROWS, _TREND_ROWS = 20_000, 50_000
 class FoldData:
     """`y` has numbers, or labels counted from 0. `take` fetches some of the rows of the matrix.
 
+    `objective` is what the model minimises, which may only stand in for the `goal`'s.
+
     What has been made of these rows is kept in `cache` under `key`, for the next candidate.
     """
 
@@ -34,6 +37,7 @@ class FoldData:
     layout: MatrixLayout
     y: Array
     objective: BlendObjective
+    goal: Goal
     weights: Array | None
     groups: Array | None
     runs_forward: bool
@@ -56,6 +60,9 @@ class FoldData:
 
     @property
     def trends(self) -> Trends | None:
+        if self.goal.signs:  # a slope along one column need not be monotone in another
+            return None
+
         def learn() -> list[Trends | None]:
             least = -np.inf if self.objective.is_classification else float(least_forecast(self.y))
             some = slice(None, None, len(self.y) // _TREND_ROWS + 1)
@@ -74,6 +81,20 @@ class FoldData:
 
         return self.shared("table", make)
 
+    def view_key(self, name: str) -> Hashable:
+        """Only the target encoding depends on the objective."""
+        return (name, self.objective) if name == "target" else name
+
+    def signs(self, view: str, width: int) -> list[int] | None:
+        """The goal's, for each of a view's columns. Every view starts with the table's numbers."""
+        if not self.goal.signs:
+            return None
+        columns = self.table[0].get("numbers")
+        if columns is None:  # a sparse matrix, of which a view may keep some columns
+            columns = self.view(view)[0].get("columns", range(width))
+        signs = [self.goal.signs.get(column, 0) for column in columns]
+        return signs + [0] * (width - len(signs))
+
     def view(self, name: str) -> tuple[State, Any]:
         def make() -> tuple[State, Any]:
             Y = self.objective.as_columns(self.y)
@@ -81,7 +102,7 @@ class FoldData:
             units = np.arange(len(Y)) if self.groups is None else self.groups
             return learn_view(name, self.table[1], Y, weights, units)
 
-        return self.shared(name, make)
+        return self.shared(self.view_key(name), make)
 
     @cached_property
     def early_stopping_rows(self) -> Array:

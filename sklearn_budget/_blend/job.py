@@ -19,10 +19,13 @@ from .._table.schema import MatrixLayout
 from .._table.timeline import N_ANCHORS, Timeline, redated
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
-from .families.base import Family, FitRequest, FitResult, Streamed
+from .correction import best_correction
+from .families.base import Family, FitRequest, FitResult, Settings, Streamed
+from .fitted.correction import Correction, corrected
 from .fitted.model import FoldModel
 from .fold import FoldData
-from .objective import BlendObjective
+from .goal import Goal
+from .objectives import BlendObjective
 from .trials import BlendOutcome
 
 _TIMED_ROWS, _TIMED_ENTRIES = 800, 2_000_000
@@ -41,6 +44,7 @@ class FoldTask(Task):
     rounds: int  # as in `FitRequest`
     times_prediction: bool
     most_loss: float = math.inf
+    correction: Correction | None = None  # of its folds' models, for a fit on all rows
     timeline: Timeline | None = None  # of the training rows, if the test rows are later
     streamed: Streamed | None = None
 
@@ -55,7 +59,7 @@ class FoldJob(Job[FoldTask]):
     weights: Array | None
     groups: Array | None
     layout: MatrixLayout
-    objective: BlendObjective
+    goal: Goal
     families: dict[str, Family]
     runs_forward: bool  # whether each split tests on rows later than it trains on
     seed: int
@@ -69,8 +73,11 @@ class FoldJob(Job[FoldTask]):
             require(module, "auto")
         began = time.perf_counter()
         try:
-            fold = self._fold(task, cache or self.own_cache)
-            model, result = self._fit(task, family, fold, began + task.seconds)
+            settings = own_settings(task.params)
+            objective = family.losses[settings.pop("loss", next(iter(family.losses)))]
+            objective = objective if task.streamed is None else task.streamed.objective
+            fold = self._fold(task, objective, cache or self.own_cache)
+            model, result = self._fit(task, family, settings, fold, began + task.seconds)
             fitted = time.perf_counter()
             outcome = self._judge(task, fold, model)
             row_time = 0.0
@@ -101,20 +108,18 @@ class FoldJob(Job[FoldTask]):
     def without_data(self) -> Self:
         return replace(self, X=None, y=None, weights=None, groups=None)
 
-    def _fold(self, task: FoldTask, cache: Cache) -> FoldData:
+    def _fold(self, task: FoldTask, objective: BlendObjective, cache: Cache) -> FoldData:
         key, rows = (task.split, len(task.train)), task.train
         if self.weights is not None:  # a row of no weight must not shape even the encodings
             rows = rows[self.weights[rows] > 0]
         if not len(rows):
             raise ValueError("sample_weight is 0 for every training row of this split.")
+        y, weights = self.y[rows], _at(self.weights, rows)
+        if (factors := objective.fitting_weights(y)) is not None:
+            weights = factors if weights is None else factors * weights
         return FoldData(
-            *(
-                lambda places: _rows_of(self.X, rows[places]),
-                self.layout,
-                self.y[rows],
-                self.objective,
-            ),
-            weights=_at(self.weights, rows),
+            *(lambda places: _rows_of(self.X, rows[places]), self.layout, y, objective, self.goal),
+            weights=weights,
             groups=_at(self.groups, rows),
             runs_forward=self.runs_forward,
             seed=(self.seed + task.split + 1) % 2**30,
@@ -124,10 +129,9 @@ class FoldJob(Job[FoldTask]):
         )
 
     def _fit(
-        self, task: FoldTask, family: Family, fold: FoldData, deadline: float
+        self, task: FoldTask, family: Family, settings: Settings, fold: FoldData, deadline: float
     ) -> tuple[FoldModel, FitResult]:
-        objective, settings = self.objective, own_settings(task.params)
-        view = family.view(settings)
+        objective, view = fold.objective, family.view(settings)
         state, rows = ({}, None) if view == "matrix" else fold.view(view)
         trends = fold.trends if family.is_flat_outside else None
         coding = objective.learn_coding(fold.y, rescale=family.rescales_y)
@@ -158,12 +162,16 @@ class FoldJob(Job[FoldTask]):
         elif task.split == FINAL or model.view == "matrix":
             predicted = model.predict(self.X[task.test], self.layout)
         else:
-            predicted = model.predict_view(copy.deepcopy(fold.shared(("test", model.view), view)))
+            shared = fold.shared(("test", fold.view_key(model.view)), view)
+            predicted = model.predict_view(copy.deepcopy(shared))
         if not np.isfinite(predicted).all():
             return BlendOutcome("failed", error=_NOT_FINITE)
         y, weights = self.y[task.test], _at(self.weights, task.test)
-        terms = self.objective.row_terms(predicted[: len(y)], y)
-        loss = float(self.objective.mean_loss(terms, y, weights))
+        objective, correction, own = self.goal.objective, task.correction, predicted[: len(y)]
+        if task.split != FINAL:  # so that candidates of different losses compare
+            correction = best_correction(objective, own, y, weights)
+        terms = objective.row_terms(corrected(own, correction), y)
+        loss = float(objective.mean_loss(terms, y, weights))
         if task.split != FINAL:
             return BlendOutcome("scored", -loss, predictions=predicted)
         if loss > task.most_loss:

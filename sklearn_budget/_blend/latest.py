@@ -4,6 +4,7 @@ Shuffled folds reward a model for knowing each day's luck from other rows of tha
 dated table, candidates are also fitted without the latest fifth of the rows, and predict it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,7 +24,8 @@ from .._table.timeline import (
 )
 from .blending import Shares
 from .data import Training
-from .objective import BlendObjective
+from .fitted.correction import Correction, corrected
+from .objectives import BlendObjective
 from .trials import BlendTrial
 
 _MOST_ROWS, _MOST_PREDICTED = 5000, 100_000  # rows, and numbers, at each anchor
@@ -67,11 +69,19 @@ class LatestRows:
     def train(self, n_rows: int) -> Array:
         return self._samples.train(0, n_rows)
 
-    def choose(self, trials: list[BlendTrial], members: Shares) -> LaterWeights | None:
+    def choose(
+        self,
+        trials: list[BlendTrial],
+        members: Shares,
+        corrections: Mapping[int, Correction | None],
+        *,
+        is_monotone: bool,
+    ) -> LaterWeights | None:
         """By greedy selection among a constant and every forecast of these trials' candidates.
 
         These fits have not seen the latest rows, so they may miss an effect that the members know.
-        The members at the last date therefore keep what the selection does not clearly win.
+        The members at the last date therefore keep what the selection does not clearly win. If the
+        blend `is_monotone`, no trend is carried on, since a difference of predictions is not.
         """
         objective, y = self._objective, self._y
         if not trials:
@@ -81,10 +91,10 @@ class LatestRows:
             if option == len(trials) * N_FORECASTS:
                 return np.repeat([self._constant], len(y), axis=0)
             place, number = divmod(option, N_FORECASTS)
-            at_anchors = np.split(np.asarray(trials[place].outcome.predictions), N_ANCHORS)
-            return forecast(
-                number, at_anchors.__getitem__, self._dates, self.earlier, objective.continued
-            )
+            own = np.asarray(trials[place].outcome.predictions)
+            at_anchors = np.split(corrected(own, corrections[trials[place].candidate]), N_ANCHORS)
+            given = at_anchors.__getitem__, self._dates, self.earlier, objective.continued
+            return forecast(number, *given)
 
         options = range(len(trials) * N_FORECASTS + 1)
         terms = np.array([objective.row_terms(predicted(option), y) for option in options])
@@ -92,7 +102,9 @@ class LatestRows:
         def error(terms: Array) -> Array:
             return objective.error(terms, y, self._weights)
 
-        counts, least = greedy_counts(terms, error, int(error(terms).argmin()))
+        allowed = [k for k in options if not is_monotone or k % N_FORECASTS < N_ANCHORS]
+        counts, first = np.zeros(len(terms)), int(error(terms[allowed]).argmin())
+        counts[allowed], least = greedy_counts(terms[allowed], error, first)
         shares, usual = counts / counts.sum(), np.zeros(len(terms))
         usual[:-1:N_FORECASTS] = [members.get(trial.candidate, 0) for trial in trials]
         if usual.any():

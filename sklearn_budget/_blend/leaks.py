@@ -42,5 +42,5 @@ def warn_of_leaks(data: Training) -> None:
             f"Column {name!r} all but gives away y. If it will not be known when you predict, or "
             "only reflects how the rows were sorted, drop it: the scores would be too good.",
             UserWarning,
-            stacklevel=5,
+            stacklevel=6,
         )

@@ -19,6 +19,7 @@ from .opening import opening_trial
 from .options import LATEST_SHARE, Option, family_options, member_options, trial_on_latest_rows
 from .race import Race
 from .sizing import Sizing
+from .thresholds import n_scorer_calls
 from .trials import BlendHistory, BlendTrial
 
 _HOPELESS = 1.35  # times the best error on the same splits: a candidate with more gets no others
@@ -92,10 +93,13 @@ class BlendPlanner:
         return [trial] if trial is not None and admits(trial) else []
 
     def _scoring_reserve(self, blend: Blend) -> float:
-        """The seconds for the user's scorer to adjust the weights, or at least to give a score."""
+        """The seconds for the user's scorer to refine the blend, or at least to give a score."""
         self.blender.time_scorer(self.models.trials(), blend)
         call = self.blender.scoring_seconds
-        return max(min(_SCORER_CALLS * call, _SCORER_SHARE * self.sizing.budget), call)
+        n_calls, scorer = _SCORER_CALLS, self.blender.scorer
+        if scorer is not None and scorer.judges_labels:
+            n_calls += n_scorer_calls(self.blender.objective.n_outputs)
+        return max(min(n_calls * call, _SCORER_SHARE * self.sizing.budget), call)
 
     def _note_progress(self, ledger: Ledger, blend: Blend) -> None:
         """Count the candidates that have added nothing, and let go of the models of the worst."""

@@ -10,6 +10,7 @@ from .._design import Array
 from .._engine.trials import FINAL
 from .blending import Blend, Shares, by_candidate
 from .candidates import own_settings
+from .goal import Goal
 from .planner import BlendPlanner
 from .trials import LATEST, BlendHistory
 
@@ -124,12 +125,32 @@ def outlook(
     return "More time may help a little: its second half cut the error by under 0.5%."
 
 
+def aims(goal: Goal, decision: str | None, rescaling: tuple[float, float]) -> dict[str, str]:
+    """The loss that was fitted, and where any threshold comes from, in words."""
+    text = f"The loss that was fitted is {goal.objective.label}"
+    if goal.is_guessed:
+        text += ", which is the most like the scorer"
+    if rescaling != (1, 0):
+        factor, shift = rescaling
+        change = f"shifted by {shift:.3g}" if shift else f"multiplied by {factor:.3g}"
+        text += f". For the scorer, the predictions were then {change}"
+    return {"loss": f"{text}.", "threshold": decision or ""}
+
+
+def _aim_lines(model: Any) -> list[str]:
+    if not hasattr(model, "threshold_"):
+        return [model._aims["loss"]]
+    shown = np.array2string(np.array(model.threshold_), precision=3, threshold=30)
+    return [model._aims["loss"], f"The threshold is {shown}, which {model._aims['threshold']}."]
+
+
 def report(model: Any) -> str:
     board, history = model.leaderboard_, model.history_
     n_fits, n_candidates = len(history["cost"]), len(board["score"])
     lines = [
         f"{model.budget_used_:.1f} s of {model._budget_given:g} s went on {n_fits} fits "
         f"of {n_candidates} candidates.",
+        *_aim_lines(model),
         "",
         "Leaderboard:",
         f"{'weight':>8} {'score':>11} {'splits':>6} {'rows seen':>12} {'seconds':>8}  model",

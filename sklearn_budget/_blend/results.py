@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._engine.budget import Budget
+from .._engine.messages import Due
 from .._table.timeline import N_FORECASTS
 from . import report
 from .blending import Blend, Shares
 from .checks import constant_share
+from .decision import choose_decision
 from .distinct import DistinctRows
 from .fitted.later import LaterBlend
+from .goal import Goal
 from .latest import LatestRows
-from .objective import BlendObjective
+from .noise import HeldOut, learn_noise
+from .objectives import QuantileObjective, TweedieObjective
 from .planner import BlendPlanner
+from .refining import best_rescaling, refined_shares
 from .seen import SeenRows
 from .streaming.rest import Rest
 from .trials import BlendHistory
@@ -28,18 +33,23 @@ class Judges:
     """What judges a blend beside its folds: the latest rows, the copies of rows, and a constant."""
 
     distinct: DistinctRows
-    objective: BlendObjective
+    goal: Goal
     latest: LatestRows | None
     seen: SeenRows | None
     tries_constant: bool
 
     @property
     def constant(self) -> Any:
-        return self.objective.best_constant(self.distinct.data.y, self.distinct.data.weights)
+        return self.goal.objective.best_constant(self.distinct.data.y, self.distinct.data.weights)
 
     def in_given_units(self, loss: Any) -> Any:
+        """With an offset, the rows' weights were scaled by their exposures."""
+        given, unit = self.distinct.given, self.distinct.y_unit
+        if (counts := given.counts) is not None and given.weights is not None:
+            total = len(counts.y) if counts.weights is None else counts.weights.sum()
+            return loss * given.weights.sum() / total
         with np.errstate(over="ignore"):
-            return loss * self.distinct.y_unit * self.distinct.y_unit
+            return loss * unit * unit
 
 
 def fitted_attributes(
@@ -50,9 +60,11 @@ def fitted_attributes(
     budget: Budget,
     most_numbers: int,
     rest: Rest | None,
-) -> dict[str, Any]:
+    class_weight: Any,
+) -> tuple[dict[str, Any], list[Due]]:
+    """With the warnings that they call for."""
     blender, trials, n_splits = planner.blender, planner.models.trials(), blend.n_splits_compared
-    data, notes = judges.distinct.data, []
+    data, goal, notes = judges.distinct.data, judges.goal, []
 
     def has_time() -> bool:
         return budget.left + 0.6 * budget.overtime > 2 * blender.scoring_seconds
@@ -61,19 +73,38 @@ def fitted_attributes(
         return judges.in_given_units(score) if blender.scorer is None else score
 
     # Members that have been fitted again on all rows are not exchanged for others.
-    shares = blend.weights if planner.models.refits else blender.refined(trials, blend, has_time)
+    shares = blend.weights
+    if blender.is_refined and not (planner.models.refits or blender.is_single):
+        shares = refined_shares(blender, trials, blend, has_time)
     shares, kept = planner.trimmed(shares, n_splits)
     rows, predicted = blender.held_out(trials, shares, n_splits)
-    score, constant = blender.score(trials, shares, n_splits), None
-    if judges.tries_constant:
-        share = constant_share(rows, predicted, judges.constant, data, judges.objective)
+    constant, rescaling = None, (1.0, 0.0)
+    if judges.tries_constant and (
+        share := constant_share(rows, predicted, judges.constant, data, goal.objective)
+    ):
         safer = (1 - share) * predicted + share * judges.constant
-        if share and has_time() and not (safer_score := blender.score_of(rows, safer)) < score:
-            score, predicted, constant = safer_score, safer, (judges.constant, share)
+        if not blender.is_refined or (
+            has_time()
+            and not blender.score_of(rows, safer) < blender.score(trials, shares, n_splits)
+        ):
+            predicted, constant = safer, (judges.constant, share)
             notes.append(
                 f"It did not clearly beat a constant there, so {share:.0%} of each prediction is "
                 "that constant."
             )
+    if goal.is_guessed:
+        rescaling = best_rescaling(blender, rows, predicted, has_time)
+        predicted = np.maximum(rescaling[0] * predicted + rescaling[1], blender.least)
+    decision = None
+    if data.classes is not None:
+        decision = choose_decision(
+            blender, judges.distinct, class_weight, rows, predicted, has_time
+        )
+        blender.decide_by(decision.threshold)
+    is_plain = constant is None and rescaling == (1, 0)
+    score = (
+        blender.score(trials, shares, n_splits) if is_plain else blender.score_of(rows, predicted)
+    )
     remembered = None if judges.seen is None else judges.seen.remembered(rows, predicted)
     if remembered is not None:
         loss, without = map(judges.in_given_units, (remembered.loss, remembered.loss_without))
@@ -81,21 +112,29 @@ def fitted_attributes(
             f"Those rows were new to it. On {remembered.n_rows:,} that have copies, knowing the "
             f"copies cuts the mean loss from {without:.5g} to {loss:.5g}."
         )
-    later = _later_blend(
+    later, on_latest = _later_blend(
         shares,
+        (rows, predicted),
         planner,
         history,
         judges,
         notes,
         lambda *given: shown(blender.score_of(*given)) if has_time() else np.nan,
     )
+    own: dict[str, Any]
+    if decision is None:
+        noise = learn_noise(judges.distinct, (rows, predicted), on_latest, is_local=has_time())
+        takes_offset = data.counts is not None or isinstance(goal.objective, TweedieObjective)
+        own = {"_noise": noise, "_takes_offset": takes_offset}
+    else:
+        own = {"classes_": data.classes, "threshold_": decision.threshold}
 
     shape = rest.n_rows if rest else len(data.y), data.matrix.shape[1]
     board = report.leaderboard(planner, history, shares, n_splits, has_time)
     columns = report.history_columns(history)
     board["score"], columns["loss"] = shown(board["score"]), judges.in_given_units(columns["loss"])
     members = board["candidate"][: len(shares)].tolist()
-    return ({} if data.classes is None else {"classes_": data.classes}) | {
+    own |= {
         "leaderboard_": board,
         "weights_": board["weight"][: len(shares)],
         "best_score_": shown(score),
@@ -103,6 +142,10 @@ def fitted_attributes(
         "_stored_models": [[model.read() for model in kept[c]] for c in members],
         "_loaded": {},
         "_powers": [blender.power(trials[c], n_splits) for c in members],
+        "_corrections": [blender.correction(trials[c], n_splits) for c in members],
+        "_rescaling": rescaling,
+        "_least": blender.least,
+        "_aims": report.aims(goal, decision.reason if decision else None, rescaling),
         "_class_shares": blender.class_shares,
         "_constant": constant,
         "_y_unit": judges.distinct.y_unit,
@@ -122,32 +165,49 @@ def fitted_attributes(
         "_budget_given": planner.sizing.budget,
         "_target": data.target,
     }
+    return own, [] if decision is None else decision.warnings
 
 
 def _later_blend(
     shares: Shares,
+    held_out: HeldOut,
     planner: BlendPlanner,
     history: BlendHistory,
     judges: Judges,
     notes: list[str],
     score: Callable[..., float],
-) -> LaterBlend | None:
-    """It adds its score to the `notes`."""
+) -> tuple[LaterBlend | None, HeldOut | None]:
+    """With its predictions for the latest rows. It adds its score to the `notes`."""
     if (latest := judges.latest) is None:
-        return None
+        return None, None
+    blender, trials, y = planner.blender, planner.models.trials(), judges.distinct.data.y
     # If members are fitted again, other candidates may never have seen the last dates.
-    held = shares if planner.models.refits else planner.models.trials()
+    held = shares if planner.models.refits else trials
     scored = [
         t for t in history.on_latest_rows if t.outcome.status == "scored" and t.candidate in held
     ]
-    if (chosen := latest.choose(scored, shares)) is None:
+    corrections = {
+        c: blender.correction(trials[c], blender.n_leading_splits(trials[c]))
+        for c in (trial.candidate for trial in scored)
+    }
+    chosen = latest.choose(scored, shares, corrections, is_monotone=bool(judges.goal.signs))
+    if chosen is None:
         notes.append(
             "There was no time to judge it on the latest rows, so later rows get the same weights."
         )
-        return None
+        return None, None
+    shift = 0.0
+    if isinstance(objective := judges.goal.objective, QuantileObjective):
+        residuals = y[latest.test] - chosen.predicted, y[held_out[0]] - held_out[1]
+        later, usual = (np.quantile(r, objective.quantile) - np.median(r) for r in residuals)
+        # It goes outward only as far as the tail both has grown and was missed.
+        ends = np.array([later - usual, np.quantile(residuals[0], objective.quantile)])
+        outward = np.sign(objective.quantile - 0.5)
+        shift = float(outward * max((outward * ends).min(), 0))
+    predicted = np.maximum(chosen.predicted + shift, blender.least)
     notes.append(
         f"Rows dated after the training range have weights of their own, which score "
-        f"{score(latest.test, chosen.predicted):.5g} on {len(latest.test):,} of the latest rows."
+        f"{score(latest.test, predicted):.5g} on {len(latest.test):,} of the latest rows."
     )
     return {
         "timeline": latest.whole,
@@ -156,4 +216,6 @@ def _later_blend(
         ],
         "weights": np.reshape(list(chosen.weights.values()), (-1, N_FORECASTS)),
         "constant": judges.constant,
-    }
+        "corrections": [corrections[c] for c in chosen.weights],
+        "shift": shift,
+    }, (latest.test, predicted)

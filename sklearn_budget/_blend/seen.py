@@ -13,7 +13,7 @@ from .._design import Array
 from .._table.copies import FEW_ROWS
 from .distinct import DistinctRows
 from .fitted.memory import Memory, row_keys
-from .objective import BlendObjective
+from .objectives import BlendObjective
 
 _MOST_JUDGED = 10_000
 

@@ -9,7 +9,7 @@ from .._engine.trials import FINAL
 from .data import Training
 from .families.base import Family, Shape
 from .families.pacing import LEAST_ROWS, LEAST_SECONDS, Allowance, Offer, halved_to
-from .objective import BlendObjective
+from .objectives import BlendObjective
 from .splits import ONE_SPLIT_ROWS
 from .trials import BlendHistory, BlendTrial
 

@@ -49,6 +49,13 @@ def check_flag(name: str, value: object) -> bool:
     raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
+def check_coverage(coverage: object) -> float:
+    """That of a prediction interval."""
+    if (share := check_number("coverage", coverage, above=0)) >= 1:
+        raise ValueError(f"coverage must be below 1, such as 0.9 for 90%; got {coverage!r}.")
+    return share
+
+
 def check_option(name: str, value: object, options: Collection[str]) -> str:
     """Return `value`, if it is one of the named options."""
     if isinstance(value, str) and value in options:

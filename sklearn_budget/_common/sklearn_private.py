@@ -1,4 +1,4 @@
-"""The private names of scikit-learn that the search reads, for want of a public way.
+"""The private names of scikit-learn that we read, for want of a public way.
 
 Each is read so that its absence raises nothing. tests/search/test_sklearn_private.py fails instead.
 """
@@ -48,9 +48,14 @@ class BinnedOnce:
         return binned
 
 
+def metric_of(scorer: Any) -> tuple[Any, dict[str, Any]]:
+    """The function inside a scorer from `make_scorer`, or None, and the settings that it gets."""
+    return getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
+
+
 def metric_parameters(scorer: Any) -> set[str]:
     """Those of the function inside a scorer from `make_scorer`."""
-    metric = getattr(scorer, "_score_func", None)
+    metric, _ = metric_of(scorer)
     return set(inspect.signature(metric).parameters) if callable(metric) else set()
 
 

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-STATE_VERSION = 4
+STATE_VERSION = 5
 _VERSION_KEY = "_state_version"
 
 

@@ -191,9 +191,16 @@ class BudgetedFit:
 
 @contextlib.contextmanager
 def budgeted_fit(
-    estimator: BudgetedEstimator, budget: Budget, modules: list[str], pre_dispatch: Any = "all"
+    estimator: BudgetedEstimator,
+    budget: Budget,
+    modules: list[str],
+    pre_dispatch: Any = "all",
+    depth: int = 1,
 ) -> Iterator[BudgetedFit]:
-    """Start the workers, which are likely to import `modules`. Warn once they are released."""
+    """Start the workers, which are likely to import `modules`. Warn once they are released.
+
+    A warning names the user's own line, which is `depth` calls above the caller.
+    """
     with contextlib.ExitStack() as stack:
         stack.enter_context(explaining_lateness(budget))
         executor = choose_executor(estimator.n_jobs, pre_dispatch, budget.seconds_left, modules)
@@ -201,4 +208,4 @@ def budgeted_fit(
         fit = BudgetedFit(estimator, budget, executor, stack)
         yield fit
     for category, text in fit.due_warnings:
-        warn(text, category, stacklevel=5)  # past contextlib and `fit`, to the user's own line
+        warn(text, category, stacklevel=4 + depth)  # past contextlib too

@@ -12,7 +12,10 @@ from .._design import Array
 from .._design.kernels import scalar_kernel
 from .slots import GOLDEN
 
-SQUARED_ERROR, LOGISTIC, SOFTMAX = range(3)
+SQUARED_ERROR, LOGISTIC, SOFTMAX, POISSON = range(4)
+LARGEST_LINK = (
+    15.0  # the log of a count over its mean, beyond which a slope's square could overflow
+)
 _PRIOR_SQUARES = 0.1  # added to a slot's sum of squared gradients, so that its first step is modest
 _AHEAD = 4  # rows by which slots are fetched before they are used. It must be a power of two
 _ROWS_IN_STEP = 256
@@ -88,6 +91,10 @@ def _gradients(loss: int, margins: Array, y: float, out: Array) -> float:
     if loss == SQUARED_ERROR:
         out[0] = margins[0] - y
         return out[0] * out[0]
+    if loss == POISSON:
+        margin = min(margins[0], LARGEST_LINK)
+        out[0] = math.exp(margin) - y
+        return 2 * (out[0] + y * (math.log(y + 1e-30) - margin))
     if loss == LOGISTIC:
         chance = 1 / (1 + math.exp(-margins[0]))
         out[0] = chance - y

@@ -17,29 +17,35 @@ _WORDS_A_THREAD = 2**13  # of 64 slots each, in packing
 
 @dataclass(frozen=True)
 class Targets:
-    """`y` has standardised numbers if `n_classes` is 0, and otherwise labels counted from 0."""
+    """`y` has labels counted from 0, or numbers if `n_classes` is 0.
+
+    Numbers are standardised, unless they `are_counts`, whose mean is 1 and whose link is the log.
+    """
 
     y: Array
     weights: Array
     n_classes: int
+    are_counts: bool = False
 
     def __getitem__(self, rows: Array | slice) -> "Targets":
-        return Targets(self.y[rows], self.weights[rows], self.n_classes)
+        return Targets(self.y[rows], self.weights[rows], self.n_classes, self.are_counts)
 
     @classmethod
     def stacked(cls, parts: list[Self]) -> Self:
         y, weights = (
             np.concatenate(each) for each in zip(*((p.y, p.weights) for p in parts), strict=True)
         )
-        return cls(y, weights, parts[0].n_classes)
+        return cls(y, weights, parts[0].n_classes, parts[0].are_counts)
 
     @property
     def loss(self) -> int:
-        return {0: kernels.SQUARED_ERROR, 2: kernels.LOGISTIC}.get(self.n_classes, kernels.SOFTMAX)
+        of_numbers = kernels.POISSON if self.are_counts else kernels.SQUARED_ERROR
+        return {0: of_numbers, 2: kernels.LOGISTIC}.get(self.n_classes, kernels.SOFTMAX)
 
     def constant_margins(self) -> Array:
         if not self.n_classes:
-            return np.array([np.average(self.y, weights=self.weights)])
+            mean = np.average(self.y, weights=self.weights)
+            return np.array([np.log(mean + 1e-6) if self.are_counts else mean])
         logs = np.log(np.bincount(self.y, self.weights, self.n_classes) + 0.5)
         return np.diff(logs) if self.n_classes == 2 else logs - logs.mean()
 

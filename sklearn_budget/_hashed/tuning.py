@@ -82,7 +82,10 @@ class Tuner:
     def _derivatives(self, margins: Array) -> tuple[Array, Array]:
         """The loss's slope and curvature, with a row for each of the commonest outputs."""
         y, n_classes = self._targets.y, self._targets.n_classes
-        if not n_classes:
+        if self._targets.are_counts:
+            means = np.exp(np.minimum(margins.T, kernels.LARGEST_LINK))
+            slopes, curvatures = 2 * (means - y), 2 * means
+        elif not n_classes:
             slopes, curvatures = 2 * (margins.T - y), np.full((1, len(y)), 2)
         else:
             chances = expit(margins.T) if n_classes == 2 else softmax(margins.T, axis=0)

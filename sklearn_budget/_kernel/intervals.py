@@ -9,9 +9,9 @@ from scipy.linalg import solve
 
 from .._common import loss_functions
 from .._design import Array, by_row
-from .effects import AdditiveModel
 from .encoding import additive_terms, robust_encoding
 from .leverage import equivalent_ridge, leave_one_out
+from .local_scale import conformal_quantiles, local_scale, log_sizes
 from .objectives import ScaledLoss
 from .sample import Sample
 from .spectrum import Spectrum
@@ -21,7 +21,6 @@ _ROWS, _FETCHED_ENTRIES = (2500, 12_000), 2**19  # the residuals used: more, if 
 # With so many rows for each degree of freedom, the mean leverage serves for every row.
 _ROWS_A_DOF = 50
 _LEVELS = np.linspace(0, 1, 1001)
-_SCALE_GAIN = 2.0  # nats on unseen rows, for a term to be part of the scale
 _MOST_TARGETS = 8  # with more, each one's scale depends on its prediction alone
 
 
@@ -101,33 +100,22 @@ def _held_out(
     return sample.fetched(places), leave_one_out(spectrum, Y, ridge, places)
 
 
-def _quantiles(values: Array, weights: Array, size: float) -> Array:
-    """Of n values, the least stands for the level 1/(n + 1), as in conformal prediction."""
-    order = np.argsort(values)
-    ranks = size * (np.cumsum(weights[order]) - weights[order] / 2) + 0.5
-    return np.interp(_LEVELS, ranks / (size + 1), values[order])
-
-
 def _calibrate(
     sample: Sample, encoding: Encoding | None, terms: Array, predicted: Array, y: Array
 ) -> Calibration:
     residuals, last = y - predicted, terms.shape[1]
     used = {} if encoding is None else additive_terms(encoding, sample)
     terms = np.column_stack([terms, predicted])
-    # The floor keeps a residual that is tiny by chance from counting for much.
-    logs = np.log(abs(residuals) + 0.1 * sample.weights @ abs(residuals) + 1e-300)
-    weights = sample.size * sample.weights
-    model = AdditiveModel(terms, used | {last: 0}, logs[:, None], weights, sample.fold_shares())
-    lookups = [effect.lookup for effect in model.effects() if effect.gain > _SCALE_GAIN]
-    scales = np.exp(sum((lookup(terms, sample.folds)[:, 0] for lookup in lookups), np.zeros(1)))
-    lookups = [replace(lookup, values=lookup.values[-1:]) for lookup in lookups]
+    logs, counts = log_sizes(residuals, sample.weights), sample.size * sample.weights
+    given = used | {last: 0}, logs, counts, sample.fold_shares(), sample.folds
+    lookups, scales = local_scale(terms, *given)
     by_prediction = (
         replace(lookups.pop(), column=0) if lookups and lookups[-1].column == last else None
     )
     by_column = None
     if encoding is not None and lookups:
         by_column = replace(encoding, kept=np.empty(0, np.intp), lookups=tuple(lookups))
-    quantiles = _quantiles(residuals / scales, sample.weights, sample.size)
+    quantiles = conformal_quantiles(residuals / scales, sample.weights, sample.size, _LEVELS)
     return Calibration(by_column, by_prediction, quantiles)
 
 

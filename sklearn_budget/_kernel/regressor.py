@@ -9,7 +9,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._common.checks import check_number
+from .._common.checks import check_coverage
 from .._common.outputs import Regressor, follows_input
 from .._design import Array
 from .._table.outliers import find_outliers
@@ -261,9 +261,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
             The lower and the upper end.
         """
         check_is_fitted(self)
-        if check_number("coverage", coverage, above=0) >= 1:
-            raise ValueError(f"coverage must be below 1, such as 0.9 for 90%; got {coverage!r}.")
-        return self._interval(X, float(coverage))
+        return self._interval(X, check_coverage(coverage))
 
     @follows_input
     def _interval(self, X: Any, coverage: float = 0.9) -> Array:

@@ -19,7 +19,26 @@ def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
         changed |= {"_other_scores": [], "_loaded": {}, "_pass_seconds": 0.0}
     if version < 4 and state["_schema"] is not None:
         changed["_schema"] = schema_of_kinds(state["_schema"])
+    if (
+        version < 5
+    ):  # They had only the plain losses, and nothing kept a prediction from going under 0.
+        changed |= {"_corrections": [None] * len(state["weights_"]), "_rescaling": (1.0, 0.0)}
+        changed |= {"_least": -np.inf, **_decision_or_noise(state)}
+        if later := state.get("_later"):
+            changed["_later"] = later | {"corrections": [None] * len(later["models"]), "shift": 0.0}
     return changed
+
+
+def _decision_or_noise(state: dict[str, Any]) -> dict[str, Any]:
+    if "classes_" not in state:
+        aims = {"loss": "The loss that was fitted is squared_error."}
+        return {"_aims": aims, "_noise": None, "_takes_offset": False}
+    n_classes = len(state["classes_"])
+    aims = {"loss": "The loss that was fitted is log_loss."}
+    return {
+        "_aims": aims | {"threshold": "gives the most probable class"},
+        "threshold_": 0.5 if n_classes == 2 else np.full(n_classes, 1 / n_classes),
+    }
 
 
 def fold_model_fields(stored: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import loguniform
@@ -43,13 +42,9 @@ from sklearn_budget._blend.families import FAMILIES
 from sklearn_budget.exceptions import PartialRefitWarning
 from sklearn_budget.plot import LeaderboardDisplay
 
+pytestmark = pytest.mark.usefixtures("on_threads")
+
 LINE = {"line": (LinearRegression(), {})}
-
-
-@pytest.fixture(autouse=True, scope="module")
-def on_threads():
-    with parallel_config(backend="threading"):
-        yield
 
 
 REGRESSORS = [name for name in FAMILIES if name != "discriminant"]
@@ -255,13 +250,17 @@ def test_sharpening_owes_nothing_to_later_labels():
 
 def test_a_scorer_that_refuses_some_predictions_gets_a_blend_that_it_takes():
     X, y = numbers()
-    counts = np.random.default_rng(0).poisson(np.exp(y))
-    models = LINE | {"mean": (DummyRegressor(), {})}  # the line's predictions go below 0
-    with pytest.warns(UserWarning, match="scorer failed"):
-        model = BudgetRegressor(models=models, scoring="neg_mean_poisson_deviance", random_state=0)
-        model.fit(X, counts)
+
+    def timid(model, X, y):
+        if np.abs(predicted := model.predict(X)).max() > 1:
+            raise ValueError("too bold")
+        return -mean_squared_error(y, predicted)
+
+    models = LINE | {"mean": (DummyRegressor(), {})}
+    with pytest.warns(UserWarning, match="scorer failed: too bold"):
+        model = BudgetRegressor(models=models, scoring=timid, random_state=0).fit(X, y)
     assert np.isfinite(model.best_score_)
-    assert (model.predict(X) > 0).all()
+    assert np.abs(model.predict(X)).max() < 1.1
 
 
 def test_fits_on_threads_leave_warnings_switched_on():
@@ -416,7 +415,8 @@ def test_the_users_scorer_has_the_last_word(ensemble):
     given = {"models": models, "cv": KFold(4), "ensemble": ensemble}
     y = np.exp(y)
     assert BudgetRegressor(**given).fit(X, y).leaderboard_["family"][0] == "mean"
-    model = BudgetRegressor(**given, scoring="neg_mean_absolute_error").fit(X, y)
+    given |= {"loss": "squared_error", "scoring": "neg_mean_absolute_error"}
+    model = BudgetRegressor(**given).fit(X, y)
     assert model.leaderboard_["family"][0] == "median"
     error = mean_absolute_error(y, cross_val_predict(models["median"][0], X, y, cv=4))
     assert model.leaderboard_["score"][0] == pytest.approx(-error)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.ensemble import AdaBoostRegressor
 from sklearn.linear_model import LinearRegression, RidgeClassifier
-from sklearn.metrics import get_scorer, r2_score
+from sklearn.metrics import average_precision_score, get_scorer, r2_score
 from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -21,7 +21,8 @@ from sklearn_budget import BudgetClassifier, BudgetRegressor
 from sklearn_budget._blend.families import FAMILIES, choose_families
 from sklearn_budget._blend.families.base import Family, FitRequest, FitResult
 from sklearn_budget._blend.families.boosting import BoostingFamily
-from sklearn_budget._blend.objective import (
+from sklearn_budget._blend.goal import Goal
+from sklearn_budget._blend.objectives import (
     LogLossObjective,
     SquaredErrorObjective,
     objective_from,
@@ -70,7 +71,7 @@ def test_a_family_from_outside_the_package_is_blended_with_built_in_ones(backend
 
 def test_a_family_takes_part_only_under_the_objectives_that_it_supports(monkeypatch):
     monkeypatch.setitem(FAMILIES, "polynomial", PolynomialFamily)
-    names = [{family.name for family in choose_families("auto", o)} for o in OBJECTIVES[:2]]
+    names = [{family.name for family in choose_families("auto", Goal(o))} for o in OBJECTIVES[:2]]
     assert names[0] - names[1] == {"polynomial"}
     X, y = product_and_steps(40, 0)
     refusal = r"\['polynomial'\], which cannot minimise log_loss"
@@ -156,15 +157,17 @@ def test_a_users_classifier_needs_no_probabilities(classifier):
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
-def boosted(X, y, *, rounds=0, **settings):
+def boosted(X, y, *, rounds=0, objective=OBJECTIVES[0], ranking=None, **settings):
     fold = SimpleNamespace(
         shared=lambda _, make: make(),
         early_stopping_rows=np.arange(len(y)) % 10 == 0,
         unit_weights=None,
-        objective=SquaredErrorObjective(),
+        objective=objective,
+        goal=Goal(objective, ranking=ranking),
+        signs=lambda *_: None,
         seed=0,
     )
-    family = BoostingFamily(SquaredErrorObjective())
+    family = BoostingFamily(objective)
     settings = family.portfolio[0] | {"levels": "target", "num_leaves": 8} | settings
     return family.fit(settings, FitRequest(fold, X, y, math.inf, rounds))
 
@@ -220,3 +223,21 @@ def test_a_users_pipeline_gets_its_weights_under_metadata_routing(scaler, last):
 def test_a_users_model_that_cannot_route_metadata_gets_its_weights_all_the_same():
     estimator = AdaBoostRegressor(LinearRegression(), n_estimators=1, random_state=0)
     assert_allclose(*predictions_under_routing(estimator), atol=1e-3)
+
+
+def test_a_booster_goes_on_for_the_ranking_after_its_log_loss_has_turned():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 6))
+    y = (X.sum(axis=1) > 0).astype(int)
+    # The rows that it stops on have almost no positives, so bolder trees cost them log loss.
+    is_held = np.arange(4000) % 10 == 0
+    y[is_held] = X[is_held].sum(axis=1) > 4
+    plain, ranked = (
+        boosted(X, y, objective=LogLossObjective(2), ranking=ranking).estimator
+        for ranking in (None, "average_precision")
+    )
+    assert ranked.num_trees() > plain.num_trees()
+    precisions = [
+        average_precision_score(y[is_held], b.predict(X[is_held])) for b in (plain, ranked)
+    ]
+    assert precisions[1] > precisions[0] + 0.02

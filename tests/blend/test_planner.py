@@ -9,8 +9,9 @@ from sklearn.model_selection import KFold
 from sklearn_budget._blend.blending import Blender
 from sklearn_budget._blend.candidates import Candidates
 from sklearn_budget._blend.families import choose_families
+from sklearn_budget._blend.goal import Goal
 from sklearn_budget._blend.held import FoldModels
-from sklearn_budget._blend.objective import SquaredErrorObjective
+from sklearn_budget._blend.objectives import SquaredErrorObjective
 from sklearn_budget._blend.planner import BlendPlanner
 from sklearn_budget._blend.sizing import Sizing
 from sklearn_budget._blend.trials import BlendHistory, BlendOutcome, BlendTrial
@@ -26,7 +27,7 @@ class Bench:
         X, y = np.zeros((n_rows, 1)), np.zeros(n_rows)
         self.splits = splits = Splits(n_rows, KFold(8, shuffle=True, random_state=0).split(X))
         samples, objective = Samples(X, splits, None, 0, None), SquaredErrorObjective()
-        candidates = Candidates(families := choose_families(models, objective), n_rows)
+        candidates = Candidates(families := choose_families(models, Goal(objective)), n_rows)
         self.space, self.portfolios = candidates.space, candidates.portfolios
         blender = Blender(
             *(y, None, lambda split: splits.side(split, False), splits.order, None),

@@ -9,8 +9,9 @@ from sklearn_budget._blend.blending import Blender
 from sklearn_budget._blend.candidates import Candidates
 from sklearn_budget._blend.families import choose_families
 from sklearn_budget._blend.families.base import Shape
+from sklearn_budget._blend.goal import Goal
 from sklearn_budget._blend.held import FoldModels
-from sklearn_budget._blend.objective import SquaredErrorObjective
+from sklearn_budget._blend.objectives import SquaredErrorObjective
 from sklearn_budget._blend.planner import BlendPlanner
 from sklearn_budget._blend.race import Race
 from sklearn_budget._blend.sizing import Sizing
@@ -40,7 +41,7 @@ CURVES = {
 def replay(curves, budget, *, times_out=lambda trial: False, may_stream=False):
     y, objective = np.resize([1.0, -1.0], N_ROWS), SquaredErrorObjective()
     splits = Splits(N_ROWS, [(np.arange(N_TEST, N_ROWS), np.arange(N_TEST))])
-    candidates = Candidates(families := choose_families(list(curves), objective), N_ROWS)
+    candidates = Candidates(families := choose_families(list(curves), Goal(objective)), N_ROWS)
     blender = Blender(
         *(y, None, lambda split: np.arange(N_TEST), splits.order, None),
         objective=objective,

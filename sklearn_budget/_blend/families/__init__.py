@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._common.extras import require_installed
-from ..objective import BlendObjective
+from ..goal import Goal
 from .base import Family
 from .boosting import BoostingFamily
 from .discriminant import DiscriminantFamily
@@ -44,15 +44,23 @@ def check_models(models: Any, *, is_weighted: bool) -> None:
             require_installed(module, "auto")
 
 
-def choose_families(models: Any, objective: BlendObjective) -> list[Family]:
-    """With "auto", those that support the objective. A family that is named must support it."""
+def choose_families(models: Any, goal: Goal) -> list[Family]:
+    """With "auto", those that can serve the goal. A family that is named must be able to."""
+    objective = goal.objective
     if are_users_own(models):
-        return [UsersFamily(objective, name, *given) for name, given in models.items()]
-    kinds = _named(models)
-    unfit = [kind.name for kind in kinds if not isinstance(objective, kind.objectives)]
+        families: list[Family] = [
+            UsersFamily(objective, name, *own) for name, own in models.items()
+        ]
+    else:
+        families = [kind(objective) for kind in _named(models)]
+    unfit = [f.name for f in families if not f.aim_at(goal)]
     if unfit and not isinstance(models, str):
-        raise ValueError(f"models names {unfit}, which cannot minimise {objective.name}.")
-    return [kind(objective) for kind in kinds if kind.name not in unfit]
+        raise ValueError(f"models names {unfit}, which cannot minimise {objective.label}.")
+    unbound = [f.name for f in families if goal.signs and not f.can_be_monotone]
+    if unbound and not isinstance(models, str):
+        able = [kind.name for kind in _KINDS if kind.can_be_monotone]
+        raise ValueError(f"models names {unbound}, but only {able} can guarantee monotonic_cst.")
+    return [family for family in families if family.name not in unfit + unbound]
 
 
 def _named(models: Any) -> list[type[Family]]:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 from ..._design import Array
 from ..._hashed.model import HashedModel
 from ..fold import FoldData
-from ..objective import BlendObjective, Coding, LogLossObjective, SquaredErrorObjective
+from ..goal import Goal
+from ..objectives import BlendObjective, Coding, LogLossObjective, SquaredErrorObjective
 from .pacing import Pace, RunsToItsEnd
 
 #: One candidate's value for each name in its family's space.
@@ -35,11 +36,13 @@ class Shape:
 class Streamed:
     """What a pass has learned from `n_rows` of a source that are not in the sample.
 
-    Its y was encoded by `coding`. `numbers` are the columns of numbers that say most about y.
+    It minimised `objective`, and its y was encoded by `coding`. `numbers` are the columns of
+    numbers that say most about y.
     """
 
     model: HashedModel
     numbers: list[int]
+    objective: BlendObjective
     coding: Coding
     n_rows: int
 
@@ -83,11 +86,14 @@ class Family(ABC):
     """
 
     name: str
-    #: The objectives that it can minimise.
+    #: The objectives that it can minimise. It serves any other by a correction of one of these.
     objectives: ClassVar[tuple[type[BlendObjective], ...]] = (
         SquaredErrorObjective,
         LogLossObjective,
     )
+    #: How many of those it tries for one goal.
+    most_losses: ClassVar[int] = 1
+    can_be_monotone: ClassVar[bool] = False
     #: The modules of the extra that it imports.
     needs: ClassVar[tuple[str, ...]] = ()
 
@@ -113,7 +119,25 @@ class Family(ABC):
     is_temperature_scaled: ClassVar[bool] = True
 
     def __init__(self, objective: BlendObjective) -> None:
-        self.objective = objective
+        self.objective, self.is_monotone = objective, False
+        #: What its candidates may minimise, by name. With several, "loss" is one of their settings.
+        self.losses = {objective.label: objective}
+
+    def aim_at(self, goal: Goal) -> bool:
+        """Let its candidates take turns at the goal's losses. False if it can have none."""
+        self.is_monotone = bool(goal.signs)
+        self.losses = {loss.label: loss for loss in self.losses_for(goal)[: self.most_losses]}
+        if len(names := list(self.losses)) > 1:
+            self.space = {**self.space, "loss": names}
+            self.portfolio = [
+                settings | {"loss": names[(place + turn) % len(names)]}
+                for turn in range(len(names))
+                for place, settings in enumerate(self.portfolio)
+            ]
+        return bool(names)
+
+    def losses_for(self, goal: Goal) -> list[BlendObjective]:
+        return [loss for loss in goal.losses if isinstance(loss, self.objectives)]
 
     @property
     def has_many_classes(self) -> bool:

@@ -13,7 +13,8 @@ from ..._common.extras import require
 from ..._common.lightgbm_rounds import BoostedRound, RoundCallback
 from ..._design import Array
 from ..._design.threads import thread_cap
-from ..objective import BlendObjective
+from ..goal import Goal
+from ..objectives import BlendObjective, QuantileObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import StopsAtDeadline
 
@@ -44,6 +45,7 @@ _SPACE = {
 class BoostingFamily(Family):
     name, needs, pace = "boosting", ("lightgbm",), StopsAtDeadline()
     promise, cost, share = 0.08, 2.0, 0.3
+    objectives, most_losses, can_be_monotone = (BlendObjective,), 2, True
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
@@ -60,6 +62,11 @@ class BoostingFamily(Family):
         self.space, self.portfolio = _SPACE, [dict(zip(_SPACE, row, strict=True)) for row in rows]
         self.repeats = max(objective.n_outputs / 2, 1)
 
+    def losses_for(self, goal: Goal) -> list[BlendObjective]:
+        """LightGBM sets a quantile's leaves afresh after growing a tree, past any constraint."""
+        losses = super().losses_for(goal)
+        return [loss for loss in losses if not (goal.signs and isinstance(loss, QuantileObjective))]
+
     def races(self, shape: Shape) -> bool:
         return self.objective.n_outputs <= _MOST_RACED_CLASSES
 
@@ -75,8 +82,10 @@ class BoostingFamily(Family):
             return binned(request.rows, request.y, fold.unit_weights, held, categories=categories)
 
         own = {name: value for name, value in settings.items() if name != "levels"}
+        if signs := fold.signs(view, request.rows.shape[1]):
+            own["monotone_constraints"] = signs
         # The bins are found once for all candidates.
-        return boost(own, fold.shared(("bins", view), datasets), request)
+        return boost(own, fold.shared(("bins", view, fold.objective), datasets), request)
 
 
 def binned(
@@ -115,9 +124,10 @@ def boost(settings: Settings, datasets: list[Any], request: FitRequest) -> FitRe
     """The `settings` are LightGBM's own, and the `datasets` are from `binned`."""
     training, *validation = datasets
     descent = _Descent(settings["learning_rate"], request, stops_early=bool(validation))
+    objective, ranking = request.fold.objective, request.fold.goal.ranking
     params = {
         **settings,
-        **request.fold.objective.lightgbm_settings(request.y),
+        **objective.lightgbm_settings(request.y),
         "min_child_samples": min(settings["min_child_samples"], len(request.y) // 15 + 1),
         "subsample_freq": 1,
         "force_col_wise": True,
@@ -125,6 +135,15 @@ def boost(settings: Settings, datasets: list[Any], request: FitRequest) -> FitRe
         "seed": request.fold.seed,
         "verbose": -1,
     }
+    if ranking and validation:
+        params["metric"] = ["binary_logloss", ranking]
+        descent.follow_ranking(validation[0].get_label())
+
+    def loss(predicted: Array, rows: Any) -> tuple[str, float, bool]:
+        y = rows.get_label().astype(np.float64)
+        terms = objective.row_terms(predicted, y)
+        return "loss", objective.mean_loss(terms, y, rows.get_weight()), False
+
     with contextlib.ExitStack() as starting:
 
         def unlock(env: Any) -> None:
@@ -137,6 +156,7 @@ def boost(settings: Settings, datasets: list[Any], request: FitRequest) -> FitRe
             training,
             num_boost_round=_MOST_ROUNDS * _MOST_EMPTY_ROUNDS,  # `descent` ends it sooner
             valid_sets=validation,
+            feval=loss if params.get("metric") == "None" else None,
             callbacks=[unlock, RoundCallback(descent.review)],
         )
     return FitResult(booster, "booster", descent.was_hurried, descent.equivalent_rounds)
@@ -151,7 +171,12 @@ class _Descent:
         self._goal = own_rate * (request.rounds or (_MOST_ROUNDS if stops_early else 100))
         self._rate_sum, self._best_sum, self._best_loss = 0.0, 0.0, math.inf
         self._best_round, self._full_rounds, self._empty_rounds = 1, 0, 0
+        self._least_rank_gain, self._best_rank_error = 0.0, math.inf
         self.was_hurried = False
+
+    def follow_ranking(self, labels: Array) -> None:
+        """A round is then also kept if it ranks these rows better, by more than chance would."""
+        self._least_rank_gain = 0.5 / math.sqrt(min(labels.sum(), (1 - labels).sum()) + 0.25)
 
     @property
     def equivalent_rounds(self) -> int:
@@ -170,9 +195,12 @@ class _Descent:
     def _note_trees(self, done: BoostedRound) -> None:
         self._full_rounds += 1
         self._rate_sum += self._rate
-        loss = done.env.evaluation_result_list[0][2] if self._stops_early else 0.0
-        if loss < self._best_loss * (1 - _PROGRESS) or not self._stops_early:
-            self._best_loss, self._best_round, self._best_sum = loss, done.number, self._rate_sum
+        metrics = [result[2] for result in done.env.evaluation_result_list] or [0.0]
+        loss, rank_error = metrics[0], 1 - metrics[-1] if self._least_rank_gain else math.inf
+        ranks_better = rank_error < self._best_rank_error * (1 - self._least_rank_gain)
+        if loss < self._best_loss * (1 - _PROGRESS) or ranks_better or not self._stops_early:
+            self._best_loss, self._best_rank_error = min(loss, self._best_loss), rank_error
+            self._best_round, self._best_sum = done.number, self._rate_sum
         if self._full_rounds == 1:  # the time before this includes setting the booster up
             self._began = time.perf_counter()
         elif self._full_rounds == _TIMED_ROUNDS:

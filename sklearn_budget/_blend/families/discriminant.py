@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ..fitted.forms import Affine
-from ..objective import BlendObjective, LogLossObjective
+from ..objectives import BlendObjective, LogLossObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .one_pass import MOST_CLASSES
 

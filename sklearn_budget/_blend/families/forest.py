@@ -13,7 +13,7 @@ from ..._design import Array
 from ..._design.threads import thread_cap
 from ..calibration import class_shares
 from ..fitted.forest import LARGEST, Forest, as_single
-from ..objective import BlendObjective
+from ..objectives import BlendObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import StopsAtDeadline
 
@@ -28,6 +28,7 @@ class ForestFamily(Family):
     """
 
     name, pace, cost = "forest", StopsAtDeadline(), 1.5
+    most_losses, can_be_monotone = 2, True
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
@@ -43,7 +44,8 @@ class ForestFamily(Family):
         return self.has_many_classes and not shape.is_sparse
 
     def view(self, settings: Settings) -> str:
-        return "target"
+        """scikit-learn's monotone trees take no missing value."""
+        return "plain" if self.is_monotone else "target"
 
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
         units, fold, y = units_of(request.rows), request.fold, request.y
@@ -53,6 +55,7 @@ class ForestFamily(Family):
             _TREES_A_BATCH,
             max_features=min(math.ceil(settings["max_features"] * rows.shape[1]), 100),
             min_samples_split=max(settings["min_samples_split"], len(y) // 6000),
+            monotonic_cst=fold.signs(self.view(settings), rows.shape[1]),
             n_jobs=thread_cap(),
             random_state=np.random.RandomState(fold.seed),  # so that each batch differs
         )

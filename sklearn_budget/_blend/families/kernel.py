@@ -3,7 +3,7 @@
 from ..._common.advice import without_advice
 from ..._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ..._kernel.regressor import EarlyStoppedKernelBoost
-from ..objective import BlendObjective
+from ..objectives import BlendObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import FillsItsTime
 

@@ -1,4 +1,4 @@
-"""Ridge or logistic regression on splines, indicators and words."""
+"""A linear model of splines, indicators and words."""
 
 from typing import Any
 
@@ -8,12 +8,15 @@ from ..._common.advice import without_advice
 from ..._design import without_compiler
 from ..._linear.cv.ridge import SketchedRidgeCV
 from ..._linear.logistic import NewtonSketchLogistic
-from ..objective import BlendObjective
+from ..._linear.regressor import NewtonSketchRegressor
+from ..goal import Goal
+from ..objectives import BlendObjective, NumericObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 
 
 class LinearFamily(Family):
     name, promise, cost, share = "linear", 0.01, 0.7, 0.15
+    objectives, most_losses = (BlendObjective,), 2
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
@@ -24,6 +27,12 @@ class LinearFamily(Family):
         else:  # a ridge fit chooses its own penalty, so it has only one candidate
             self.space, self.portfolio = {"alpha": [10.0]}, [{"alpha": 10.0}]
 
+    def aim_at(self, goal: Goal) -> bool:
+        if len(goal.losses) > 1:
+            self.space = {"alpha": [1.0, 10.0, 100.0, 1000.0]}
+            self.portfolio = [{"alpha": alpha} for alpha in (10.0, 100.0)]
+        return super().aim_at(goal)
+
     def races(self, shape: Shape) -> bool:
         return shape.is_sparse
 
@@ -31,9 +40,13 @@ class LinearFamily(Family):
         return "splines"
 
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
-        model: Any = NewtonSketchLogistic(C=1 / settings["alpha"], tol=1e-2, random_state=0)
-        if not self.objective.is_classification:
-            model = SketchedRidgeCV(settings["alpha"] * np.logspace(-2, 1.5, 8), random_state=0)
+        objective, alpha = request.fold.objective, settings["alpha"]
+        model: Any = NewtonSketchLogistic(C=1 / alpha, tol=1e-2, random_state=0)
+        if isinstance(objective, NumericObjective):
+            model = SketchedRidgeCV(alpha * np.logspace(-2, 1.5, 8), random_state=0)
+            if (loss := objective.linear_loss()) is not None:
+                alpha /= len(request.y)
+                model = NewtonSketchRegressor(loss, alpha=alpha, tol=1e-2, random_state=0)
         # The blend is what judges alpha, so a warning about it would be noise.
         with without_advice(), without_compiler():
             model.fit(request.rows, request.y, sample_weight=request.fold.unit_weights)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._table.encodings import MOST_LEVELS
 from ..fitted.stack import Stack, n_tree_columns, tree_columns
-from ..objective import BlendObjective
+from ..goal import Goal
+from ..objectives import BlendObjective, TweedieObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .boosting import binned, boost
 from .pacing import SeesEveryRow
@@ -28,6 +29,13 @@ _TREES = {"learning_rate": 0.1, "min_child_samples": 100, "reg_lambda": 10.0, "m
 _TREES |= {"colsample_bytree": 0.7}
 
 
+def objective_of_pass(goal: Goal) -> BlendObjective:
+    """Poisson's deviance estimates the same mean as any other."""
+    if isinstance(goal.objective, TweedieObjective):
+        return TweedieObjective(1.0)
+    return next(loss for loss in goal.losses if isinstance(loss, Family.objectives))
+
+
 class OnePassFamily(Family):
     """The trees get whatever time the pass leaves."""
 
@@ -39,6 +47,9 @@ class OnePassFamily(Family):
         super().__init__(objective)
         self.space, self.portfolio = {"num_leaves": [63]}, [{"num_leaves": 63}]
         self.repeats = max(objective.n_outputs / 2, 1)
+
+    def losses_for(self, goal: Goal) -> list[BlendObjective]:
+        return [objective_of_pass(goal)]
 
     def suits(self, shape: Shape) -> bool:
         is_large = shape.n_rows >= _MANY_ROWS or shape.is_heavy or shape.most_levels > MOST_LEVELS
@@ -60,7 +71,7 @@ class OnePassFamily(Family):
         n_present = n_classes = int(y.max()) + 1 if self.objective.is_classification else 0
         if n_present and request.streamed is not None:
             n_classes = self.objective.n_outputs
-        targets = Targets(y, weights, n_classes)
+        targets = Targets(y, weights, n_classes, isinstance(fold.objective, TweedieObjective))
         order, n_rows = shuffled(len(y), np.random.default_rng(fold.seed)), 0
         if (streamed := request.streamed) is None:
             given = fold.take, fold.layout, targets, order, TUNING_SHARE * seconds, len(y)

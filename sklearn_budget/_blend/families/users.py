@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ..objective import BlendObjective
+from ..goal import Goal
+from ..objectives import BlendObjective, SquaredErrorObjective
 from .base import Family, FitRequest, FitResult, Settings
 
 
@@ -23,7 +24,6 @@ class UsersFamily(Family):
     It has no portfolio: its first candidate is the one nearest to its own parameters.
     """
 
-    objectives = (BlendObjective,)
     rescales_y = is_flat_outside = is_temperature_scaled = False
 
     def __init__(
@@ -32,6 +32,10 @@ class UsersFamily(Family):
         super().__init__(objective)
         self.name, self._estimator = name, clone(estimator)
         self.space, self.portfolio = dict(space or {}), []
+
+    def losses_for(self, goal: Goal) -> list[BlendObjective]:
+        """Whatever the estimator minimises, this one leaves y as it is."""
+        return [self.objective if self.objective.is_classification else SquaredErrorObjective()]
 
     def parameters(self, settings: Settings) -> dict[str, Any]:
         return self._unfitted(settings).get_params()

@@ -27,6 +27,7 @@ def as_single(X: Any, centres: Any, scales: Any) -> Any:
     """X as the trees are fitted on it. In a sparse matrix, a missing value must become 0."""
     if not sparse.issparse(X):
         return np.clip((X - centres) / scales, -LARGEST, LARGEST).astype(np.float32)
+    X = X.tocsr()
     values = np.nan_to_num(as_single(X.data, 0, scales[X.indices]))
     return sparse.csr_matrix((values, X.indices, X.indptr), X.shape)
 

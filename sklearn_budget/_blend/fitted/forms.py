@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from ..._design import Array
 from ..._design.threads import thread_cap
-from ..objective import BlendObjective
+from ..objectives import BlendObjective
 from . import forest, stack
 
 _TREES_AT_ONCE = 32  # or more, where each call would cost much beside them

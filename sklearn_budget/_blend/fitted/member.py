@@ -1,12 +1,14 @@
 """One member of a fitted blend."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..._design import Array
 from ..._table.schema import MatrixLayout
+from .correction import Correction, corrected
 from .model import FoldModel
 from .temperature import temperature_scaled
 
@@ -16,26 +18,44 @@ def mean_prediction(models: list[FoldModel], layout: MatrixLayout, matrix: Any) 
     return total / np.float64(len(models))
 
 
-class Member:
-    """One candidate's models, whose predictions are averaged. It takes X as `fit` did.
+@dataclass(frozen=True)
+class Finish:
+    """What is done to the mean prediction of a member's models, in this order.
 
-    Given `class_shares`, the mean probabilities are then temperature-scaled by `power`. A
-    `constant` is a prediction and the share that it takes. The models' numbers are in `y_unit`.
+    Given `class_shares`, probabilities are temperature-scaled by `power`. Numbers get the
+    `correction`, and are raised to `least`. A `constant` is a prediction and the share that it
+    takes. `rescaling` is a factor and a shift. All numbers are in `y_unit`.
     """
+
+    power: float
+    correction: Correction | None
+    class_shares: Array | None
+    constant: tuple[Any, float] | None
+    rescaling: tuple[float, float]
+    least: float
+    y_unit: float
+
+    def __call__(self, mean: Array) -> Array:
+        if self.class_shares is not None:
+            mean = temperature_scaled(mean, self.power, self.class_shares)
+        mean = np.maximum(corrected(mean, self.correction), self.least)
+        if self.constant is not None:
+            prediction, share = self.constant
+            mean = (1 - share) * mean + share * prediction
+        return self.rescaling[0] * mean + self.rescaling[1]
+
+
+class Member:
+    """One candidate's models, whose predictions are averaged. It takes X as `fit` did."""
 
     def __init__(
         self,
         folds: list[FoldModel],
         read: Callable[[Any], tuple[Any, MatrixLayout]],
         classes: Array | None,
-        power: float,
-        class_shares: Array | None,
-        constant: tuple[Any, float] | None,
-        y_unit: float,
+        finish: Finish,
     ) -> None:
-        self._constant, self._y_unit = constant, y_unit
-        self._power, self._class_shares = power, class_shares
-        self._folds, self._read, self.classes_ = folds, read, classes
+        self._folds, self._read, self.classes_, self._finish = folds, read, classes, finish
 
     @property
     def estimators_(self) -> list[Any]:
@@ -47,19 +67,14 @@ class Member:
 
     def of_matrix(self, matrix: Any, layout: MatrixLayout) -> Array:
         """Numbers in `y_unit`, or probabilities of which none is quite 0."""
-        mean = mean_prediction(self._folds, layout, matrix)
-        if self._class_shares is not None:
-            mean = temperature_scaled(mean, self._power, self._class_shares)
-        if self._constant is not None:
-            prediction, share = self._constant
-            mean = (1 - share) * mean + share * prediction
+        mean = self._finish(mean_prediction(self._folds, layout, matrix))
         return self._folds[0].objective.as_returned(mean)
 
     def predict(self, X: Any) -> Array:
-        found = self.of_matrix(*self._read(X))
-        return (
-            found * self._y_unit if self.classes_ is None else self.classes_[found.argmax(axis=1)]
-        )
+        found, finish = self.of_matrix(*self._read(X)), self._finish
+        if self.classes_ is None:
+            return np.maximum(found, finish.least) * finish.y_unit
+        return self.classes_[found.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Array:
         if self.classes_ is None:

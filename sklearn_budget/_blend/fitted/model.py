@@ -11,7 +11,7 @@ from ..._design import Array
 from ..._migrate.blend import fold_model_fields
 from ..._table.encodings import State, make_table, make_view
 from ..._table.schema import MatrixLayout
-from ..objective import BlendObjective, Coding, objective_from
+from ..objectives import BlendObjective, Coding, objective_from
 from .forms import FORMS
 from .trends import Trends, with_trends
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._design import Array
-from ..objective import LEAST_CHANCE
+from ..objectives import LEAST_CHANCE
 
 
 def log_ratios(chances: Array, shares: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._design import Array
-from ..objective import BlendObjective
+from ..objectives import BlendObjective
 
 STRETCHES = 3  # into which a range is cut. A trend is that of the outermost
 

@@ -23,7 +23,9 @@ from ..._table.targets import numeric_target
 from ..data import Training
 from ..distinct import DistinctRows
 from ..families.base import Streamed
-from ..objective import Coding, choose_objective
+from ..families.one_pass import objective_of_pass
+from ..goal import Goal
+from ..objectives import BlendObjective, Coding, NumericObjective, TweedieObjective
 
 
 class Marks:
@@ -89,11 +91,13 @@ class Encoder:
 
     recipe: Recipe
     numbers: list[int]
+    objective: BlendObjective
     coding: Coding
     roles: Roles
     schema: Schema
     classes: Array | None
     target: Column | None
+    wanted: BlendObjective  # for which `objective` stands in
     y_unit: float
     y_range: tuple[float, float]
     mean_weight: float
@@ -107,17 +111,20 @@ class Encoder:
         cls, distinct: DistinctRows, roles: Roles, rows: Array, seconds: float, n_rows: int
     ) -> Self:
         """It chooses the model's recipe on these rows of the sample, for a pass over `n_rows`."""
-        data, objective = distinct.data, choose_objective(distinct.data.classes)
+        data, objective = distinct.data, objective_of_pass(Goal(distinct.data.objective))
         coding = objective.learn_coding(data.y, rescale=True)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         n_classes = 0 if data.classes is None else len(data.classes)
-        targets = Targets(objective.encode(data.y, coding), weights / weights.mean(), n_classes)
+        y, are_counts = objective.encode(data.y, coding), isinstance(objective, TweedieObjective)
+        targets = Targets(y, weights / weights.mean(), n_classes, are_counts)
         order = np.random.default_rng(0).permutation(rows)
         found = choose_recipe(data.matrix.__getitem__, data.layout, targets, order, seconds, n_rows)
         assert data.schema is not None
         given = distinct.given.weights
         return cls(
-            *(*found, coding, roles, data.schema, data.classes, data.target, distinct.y_unit),
+            *(*found, objective, coding, roles, data.schema, data.classes, data.target),
+            wanted=data.objective,
+            y_unit=distinct.y_unit,
             y_range=(data.y.min(), data.y.max()),
             mean_weight=1.0 if given is None else given[given > 0].mean(),
         )
@@ -129,7 +136,7 @@ class Encoder:
         return rows, hashes[rows]
 
     def streamed(self, model: Any, n_rows: int) -> Streamed:
-        return Streamed(model, self.numbers, self.coding, n_rows)
+        return Streamed(model, self.numbers, self.objective, self.coding, n_rows)
 
     def chunk(self, frame: Any, sampled: Array | slice = slice(0)) -> Chunk:
         """Without the `sampled` rows."""
@@ -147,7 +154,8 @@ class Encoder:
             is_kept &= ~groups.isin(self.held_groups).to_numpy(bool)
         if self.held_hashes is not None:
             is_kept &= ~self.held_hashes.has(row_hashes(batch))
-        targets = Targets(y, weights, 0 if self.classes is None else len(self.classes))
+        n_classes = 0 if self.classes is None else len(self.classes)
+        targets = Targets(y, weights, n_classes, isinstance(self.objective, TweedieObjective))
         return Chunk(batch, targets).take(np.flatnonzero(is_kept))
 
     def _y(self, given: pd.Series) -> Array:
@@ -163,5 +171,7 @@ class Encoder:
         """From numbers in the user's units, or labels counted from 0."""
         if self.classes is not None:
             return y
-        y = np.where(np.isfinite(y), (y / self.y_unit).clip(*self.y_range), np.nan)
-        return ((y - self.coding["centre"]) / self.coding["scale"]).astype(np.float32)
+        assert isinstance(self.wanted, NumericObjective)
+        is_usable = np.isfinite(y) & ~self.wanted.target_rule(y)[0]
+        y = np.where(is_usable, (y / self.y_unit).clip(*self.y_range), np.nan)
+        return self.objective.encode(y, self.coding).astype(np.float32)

@@ -22,15 +22,16 @@ _CONVERTED_ENTRIES_A_SECOND, _LEAST_ENTRIES = 3_000_000, 20_000_000
 
 
 def source_of(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, seconds: float
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any, seconds: float
 ) -> tuple[Source, Roles] | None:
     """None if X is to be converted whole. A `cv` of the user's own may name any of its rows."""
     roles = {"y": y, "sample_weight": sample_weight, "groups": groups}
     if (source := as_source(X)) is not None:
         if y is None:
             raise ValueError("X is read in batches, so y must name one of its columns; got None.")
+        refuse_offset(offset)
         return with_roles(source, **roles)
-    if not is_frame(X) or estimator.cv is not None or y is None:
+    if not is_frame(X) or estimator.cv is not None or y is None or offset is not None:
         return None
     is_large = np.prod(X.shape) > max(_CONVERTED_ENTRIES_A_SECOND * seconds, _LEAST_ENTRIES)
     if not (is_large and len(X) > X.shape[1] ** 2):
@@ -41,6 +42,14 @@ def source_of(
     return frame_with_roles(X, **roles) if is_plain else None
 
 
+def refuse_offset(offset: Any) -> None:
+    if offset is not None:
+        raise ValueError(
+            "X is read in batches, so it takes no offset. For counts, give the rate as y and the "
+            "exposure as sample_weight, with loss='poisson': that is the same model."
+        )
+
+
 class SourceReading:
     """Making it scans the source."""
 
@@ -49,6 +58,7 @@ class SourceReading:
         rule = rule_for(estimator, roles, budget.total)
         # Other splits would hold out rows, or groups, whose like the pass has seen.
         self._may_pass = streams(estimator.models) and estimator.cv is None
+        self._may_pass &= estimator.monotonic_cst is None
         self._iterator: IteratorPass | None = None
         self.sample: Sample
         scan = Scan(source, rule, budget, estimator.checkpoint, is_only=not source.is_repeatable)
@@ -74,4 +84,10 @@ class SourceReading:
         # A column that is constant at the start of a stream, such as its day, may vary later.
         keeps_constants = share < 1 and not self._source.is_repeatable
         uses = Uses(calendar=True, words=True, constants=keeps_constants, sampled_share=share)
-        return read_training(self._estimator, *self._roles.split(frame), self._budget, uses, schema)
+        given = self._roles.split(frame)
+        try:
+            return read_training(self._estimator, *given, self._budget, uses, schema)
+        except ValueError as error:
+            if share < 1:
+                error.add_note("Any rows named here are counted in a sample of X.")
+            raise

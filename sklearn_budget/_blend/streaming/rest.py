@@ -46,7 +46,8 @@ class Rest:
     def note(self, n_rows: int, n_unusable: int, error: str) -> None:
         if n_unusable:
             text = f"{n_unusable:,} rows were left out: their y or sample_weight was missing or "
-            self.warnings.append((UserWarning, text + "infinite, or their label was new."))
+            text += "infinite, their y was out of the loss's range, or their label was new."
+            self.warnings.append((UserWarning, text))
         if error:
             text = f"The pass over X has only {n_rows:,} rows beyond the sample: {error}"
             self.warnings.append((PartialReadWarning, text))

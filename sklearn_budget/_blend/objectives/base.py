@@ -1,19 +1,13 @@
-"""What a blend minimises, and all that follows from that choice.
-
-To add an objective, subclass `NumericObjective` and enter the class in `OBJECTIVES`.
-"""
+"""What a blend minimises, and all that follows from that choice."""
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
-from scipy.special import softmax
 
-from .._design import Array
-
-LEAST_CHANCE = 1e-7
+from ..._design import Array
+from ...losses import Loss
 
 #: How a fold's y was changed for its model to be fitted. It is plain data, stored with the model.
 Coding = dict[str, Any]
@@ -24,8 +18,32 @@ class BlendObjective(ABC):
     """y has numbers, or classes counted from 0, for which a prediction has probabilities."""
 
     name: ClassVar[str]  # under which it is stored
-    scorer_name: ClassVar[str]  # of scikit-learn's scorer that gives minus the mean loss
+    scorer_name: ClassVar[str | None] = None  # scikit-learn's, that gives minus the mean loss
     is_classification: ClassVar[bool]
+
+    #: Whether each candidate's predictions get a correction that is fitted on held-out rows.
+    is_corrected: ClassVar[bool] = False
+
+    @property
+    def label(self) -> str:
+        """Its name for the user, with its setting."""
+        return self.name
+
+    @property
+    def alternatives(self) -> list["BlendObjective"]:
+        """What a family may minimise for its sake, the most promising first."""
+        return [self]
+
+    def check_target(self, y: Array, weights: Array | None) -> None:
+        """Raise ValueError with a value of y for which the loss is not defined, if one counts."""
+        return
+
+    def least_prediction(self, y: Array) -> float:
+        return -np.inf
+
+    def fitting_weights(self, y: Array) -> Array | None:
+        """What each row's weight is multiplied by, where a model of the encoded y is fitted."""
+        return None
 
     @property
     @abstractmethod
@@ -99,7 +117,7 @@ class BlendObjective(ABC):
 class NumericObjective(BlendObjective):
     """It has the identity link, and standardises y. A subclass may replace either."""
 
-    is_classification = False
+    is_classification, is_corrected = False, True
 
     @property
     def n_outputs(self) -> int:
@@ -108,6 +126,36 @@ class NumericObjective(BlendObjective):
     def row_terms(self, predicted: Array, y: Array) -> Array:
         """The residuals."""
         return predicted - y
+
+    @abstractmethod
+    def working_weights(self, predicted: Array, y: Array, least_residual: float) -> Array:
+        """The loss's slope over the residual, with which least squares takes a step down it."""
+
+    def linear_loss(self) -> Loss | None:
+        """The linear models' loss for the encoded y, or None for least squares."""
+        return None
+
+    def least_prediction(self, y: Array) -> float:
+        """0 for a y that is never negative."""
+        return 0.0 if y.min() >= 0 else -np.inf
+
+    @property
+    def exposure_power(self) -> float | None:
+        """Rates that are weighted by the exposure to this power have the loss of their counts."""
+        return None
+
+    def target_rule(self, y: Array) -> tuple[Array, str]:
+        """The rows for which the loss is not defined, and what y must be."""
+        return np.zeros(len(y), bool), ""
+
+    def check_target(self, y: Array, weights: Array | None) -> None:
+        is_wrong, rule = self.target_rule(y)
+        if len(rows := np.flatnonzero(is_wrong if weights is None else is_wrong & (weights > 0))):
+            others = f", and {len(rows) - 1:,} other rows are out of range" * (len(rows) > 1)
+            raise ValueError(
+                f"For the loss {self.label}, y must {rule}. It is {y[rows[0]]:g} in row {rows[0]} "
+                f"(counted from 0){others}. Drop such rows, or choose another loss or scoring."
+            )
 
     def inverse_link(self, raw: Array) -> Array:
         return raw
@@ -131,96 +179,3 @@ class NumericObjective(BlendObjective):
 
     def decode(self, outputs: Array, coding: Coding) -> Array:
         return coding["centre"] + coding["scale"] * np.ravel(outputs)
-
-
-@dataclass(frozen=True)
-class SquaredErrorObjective(NumericObjective):
-    name, scorer_name = "squared_error", "neg_mean_squared_error"
-
-    def row_losses(self, terms: Array, y: Array) -> Array:
-        return np.square(terms)
-
-    def error(self, terms: Array, y: Array, weights: Array | None) -> Any:
-        """The RMSE."""
-        return np.sqrt(self.mean_loss(terms, y, weights))
-
-    def best_constant(self, y: Array, weights: Array | None) -> Any:
-        return np.average(y, weights=weights)
-
-    def lightgbm_settings(self, y: Array) -> dict[str, Any]:
-        return {"objective": "l2"}
-
-
-@dataclass(frozen=True)
-class LogLossObjective(BlendObjective):
-    """A fold may lack some classes. Its model is fitted to the others, counted from 0 again."""
-
-    n_classes: int
-
-    name, scorer_name, is_classification = "log_loss", "neg_log_loss", True
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_classes
-
-    def row_terms(self, predicted: Array, y: Array) -> Array:
-        """The probability given to each row's true class."""
-        return predicted[np.arange(len(y)), y]
-
-    def row_losses(self, terms: Array, y: Array) -> Array:
-        return -np.log(terms + LEAST_CHANCE)
-
-    def inverse_link(self, raw: Array) -> Array:
-        return softmax(np.outer(raw, [0, 1]) if raw.ndim == 1 else raw, axis=1)
-
-    def best_constant(self, y: Array, weights: Array | None) -> Any:
-        totals = np.bincount(y, weights, self.n_classes)
-        return totals / totals.sum()
-
-    def as_predictions(self, y: Array) -> Any:
-        return sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), y)), (len(y), self.n_classes))
-
-    def continued(self, near: Array, far: Array, steps: Array, start: Array) -> Array:
-        logs = np.log(np.array([near, far, start]) + LEAST_CHANCE)
-        return softmax(logs[2] + steps[:, None] * (logs[0] - logs[1]), axis=1)
-
-    def lightgbm_settings(self, y: Array) -> dict[str, Any]:
-        # Without a bound, a leaf of a nearly pure class can take a step that never recovers.
-        settings, n_present = {"objective": "binary", "max_delta_step": 3}, y.max() + 1
-        many = {"objective": "multiclass", "num_class": n_present}
-        return settings | many if n_present > 2 else settings
-
-    def as_columns(self, y: Array) -> Array:
-        indicators = y[:, None] == np.arange(self.n_classes)
-        return (indicators[:, 1:] if self.n_classes == 2 else indicators).astype(np.float64)
-
-    def learn_coding(self, y: Array, *, rescale: bool) -> Coding:
-        return {"present": np.flatnonzero(np.bincount(y))}
-
-    def encode(self, y: Array, coding: Coding) -> Array:
-        return (
-            y if len(coding["present"]) == self.n_classes else np.searchsorted(coding["present"], y)
-        )
-
-    def decode(self, outputs: Array, coding: Coding) -> Array:
-        chances = np.zeros((len(outputs), self.n_classes))
-        chances[:, coding["present"]] = outputs
-        return chances
-
-    def as_returned(self, predicted: Array) -> Array:
-        """With no probability of quite 0."""
-        return (predicted + LEAST_CHANCE) / (predicted + LEAST_CHANCE).sum(axis=1, keepdims=True)
-
-
-OBJECTIVES: dict[str, type[BlendObjective]] = {
-    kind.name: kind for kind in (SquaredErrorObjective, LogLossObjective)
-}
-
-
-def choose_objective(classes: Array | None) -> BlendObjective:
-    return SquaredErrorObjective() if classes is None else LogLossObjective(len(classes))
-
-
-def objective_from(state: dict[str, Any]) -> BlendObjective:
-    settings = dict(state)
-    return OBJECTIVES[settings.pop("name")](**settings)
