@@ -2,6 +2,7 @@
 
 from . import constraints, exceptions, inference, losses, penalties, plot, sketches, strategies
 from ._blend.estimators import BudgetClassifier, BudgetRegressor
+from ._blend.fixed import FixedBlendClassifier, FixedBlendRegressor
 from ._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ._kernel.radius import critical_radius, localized_complexity
 from ._kernel.regressor import EarlyStoppedKernelBoost
@@ -25,6 +26,8 @@ __all__ = [
     "CoarseRandomSearchCV",
     "EarlyStoppedKernelBoost",
     "EarlyStoppedKernelBoostClassifier",
+    "FixedBlendClassifier",
+    "FixedBlendRegressor",
     "NewtonSketchLogistic",
     "NewtonSketchLogisticCV",
     "NewtonSketchRegressor",

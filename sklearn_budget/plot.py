@@ -13,10 +13,13 @@ from ._design import Array
 from ._linear.cv.base import standard_error
 from ._linear.path.ridge_function import sketched_ridge_path
 from ._search.effects import are_numbers, scores_by_parameter
+from ._table.frames import Frame
 
 __all__ = [
     "BudgetDisplay",
     "ConvergenceDisplay",
+    "ExplanationDisplay",
+    "ImportanceDisplay",
     "LeaderboardDisplay",
     "ParameterDisplay",
     "PathDisplay",
@@ -24,7 +27,7 @@ __all__ = [
     "StoppingDisplay",
 ]
 
-_MOST_LINES, _MOST_NAMES = 200, 10
+_MOST_LINES, _MOST_NAMES, _MOST_BARS = 200, 10, 15
 
 
 def _fitted(estimator: Any, attribute: str, wanted: str) -> Any:
@@ -310,6 +313,130 @@ class LeaderboardDisplay(_Display):
             ax.annotate(f"{weights[place]:.0%}", point, (9, -3), textcoords="offset points")
         ax.axhline(self.best_score, color="grey", ls="--", label="the blend (optimistic)")
         ax.set(xlabel="seconds spent on the candidate", ylabel="held-out score")
+
+
+def _largest(values: ArrayLike, names: Any) -> tuple[Array, list[str]]:
+    """Those to draw as bars, the largest first. The smallest share one bar if there are many."""
+    values = np.asarray(values, np.float64)
+    order = np.argsort(-np.abs(values), kind="stable")
+    shown = order if len(order) <= _MOST_BARS else order[: _MOST_BARS - 1]
+    labels = [str(names[place]).replace("$", r"\$") for place in shown.tolist()]
+    if len(rest := order[len(shown) :]):
+        return np.append(values[shown], values[rest].sum()), [*labels, f"{len(rest):,} others"]
+    return values[shown], labels
+
+
+class ImportanceDisplay(_Display):
+    """A bar for each of the columns that matter most.
+
+    Parameters
+    ----------
+    importances : array-like of shape (n_features,)
+        An estimator's `feature_importances_`.
+    feature_names : list of str
+        The columns' names.
+
+    Examples
+    --------
+    >>> from sklearn_budget.plot import ImportanceDisplay
+    >>> ImportanceDisplay([0.2, 0.8], ["town", "area"]).plot().ax_.get_yticklabels()[0].get_text()
+    'area'
+    """
+
+    def __init__(self, importances: ArrayLike, feature_names: Any) -> None:
+        self.importances, self.feature_names = importances, feature_names
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw a fitted blend or kernel model."""
+        model = _fitted(estimator, "column_types_", "blend or kernel model")
+        return cls(model.feature_importances_, list(model.column_types_)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        values, labels = _largest(self.importances, self.feature_names)
+        ax.barh(-np.arange(len(values)), values, tick_label=labels)
+        ax.set(xlabel="share of the change in the prediction when shuffled")
+
+
+class ExplanationDisplay(_Display):
+    """How one row's columns take the prediction from the background's mean to its own.
+
+    Parameters
+    ----------
+    values : array-like of shape (n_features,)
+        The row's Shapley values.
+    base_value : float
+        The background's mean prediction.
+    feature_names : list of str
+        A label for each column.
+    output : str, default="prediction"
+        What is explained.
+
+    Examples
+    --------
+    >>> from sklearn_budget.plot import ExplanationDisplay
+    >>> ExplanationDisplay([3, -1], 10, ["area = 90", "town = Ely"]).plot().ax_.get_title()
+    'prediction: 12'
+    """
+
+    def __init__(
+        self, values: ArrayLike, base_value: float, feature_names: Any, output: str = "prediction"
+    ) -> None:
+        self.values, self.base_value = values, base_value
+        self.feature_names, self.output = feature_names, output
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, row: Any, *, label: Any = None, ax: Any = None) -> Self:
+        """Draw a fitted blend's explanation of one row.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted blend.
+        row : {frame, array-like} of shape (1, n_features)
+            The row, as `predict` takes it.
+        label : object, default=None
+            The class whose probability is explained. By default, the second of two, or the one that
+            is predicted of more.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+        """
+        if not hasattr(estimator, "explain"):
+            raise ValueError(f"This display needs a fitted blend; got {type(estimator).__name__}.")
+        if np.ndim(row) != 2 or np.shape(row)[0] != 1:
+            raise ValueError(f"row must be a table of one row, as X[:1] is; got {np.shape(row)}.")
+        found, output = estimator.explain(row), "prediction"
+        values, base = found["values"][0], found["base_values"][0]
+        if hasattr(estimator, "classes_"):
+            classes = estimator.classes_.tolist()
+            if label is None:
+                label = classes[1] if len(classes) == 2 else estimator.predict(row).tolist()[0]
+            if label not in classes:
+                raise ValueError(f"label must be one of {classes}; got {label!r}.")
+            place, output = classes.index(label), f"probability of {label}"
+            values, base = values[:, place], base[place]
+        frame, names = Frame(row), found["feature_names"]
+        by_name = frame.has_names and estimator._schema and estimator._schema["by_name"]
+        given = map(str, frame.names) if by_name else names
+        cells = {name: frame.cells(k).spellings.listed[0] for k, name in enumerate(given)}
+        labels = [f"{name} = {cells.get(name, '')[:30]}" for name in names]
+        return cls(values, float(base), labels, output).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        values, labels = _largest(self.values, self.feature_names)
+        # The bars add up from the bottom, so that the largest ends at the prediction.
+        starts = self.base_value + values.sum() - np.cumsum(values)
+        colours = np.where(values > 0, "C3", "C0")
+        bars = ax.barh(
+            -np.arange(len(values)), values, left=starts, color=colours, tick_label=labels
+        )
+        ax.bar_label(bars, [f"{value:+.3g}" for value in values], padding=2)
+        ax.axvline(self.base_value, color="grey", ls="--", label="the background's mean")
+        output = self.output.replace("$", r"\$")
+        ax.set(title=f"{output}: {self.base_value + values.sum():.4g}", xlabel=output)
+        ax.use_sticky_edges = False
+        ax.margins(x=0.15)
+        ax.legend()
 
 
 class StoppingDisplay(_Display):

@@ -19,7 +19,9 @@ def test_the_example_runs_as_written(page):
     assert page != "README.md" or names["model"].best_score_ > -0.15
 
 
-@pytest.mark.parametrize("page", ["blend", "linear", "kernel", "large-data", "many-rows"])
+@pytest.mark.parametrize(
+    "page", ["blend", "serving", "linear", "kernel", "large-data", "many-rows"]
+)
 def test_the_examples_in_a_guide_run_as_written_and_fit_well(page):
     """Fragments, and blocks that need a cluster or a GPU, are marked `py`, and left out."""
     text = (ROOT / f"docs/{page}.md").read_text("utf-8")

@@ -31,6 +31,8 @@ Trials = dict[int, dict[int, BlendTrial]]
 #: For each member of a blend, its weight. They sum to 1.
 Shares = dict[int, float]
 
+_MOST_STARTS = 3
+
 
 def by_candidate(trials: Iterable[BlendTrial]) -> Trials:
     """The scored ones. A later trial replaces an earlier one on the same split."""
@@ -61,6 +63,7 @@ class Blender:
     `class_shares`, each candidate's probabilities are first temperature-scaled about them, by a
     power of at least `least_power`. Its numbers are corrected, and kept from going under `least`.
     `mean` is as in `best_correction`.
+    `row_cost` gives the share of a `predict_budget` that one of a candidate's models takes.
     """
 
     def __init__(
@@ -77,11 +80,13 @@ class Blender:
         least_power: float = 1.0,
         mean: float | None = None,
         least: float = -np.inf,
+        row_cost: Callable[[int], float] | None = None,
     ) -> None:
         self.y, self._weights, self._test_rows, self.order = y, weights, test_rows, order
         self.scorer, self.objective, self.is_single = scorer, objective, single
         self.class_shares, self._least_power, self.least = class_shares, least_power, least
         self._mean = mean
+        self._row_cost = row_cost
         self._corrections: dict[Any, Correction | None] = {}
         self._powers: dict[Any, float] = {}
         self._errors: dict[Any, float] = {}
@@ -94,6 +99,9 @@ class Blender:
     def is_refined(self) -> bool:
         """Whether a scorer judges the predictions. A scorer of labels leaves them to the loss."""
         return self.scorer is not None and self.scorer.judges_predictions
+
+    def can_afford(self, shares: Shares) -> bool:
+        return self._row_cost is None or sum(map(self._row_cost, shares)) <= 1
 
     def has_each_class(self, rows: Array, times: int) -> bool:
         """Whether each class among these rows has so many of them. Numbers always do."""
@@ -214,9 +222,18 @@ class Blender:
         merits = -own
         if self.is_single and self.is_refined:
             merits = np.array([self.score(trials, {c: 1.0}, n_splits) for c in candidates])
-        first = int(np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf)))[0])
+        order, costs = np.lexsort((own, -np.nan_to_num(merits, nan=-np.inf))), None
+        firsts = order[:1]
+        if self._row_cost is not None:
+            # A slow first member may crowd out quick ones, so ever quicker first ones are tried.
+            costs = np.array([self._row_cost(c) for c in candidates])
+            order = order[costs[order] <= max(costs.min(), 1)]
+            firsts = order[costs[order] == np.minimum.accumulate(costs[order])]
+            firsts = firsts[: 1 if self.is_single else _MOST_STARTS]
         error = partial(self.objective.error, y=y, weights=weights)
-        counts, least = greedy_counts(terms, error, first, 1 if self.is_single else STEPS)
+        n_steps = 1 if self.is_single else STEPS
+        tried = (greedy_counts(terms, error, first, n_steps, costs) for first in firsts.tolist())
+        counts, least = min(tried, key=lambda found: found[1])
         shares = {
             c: n / counts.sum() for c, n in zip(candidates, counts.tolist(), strict=True) if n
         }

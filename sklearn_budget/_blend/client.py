@@ -1,6 +1,7 @@
 """A blend as the engine sees it: from the checked data to the planner and the workers' job."""
 
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -19,6 +20,8 @@ from .._engine.splits import Splits
 from .._engine.timing import LearnedCosts
 from .._engine.trials import FINAL
 from .._migrate.checkpoints import blend_entry, is_temperature_scaled, validates_as_used
+from .._table.frames import Frame
+from .._table.reader import read
 from ..exceptions import BudgetTooSmallError, PartialRefitWarning
 from .blending import Blend, Blender
 from .calibration import class_shares
@@ -47,7 +50,7 @@ from .trials import LATEST, BlendHistory, BlendOutcome, BlendTrial
 
 _MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
 _LEAST_ROWS = 100  # of a fit
-_MORE_ROUNDS = 1.1  # on all rows, than on a fold
+_TIMED_ROWS = 8000
 _LEAST_POWER = 0.5
 
 
@@ -121,6 +124,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             seen = fit.budget.spend_on("finding copies", partial(SeenRows, distinct, objective))
         self._judges = Judges(distinct, goal, latest, seen, tries_constant=as_used)
 
+        self._row_seconds = row_seconds = _row_seconds(estimator.predict_budget, distinct.given)
         blender = Blender(
             *(y, data.weights, self._test_rows, splits.order, scorer),
             objective=objective,
@@ -130,6 +134,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             least_power=_LEAST_POWER if goal.ranking else 1.0,
             mean=goal.mean,
             least=objective.least_prediction(y),
+            row_cost=self._row_cost if row_seconds < math.inf else None,
         )
         sides, most_numbers = splits.train_sizes, data.matrix.shape[1]
         if not sparse.issparse(data.matrix):
@@ -143,8 +148,11 @@ class BlendClient(Client[BlendTrial, Blend]):
         sizing = Sizing(
             *(families, seconds, fit.slots, sides, test_sizes, shape.width, n_splits_compared),
             race=shape if may_race else None,
+            row_seconds=row_seconds,
         )
-        self.history, self.models = BlendHistory(sides, splits.order), FoldModels(refits=refits)
+        self.history = BlendHistory(sides, splits.order)
+        is_thrifty = as_used and row_seconds == math.inf and not are_users_own(estimator.models)
+        self.models = FoldModels(refits=refits, is_thrifty=is_thrifty)
         self.planner = BlendPlanner(
             *(candidates, samples, test_sizes, sizing, blender, self.models),
             slots=fit.slots,
@@ -162,7 +170,11 @@ class BlendClient(Client[BlendTrial, Blend]):
             runs_forward=forward,
             seed=fit.seed,
             most_numbers=most_numbers,
+            row_seconds=row_seconds,
         )
+
+    def _row_cost(self, candidate: int) -> float:
+        return self.models.row_time(candidate) / self._row_seconds
 
     def _own_splits(self, distinct: DistinctRows, seed: int, n_judged: int | None) -> Splits:
         """A large table holds out no more than `n_judged` rows, if that is given."""
@@ -223,7 +235,7 @@ class BlendClient(Client[BlendTrial, Blend]):
                 test=test,
                 correction=correction,
                 most_loss=most_loss if self.job.families[trial.family].may_diverge else math.inf,
-                rounds=math.ceil(_MORE_ROUNDS * self.models.usual_rounds(trial.candidate)),
+                rounds=self.models.final_rounds(trial.candidate),
                 times_prediction=not trial.is_required,  # which must not be made late by timing it
             )
 
@@ -246,7 +258,10 @@ class BlendClient(Client[BlendTrial, Blend]):
         given = self.planner, self.history, self._judges, self._budget, self.job.most_numbers
         class_weight = getattr(self._estimator, "class_weight", None)
         fitted, self._due = fitted_attributes(result, *given, self._rest, class_weight)
-        vars(self._estimator).update(fitted)
+        estimator = self._estimator
+        fitted["_recipe"]["models"] = estimator.models if are_users_own(estimator.models) else None
+        given_too = {name: getattr(estimator, name) for name in ("monotonic_cst", "column_types")}
+        vars(estimator).update(fitted, _fitted_with=given_too)
         self._estimator._keep_schema(self._schema, self._data.given.shape[1])
 
     def conclusion(self, result: Blend) -> Entry:
@@ -258,6 +273,11 @@ class BlendClient(Client[BlendTrial, Blend]):
             text = f"{len(failed)} fits failed, and were left out. The first, of {family}: {error}"
             yield FitFailedWarning, text
         yield from self._due
+        if self._row_seconds < math.inf and (cost := sum(map(self._row_cost, result.weights))) > 1:
+            promised = self._estimator.predict_budget
+            seconds = promised + (cost - 1) * self._row_seconds
+            text = f"With the quickest model, a row takes {seconds:.2g} s to read and predict."
+            yield UserWarning, f"predict_budget={promised:g} cannot be kept. {text}"
         yield from () if self._rest is None else self._rest.warnings
         n_rows, fitted = len(self._data.y), self._estimator
         members = fitted.leaderboard_["candidate"][: len(fitted.weights_)].tolist()
@@ -269,6 +289,25 @@ class BlendClient(Client[BlendTrial, Blend]):
 
     def _failed(self) -> list[BlendTrial]:
         return [trial for trial in self.history.every_trial if trial.outcome.status == "failed"]
+
+
+def _row_seconds(predict_budget: float | None, given: Training) -> float:
+    """What it leaves for the models, once a row has been read."""
+    if predict_budget is None:
+        return math.inf
+    if given.schema is None:
+        return predict_budget
+    weights = given.observed[1]
+    counted = np.arange(len(given.y)) if weights is None else np.flatnonzero(weights)
+    frame = Frame(given.given).rows(np.resize(counted[:_TIMED_ROWS], _TIMED_ROWS))
+    times = []
+    for _ in range(2):
+        fresh = frame.rows(np.arange(_TIMED_ROWS))  # since a frame keeps what it has parsed
+        began = time.perf_counter()
+        read(fresh, given.schema)
+        times.append(time.perf_counter() - began)
+    reading = min(times) / _TIMED_ROWS
+    return max(predict_budget - reading, 1e-3 * predict_budget)
 
 
 def _goal(estimator: Any, data: Training, scorer: UsersScorer | None, *, as_used: bool) -> Goal:

@@ -97,6 +97,8 @@ class Training:
         others = [] if self.unsampled is None else [self.unsampled]
         if self.counts is not None or getattr(estimator, "loss", "auto") != "auto":
             settings += (self.objective.state(),)
+        if estimator.predict_budget is not None:
+            settings += (float(estimator.predict_budget),)
         if self.monotone:
             settings += (self.monotone,)
         return (is_classifier(estimator), *settings), (*given, splits, *others)
@@ -156,8 +158,12 @@ def read_training(
     uses: Uses = _USES,
     schema: Schema | None = None,
     offset: Any = None,
+    loss: BlendObjective | None = None,
 ) -> Training:
-    """Given the `schema` of other rows, the matrix keeps their layout if it can."""
+    """Given the `schema` of other rows, the matrix keeps their layout if it can.
+
+    A regressor minimises the `loss`, if one is given, and otherwise what its settings say.
+    """
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
@@ -186,7 +192,7 @@ def read_training(
     if groups is not None:
         groups = numbered(column_or_1d(groups)).astype(np.int32)
     if classes is None:
-        objective = stated_objective(estimator, has_offset=offset is not None)
+        objective = loss or stated_objective(estimator, has_offset=offset is not None)
         objective = objective or (
             SquaredErrorObjective() if offset is None else TweedieObjective(1)
         )

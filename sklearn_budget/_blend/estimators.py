@@ -4,29 +4,26 @@ import os
 import warnings
 from collections.abc import Mapping
 from datetime import timedelta
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._common.checks import check_coverage
-from .._common.outputs import Classifier, Regressor, scored
+from .._common.outputs import Classifier, Regressor
 from .._design import Array
 from .._sources.kinds import as_source
-from .._sources.predicting import by_block
-from .._table.levels import Indexes
+from .._table.schema import MatrixLayout
 from ..losses import Loss
 from .base import BudgetedBlend
-from .data import exposures, read_rows
-from .fitted.decision import Threshold, decided
 from .fitted.intervals import Noise, intervals
+from .fixed import FixedBlendClassifier, FixedBlendRegressor
+from .predicting import PredictsClasses, PredictsNumbers
 from .streaming.reading import refuse_offset
 
 
-class BudgetClassifier(Classifier, BudgetedBlend):
+class BudgetClassifier(PredictsClasses, Classifier, BudgetedBlend):
     """The best classifier of a table that can be had in a given time.
 
     It cross-fits boosted trees, kernel boosting, linear models and forests, spends the time where
@@ -57,6 +54,9 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         dates, later rows get weights of their own, which are chosen on the latest rows.
     ensemble : bool, default=True
         Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
+    predict_budget : float, default=None
+        The most seconds that a row may take to predict, in a large batch on this machine. The blend
+        is chosen under it. By default, only what adds little for its time is left out.
     column_types : dict, default=None
         How to read some of X's columns: for a name, or an array's position, "number", "category",
         "date", "text", "ignored", or a date format such as "%d/%m/%Y". The others are read as they
@@ -85,6 +85,11 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         The members. Each predicts from X as it comes, by the mean of its models.
     weights_ : ndarray of shape (n_members,)
         Their weights, which sum to 1.
+    best_estimator_ : FixedBlendClassifier
+        The same blend as a plain estimator. A clone of it can be fitted again with no search.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the squared change in the prediction when it is shuffled, on up to
+        256 training rows. It is computed on access.
     best_score_ : float
         The blend's score on the held-out rows. It is optimistic, since those rows chose the blend.
     history_ : dict of ndarray
@@ -111,7 +116,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
 
     __module__ = "sklearn_budget"
 
-    threshold_: Threshold
+    _fixed_kind = FixedBlendClassifier
 
     def __init__(
         self,
@@ -123,6 +128,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         models: Any = "auto",
         cv: Any = None,
         ensemble: bool = True,
+        predict_budget: float | None = None,
         column_types: Mapping[Any, str] | None = None,
         n_jobs: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -136,6 +142,7 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         self.models = models
         self.cv = cv
         self.ensemble = ensemble
+        self.predict_budget = predict_budget
         self.column_types = column_types
         self.n_jobs = n_jobs
         self.checkpoint = checkpoint
@@ -164,38 +171,8 @@ class BudgetClassifier(Classifier, BudgetedBlend):
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def predict_proba(self, X: Any) -> Array:
-        """The probability of each class.
 
-        Parameters
-        ----------
-        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
-            A frame's columns are found by name, in any order.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._blended(X)
-
-    def predict(self, X: Any) -> Array:
-        """Each row's class, by `threshold_`.
-
-        Parameters
-        ----------
-        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
-            A frame's columns are found by name, in any order.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-        """
-        labels = decided(self._blended(X), self.threshold_)
-        return self.classes_[labels]
-
-
-class BudgetRegressor(Regressor, BudgetedBlend):
+class BudgetRegressor(PredictsNumbers, Regressor, BudgetedBlend):
     """The best regressor of a table that can be had in a given time.
 
     It cross-fits boosted trees, kernel boosting, linear models and forests, spends the time where
@@ -225,6 +202,9 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         dates, later rows get weights of their own, which are chosen on the latest rows.
     ensemble : bool, default=True
         Whether to blend many models. If not, the best candidate alone is fitted again on all rows.
+    predict_budget : float, default=None
+        The most seconds that a row may take to predict, in a large batch on this machine. The blend
+        is chosen under it. By default, only what adds little for its time is left out.
     column_types : dict, default=None
         How to read some of X's columns: for a name, or an array's position, "number", "category",
         "date", "text", "ignored", or a date format such as "%d/%m/%Y". The others are read as they
@@ -248,6 +228,11 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         The members. Each predicts from X as it comes, by the mean of its models.
     weights_ : ndarray of shape (n_members,)
         Their weights, which sum to 1.
+    best_estimator_ : FixedBlendRegressor
+        The same blend as a plain estimator. A clone of it can be fitted again with no search.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the squared change in the prediction when it is shuffled, on up to
+        256 training rows. It is computed on access.
     best_score_ : float
         The blend's score on the held-out rows. It is optimistic, since those rows chose the blend.
     history_ : dict of ndarray
@@ -275,7 +260,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
     __module__ = "sklearn_budget"
 
     _noise: Noise | None
-    _takes_offset: bool
+    _fixed_kind = FixedBlendRegressor
 
     def __init__(
         self,
@@ -287,6 +272,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         models: Any = "auto",
         cv: Any = None,
         ensemble: bool = True,
+        predict_budget: float | None = None,
         column_types: Mapping[Any, str] | None = None,
         n_jobs: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -300,6 +286,7 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         self.models = models
         self.cv = cv
         self.ensemble = ensemble
+        self.predict_budget = predict_budget
         self.column_types = column_types
         self.n_jobs = n_jobs
         self.checkpoint = checkpoint
@@ -332,23 +319,6 @@ class BudgetRegressor(Regressor, BudgetedBlend):
         self
         """
         return self._fit(X, y, sample_weight, groups, offset)
-
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
-        """The blend's value for each row.
-
-        Parameters
-        ----------
-        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
-            A frame's columns are found by name, in any order.
-        offset : float or array-like of shape (n_samples,), default=None
-            The log of each row's exposure. Without it, a model of counts predicts their rate for
-            one unit of exposure.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-        """
-        return self._exposed(self._blended(X), offset)
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, offset: ArrayLike | None = None
@@ -386,48 +356,15 @@ class BudgetRegressor(Regressor, BudgetedBlend):
                 stacklevel=2,
             )
 
-        def bounds(rows: Any, indexes: Indexes | None = None) -> Array:
-            matrix, layout = read_rows(self, rows, indexes)
-            predicted = self._exposed(self._of_matrix(matrix, layout), offset)
+        if as_source(X) is not None:
+            refuse_offset(offset)
+        exposure = None if offset is None else self._exposures(offset, np.shape(X)[0])
+
+        def bounds(matrix: Any, layout: MatrixLayout, rows: slice) -> Array:
+            predicted = self._of_matrix(matrix, layout) * (
+                1 if exposure is None else exposure[rows]
+            )
             found = intervals(noise, matrix, predicted, self._are_later(matrix), coverage)
             return np.maximum(found, 0) if self._least >= 0 else found
 
-        if (source := as_source(X)) is None:
-            return bounds(X)
-        refuse_offset(offset)
-        return by_block(partial(bounds, indexes={}), source)
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: ArrayLike | None = None
-    ) -> float:
-        """The share of the variance explained, R², whatever the loss.
-
-        Parameters
-        ----------
-        X : {frame, source, array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to predict for.
-        y : array-like of shape (n_samples,) or str
-            Their targets, or the name of the column of X that holds them.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts.
-        offset : float or array-like of shape (n_samples,), default=None
-            As in `predict`.
-
-        Returns
-        -------
-        score : float
-            1 for a perfect fit, and 0 for the best constant.
-        """
-        if as_source(X) is not None:
-            refuse_offset(offset)
-        return scored(r2_score, self, X, y, sample_weight, offset)
-
-    def _exposed(self, rates: Array, offset: ArrayLike | None) -> Array:
-        if offset is None:
-            return rates
-        if not self._takes_offset:
-            raise ValueError(
-                "offset is the log of an exposure, but this model has no log link. Fit it "
-                "with an offset, or with loss='poisson'."
-            )
-        return rates * exposures(offset, len(rates))
+        return self._by_part(X, bounds)

@@ -1,5 +1,6 @@
 """The models that a blend holds on to."""
 
+import math
 from collections.abc import Callable, Collection
 from statistics import fmean, median
 
@@ -7,17 +8,20 @@ from .._engine.models import Held
 from .._engine.trials import FINAL
 from .blending import Shares, Trials, by_candidate
 from .trials import BlendTrial
-from .trimming import affordable_members, model_counts
+from .trimming import affordable_members, model_counts, worthwhile_members
+
+_MORE_ROUNDS = 1.1  # on all rows, than on a fold
 
 
 class FoldModels:
     """One for each candidate and split, as pickled bytes.
 
     A model of all the rows is averaged with those of the folds. With `refits`, it replaces them.
+    If it `is_thrifty`, it keeps no model that adds little for its time to predict.
     """
 
-    def __init__(self, *, refits: bool) -> None:
-        self.refits = refits
+    def __init__(self, *, refits: bool, is_thrifty: bool = False) -> None:
+        self.refits, self._is_thrifty = refits, is_thrifty
         self.held: dict[tuple[int, int], Held[BlendTrial]] = {}
 
     def add(self, model: Held[BlendTrial]) -> None:
@@ -43,6 +47,10 @@ class FoldModels:
         """Of the candidate's fold models, or 0 if its family has no rounds."""
         return median(model.trial.outcome.equivalent_rounds for model in self.of_folds(candidate))
 
+    def final_rounds(self, candidate: int) -> int:
+        """For a fit on all rows."""
+        return math.ceil(_MORE_ROUNDS * self.usual_rounds(candidate))
+
     def of(self, candidate: int) -> list[Held[BlendTrial]]:
         """The models to predict with, in the order in which they are worth keeping.
 
@@ -65,16 +73,20 @@ class FoldModels:
     ) -> tuple[Shares, dict[int, list[Held[BlendTrial]]]]:
         """The weights and the models of a blend that predicts a row within `limit` seconds."""
         costs = {member: self.row_time(member) for member in shares}
+        if self._is_thrifty:
+            shares = worthwhile_members(shares, costs, error)
         shares = affordable_members(shares, costs, limit, error)
         held = {member: self.of(member) for member in shares}
-        counts = model_counts(shares, costs, {c: len(held[c]) for c in held}, limit)
+        counts = model_counts(
+            shares, costs, {c: len(held[c]) for c in held}, limit, is_thrifty=self._is_thrifty
+        )
         return shares, {member: held[member][: counts[member]] for member in shares}
 
     def row_time(self, candidate: int) -> float:
         """What a row costs to predict, on average, with one of the candidate's models.
 
-        Only one fold's model was timed, and the model of all the rows if there is one. The time of
-        a booster's other models is in proportion to their rounds.
+        Only one fold's model has its time, and the model of all the rows if there is one. The time
+        of a booster's other models is in proportion to their rounds.
         """
         outcomes = [model.trial.outcome for model in self._of_splits(candidate)]
         timed = max(outcomes, key=lambda outcome: outcome.row_time)

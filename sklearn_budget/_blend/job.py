@@ -1,6 +1,5 @@
 """What a worker does for one trial: fit a candidate to a fold, and predict the held-out rows."""
 
-import copy
 import math
 import sys
 import time
@@ -10,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._common.extras import require
-from .._design import Array
+from .._design import Array, without_compiler
 from .._engine.cache import Cache
 from .._engine.running.job import Job, Result, Task, failure
 from .._engine.trials import FINAL
 from .._table.encodings import make_table, make_view
 from .._table.schema import MatrixLayout
 from .._table.timeline import N_ANCHORS, Timeline, redated
+from .._trees.compiler import load_kernels
 from ..exceptions import BudgetTooSmallError
 from .candidates import own_settings
 from .correction import best_correction
@@ -25,10 +25,11 @@ from .fitted.correction import Correction, corrected
 from .fitted.model import FoldModel
 from .fold import FoldData
 from .goal import Goal
-from .objectives import BlendObjective
+from .objectives import BlendObjective, objective_from
+from .recipe import RecipeMember
+from .row_time import estimated, timed
 from .trials import BlendOutcome
 
-_TIMED_ROWS, _TIMED_ENTRIES = 800, 2_000_000
 _NOT_FINITE = "Its predictions hold NaN or infinity."
 _DIVERGED = "Fitted on all rows, it does worse on some of them than it did on held-out rows."
 
@@ -64,6 +65,7 @@ class FoldJob(Job[FoldTask]):
     runs_forward: bool  # whether each split tests on rows later than it trains on
     seed: int
     most_numbers: int  # as in `FoldData`
+    row_seconds: float = math.inf  # that a `predict_budget` leaves for the models
     own_cache: Cache = field(default_factory=Cache)
 
     def run(self, task: FoldTask, cache: Cache | None = None, *, owns_data: bool = False) -> Result:
@@ -71,15 +73,23 @@ class FoldJob(Job[FoldTask]):
         # An import would be taken for part of the fit, by whose time the search is planned.
         for module in family.needs:
             require(module, "auto")
+        if self.row_seconds < math.inf:
+            load_kernels()
         began = time.perf_counter()
         try:
             settings = own_settings(task.params)
-            objective = family.losses[settings.pop("loss", next(iter(family.losses)))]
+            objective = family.take_loss(settings)
             objective = objective if task.streamed is None else task.streamed.objective
-            fold = self._fold(task, objective, cache or self.own_cache)
-            model, result = self._fit(task, family, settings, fold, began + task.seconds)
+            fold = self._fold(task.train, task.split, objective, cache or self.own_cache)
+            request = FitRequest(
+                *(fold, None, fold.y, began + task.seconds, task.rounds, task.streamed),
+                row_seconds=self.row_seconds,
+            )
+            model, result = _fit(family, settings, request)
             fitted = time.perf_counter()
-            outcome = self._judge(task, fold, model)
+            with without_compiler():
+                outcome = self._judge(task, fold, model)
+                model = model if task.timeline else model.plain()
             row_time = 0.0
             if task.times_prediction and outcome.status != "failed":
                 row_time = self._row_time(task, model)
@@ -98,8 +108,22 @@ class FoldJob(Job[FoldTask]):
             was_hurried=result.was_hurried,
             equivalent_rounds=result.equivalent_rounds,
             n_seen=result.n_seen,
+            size=result.size,
         )
         return Result(outcome, None if stored is None else lambda: stored)
+
+    def fixed_model(
+        self, family: Family, member: RecipeMember, rows: Array, turn: int
+    ) -> FoldModel:
+        """With no clock. Each `turn` has a seed of its own."""
+        fold = self._fold(rows, FINAL, objective_from(member["objective"]), self.own_cache)
+        fold = replace(fold, seed=fold.seed + turn)
+        request = FitRequest(
+            *(fold, None, fold.y, math.inf, member["rounds"]),
+            size=member["size"],
+            seconds=member["seconds"],
+        )
+        return _fit(family, member["settings"], request)[0]
 
     def of_rows(self, rows: Array) -> Self:
         weights, groups = _at(self.weights, rows), _at(self.groups, rows)
@@ -108,8 +132,8 @@ class FoldJob(Job[FoldTask]):
     def without_data(self) -> Self:
         return replace(self, X=None, y=None, weights=None, groups=None)
 
-    def _fold(self, task: FoldTask, objective: BlendObjective, cache: Cache) -> FoldData:
-        key, rows = (task.split, len(task.train)), task.train
+    def _fold(self, rows: Array, split: int, objective: BlendObjective, cache: Cache) -> FoldData:
+        key = split, len(rows)
         if self.weights is not None:  # a row of no weight must not shape even the encodings
             rows = rows[self.weights[rows] > 0]
         if not len(rows):
@@ -122,32 +146,11 @@ class FoldJob(Job[FoldTask]):
             weights=weights,
             groups=_at(self.groups, rows),
             runs_forward=self.runs_forward,
-            seed=(self.seed + task.split + 1) % 2**30,
+            seed=(self.seed + split + 1) % 2**30,
             most_numbers=self.most_numbers,
             cache=cache,
             key=key,
         )
-
-    def _fit(
-        self, task: FoldTask, family: Family, settings: Settings, fold: FoldData, deadline: float
-    ) -> tuple[FoldModel, FitResult]:
-        objective, view = fold.objective, family.view(settings)
-        state, rows = ({}, None) if view == "matrix" else fold.view(view)
-        trends = fold.trends if family.is_flat_outside else None
-        coding = objective.learn_coding(fold.y, rescale=family.rescales_y)
-        if (streamed := task.streamed) is not None:
-            coding = streamed.coding
-        y = objective.encode(fold.y, coding)
-        if objective.is_classification and not y.any():
-            result = FitResult(None, "one class")
-        else:
-            result = family.fit(
-                settings, FitRequest(fold, rows, y, deadline, task.rounds, streamed)
-            )
-        encodings = {} if view == "matrix" else fold.table[0], view, state
-        return FoldModel(
-            *encodings, result.form, result.estimator, objective, coding, trends
-        ), result
 
     def _judge(self, task: FoldTask, fold: FoldData, model: FoldModel) -> BlendOutcome:
         def view() -> Any:
@@ -163,7 +166,7 @@ class FoldJob(Job[FoldTask]):
             predicted = model.predict(self.X[task.test], self.layout)
         else:
             shared = fold.shared(("test", fold.view_key(model.view)), view)
-            predicted = model.predict_view(copy.deepcopy(shared))
+            predicted = model.predict_view(shared)
         if not np.isfinite(predicted).all():
             return BlendOutcome("failed", error=_NOT_FINITE)
         y, weights = self.y[task.test], _at(self.weights, task.test)
@@ -179,22 +182,29 @@ class FoldJob(Job[FoldTask]):
         return BlendOutcome("fitted")
 
     def _row_time(self, task: FoldTask, model: FoldModel) -> float:
-        """What one more row costs to predict, without what any call costs.
+        is_promised, rows = (
+            self.row_seconds < math.inf,
+            task.train if task.split == FINAL else task.test,
+        )
+        seconds = None if is_promised else estimated(model, self.X, self.layout)
+        return seconds or timed(model, self.X, rows, self.layout, closely=is_promised)
 
-        Where the call is most of the time, its noise would hide the rows, so more are timed.
-        """
 
-        def seconds(n_rows: int) -> float:
-            rows, began = self.X[np.resize(known[:n_rows], n_rows)], time.perf_counter()
-            model.predict(rows, self.layout)
-            return time.perf_counter() - began
-
-        known = task.train if task.split == FINAL else task.test
-        n_rows = min(_TIMED_ROWS, _TIMED_ENTRIES * len(self.y) // max(self.X.size, 1) + 2)
-        many, one = seconds(n_rows), seconds(1)  # the slow first call must not count for `one`
-        if many < 2 * one:
-            many = seconds(n_rows := 4 * n_rows)
-        return max(many - one, 0) / n_rows
+def _fit(family: Family, settings: Settings, request: FitRequest) -> tuple[FoldModel, FitResult]:
+    """The request gets its rows here, and its y is encoded."""
+    fold, view = request.fold, family.view(settings)
+    state, rows = ({}, None) if view == "matrix" else fold.view(view)
+    objective, trends = fold.objective, fold.trends if family.is_flat_outside else None
+    coding = objective.learn_coding(fold.y, rescale=family.rescales_y)
+    if request.streamed is not None:
+        coding = request.streamed.coding
+    y = objective.encode(fold.y, coding)
+    if objective.is_classification and not y.any():
+        result = FitResult(None, "one class")
+    else:
+        result = family.fit(settings, replace(request, rows=rows, y=y))
+    encodings = {} if view == "matrix" else fold.table[0], view, state
+    return FoldModel(*encodings, result.form, result.estimator, objective, coding, trends), result
 
 
 def _rows_of(X: Any, rows: Array) -> Any:

@@ -17,11 +17,11 @@ from .held import FoldModels
 from .ledger import Ledger
 from .sizing import Sizing, first_fit, fitting_share, had_time_to_spare
 from .trials import LATEST, BlendTrial
+from .trimming import VARIANCE
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and in
 # addition if the family has all the weight.
 _PRIOR_GAIN, _WEIGHTED_GAIN = 0.002, 0.025
-_VARIANCE = 0.05  # the share of one fold model's error that averaging many would remove
 _MORE_ROWS = 0.1  # the share of it that far more rows would remove
 # Of the workers' time, for all the fits that are judged on the latest rows, and for any one.
 LATEST_SHARE, _ONE_LATEST_SHARE = 0.25, 0.08
@@ -137,7 +137,7 @@ def trial_on_latest_rows(
 
 def _averaging_gain(n_models: int) -> float:
     """The share of a member's error that is removed by averaging one model more than it has."""
-    return _VARIANCE / max(n_models * (n_models + 1), 1)
+    return VARIANCE / max(n_models * (n_models + 1), 1)
 
 
 def _on_all_rows(

@@ -61,7 +61,7 @@ def _climbed(
                 return shares
             moved = {c: w * (1 - step) for c, w in start.items() if step < 1}
             moved[candidate] = moved.get(candidate, 0) + step
-            score = blender.score(trials, moved, n_splits)
+            score = blender.score(trials, moved, n_splits) if blender.can_afford(moved) else np.nan
             if np.isfinite(score) and not score <= best + 1e-12 * abs(best):
                 shares, best = moved, score
         if shares is start and step < 1:

@@ -1,5 +1,6 @@
 """The fitted attributes of a blend, from its trials and its models."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,21 +12,27 @@ from .._engine.messages import Due
 from .._table.timeline import N_FORECASTS
 from . import report
 from .blending import Blend, Shares
+from .candidates import own_settings
 from .checks import constant_share
 from .decision import choose_decision
 from .distinct import DistinctRows
+from .explaining import typical_rows
+from .fitted.correction import Correction
 from .fitted.later import LaterBlend
 from .goal import Goal
 from .latest import LatestRows
 from .noise import HeldOut, learn_noise
 from .objectives import QuantileObjective, TweedieObjective
 from .planner import BlendPlanner
+from .recipe import LaterRecipe, Recipe, RecipeMember
 from .refining import best_rescaling, refined_shares
 from .seen import SeenRows
 from .streaming.rest import Rest
 from .trials import BlendHistory
 
 _LATER_MODELS = 2  # of each member, since a later row is predicted at up to three dates
+_SAMPLE_SHARE = 0.45  # of the rows: a member that saw fewer keeps to that many in a fixed blend
+_FOLDS_A_SEED = 3  # models of folds, for which one fit on all rows stands
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ def fitted_attributes(
             f"Those rows were new to it. On {remembered.n_rows:,} that have copies, knowing the "
             f"copies cuts the mean loss from {without:.5g} to {loss:.5g}."
         )
-    later, on_latest = _later_blend(
+    later, later_recipe, on_latest = _later_blend(
         shares,
         (rows, predicted),
         planner,
@@ -165,6 +172,26 @@ def fitted_attributes(
         "_budget_given": planner.sizing.budget,
         "_target": data.target,
     }
+    own["_typical_rows"] = typical_rows(data.matrix, data.layout, data.y, data.weights)
+    own["_recipe"] = Recipe(
+        objective=goal.objective.state(),
+        classes=None if data.classes is None else data.classes.tolist(),
+        models=None,
+        most_numbers=most_numbers if most_numbers < shape[1] else None,
+        members=[
+            _recipe_member(planner, c, len(kept[c]), power, correction, len(data.y))
+            for c, power, correction in zip(
+                members, own["_powers"], own["_corrections"], strict=True
+            )
+        ],
+        weights=own["weights_"].tolist(),
+        later=later_recipe,
+        is_temperature_scaled=blender.class_shares is not None,
+        constant_share=constant[1] if constant else 0.0,
+        rescaling=rescaling,
+        prior_rows=remembered.memory["prior_rows"] if remembered else None,
+        threshold=None,
+    )
     return own, [] if decision is None else decision.warnings
 
 
@@ -176,10 +203,10 @@ def _later_blend(
     judges: Judges,
     notes: list[str],
     score: Callable[..., float],
-) -> tuple[LaterBlend | None, HeldOut | None]:
-    """With its predictions for the latest rows. It adds its score to the `notes`."""
+) -> tuple[LaterBlend | None, LaterRecipe | None, HeldOut | None]:
+    """With its recipe and its predictions for the latest rows. It adds its score to the `notes`."""
     if (latest := judges.latest) is None:
-        return None, None
+        return None, None, None
     blender, trials, y = planner.blender, planner.models.trials(), judges.distinct.data.y
     # If members are fitted again, other candidates may never have seen the last dates.
     held = shares if planner.models.refits else trials
@@ -195,7 +222,7 @@ def _later_blend(
         notes.append(
             "There was no time to judge it on the latest rows, so later rows get the same weights."
         )
-        return None, None
+        return None, None, None
     shift = 0.0
     if isinstance(objective := judges.goal.objective, QuantileObjective):
         residuals = y[latest.test] - chosen.predicted, y[held_out[0]] - held_out[1]
@@ -209,7 +236,7 @@ def _later_blend(
         f"Rows dated after the training range have weights of their own, which score "
         f"{score(latest.test, predicted):.5g} on {len(latest.test):,} of the latest rows."
     )
-    return {
+    blend: LaterBlend = {
         "timeline": latest.whole,
         "models": [
             [m.read() for m in planner.models.of(c)[:_LATER_MODELS]] for c in chosen.weights
@@ -218,4 +245,36 @@ def _later_blend(
         "constant": judges.constant,
         "corrections": [corrections[c] for c in chosen.weights],
         "shift": shift,
-    }, (latest.test, predicted)
+    }
+    members = [_recipe_member(planner, c, 1, 1.0, corrections[c], len(y)) for c in chosen.weights]
+    recipe = LaterRecipe(members=members, weights=blend["weights"], shift=shift)
+    return blend, recipe, (latest.test, predicted)
+
+
+def _recipe_member(
+    planner: BlendPlanner,
+    candidate: int,
+    n_models: int,
+    power: float,
+    correction: Correction | None,
+    n_rows: int,
+) -> RecipeMember:
+    family, trials = planner.candidates.family_of(candidate), planner.models.of_folds(candidate)
+    trial = max((model.trial for model in trials), key=lambda trial: trial.outcome.size)
+    settings, rounds = own_settings(trial.params), planner.models.final_rounds(candidate)
+    # A booster that had to raise its rate has fewer trees than it has rounds at its own rate.
+    growth = rounds / trial.outcome.equivalent_rounds if rounds else 1
+    most_rows = max(model.trial.n_seen for model in planner.models.of(candidate))
+    return RecipeMember(
+        candidate=candidate,
+        family=family.name,
+        objective=family.take_loss(settings).state(),
+        settings=settings,
+        rounds=rounds,
+        size=math.ceil(growth * trial.outcome.size),
+        seconds=trial.seconds,
+        most_rows=most_rows if most_rows < _SAMPLE_SHARE * n_rows else None,
+        n_seeds=math.ceil(n_models / _FOLDS_A_SEED) if family.varies_by_seed else 1,
+        power=power,
+        correction=correction,
+    )

@@ -70,14 +70,17 @@ class SeenRows:
         without = float(objective.mean_loss(of_members, y, weights))
         if losses.min() >= without:
             return None
-        memory: Memory = {
+        memory = self.memory(float(priors[losses.argmin()]))
+        return Remembered(memory, len(judged), float(losses.min()), without)
+
+    def memory(self, prior_rows: float) -> Memory:
+        return {
             "ids": self._ids,
             "keys": self._keys,
             "counts": self._counts,
             "sums": self._sums,
-            "prior_rows": float(priors[losses.argmin()]),
+            "prior_rows": prior_rows,
         }
-        return Remembered(memory, len(judged), float(losses.min()), without)
 
 
 def _dense(rows: Array) -> Array:

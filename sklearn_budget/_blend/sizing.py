@@ -75,12 +75,15 @@ class Sizing:
         n_splits_compared: int | None = None,
         *,
         race: Shape | None = None,
+        row_seconds: float = math.inf,
     ) -> None:
         self._kept_splits = n_splits_compared
         self.budget, self.work, self._n_splits = budget, budget * slots, len(sides)
         self._side, self._least_splits = max(sides), math.ceil(_JUDGED_ROWS / max(test_sizes))
         #: The seconds that the blend may take to predict a row.
-        self.row_limit = _ROW_SECONDS * max(budget / 20, 1)
+        self.row_limit = row_seconds
+        if row_seconds == math.inf:
+            self.row_limit = _ROW_SECONDS * max(budget / 20, 1)
         # A sample is not worth having unless it is a good deal smaller than the whole.
         rows = max(int(_FIRST_ENTRIES * min(budget / 20, 1) / max(width, 1)), LEAST_ROWS)
         self._first_rows = self._side if self._side < 2 * rows else rows

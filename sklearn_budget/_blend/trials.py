@@ -20,6 +20,7 @@ class BlendOutcome(Outcome):
     was_hurried: bool = False
     equivalent_rounds: int = 0
     n_seen: int = 0
+    size: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,6 +4,13 @@ from collections.abc import Callable, Mapping
 
 from .blending import Shares
 
+#: The share of one fold model's error that averaging many would remove.
+VARIANCE = 0.05
+_NEGLIGIBLE = 0.001  # of the error, that a member must add if it takes most of the time
+_WORTH = (
+    0.003  # of the error, that doubling the time with further models must be expected to remove
+)
+
 
 def affordable_members(
     shares: Shares, costs: Mapping[int, float], limit: float, error: Callable[[Shares], float]
@@ -31,10 +38,33 @@ def affordable_members(
     return min([*blends, *({member: 1.0} for member in shares)], key=error)
 
 
+def worthwhile_members(
+    shares: Shares, costs: Mapping[int, float], error: Callable[[Shares], float]
+) -> Shares:
+    """Without the slowest members, while they take most of the time and add almost nothing."""
+    least, quickest = error(shares), sorted(shares, key=costs.__getitem__)
+    for count in range(1, len(quickest)):
+        members = quickest[:count]
+        total = sum(shares[member] for member in members)
+        quick = {member: shares[member] / total for member in members}
+        is_quick = 2 * sum(costs[member] for member in members) < sum(costs.values())
+        if is_quick and error(quick) < (1 + _NEGLIGIBLE) * least:
+            return quick
+    return shares
+
+
 def model_counts(
-    shares: Shares, costs: Mapping[int, float], n_models: Mapping[int, int], limit: float
+    shares: Shares,
+    costs: Mapping[int, float],
+    n_models: Mapping[int, int],
+    limit: float,
+    *,
+    is_thrifty: bool = False,
 ) -> dict[int, int]:
-    """How many of its models each member keeps: one, and more while `limit` allows."""
+    """How many of its models each member keeps: one, and more while `limit` allows.
+
+    If it `is_thrifty`, a further model must also be worth its share of the time.
+    """
     counts, left = dict.fromkeys(shares, 1), limit - sum(costs[member] for member in shares)
 
     def worth(member: int) -> float:
@@ -44,6 +74,9 @@ def model_counts(
         )
 
     while open_ := [m for m in shares if counts[m] < n_models[m] and costs[m] <= left]:
-        counts[best := max(open_, key=worth)] += 1
+        best, spent = max(open_, key=worth), sum(costs[m] * counts[m] for m in shares)
+        if is_thrifty and VARIANCE * worth(best) * spent < _WORTH:
+            break
+        counts[best] += 1
         left -= costs[best]
     return counts

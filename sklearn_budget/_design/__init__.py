@@ -49,6 +49,7 @@ __all__ = [
     "linear_predictor",
     "make_design",
     "map_ranges",
+    "may_compile",
     "namespace",
     "on_device",
     "on_disk",
@@ -79,6 +80,10 @@ def without_compiler() -> Iterator[None]:
         _may_compile.reset(token)
 
 
+def may_compile() -> bool:
+    return _may_compile.get()
+
+
 def _wrap(X: Any, shift: Array, constant: float, *, compiled: bool) -> Design:
     if isinstance(X, DeviceMatrix):
         return DeviceDesign(X, shift, constant)
@@ -92,7 +97,7 @@ def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
     if intercept:
         is_sparse = issparse(X) or (isinstance(X, Shards) and X.is_sparse)
         shift = (sparse_shift if is_sparse else dense_shift)(X, weights)
-    compiled = X.size >= COMPILED_ENTRIES and _may_compile.get()
+    compiled = X.size >= COMPILED_ENTRIES and may_compile()
     return _wrap(X, shift, float(intercept), compiled=compiled)
 
 

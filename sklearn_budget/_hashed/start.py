@@ -39,12 +39,15 @@ def choose_recipe(
     order: Array,
     seconds: float,
     n_rows: int,
+    *,
+    has_clock: bool = True,
 ) -> tuple[Recipe, list[int]]:
     """For a pass over `n_rows`, with the columns of numbers that say most about y.
 
-    `take` fetches rows of the matrix, of which `order` is a random order.
+    `take` fetches rows of the matrix, of which `order` is a random order. Without a clock, the
+    `seconds` only set the size of the sample.
     """
-    deadline, first = time.perf_counter() + seconds, take(order[:100])
+    deadline, first = time.perf_counter() + seconds if has_clock else np.inf, take(order[:100])
     letters = sum(
         len(texts[int(code)]) for j, texts in layout.texts.items() for code in first[:, j]
     )

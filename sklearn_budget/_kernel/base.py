@@ -23,6 +23,7 @@ from .._table.timeline import split_by_date
 from .boosting import BoostingOptions, boost_squared, boost_stepwise
 from .costs import WorkModel
 from .diagnostics import warn_if_autocorrelated
+from .expansion import Expansion
 from .factor import Factor
 from .factorisation import blas_for, check_size, factorise
 from .fixed import fixed_kernel
@@ -33,18 +34,16 @@ from .objectives import ScaledLoss, with_huber_bend
 from .paths import Path, coefficients, compacted, reach
 from .pivots import rounding_level
 from .plan import EXACT_ROWS, BudgetPlan, TimePlan, seconds_an_entry
-from .ranges import training_ranges, within_reach
+from .ranges import training_ranges
 from .reading import Reading
 from .sample import Observed, Sample, make_sample
 from .spectrum import Spectrum
 from .stopping import RULES, Evidence
-from .tiles import expand
 from .trace import MOST_STEPS
 from .tuning.loop import tune
 from .tuning.tuner import Tuned
 
 _EVERY_STAGE = 1000
-_NEAR_LANDMARKS = 200  # by which a row's nearness to the training rows is judged
 _LATEST_ENTRIES = 2000  # rows times outputs, on which forecasts are weighed
 _CHECKED_IN_HASTE = 300  # rows on which the user's own kernel is checked, under a budget
 
@@ -55,6 +54,7 @@ class KernelBoost(Reading):
     _calibrations: list[dict[str, Any]] | None
     _forecasts: Forecasts | None
     _ranges: Array | None
+    _dtype: str  # in which `predict` computes the kernel
 
     def _boost(self, data: Observed, began: float) -> None:
         """Fit. The budget counts from `began`, a reading of `time.perf_counter`."""
@@ -98,6 +98,9 @@ class KernelBoost(Reading):
         self.n_iter_ = self._stop(options, evidence, path)
         self._store_model(tuned, spectrum.factor, objective, path)
         self._store_evidence(objective, evidence)
+        self._dtype = "f8"
+        if self._expansion().is_exact_in_single(self._probes, self.noise_std_):
+            self._dtype = "f4"
 
         def coef_after(steps: float) -> Array:
             return coefficients(path, np.array([steps], np.float64))[:, 0]
@@ -291,6 +294,7 @@ class KernelBoost(Reading):
         """A copy as `stopping=None` would have left it after so many steps, for a search."""
         short, coef = copy.copy(self), self._coefficients(np.array([steps]))[:, 0]
         short.n_iter_, short.dual_coef_, short.intercept_ = steps, coef[:-1], coef[-1]
+        short._dtype = self._dtype if steps == self.n_iter_ else "f8"
         short._calibrations = self._calibrations if steps == self.n_iter_ else None
         return short
 
@@ -299,15 +303,15 @@ class KernelBoost(Reading):
 
     def _evaluate(self, X: Any, coef: Array | None = None) -> Array:
         """The model on rows that have been checked, or other functions of its landmarks."""
-        kernel = Kernel.restore(self._kernel)
-        coef = np.vstack([self.dual_coef_, self.intercept_]) if coef is None else coef
+        expansion = self._expansion()
+        if coef is not None:
+            expansion = replace(expansion, coef=coef, dtype="f8")
+        return with_forecasts(expansion, X, self._forecasts)
+
+    def _expansion(self) -> Expansion:
+        kernel, coef = Kernel.restore(self._kernel), np.vstack([self.dual_coef_, self.intercept_])
         points = kernel.points(self.landmarks_, self._landmark_folds)
-        model = partial(expand, kernel, points, coef)
-        if self._ranges is not None:
-            some = points[:: points.shape[0] // _NEAR_LANDMARKS + 1]
-            mean = np.append(np.full(some.shape[0], 1 / max(some.shape[0], 1)), 0)[:, None]
-            model = partial(within_reach, model, partial(expand, kernel, some, mean), self._ranges)
-        return with_forecasts(model, X, self._forecasts)
+        return Expansion(kernel, points, coef, self._ranges, self._dtype)
 
     def _staged_outputs(self, X: Any, iterations: Iterable[int] | None) -> Iterator[Array]:
         X = self._check_rows(X)

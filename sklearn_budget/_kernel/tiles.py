@@ -31,6 +31,7 @@ from .kernels import Kernel
 Respond = Callable[..., tuple[Array, Array | None]]
 
 _TILE_ENTRIES = 2**19  # of the kernel: they are still in the cache when they are multiplied
+_SMALLER_TILE = 4  # times, for one pass over the kernel, which then stays in the nearer cache
 _GRAM_ROWS = 4096  # adding a tile's product to the total is cheap only beside this many rows
 _PANEL = 256
 _POINT_ENTRIES = 2**17  # of X, transformed at once: on one tile, most of the time would be overhead
@@ -59,22 +60,26 @@ def _may_thread(kernel: Kernel, X: Any) -> bool:
     return not callable(kernel.form) and not isinstance(X, DeviceMatrix)
 
 
-def expand(kernel: Kernel, landmarks: Any, coef: Array, X: Any) -> Array:
-    """``K(X, landmarks) @ coef[:-1] + coef[-1]`` for new rows, in double precision."""
+def expand(kernel: Kernel, landmarks: Any, coef: Array, X: Any, dtype: str = "f8") -> Array:
+    """``K(X, landmarks) @ coef[:-1] + coef[-1]`` for new rows, with K in this precision."""
     if isinstance(X, Shards):
-        return np.concatenate(X.map(partial(expand, kernel, landmarks, coef)))
+        return np.concatenate(X.map(partial(expand, kernel, landmarks, coef, dtype=dtype)))
     out = np.tile(coef[-1], (X.shape[0], 1))
     if len(coef) > 1:
-        block, step = kernel.against(landmarks), _tile_rows(X, len(coef))
+        block, step = kernel.against(landmarks, dtype), _tile_rows(X, len(coef))
+        if not isinstance(X, DeviceMatrix):
+            step //= _SMALLER_TILE
+        slopes = coef[:-1].astype(dtype, copy=False)
 
         def task(start: int, stop: int) -> None:
             for span in spans(start, stop, step * _tiles_a_span(X, step)):
                 points = kernel.points(take(X, span))
                 for tile in spans(0, points.shape[0], step):
                     K = block(points[tile])
-                    out[span][tile] += to_host(K @ like(coef[:-1], K))
+                    out[span][tile] += to_host(K @ like(slopes, K))
 
-        map_ranges(task, len(out), at_most=len(out) // step if _may_thread(kernel, X) else 1)
+        most = len(out) // step // _SMALLER_TILE
+        map_ranges(task, len(out), at_most=most if _may_thread(kernel, X) else 1)
     return out
 
 

@@ -5,12 +5,14 @@ It has two parts. The `Encoding` turns each column into one or more coordinates.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._design import Array, cast, like, namespace
+from .._table.polylines import FEW_ROWS, Polylines
 from .._table.spreads import as_dense, filled, standardised, with_short_tails
 
 #: Up to this many columns, sparse rows are made dense, and each column may have curves of its own.
@@ -52,6 +54,21 @@ class Lookup:
         return below + along[:, None] * (table[first + segment + 1] - below)
 
 
+def _are_few(rows: Any) -> bool:
+    return isinstance(rows, np.ndarray) and len(rows) <= FEW_ROWS
+
+
+def _at_once(lookups: tuple[Lookup, ...]) -> tuple[Array, Polylines]:
+    """For new rows: the column and the function of each of the lookups' coordinates."""
+    columns, knots, values = [], [], []
+    for lookup in lookups:
+        for own in lookup.values[-1].T:
+            columns.append(lookup.column)
+            knots.append(np.arange(len(own), dtype=float) if lookup.knots is None else lookup.knots)
+            values.append(own)
+    return np.array(columns), Polylines(knots, values)
+
+
 @dataclass(frozen=True)
 class Encoding:
     """Rows to coordinates, by way of terms.
@@ -81,10 +98,17 @@ class Encoding:
         gaps = xp.isnan(cast(X[:, like(self.gapped, X)], np.float64))
         return xp.concat([terms, cast(gaps, np.float64)], axis=1)
 
+    @cached_property
+    def _lookups_at_once(self) -> tuple[Array, Polylines]:
+        return _at_once(self.lookups)
+
     def coordinates(self, terms: Any, folds: Array | None = None) -> Any:
         kept = terms if self.kept is None else terms[:, like(self.kept, terms)]
         if not self.lookups:
             return kept
+        if folds is None and _are_few(terms):
+            columns, functions = self._lookups_at_once
+            return np.concatenate([kept, functions(terms[:, columns])], axis=1)
         found = [lookup(terms, folds) for lookup in self.lookups]
         return namespace(terms).concat([kept, *found], axis=1)
 
@@ -105,10 +129,18 @@ class LearnedMetric:
     weights: Array | None = None
     mixing: Array | None = None
 
+    @cached_property
+    def _warps_at_once(self) -> tuple[Array, Polylines]:
+        return _at_once(self.warps)
+
     def __call__(self, coordinates: Any) -> Any:
         """It may overwrite its argument."""
-        for warp in self.warps:
-            coordinates[:, warp.column] += warp(coordinates)[:, 0]
+        if self.warps and _are_few(coordinates):
+            columns, functions = self._warps_at_once
+            coordinates[:, columns] += functions(coordinates[:, columns])
+        else:
+            for warp in self.warps:
+                coordinates[:, warp.column] += warp(coordinates)[:, 0]
         if self.weights is not None:
             coordinates = standardised(coordinates, np.zeros_like(self.weights), self.weights)
         return coordinates if self.mixing is None else coordinates @ like(self.mixing, coordinates)

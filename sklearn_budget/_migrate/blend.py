@@ -23,6 +23,7 @@ def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
         version < 5
     ):  # They had only the plain losses, and nothing kept a prediction from going under 0.
         changed |= {"_corrections": [None] * len(state["weights_"]), "_rescaling": (1.0, 0.0)}
+        changed |= {"_recipe": None, "_typical_rows": None, "_fitted_with": {}}
         changed |= {"_least": -np.inf, **_decision_or_noise(state)}
         if later := state.get("_later"):
             changed["_later"] = later | {"corrections": [None] * len(later["models"]), "shift": 0.0}

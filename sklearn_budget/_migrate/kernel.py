@@ -16,6 +16,8 @@ def migrate_kernel(state: dict[str, Any], version: int) -> None:
         state |= _from_state_1(state)
     if version < 4:
         state |= _with_schema(state, state.pop("_levels")) | {"_forecasts": None, "_ranges": None}
+    if version < 5:
+        state["_dtype"] = "f8"
 
 
 def _from_state_1(state: dict[str, Any]) -> dict[str, Any]:

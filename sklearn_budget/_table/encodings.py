@@ -2,8 +2,7 @@
 
 The table comes first: it drops constant columns, finds codes, numbers the levels by how common they
 are, and reduces text to a few coordinates. A view then suits the table to one kind of model. Their
-states are plain containers and scikit-learn's transformers, so a stored model names no class
-of ours.
+states are plain containers and arrays, so a stored model names no class.
 """
 
 from dataclasses import dataclass
@@ -12,34 +11,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn import config_context
-from sklearn.compose import make_column_transformer
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import (
-    MaxAbsScaler,
-    MinMaxScaler,
-    OneHotEncoder,
-    QuantileTransformer,
-    SplineTransformer,
-    StandardScaler,
-)
 
 from .._design import Array, spans
+from .basis import in_basis, learn_basis
 from .codes import code_places, find_codes
 from .schema import MatrixLayout
 from .screening import most_telling
+from .tfidf import tf_idf, vocabulary_of
 
 State = dict[str, Any]
 
 MOST_LEVELS = 4000  # among which a tree can split. Rarer ones still have their target encoding
-_MOST_INDICATORS = {"plain": 32, "splines": 500}
+# A word has so little variance that the penalty which suits a scaled column would erase it.
+WORD_SCALE = 4
 _MOST_SPARSE_COLUMNS = 10_000  # for trees, whose time grows with the columns however empty they are
 _MOST_WORDS, _TEXT_COORDINATES, _TEXT_ROWS = 10_000, 16, 10_000
 _PRIOR_ROWS, _FOLDS, _MOST_ENCODED_CLASSES = 10.0, 5, 8  # of the target encoding
-_MOST_SPLINED = 100
 _MEDIAN_ENTRIES = 200_000
 
 
@@ -86,6 +73,10 @@ def _by_frequency(codes: Array) -> Array:
 
 
 def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
+    # These would slow the start of a process that only predicts.
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
     documents = [texts[code] for code in codes[:: len(codes) // _TEXT_ROWS + 1].astype(np.intp)]
     vectorizer = TfidfVectorizer(
         min_df=2, max_features=_MOST_WORDS, sublinear_tf=True, dtype=np.float32
@@ -100,7 +91,7 @@ def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
     with np.errstate(
         invalid="ignore"
     ):  # in the share of variance, if all texts have the same words
-        return vectorizer, reducer.fit(words).components_.T
+        return vocabulary_of(vectorizer), reducer.fit(words).components_.T
 
 
 def learn_table(X: Any, layout: MatrixLayout, targets: Array, most_numbers: int) -> State:
@@ -131,16 +122,16 @@ def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
     if not state:
         return Table(sparse.csr_matrix(X), 0)
     X = X.toarray() if sparse.issparse(X) else X
-    parts, words = [X[:, state["numbers"]]], []
+    parts, words = [X.take(state["numbers"], axis=1)], []
     np.copyto(parts[0], state["typical"], where=np.isnan(parts[0]))
-    for column, (vectorizer, directions) in state["texts"].items():
+    for column, (vocabulary, directions) in state["texts"].items():
         used, places = np.unique(X[:, column].astype(np.intp), return_inverse=True)
-        words.append(vectorizer.transform([layout.texts[column][code] for code in used])[places])
+        words.append(tf_idf(vocabulary, [layout.texts[column][code] for code in used])[places])
         parts.append(words[-1] @ directions)
     for column, numbers in state["levels"].items():
         codes = X[:, column]
         codes = code_places(codes, state["codes"][column]) if column in state["codes"] else codes
-        parts.append(numbers[np.minimum(codes.astype(np.intp), len(numbers) - 1), None])
+        parts.append(numbers.take(codes.astype(np.intp), mode="clip")[:, None])
     values = np.hstack(parts) if len(parts) > 1 else parts[0]
     if not values.shape[1]:  # a model can then only learn a constant
         values = np.zeros((len(values), 1))
@@ -149,12 +140,12 @@ def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
 
 def _codes(table: Table, column: int) -> Array:
     """With 0 for a rare or unseen level."""
-    return np.nan_to_num(table.values[:, column] + 1).astype(np.intp)
+    return np.fmax(table.values[:, column] + 1, 0).astype(np.intp)
 
 
 def _for_trees(table: Table) -> Any:
     """The values, with NaN for all but the commonest levels."""
-    if not table.n_categories or not (table.values[:, table.categories] >= MOST_LEVELS).any():
+    if not table.n_categories or not (table.values[:, -table.n_categories :] >= MOST_LEVELS).any():
         return table.values
     values = table.values.copy()
     (codes := values[:, -table.n_categories :])[codes >= MOST_LEVELS] = np.nan
@@ -180,29 +171,6 @@ def _target_encoded(table: Table, Y: Array, weights: Array, units: Array) -> tup
     return {"means": means}, np.hstack(parts)
 
 
-def _transformer(view: str, table: Table) -> Any:
-    """To numbers of which none is missing, which for splines are scaled too."""
-    if sparse.issparse(table.values):
-        filler = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
-        return make_pipeline(filler, MaxAbsScaler()) if view == "splines" else filler
-    numbers = list(range(table.values.shape[1] - table.n_categories))
-    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_INDICATORS[view])
-    filler = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    if view == "plain":
-        steps = [(filler, numbers), (indicators, table.categories)]
-        return make_column_transformer(*steps, sparse_threshold=0)
-    some = table.values[:: len(table.values) // 1000 + 1]
-    curved = [j for j in numbers if len(np.unique(some[:, j])) > 8]
-    ranks = QuantileTransformer(n_quantiles=min(50, len(some)), random_state=0)
-    splines = make_pipeline(SimpleImputer(strategy="median"), ranks, SplineTransformer(6, 1))
-    return make_column_transformer(
-        (make_pipeline(filler, MinMaxScaler(clip=True), StandardScaler()), numbers),
-        (splines, curved if len(curved) <= _MOST_SPLINED else []),
-        (indicators, table.categories),
-        sparse_threshold=0.15,
-    )
-
-
 def learn_view(
     view: str, table: Table, Y: Array, weights: Array, units: Array
 ) -> tuple[State, Any]:
@@ -220,32 +188,28 @@ def learn_view(
         n_kept = _MOST_SPARSE_COLUMNS if view in ("codes", "target") else np.count_nonzero(counts)
         state["columns"] = np.sort(np.argsort(-counts, kind="stable")[: max(n_kept, 1)])
         table = Table(table.values[:, state["columns"]], 0)
-    if view in _MOST_INDICATORS:
-        transformer = _transformer(view, table)
-        with config_context(transform_output="default"):
-            rows = _with_words(view, transformer.fit_transform(_for_trees(table)), table)
-        return state | {"transformer": transformer}, rows
+    if view in ("plain", "splines"):
+        has_splines = view == "splines"
+        basis, rows = learn_basis(_for_trees(table), table.n_categories, has_splines=has_splines)
+        if has_splines and table.words is not None:
+            rows = sparse.hstack([sparse.csr_matrix(rows), WORD_SCALE * table.words], "csr")
+        return state | {"basis": basis}, rows
+    if view == "frame" and table.n_categories:
+        frame = pd.DataFrame(table.values)
+        return state, frame.astype(dict.fromkeys(table.categories, "category"))
     return state, make_view(view, {}, table)
 
 
-def _with_words(view: str, rows: Any, table: Table) -> Any:
-    if view != "splines" or table.words is None:
-        return rows
-    # A word has so little variance that the penalty which suits a scaled column would erase it.
-    return sparse.hstack([sparse.csr_matrix(rows), 4 * table.words], "csr")
-
-
 def make_view(view: str, state: State, table: Table) -> Any:
+    """Rows to predict for. "frame" gives an array, and "splines" the values and the words."""
     if "columns" in state:
         table = Table(table.values[:, state["columns"]], 0)
-    if "transformer" in state:
-        with config_context(transform_output="default"):
-            return _with_words(view, state["transformer"].transform(_for_trees(table)), table)
+    if view == "splines":
+        return _for_trees(table), table.words
+    if view == "plain":
+        return in_basis(state["basis"], _for_trees(table))
     if "means" in state:
         pairs = zip(state["means"], table.categories, strict=True)
         encoded = (means[_codes(table, column)] for means, column in pairs)
         return np.hstack([_for_trees(table), *encoded])
-    if view == "frame" and table.n_categories:
-        frame = pd.DataFrame(table.values)
-        return frame.astype(dict.fromkeys(table.categories, "category"))
-    return _for_trees(table)
+    return table.values if view == "frame" else _for_trees(table)

@@ -23,6 +23,8 @@ from .cells import Cells
 # The types that every library hands over as one block. Any other is converted column by column.
 _PLAIN_NUMBERS = {nw.Float64, nw.Float32, nw.Boolean, nw.Int64, nw.Int32, nw.Int16, nw.Int8}
 _PLAIN_NUMBERS |= {nw.UInt32, nw.UInt16, nw.UInt8}
+_PLAIN_DTYPES = set(map(np.dtype, ["f8", "f4", "?", "i8", "i4", "i2", "i1", "u4", "u2", "u1"]))
+_FEW_ROWS = 16
 _NO_NUMBERS = str, date, time, timedelta, pd.Period, type(pd.NA)
 
 
@@ -57,6 +59,12 @@ def wrapped(X: Any) -> nw.DataFrame[Any]:
     return nw.from_native(X, eager_only=True)
 
 
+def sliced(X: Any, rows: slice) -> Any:
+    return (
+        X.iloc[rows] if isinstance(X, pd.DataFrame) else X.slice(rows.start, rows.stop - rows.start)
+    )
+
+
 def _is_record_batch(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("pyarrow"), "RecordBatch", ()))
 
@@ -75,8 +83,26 @@ class Frame:
         if allow_same_names and isinstance(X, pd.DataFrame) and not X.columns.is_unique:
             X = X.set_axis(range(X.shape[1]), axis=1)
         self._array: Array | None = X if isinstance(X, np.ndarray) else None
-        self._table: Any = wrapped(X) if self._array is None else None
-        self._cells: dict[int, Cells] = {}
+        if self._array is None:
+            check_distinct(_names(X))
+        self._native, self._cells = X, dict[int, Cells]()
+
+    @cached_property
+    def _table(self) -> Any:
+        return wrapped(self._native)
+
+    @cached_property
+    def _few_rows(self) -> Array | None:
+        """Their cells as objects. Fetching one column of a frame takes as long as fetching all."""
+        if self._array is not None or self.shape[0] > _FEW_ROWS:
+            return None
+        X = self._native
+        return X.to_numpy(object) if isinstance(X, pd.DataFrame) else None
+
+    def few_texts(self, place: int) -> list[str] | None:
+        """A column's cells, if they are few and all are strings."""
+        cells = None if self._few_rows is None else self._few_rows[:, place].tolist()
+        return cells if cells and all(type(cell) is str for cell in cells) else None
 
     @cached_property
     def _dtypes(self) -> list[Any]:
@@ -102,6 +128,10 @@ class Frame:
     @cached_property
     def is_plain(self) -> list[bool]:
         """For each column, whether it holds ordinary numbers, which `numbers` can fetch."""
+        if isinstance(self._native, pd.DataFrame):
+            dtypes = self._native.dtypes.tolist()
+            if all(dtype.kind in "OMm" or isinstance(dtype, np.dtype) for dtype in dtypes):
+                return [dtype.kind != "O" and dtype in _PLAIN_DTYPES for dtype in dtypes]
         return [dtype in _PLAIN_NUMBERS for dtype in self._dtypes]
 
     def numbers(self, places: Sequence[int]) -> Array:
@@ -112,6 +142,9 @@ class Frame:
         if self._array is not None:
             block = self._array if is_all else self._array[:, places]
             return block if block.dtype == np.float32 else block.astype(np.float64, copy=False)
+        if self._few_rows is not None:
+            cells = self._few_rows[:, places]
+            return np.where(pd.isna(cells), np.nan, cells).astype(np.float64)
         table = self._table if is_all else self._table[:, list(places)]
         if table.implementation.is_pandas():  # whose nullable columns would come as objects
             return table.to_native().to_numpy(np.float64, na_value=np.nan)

@@ -80,6 +80,17 @@ def exact_codes(spellings: Spellings, levels: Levels, indexes: "Indexes | None" 
     return np.array([place_of.get(text, len(names)) for text in spellings.listed])
 
 
+def known_codes(
+    texts: list[str], levels: Levels, indexes: "Indexes", *, is_hashed: bool
+) -> Array | None:
+    """None unless each text is a level as it stands, and not the missing value."""
+    index = _index(levels["names"], False, indexes)
+    if not all(text and text in index.exact_places for text in texts):
+        return None
+    codes = np.array([index.exact_places[text] for text in texts])
+    return codes + index.fractions[codes] if is_hashed else codes
+
+
 def level_codes(
     spellings: Spellings, levels: Levels, *, were_numbers: bool, indexes: "Indexes | None" = None
 ) -> Array:
@@ -101,6 +112,10 @@ def hash_fractions(spellings: Spellings, codes: Array, names: list[str]) -> Arra
     """For each text, a hash between 0 and 1: of its level, or of itself if it has none."""
     pairs = zip(codes.tolist(), spellings.listed, strict=True)
     texts = np.array([names[code] if code < len(names) else text for code, text in pairs], object)
+    return _fractions(texts)
+
+
+def _fractions(texts: Array) -> Array:
     hashes = pd.util.hash_array(texts, categorize=False)
     return (hashes % np.uint64(N_LEVEL_HASHES - 1) + np.uint64(1)) / N_LEVEL_HASHES
 
@@ -128,6 +143,10 @@ class _LevelIndex:
     @cached_property
     def exact_places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self._names)}
+
+    @cached_property
+    def fractions(self) -> Array:
+        return _fractions(np.array(self._names, object))
 
     @cached_property
     def _places(self) -> dict[str | float, list[int]]:

@@ -13,7 +13,7 @@ from .date_columns import read_dates_as
 from .dates import calendar
 from .frames import Frame, check_distinct
 from .inference import Uses, infer_schema
-from .levels import Indexes, exact_codes, hash_fractions, level_codes
+from .levels import Indexes, exact_codes, hash_fractions, known_codes, level_codes
 from .number_columns import check_infinity_is_kept, read_numbers_as, takes_plain_numbers
 from .quantities import PLACEHOLDERS, TELLING_ROWS, Quantities, explained, without_infinity
 from .schema import Column, MatrixLayout, Schema, parts_of
@@ -21,6 +21,8 @@ from .verbatim import verbatim_quantities, verbatim_spellings
 
 #: A column of the matrix, with None for numbers, the count of its level codes, or its texts.
 Part = tuple[Array, int | list[str] | None]
+
+_NOT_ONLY_LEVELS = {"quantity", "words", "is_verbatim"}
 
 
 def learn_schema(frame: Frame, column_types: Any, uses: Uses, weights: Array | None) -> Schema:
@@ -67,6 +69,10 @@ def read(
             plain[first] = place
             layout.sources.append(source)
             continue
+        if (codes := _of_few_known(frame, place, column, indexes)) is not None:
+            parts[first], layout.categories[first] = codes, len(column["levels"]["names"]) + 1
+            layout.sources.append(source)
+            continue
         with explained(column["name"]):
             for slot, (values, meaning) in enumerate(
                 _parts(frame.cells(place), column, indexes), first
@@ -89,6 +95,17 @@ def read(
     if not parts:
         return np.ascontiguousarray(block) if frame.has_names else block, layout
     return _assembled(block, slots, parts, len(layout.sources)), layout
+
+
+def _of_few_known(
+    frame: Frame, place: int, column: Column, indexes: Indexes | None
+) -> Array | None:
+    """A quick way for a few rows of a plain category that are spelled just as its levels are."""
+    if indexes is None or "levels" not in column or not _NOT_ONLY_LEVELS.isdisjoint(column):
+        return None
+    if (texts := frame.few_texts(place)) is None:
+        return None
+    return known_codes(texts, column["levels"], indexes, is_hashed=bool(column.get("is_hashed")))
 
 
 def _assembled(block: Array, slots: list[int], parts: dict[int, Array], width: int) -> Array:

@@ -11,13 +11,13 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from sklearn_budget._blend.calibration import best_power, class_shares
 from sklearn_budget._blend.families.forest import flatten, joined
-from sklearn_budget._blend.fitted import forest
 from sklearn_budget._blend.fitted.temperature import temperature_scaled
 from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.trials import BlendOutcome
 from sklearn_budget._blend.trimming import affordable_members, model_counts
 from sklearn_budget._engine.models import Held
 from sklearn_budget._engine.trials import FINAL
+from sklearn_budget._trees import forest
 
 
 @pytest.mark.parametrize("kind", [ExtraTreesClassifier, ExtraTreesRegressor])

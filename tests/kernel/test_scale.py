@@ -69,10 +69,12 @@ def test_single_precision_gives_the_model_of_double_precision(monkeypatch):
     assert 0 < np.abs(model.fit(X, y).predict(X[:500]) - single).max() < 1e-3
 
 
-def test_a_prediction_does_not_depend_on_its_batch():
+def test_a_prediction_depends_on_its_batch_by_no_more_than_single_precision():
     model = Regressor(random_state=0).fit(*table(2000))
     many = table(20_000, seed=2)[0]
-    assert_allclose(model.predict(many)[-3:], [model.predict([row])[0] for row in many[-3:]], 1e-7)
+    alone = np.array([model.predict([row])[0] for row in many[-50:]])
+    # Each of the two is within 0.3% of the noise of the exact one.
+    assert np.sqrt(np.square(model.predict(many)[-50:] - alone).mean()) < 6e-3 * model.noise_std_
 
 
 def test_the_exact_kernel_on_too_many_rows_is_refused_with_its_size():

@@ -1,5 +1,6 @@
 """What a family of models must say and do."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -54,6 +55,9 @@ class FitRequest:
     `y` is encoded by the objective: standardised numbers, or at least two classes that are counted
     from 0 and all present. A fit on all rows is told its `rounds`, if its folds reported theirs. It
     then need not hold rows out to stop on. `rows` is shared, and must not be written to.
+
+    A fit of a fixed blend has no deadline. It is told the `size` that the search reached, and the
+    `seconds` that it had there. A model should predict a row within `row_seconds`.
     """
 
     fold: FoldData
@@ -62,6 +66,9 @@ class FitRequest:
     deadline: float
     rounds: int = 0
     streamed: Streamed | None = None  # to go on from, for a family that `streams`
+    size: int = 0
+    seconds: float = 0.0
+    row_seconds: float = math.inf
 
     @property
     def seconds_left(self) -> float:
@@ -77,6 +84,7 @@ class FitResult:
     was_hurried: bool = False  # whether the deadline made the model worse
     equivalent_rounds: int = 0  # that would reach the same point at the candidate's own rate
     n_seen: int = 0  # the rows that it learned from, if those may be other than it was given
+    size: int = 0  # a booster's rounds, a forest's trees or a kernel's rank
 
 
 class Family(ABC):
@@ -113,6 +121,7 @@ class Family(ABC):
     streams = False  # whether it can learn from rows that are not in memory
     start_seconds = 0.0  # that its very first fit on a machine may need, to compile its code
 
+    varies_by_seed: ClassVar[bool] = False  # so much that fits of the same rows are worth averaging
     may_diverge: ClassVar[bool] = True  # on all the rows, so that such a fit must be checked
     rescales_y: ClassVar[bool] = True
     is_flat_outside: ClassVar[bool] = True  # the training range, so that trends are added to it
@@ -135,6 +144,12 @@ class Family(ABC):
                 for place, settings in enumerate(self.portfolio)
             ]
         return bool(names)
+
+    def take_loss(self, settings: Settings) -> BlendObjective:
+        """What a candidate minimises. Its name is taken out of the settings."""
+        if len(self.losses) == 1:  # an estimator of the user's own may have a setting of that name
+            return next(iter(self.losses.values()))
+        return self.losses[settings.pop("loss")]
 
     def losses_for(self, goal: Goal) -> list[BlendObjective]:
         return [loss for loss in goal.losses if isinstance(loss, self.objectives)]

@@ -13,6 +13,7 @@ from ..._common.extras import require
 from ..._common.lightgbm_rounds import BoostedRound, RoundCallback
 from ..._design import Array
 from ..._design.threads import thread_cap
+from ..._trees.ensemble import tree_seconds
 from ..goal import Goal
 from ..objectives import BlendObjective, QuantileObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
@@ -24,6 +25,9 @@ _MOST_EMPTY_ROUNDS = 50
 _PROGRESS = 0.001  # of the loss: rounds that gain less would only make the model slower
 # A booster that is short of time raises its rate so that its rates sum to this, up to a limit.
 _TARGET_RATE_SUM, _HIGHEST_RATE = 25.0, 0.2
+
+# Under a `predict_budget`, the trees may have this share of a row's time, or else so many rounds.
+_TREES_SHARE, _LEAST_ROUNDS = 0.6, 20
 
 _MOST_RACED_CLASSES = 32  # it grows a tree for each in every round
 
@@ -46,6 +50,7 @@ class BoostingFamily(Family):
     name, needs, pace = "boosting", ("lightgbm",), StopsAtDeadline()
     promise, cost, share = 0.08, 2.0, 0.3
     objectives, most_losses, can_be_monotone = (BlendObjective,), 2, True
+    varies_by_seed = True
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
@@ -123,10 +128,14 @@ def binned(
 def boost(settings: Settings, datasets: list[Any], request: FitRequest) -> FitResult:
     """The `settings` are LightGBM's own, and the `datasets` are from `binned`."""
     training, *validation = datasets
-    descent = _Descent(settings["learning_rate"], request, stops_early=bool(validation))
     objective, ranking = request.fold.objective, request.fold.goal.ranking
+    n_outputs = objective.lightgbm_settings(request.y).get("num_class", 1)
+    each = n_outputs * tree_seconds(settings["num_leaves"], training.num_feature())
+    most = int(np.clip(_TREES_SHARE * request.row_seconds / each, _LEAST_ROUNDS, _MOST_ROUNDS))
+    descent = _Descent(settings["learning_rate"], request, most, stops_early=bool(validation))
     params = {
         **settings,
+        "learning_rate": descent.rate,
         **objective.lightgbm_settings(request.y),
         "min_child_samples": min(settings["min_child_samples"], len(request.y) // 15 + 1),
         "subsample_freq": 1,
@@ -159,16 +168,27 @@ def boost(settings: Settings, datasets: list[Any], request: FitRequest) -> FitRe
             feval=loss if params.get("metric") == "None" else None,
             callbacks=[unlock, RoundCallback(descent.review)],
         )
-    return FitResult(booster, "booster", descent.was_hurried, descent.equivalent_rounds)
+    return FitResult(
+        booster,
+        "booster",
+        descent.was_hurried,
+        descent.equivalent_rounds,
+        size=booster.current_iteration(),
+    )
 
 
 class _Descent:
     """When a booster stops. The sum of its trees' learning rates says how far it has come."""
 
-    def __init__(self, own_rate: float, request: FitRequest, *, stops_early: bool) -> None:
-        self._rate = self._own_rate = own_rate
+    def __init__(
+        self, own_rate: float, request: FitRequest, most_rounds: int, *, stops_early: bool
+    ) -> None:
+        self._own_rate, self._most_rounds = own_rate, request.size or most_rounds
         self._request, self._stops_early = request, stops_early
         self._goal = own_rate * (request.rounds or (_MOST_ROUNDS if stops_early else 100))
+        self._wanted, self.rate = self._goal if request.rounds else _TARGET_RATE_SUM, own_rate
+        if self._most_rounds < _MOST_ROUNDS:
+            self.rate = max(own_rate, min(self._wanted / self._most_rounds, _HIGHEST_RATE))
         self._rate_sum, self._best_sum, self._best_loss = 0.0, 0.0, math.inf
         self._best_round, self._full_rounds, self._empty_rounds = 1, 0, 0
         self._least_rank_gain, self._best_rank_error = 0.0, math.inf
@@ -188,13 +208,15 @@ class _Descent:
             self._note_trees(done)
         is_late = self._request.seconds_left < 0
         self.was_hurried = is_late and done.number < 1.1 * self._best_round
-        is_spent = self._full_rounds >= _MOST_ROUNDS or self._empty_rounds >= _MOST_EMPTY_ROUNDS
+        is_spent = (
+            self._full_rounds >= self._most_rounds or self._empty_rounds >= _MOST_EMPTY_ROUNDS
+        )
         has_arrived = self._rate_sum >= self._goal or self._rate_sum > 1.2 * self._best_sum + 2
         return self._best_round if is_late or is_spent or has_arrived else None
 
     def _note_trees(self, done: BoostedRound) -> None:
         self._full_rounds += 1
-        self._rate_sum += self._rate
+        self._rate_sum += self.rate
         metrics = [result[2] for result in done.env.evaluation_result_list] or [0.0]
         loss, rank_error = metrics[0], 1 - metrics[-1] if self._least_rank_gain else math.inf
         ranks_better = rank_error < self._best_rank_error * (1 - self._least_rank_gain)
@@ -205,7 +227,6 @@ class _Descent:
             self._began = time.perf_counter()
         elif self._full_rounds == _TIMED_ROUNDS:
             seconds = (time.perf_counter() - self._began) / (_TIMED_ROUNDS - 1)
-            wanted = self._goal if self._request.rounds else _TARGET_RATE_SUM
-            if (needed := wanted / max(self._request.seconds_left / seconds, 1)) > self._rate:
-                self._rate = min(needed, _HIGHEST_RATE)
-                done.env.model.reset_parameter({"learning_rate": self._rate})
+            if (needed := self._wanted / max(self._request.seconds_left / seconds, 1)) > self.rate:
+                self.rate = min(needed, _HIGHEST_RATE)
+                done.env.model.reset_parameter({"learning_rate": self.rate})

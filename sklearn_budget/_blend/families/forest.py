@@ -1,4 +1,4 @@
-"""Extremely randomised trees, kept as the flat arrays of `fitted.forest`."""
+"""Extremely randomised trees, kept as the flat arrays of `_trees.forest`."""
 
 import math
 import time
@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from ..._design import Array
 from ..._design.threads import thread_cap
+from ..._trees.forest import LARGEST, Forest, as_single
 from ..calibration import class_shares
-from ..fitted.forest import LARGEST, Forest, as_single
 from ..objectives import BlendObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import StopsAtDeadline
@@ -29,6 +28,7 @@ class ForestFamily(Family):
 
     name, pace, cost = "forest", StopsAtDeadline(), 1.5
     most_losses, can_be_monotone = 2, True
+    needs, varies_by_seed = ("sklearn.ensemble",), True
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
@@ -48,6 +48,8 @@ class ForestFamily(Family):
         return "plain" if self.is_monotone else "target"
 
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
+        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
         units, fold, y = units_of(request.rows), request.fold, request.y
         rows = as_single(request.rows, *units)
         rows = rows.tocsc() if sparse.issparse(rows) else rows
@@ -60,8 +62,8 @@ class ForestFamily(Family):
             random_state=np.random.RandomState(fold.seed),  # so that each batch differs
         )
         trees: list[Forest] = []
-        hurried, n_nodes = False, 0
-        while len(trees) < self._n_trees and n_nodes < _MOST_NODES and not hurried:
+        hurried, n_nodes, n_trees = False, 0, request.size or self._n_trees
+        while len(trees) < n_trees and n_nodes < _MOST_NODES and not hurried:
             began = time.perf_counter()
             trees += map(flatten, batch.fit(rows, y, fold.weights).estimators_)
             n_nodes = sum(len(tree["columns"]) for tree in trees)
@@ -71,8 +73,8 @@ class ForestFamily(Family):
             # Half a vote for the average class, so that no class is ruled out.
             shares = class_shares(y, fold.weights, y.max() + 1)
             floor = 0.5 * len(shares) * shares / len(trees)
-        was_hurried = hurried and len(trees) < self._n_trees
-        return FitResult(joined(trees, units, floor), "forest", was_hurried)
+        was_hurried = hurried and len(trees) < n_trees
+        return FitResult(joined(trees, units, floor), "forest", was_hurried, size=len(trees))
 
 
 def flatten(tree: Any) -> Forest:

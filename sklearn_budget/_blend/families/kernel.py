@@ -1,8 +1,11 @@
 """Kernel boosting. A candidate's `effort` multiplies the time that it is given."""
 
+import math
+
 from ..._common.advice import without_advice
 from ..._kernel.classifier import EarlyStoppedKernelBoostClassifier
 from ..._kernel.regressor import EarlyStoppedKernelBoost
+from ..fitted.conversion import kernel_form
 from ..objectives import BlendObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
 from .pacing import FillsItsTime
@@ -29,8 +32,11 @@ class KernelFamily(Family):
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
         fold, is_classification = request.fold, self.objective.is_classification
         kind = EarlyStoppedKernelBoostClassifier if is_classification else EarlyStoppedKernelBoost
-        budget = None if len(request.y) <= _FEW_ROWS else max(request.seconds_left, 0.01)
+        has_clock = len(request.y) > _FEW_ROWS and request.deadline < math.inf
+        budget = max(request.seconds_left, 0.01) if has_clock else None
         model = kind(budget=budget, random_state=fold.seed + settings["effort"])
+        if request.size and len(request.y) > _FEW_ROWS:
+            model.set_params(n_components=request.size)
         if categories := (table := fold.table[1]).categories:
             types = dict.fromkeys(range(table.values.shape[1]), "number")
             model.set_params(column_types=types | dict.fromkeys(categories, "category"))
@@ -38,6 +44,6 @@ class KernelFamily(Family):
             model.set_params(cv=[(~fold.early_stopping_rows, fold.early_stopping_rows)])
         with without_advice():  # the held-out rows are what judges it
             model.fit(request.rows, request.y, sample_weight=fold.weights)
-        model.set_params(cv=None)  # its masks are as long as the data, and would be stored
         n_seen = model.n_samples_fit_
-        return FitResult(model, was_hurried=n_seen < 0.5 * len(request.y), n_seen=n_seen)
+        form, was_hurried = kernel_form(model, fold.table[0]), n_seen < 0.5 * len(request.y)
+        return FitResult(form, "kernel", was_hurried, n_seen=n_seen, size=model.n_components_)

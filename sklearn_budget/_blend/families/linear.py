@@ -9,6 +9,7 @@ from ..._design import without_compiler
 from ..._linear.cv.ridge import SketchedRidgeCV
 from ..._linear.logistic import NewtonSketchLogistic
 from ..._linear.regressor import NewtonSketchRegressor
+from ..fitted.conversion import linear_form
 from ..goal import Goal
 from ..objectives import BlendObjective, NumericObjective
 from .base import Family, FitRequest, FitResult, Settings, Shape
@@ -50,4 +51,5 @@ class LinearFamily(Family):
         # The blend is what judges alpha, so a warning about it would be noise.
         with without_advice(), without_compiler():
             model.fit(request.rows, request.y, sample_weight=request.fold.unit_weights)
-        return FitResult(model)
+        states = request.fold.table[0], request.fold.view("splines")[0]
+        return FitResult(linear_form(model, *states), "linear")

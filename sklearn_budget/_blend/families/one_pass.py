@@ -1,9 +1,11 @@
 """A linear model on hashed terms that sees every row, and boosted trees on those terms."""
 
+import contextlib
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..._table.encodings import MOST_LEVELS
 from ..fitted.stack import Stack, n_tree_columns, tree_columns
@@ -62,11 +64,16 @@ class OnePassFamily(Family):
         return "matrix"
 
     def fit(self, settings: Settings, request: FitRequest) -> FitResult:
+        """Threads that learn at once lose a step now and then, so a fixed blend has only one."""
+        with threadpool_limits(1) if request.seconds else contextlib.nullcontext():
+            return self._fit(settings, request)
+
+    def _fit(self, settings: Settings, request: FitRequest) -> FitResult:
         from ..._hashed.learner import Learner, Targets
         from ..._hashed.passes import one_pass, shuffled
         from ..._hashed.start import choose_recipe, compiled_batch
 
-        fold, y, seconds = request.fold, request.y, request.seconds_left
+        fold, y, seconds = request.fold, request.y, request.seconds or request.seconds_left
         weights = np.broadcast_to(1.0, len(y)) if fold.unit_weights is None else fold.unit_weights
         n_present = n_classes = int(y.max()) + 1 if self.objective.is_classification else 0
         if n_present and request.streamed is not None:
@@ -75,7 +82,7 @@ class OnePassFamily(Family):
         order, n_rows = shuffled(len(y), np.random.default_rng(fold.seed)), 0
         if (streamed := request.streamed) is None:
             given = fold.take, fold.layout, targets, order, TUNING_SHARE * seconds, len(y)
-            recipe, numbers = choose_recipe(*given)
+            recipe, numbers = choose_recipe(*given, has_clock=not request.seconds)
             learner = Learner(recipe)
         else:
             learner, numbers, n_rows = (
@@ -95,14 +102,15 @@ class OnePassFamily(Family):
         )
         stack = Stack(hashed=learner.model(), trees=None, numbers=numbers)
         del learner  # whose table is large
-        was_hurried = done.n_rows < len(y)
+        was_hurried, size = done.n_rows < len(y), 0
         has_rows = len(done.rows) >= _LEAST_TREE_ROWS and n_present == n_classes
         if has_rows and request.seconds_left > _LEAST_TREE_SECONDS:
             trees = self._trees(_TREES | settings, done, numbers, request)
             stack["trees"], was_hurried = trees.estimator, was_hurried or trees.was_hurried
+            size = trees.size
         elif has_rows:  # a longer fit would have trees, however quick this pass was
             was_hurried = True
-        return FitResult(stack, "stack", was_hurried, n_seen=n_rows + done.n_rows)
+        return FitResult(stack, "stack", was_hurried, n_seen=n_rows + done.n_rows, size=size)
 
     def _trees(
         self, settings: Settings, done: "Pass", numbers: list[int], request: FitRequest
@@ -110,7 +118,8 @@ class OnePassFamily(Family):
         """On the last rows of the pass, whose weights were nearest to the final ones."""
         fold, n_outputs = request.fold, done.margins.shape[1]
         width = n_tree_columns(done.parts.shape[1] - 1, n_outputs, len(numbers)) * n_outputs
-        last = slice(-max(int(request.seconds_left * _TREE_ENTRIES_A_SECOND / width), 2000), None)
+        seconds = request.seconds / 2 or request.seconds_left
+        last = slice(-max(int(seconds * _TREE_ENTRIES_A_SECOND / width), 2000), None)
         rows, margins = done.rows[last], done.margins[last]
         X = fold.take(rows) if numbers else None
         held = np.arange(len(rows))[::-1] < min(len(rows) // 8, _MOST_EARLY_STOPPING_ROWS)

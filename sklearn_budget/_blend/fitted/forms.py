@@ -1,23 +1,31 @@
-"""The forms in which a family may hand over its fitted estimator, and how each predicts.
+"""The forms in which a fitted estimator is kept, and how each predicts.
 
-A stored model names its form, so a name must keep its meaning. Each function gives the outputs for
-the encoded y: numbers, or a probability for each class that the fold had.
+A stored model names its form, so a name must keep its meaning. Each function here prepares an
+estimator to give the outputs for the encoded y: numbers, or a probability for each class that the
+fold had. Only the user's own estimators are kept as objects. All other forms are plain arrays.
 """
 
+import copy
 from collections.abc import Callable
-from functools import reduce
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from ..._common.classes import class_scores
 from ..._design import Array
-from ..._design.threads import thread_cap
+from ..._kernel.expansion import Expansion
+from ..._table.basis import Basis, LinearFunction, in_basis
+from ..._table.encodings import WORD_SCALE
+from ..._trees import forest
+from ..._trees.features import Feature, Features
 from ..objectives import BlendObjective
-from . import forest, stack
+from . import stack
+from .boosters import tree_sums
 
-_TREES_AT_ONCE = 32  # or more, where each call would cost much beside them
+Outputs = Callable[[Any], Array]
 
 
 class Affine(TypedDict):
@@ -28,67 +36,107 @@ class Affine(TypedDict):
     offsets: Array
 
 
-def _affine(model: Affine, rows: Any, objective: BlendObjective) -> Array:
+class Linear(TypedDict):
+    """`slopes` has a row for each function of the basis, and `of_words` for each word."""
+
+    basis: Basis | Array
+    of_words: Array
+    slopes: Array
+    offsets: Array
+
+
+class Kernel(TypedDict):
+    """The state of an `Expansion`, and of any `Feature` of the table for each of its columns."""
+
+    expansion: dict[str, Any]
+    features: list[tuple[Any, ...]] | None
+
+
+def linked(raw: Array, objective: BlendObjective) -> Array:
+    """From a column for each output."""
+    return objective.inverse_link(raw[:, 0] if raw.shape[1] == 1 else raw)
+
+
+def _affine(model: Affine, objective: BlendObjective, rows: Any) -> Array:
     rows = rows.toarray() if sparse.issparse(rows) else rows
     return softmax((rows - model["centre"]) @ model["slopes"] + model["offsets"], axis=1)
 
 
-def _estimator(estimator: Any, rows: Any, objective: BlendObjective) -> Array:
+def _estimator(estimator: Any, objective: BlendObjective, rows: Any) -> Array:
     """Anything with scikit-learn's `predict`, or for classes `predict_proba`."""
+    rows = copy.deepcopy(rows)  # which other models share, and this one may write to
     return estimator.predict_proba(rows) if objective.is_classification else estimator.predict(rows)
 
 
-def _margins(classifier: Any, rows: Any, objective: BlendObjective) -> Array:
-    scores = classifier.decision_function(rows)
+def _margins(classifier: Any, objective: BlendObjective, rows: Any) -> Array:
+    scores = classifier.decision_function(copy.deepcopy(rows))
     return softmax(np.outer(scores, [-1, 1]) if scores.ndim == 1 else scores, axis=1)
 
 
-def _labels(classifier: Any, rows: Any, objective: BlendObjective) -> Array:
-    return classifier.predict(rows)[:, None] == classifier.classes_
+def _labels(classifier: Any, objective: BlendObjective, rows: Any) -> Array:
+    return classifier.predict(copy.deepcopy(rows))[:, None] == classifier.classes_
 
 
-def _one_class(nothing: None, rows: Any, objective: BlendObjective) -> Array:
-    return np.ones((rows.shape[0], 1))
+def _one_class(nothing: None, objective: BlendObjective, rows: Any) -> Array:
+    """In a view of two parts, the first has the rows."""
+    return np.ones(((rows[0] if isinstance(rows, tuple) else rows).shape[0], 1))
 
 
-def _forest(arrays: forest.Forest, rows: Any, objective: BlendObjective) -> Array:
+def _forest(arrays: forest.Forest, objective: BlendObjective, rows: Any) -> Array:
     found = forest.predict(arrays, rows)
     return found / found.sum(axis=1, keepdims=True) if objective.is_classification else found
 
 
-def _booster(booster: Any, rows: Any, objective: BlendObjective) -> Array:
-    return objective.inverse_link(_tree_sums(booster, rows))
+def _booster(trees: Any, objective: BlendObjective) -> Outputs:
+    sums = tree_sums(trees)
+    return lambda rows: linked(sums(rows), objective)
 
 
-def _stack(parts: stack.Stack, rows: Any, objective: BlendObjective) -> Array:
-    matrix, layout = rows
-    return objective.inverse_link(stack.raw_outputs(parts, matrix, layout, _tree_sums))
+def _stack(parts: stack.Stack, objective: BlendObjective) -> Outputs:
+    sums = None if parts["trees"] is None else tree_sums(parts["trees"])
+    return lambda rows: linked(stack.raw_outputs(parts, rows[0], rows[1], sums), objective)
 
 
-def _tree_sums(booster: Any, rows: Any) -> Array:
-    """Of LightGBM's own booster.
+def _linear(model: Linear, objective: BlendObjective) -> Outputs:
+    basis, slopes = model["basis"], model["slopes"]
+    function = LinearFunction(basis, slopes) if isinstance(basis, dict) else None
 
-    It takes each row through every tree, which is two or three times as fast if the trees fit in
-    the processor's cache. So it is given a few of them at a time.
-    """
-    rows = rows if sparse.issparse(rows) else np.ascontiguousarray(rows)
-    trees = max(_TREES_AT_ONCE, rows.size // rows.shape[0] // 2, 20_000 // rows.shape[0])
-    step = -(-trees // booster.num_model_per_iteration())
-    threads = thread_cap()
-    parts = (
-        booster.predict(rows, first, step, raw_score=True, num_threads=threads)
-        for first in range(0, max(booster.current_iteration(), 1), step)
-    )
-    return reduce(np.add, parts)
+    def outputs(rows: Any) -> Array:
+        values, words = rows
+        raw = in_basis(basis, values) @ slopes if function is None else function(values)
+        if words is not None:
+            raw += WORD_SCALE * (words @ model["of_words"])
+        return linked(raw + model["offsets"], objective)
+
+    return outputs
 
 
-FORMS: dict[str, Callable[[Any, Any, BlendObjective], Array]] = {
-    "estimator": _estimator,
-    "margins": _margins,
-    "labels": _labels,
-    "one class": _one_class,
-    "forest": _forest,
+def _kernel(model: Kernel, objective: BlendObjective) -> Outputs:
+    expansion, listed = Expansion.restore(model["expansion"]), model["features"]
+    features = None if listed is None else Features.of([Feature(*each) for each in listed])
+
+    def outputs(rows: Any) -> Array:
+        if features is not None:
+            rows = features(rows)
+        scores = expansion(rows)
+        return softmax(class_scores(scores), axis=1) if objective.is_classification else scores
+
+    return outputs
+
+
+def _as_it_is(function: Callable[..., Array]) -> Callable[[Any, BlendObjective], Outputs]:
+    return partial(partial, function)
+
+
+FORMS: dict[str, Callable[[Any, BlendObjective], Outputs]] = {
+    "estimator": _as_it_is(_estimator),
+    "margins": _as_it_is(_margins),
+    "labels": _as_it_is(_labels),
+    "one class": _as_it_is(_one_class),
+    "forest": _as_it_is(_forest),
+    "affine": _as_it_is(_affine),
+    "linear": _linear,
     "booster": _booster,
     "stack": _stack,
-    "affine": _affine,
+    "kernel": _kernel,
 }

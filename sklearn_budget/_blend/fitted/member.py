@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,8 @@ from ..._design import Array
 from ..._table.schema import MatrixLayout
 from .correction import Correction, corrected
 from .model import FoldModel
+from .predictor import Predictor
 from .temperature import temperature_scaled
-
-
-def mean_prediction(models: list[FoldModel], layout: MatrixLayout, matrix: Any) -> Array:
-    total: Any = sum(model.predict(matrix, layout) for model in models)
-    return total / np.float64(len(models))
 
 
 @dataclass(frozen=True)
@@ -61,13 +58,17 @@ class Member:
     def estimators_(self) -> list[Any]:
         """What was fitted on each fold, or on all rows. Each has its own encoding of X.
 
-        A built-in forest is a dict of arrays.
+        That of a built-in family is a dict of arrays.
         """
         return [fold.estimator for fold in self._folds]
 
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor([self._folds])
+
     def of_matrix(self, matrix: Any, layout: MatrixLayout) -> Array:
         """Numbers in `y_unit`, or probabilities of which none is quite 0."""
-        mean = self._finish(mean_prediction(self._folds, layout, matrix))
+        mean = self._finish(self._predictor.means(matrix, layout)[0])
         return self._folds[0].objective.as_returned(mean)
 
     def predict(self, X: Any) -> Array:
@@ -83,5 +84,5 @@ class Member:
 
     def __repr__(self) -> str:
         first = self._folds[0]
-        kind = "forest" if first.form == "forest" else type(first.estimator).__name__
+        kind = first.form if isinstance(first.estimator, dict) else type(first.estimator).__name__
         return f"Member({len(self._folds)} × {kind})"

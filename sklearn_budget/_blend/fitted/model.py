@@ -1,7 +1,9 @@
 """The model that one fit makes of a fold."""
 
 import pickle
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import cloudpickle
@@ -12,8 +14,18 @@ from ..._migrate.blend import fold_model_fields
 from ..._table.encodings import State, make_table, make_view
 from ..._table.schema import MatrixLayout
 from ..objectives import BlendObjective, Coding, objective_from
-from .forms import FORMS
+from .conversion import plain_fields
+from .forms import FORMS, Outputs
 from .trends import Trends, with_trends
+
+
+def packed(stored: bytes) -> bytes:
+    """A stored model at about two fifths of its size. A search has no time for this."""
+    return zlib.compress(stored, 1) if stored.startswith(pickle.PROTO) else stored
+
+
+def unpacked(stored: bytes) -> bytes:
+    return stored if stored.startswith(pickle.PROTO) else zlib.decompress(stored)
 
 
 @dataclass(frozen=True)
@@ -29,15 +41,27 @@ class FoldModel:
     coding: Coding
     trends: Trends | None
 
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def plain(self) -> Self:
+        """With arrays of our own in place of LightGBM's booster."""
+        return type(self)(**plain_fields(self._fields))
+
     def dumps(self) -> bytes:
-        """A pickled dict, which names no private class."""
-        plain = {"objective": self.objective.state(), "version": STATE_VERSION}
-        return cloudpickle.dumps(vars(self) | plain)
+        """A pickled dict, which names no class but those of the user's own estimators."""
+        stated = {"objective": self.objective.state(), "version": STATE_VERSION}
+        return cloudpickle.dumps(self.plain()._fields | stated)
 
     @classmethod
     def loads(cls, stored: bytes) -> Self:
-        fields = fold_model_fields(pickle.loads(stored))
-        return cls(objective=objective_from(fields.pop("objective")), **fields)
+        found = plain_fields(fold_model_fields(pickle.loads(unpacked(stored))))
+        return cls(objective=objective_from(found.pop("objective")), **found)
+
+    @cached_property
+    def _outputs(self) -> Outputs:
+        return FORMS[self.form](self.estimator, self.objective)
 
     def predict(self, X: Any, layout: MatrixLayout) -> Array:
         """For rows of the matrix: numbers, or a probability for each class."""
@@ -53,5 +77,4 @@ class FoldModel:
         return with_trends(as_fitted, X, self.trends, self.objective)
 
     def predict_view(self, rows: Any) -> Array:
-        outputs = FORMS[self.form](self.estimator, rows, self.objective)
-        return self.objective.decode(outputs, self.coding)
+        return self.objective.decode(self._outputs(rows), self.coding)

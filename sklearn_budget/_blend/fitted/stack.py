@@ -38,15 +38,15 @@ def tree_columns(margins: Array, parts: Array, X: Any, numbers: list[int]) -> Ar
 
 
 def raw_outputs(
-    stack: Stack, X: Any, layout: MatrixLayout, tree_sums: Callable[[Any, Array], Array]
+    stack: Stack, X: Any, layout: MatrixLayout, tree_sums: Callable[[Array], Array] | None
 ) -> Array:
-    """A number for each row, or with over two classes a column for each."""
+    """One column, or with over two classes a column for each."""
     model, recipe, outputs = stack["hashed"], stack["hashed"]["recipe"], []
     width = len(recipe["terms"]) * len(recipe["start"]) + X.size // X.shape[0]
     for span in spans(0, X.shape[0], _ENTRIES_AT_ONCE // width + 1):
         margins, parts = margins_and_parts(model, as_batch(recipe["fields"], X[span], layout))
-        if stack["trees"] is not None:
+        if tree_sums is not None:
             columns = tree_columns(margins, parts, X[span], stack["numbers"])
-            margins += tree_sums(stack["trees"], columns).reshape(margins.shape)
+            margins += tree_sums(columns)
         outputs.append(margins)
-    return np.concatenate(outputs)[:, 0 if len(recipe["start"]) == 1 else slice(None)]
+    return np.concatenate(outputs)

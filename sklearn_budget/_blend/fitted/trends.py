@@ -28,13 +28,18 @@ class Trends(TypedDict):
     least: float
 
 
+def excesses(X: Array, trends: Trends) -> Array:
+    """How far each row is carried past the range of each of the trends' columns."""
+    values, (below, above) = X[:, trends["columns"]], trends["reaches"]
+    return np.nan_to_num(np.clip(values - np.clip(values, *trends["ends"]), -below, above))
+
+
 def with_trends(
     predict: Callable[[Any], Array], X: Any, trends: Trends, objective: BlendObjective
 ) -> Array:
     X = X.toarray() if sparse.issparse(X) else X
-    columns, (low, high), (below, above) = trends["columns"], trends["ends"], trends["reaches"]
+    columns, (low, high), excess = trends["columns"], trends["ends"], excesses(X, trends)
     values = X[:, columns]
-    excess = np.nan_to_num(np.clip(values - np.clip(values, low, high), -below, above))
     if not len(rows := np.flatnonzero(excess.any(axis=1))):
         return predict(X)
     edge, excess = X.astype(np.float64), excess[rows]

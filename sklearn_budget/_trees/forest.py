@@ -4,12 +4,14 @@ scikit-learn stores 64 bytes and a value for every class at every node, so a for
 takes ten times the room that it does here, where a leaf lists only the classes that it holds.
 """
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..._design import Array, spans
+from .._design import Array, map_ranges, spans
+from .compiler import compiled_kernels
 
 #: Nodes are numbered through all the trees. "roots" has each tree's first. For each node, "columns"
 #: and "thresholds" give its test, "children" the next node if that passes and if it fails, and
@@ -20,6 +22,9 @@ Forest = dict[str, Any]
 
 LARGEST = np.finfo(np.float32).max
 _WALKERS = 2**15  # pairs of a row and a tree that descend together, so that they stay in the cache
+_TILE_ENTRIES = 2**16
+_DEPTH = 3  # of a tree, over a booster's
+_LEVEL_SECONDS = 4e-9  # for each doubling of a tree, on the machine of benchmarks/serving.py
 _STRIDE = 3  # levels between looks at which of them have reached a leaf
 
 
@@ -62,10 +67,32 @@ def _leaves(forest: Forest, X: Any, roots: Array) -> Array:
     return leaves.reshape(len(roots), n_rows)
 
 
+def _compiled_sums(kernels: ModuleType, forest: Forest, X: Array) -> Array:
+    values, out = forest["values"], np.zeros((len(X), forest["values"].shape[1]))
+    nodes = forest["roots"], forest["columns"], forest["thresholds"], forest["children"].ravel()
+    leaves = values.indptr.astype(np.int32, copy=False), values.indices.astype(np.int32, copy=False)
+
+    def work(start: int, stop: int) -> None:
+        for span in spans(start, stop, _TILE_ENTRIES // X.shape[1] + 1):
+            rows = _with_missing_at_both_ends(as_single(X[span], *forest["units"]))
+            kernels.forest_sums(rows, *nodes, *leaves, values.data, out[span])
+
+    map_ranges(work, len(X), at_most=X.size // _TILE_ENTRIES)
+    return out
+
+
+def row_seconds(forest: Forest) -> float:
+    """What a row of a large batch is expected to take."""
+    n_trees = len(forest["roots"])
+    return n_trees * np.log2(len(forest["columns"]) / n_trees + 1) * _LEVEL_SECONDS
+
+
 def predict(forest: Forest, X: Any) -> Array:
     """A column of numbers, or for each class a number in proportion to its probability."""
     roots, values, parts = forest["roots"], forest["values"], []
     width = X.size // X.shape[0] + 1
+    if not sparse.issparse(X) and (kernels := compiled_kernels(len(X), _DEPTH * len(roots))):
+        return _compiled_sums(kernels, forest, X) / len(roots) + forest["floor"]
     for span in spans(0, X.shape[0], min(_WALKERS // 4, 2**22 // width + 1)):
         rows = as_single(X[span], *forest["units"])
         rows = rows if sparse.issparse(rows) else _with_missing_at_both_ends(rows)

@@ -1,0 +1,1 @@
+"""Boosted trees and forests as plain arrays, and quick ways to predict with them."""
