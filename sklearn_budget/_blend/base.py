@@ -81,8 +81,13 @@ class BudgetedBlend(FittedBlend):
                 "This blend was stored by an earlier release, which kept no record of its rounds. "
                 "Fit it again."
             )
-        recipe = copy.deepcopy(self._recipe)
-        recipe["threshold"] = getattr(self, "threshold_", None)  # which the user may have set
+        threshold = getattr(self, "threshold_", None)  # which the user may have set
+        return self._prepared(
+            f"fixed at {threshold}", partial(self._fixed, self._recipe, threshold)
+        )
+
+    def _fixed(self, recipe: Recipe, threshold: Any) -> FixedBlend:
+        recipe = copy.deepcopy(recipe) | {"threshold": threshold}
         fixed = self._fixed_kind(recipe, **self._fitted_with)
         fixed.__dict__.update({name: vars(self)[name] for name in _FITTED if name in vars(self)})
         return fixed

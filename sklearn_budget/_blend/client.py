@@ -50,7 +50,7 @@ from .trials import LATEST, BlendHistory, BlendOutcome, BlendTrial
 
 _MOST_PREDICTED, _MOST_TEST_ROWS = 300_000, 40_000  # numbers, and rows, that one trial sends back
 _LEAST_ROWS = 100  # of a fit
-_TIMED_ROWS = 8000
+_TIMED_ROWS, _LEAST_ROW_SECONDS = 8000, 1e-15
 _LEAST_POWER = 0.5
 
 
@@ -296,7 +296,7 @@ def _row_seconds(predict_budget: float | None, given: Training) -> float:
     if predict_budget is None:
         return math.inf
     if given.schema is None:
-        return predict_budget
+        return max(predict_budget, _LEAST_ROW_SECONDS)
     weights = given.observed[1]
     counted = np.arange(len(given.y)) if weights is None else np.flatnonzero(weights)
     frame = Frame(given.given).rows(np.resize(counted[:_TIMED_ROWS], _TIMED_ROWS))
@@ -307,7 +307,7 @@ def _row_seconds(predict_budget: float | None, given: Training) -> float:
         read(fresh, given.schema)
         times.append(time.perf_counter() - began)
     reading = min(times) / _TIMED_ROWS
-    return max(predict_budget - reading, 1e-3 * predict_budget)
+    return max(predict_budget - reading, 1e-3 * predict_budget, _LEAST_ROW_SECONDS)
 
 
 def _goal(estimator: Any, data: Training, scorer: UsersScorer | None, *, as_used: bool) -> Goal:

@@ -94,10 +94,10 @@ def _of_row(predict: Callable[[Array], Array], row: Array, others: Array, owners
     """Summed over the `others`. Only the features in which two rows differ can play a part."""
     n_features, rng = owners.max(initial=-1) + 1, np.random.default_rng(0)
     differs = (others != row) & ~(np.isnan(others) & np.isnan(row))
-    games = []
+    games, most = [], _PREDICTIONS // min(len(others), BACKGROUND_ROWS)
     for other, columns in zip(others, differs, strict=True):
         players = np.unique(owners[columns])
-        games.append((other, players, *_coalitions(len(players), _PREDICTIONS // len(others), rng)))
+        games.append((other, players, *_coalitions(len(players), most, rng)))
     total: Any = None
     for batch in _batches(games, _ENTRIES_AT_ONCE // max(len(row), 1)):
         mixed = []

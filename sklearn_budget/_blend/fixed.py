@@ -25,7 +25,7 @@ from .goal import Goal
 from .job import FoldJob
 from .objectives import TweedieObjective, objective_from
 from .predicting import FittedBlend, PredictsClasses, PredictsNumbers
-from .recipe import Recipe, RecipeMember
+from .recipe import Recipe, RecipeMember, at_level, level_of
 from .seen import SeenRows
 
 
@@ -61,7 +61,8 @@ class FixedBlend(FittedBlend):
         distinct = distinct_rows(given, self.column_types or {}, merges=merges)
         if distinct.outliers is not None:
             distinct.outliers.warn(stacklevel=3)
-        data, objective, members = distinct.data, distinct.data.objective, recipe["members"]
+        data, objective = distinct.data, distinct.data.objective
+        members = (recipe := at_level(recipe, level_of(data.y, data.weights)))["members"]
         fitter = _Fitter(recipe, data, int(check_random_state(self.random_state).randint(2**30)))
         constant, memory = objective.best_constant(data.y, data.weights), None
         if distinct.copies and recipe["prior_rows"] is not None:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._common.outputs import scored
 from .._common.stored import Stored
-from .._design import Array, spans
+from .._design import Array
 from .._kernel.importance import importances
 from .._sources.blocks import frames_in_order
 from .._sources.kinds import as_source, with_roles
@@ -248,7 +248,9 @@ def _parts(X: Any) -> Iterator[tuple[slice, Any]]:
         width = X.size // shape[0] if is_array else shape[1]
         step = int(np.clip(_ENTRIES_AT_ONCE // (width + 1), _LEAST_ROWS, _MOST_ROWS))
         if shape[0] > step:
-            for rows in spans(0, shape[0], step):
+            # The parts are even, since a short one would be judged unreadable by a few cells.
+            ends = np.linspace(0, shape[0], -(-shape[0] // step) + 1).astype(int).tolist()
+            for rows in map(slice, ends[:-1], ends[1:]):
                 yield rows, X[rows] if is_array else sliced(X, rows)
             return
     yield slice(None), X

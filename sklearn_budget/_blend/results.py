@@ -24,7 +24,7 @@ from .latest import LatestRows
 from .noise import HeldOut, learn_noise
 from .objectives import QuantileObjective, TweedieObjective
 from .planner import BlendPlanner
-from .recipe import LaterRecipe, Recipe, RecipeMember
+from .recipe import LaterRecipe, Recipe, RecipeMember, level_of
 from .refining import best_rescaling, refined_shares
 from .seen import SeenRows
 from .streaming.rest import Rest
@@ -191,6 +191,7 @@ def fitted_attributes(
         rescaling=rescaling,
         prior_rows=remembered.memory["prior_rows"] if remembered else None,
         threshold=None,
+        level=level_of(data.y, data.weights),
     )
     return own, [] if decision is None else decision.warnings
 

@@ -122,6 +122,10 @@ def as_batch(
     values = np.zeros((n_rows, len(fields["sizes"])), np.uint32)
     if (scales := fields["scales"]) is not None:
         X = sparse.csr_array(X)
+        if not (X.has_canonical_format and X.data.all()):  # an entry counts as a term that is seen
+            X = X.copy()
+            X.sum_duplicates()
+            X.eliminate_zeros()
         sizes = X.data * (scales if len(scales) == 1 else scales.take(X.indices))
         sizes = sizes.clip(-2, 2, out=sizes).astype(np.float32, copy=False)
         sizes[np.isnan(sizes)] = 0

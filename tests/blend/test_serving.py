@@ -347,3 +347,49 @@ def test_the_displays_show_the_importances_and_a_rows_explanation():
     assert f"town = {row['town'].iloc[0]}" in [label.get_text() for label in ax.get_yticklabels()]
     with pytest.raises(ValueError, match="one row"):
         ExplanationDisplay.from_estimator(model, rows)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "absolute_error"])
+def test_a_fixed_blend_follows_a_y_that_has_grown_or_moved(loss):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(280, 3))
+    y = 100 + 10 * rows[:, 0] + rng.normal(0, 2, 280)
+    fixed = BudgetRegressor(models=["forest"], loss=loss, cv=2, random_state=0).fit(rows, y)
+    usual = clone(fixed.best_estimator_).fit(rows, y).predict(rows)
+    for factor, shift in (1.3, 0), (0.3, 0), (1, 50):
+        moved = clone(fixed.best_estimator_).fit(rows, factor * y + shift).predict(rows)
+        assert np.abs(moved - (factor * usual + shift)).mean() < 0.7 * factor
+
+
+def test_a_change_to_the_best_estimator_is_kept_and_leaves_the_blend_alone():
+    rows = np.arange(40.0)[:, None]
+    model = BudgetRegressor(**LINE).fit(rows, rows[:, 0])
+    model.best_estimator_.fit(rows, -rows[:, 0])
+    assert_allclose(model.best_estimator_.predict(rows), -model.predict(rows), atol=1e-9)
+
+
+def test_a_large_background_may_hold_the_row_and_five_columns_stay_exact():
+    rows = np.random.default_rng(0).normal(size=(2100, 5))
+    model = BudgetRegressor(models=["forest"], cv=2, random_state=0)
+    model.fit(rows[:200], rows[:200].prod(axis=1))
+    parts = [model.explain(rows[:1], part)["values"] for part in np.split(rows, 42)]
+    assert_allclose(model.explain(rows[:1], rows)["values"], np.mean(parts, axis=0), atol=1e-9)
+
+
+def test_one_stray_cell_at_the_end_of_a_long_batch_gets_only_a_warning():
+    rows = np.arange(32_769.0)[:, None]
+    model, frame = (
+        BudgetRegressor(**LINE).fit(rows[:40], rows[:40, 0]),
+        pd.DataFrame(rows, dtype=object),
+    )
+    frame.iloc[-1, 0] = "oops"
+    with pytest.warns(UserWarning, match="In 1 rows it now holds text such as 'oops'"):
+        assert_allclose(model.predict(frame)[1:-1], rows[1:-1, 0])
+
+
+def test_a_zero_that_a_sparse_row_stores_is_like_any_other():
+    rows = sparse.random(280, 30, 0.2, "csr", random_state=0)
+    model = BudgetRegressor(models=["one pass"], cv=2, random_state=0)
+    model.fit(rows, rows @ np.arange(30.0))
+    (zeros := rows[:3].copy()).data[::2] = 0
+    assert_allclose(model.predict(zeros), model.predict(zeros.toarray()))
