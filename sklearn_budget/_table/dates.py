@@ -16,8 +16,8 @@ DAY, YEAR = 86_400.0, 31_557_600.0
 
 _ISO_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_TIME = re.compile(
-    rf"{_ISO_DAY}(?P<gap>[T ])[0-9]{{2}}:[0-9]{{2}}(?P<seconds>:[0-9]{{2}})?"
-    r"(?P<fraction>\.[0-9]{1,9})?(?P<zone>Z| UTC| ?[-+][0-9]{2}(?::?[0-9]{2})?)?"
+    rf"{_ISO_DAY}(?:(?P<gap>[T ])[0-9]{{2}}:[0-9]{{2}}(?P<seconds>:[0-9]{{2}})?"
+    r"(?P<fraction>\.[0-9]{1,9})?(?P<zone>Z| UTC| ?[-+][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
 _MOST_ISO_FORMS = 4  # in one column, such as those of summer and winter time
 _ZONE = rf" ?(?:z|utc|gmt|{'|'.join(ZONE_NAMES)}|(?:utc|gmt)?[-+][0-9]{{2}}(?::?[0-9]{{2}})?)$"
@@ -74,7 +74,7 @@ def read_dates(texts: pd.Series) -> DateReadings:
     seconds, zones = _read_iso_times(texts)
     values, has_short_year = dict.fromkeys(_ORDERS, seconds), np.zeros(len(texts), bool)
     rest, year_first = np.flatnonzero(np.isnan(seconds)), ""
-    rest = rest[matches(texts.take(rest), ".*[0-9].*")]
+    rest = rest[matches(texts.take(rest), ".*[0-9].*")] if len(rest) else rest
     for rewrites in {}, REWRITES:
         if not len(rest):
             break
@@ -95,17 +95,17 @@ def _read_iso_times(texts: pd.Series) -> tuple[Array, set[Zone]]:
     for _ in range(_MOST_ISO_FORMS):
         if not (iso := next(filter(None, map(_ISO_TIME.fullmatch, texts.head(20).tolist())), None)):
             break
-        form = f"%Y-%m-%d{iso['gap']}%H:%M{':%S' * bool(iso['seconds'])}"
-        form += ".%f" * bool(iso["fraction"])
-        (offset,), (zone,) = _read_clocks(pd.Series([f"00:00{iso['zone'] or ''}".lower()]))
+        parts = {"gap": f"{iso['gap']}%H:%M", "seconds": ":%S", "fraction": ".%f"}
+        form = "%Y-%m-%d" + "".join(part for name, part in parts.items() if iso[name])
         if iso["zone"]:
+            (offset,), (zone,) = _read_clocks(pd.Series([f"00:00{iso['zone']}".lower()]))
             found, fits = (
                 np.full(len(rest), np.nan),
                 np.array(texts.str.endswith(iso["zone"]), bool),
             )
             found[fits] = parsed(texts[fits].str.removesuffix(iso["zone"]), form) + offset
         else:
-            found = parsed(texts, form)
+            found, zone = parsed(texts, form), "none"
         if (is_left := np.isnan(found)).all():
             break
         seconds[rest], rest, texts = found, rest[is_left], texts[is_left]
@@ -129,6 +129,7 @@ def parsed(texts: pd.Series, form: str) -> Array:
     seconds = as_seconds(pd.to_datetime(texts, format=form, errors="coerce", utc=True, cache=False))
     # pandas reads these two as the present, whatever the format.
     seconds[texts.isin(["now", "today"]).to_numpy(bool)] = np.nan
+    seconds[seconds < -1970 * YEAR] = np.nan  # and a leading dash as the year's sign
     return seconds
 
 

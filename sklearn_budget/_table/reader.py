@@ -22,7 +22,7 @@ from .verbatim import verbatim_quantities, verbatim_spellings
 #: A column of the matrix, with None for numbers, the count of its level codes, or its texts.
 Part = tuple[Array, int | list[str] | None]
 
-_NOT_ONLY_LEVELS = {"quantity", "words", "is_verbatim"}
+_NOT_ONLY_LEVELS = "quantity", "words", "is_verbatim"
 
 
 def learn_schema(frame: Frame, column_types: Any, uses: Uses, weights: Array | None) -> Schema:
@@ -101,7 +101,7 @@ def _of_few_known(
     frame: Frame, place: int, column: Column, indexes: Indexes | None
 ) -> Array | None:
     """A quick way for a few rows of a plain category that are spelled just as its levels are."""
-    if indexes is None or "levels" not in column or not _NOT_ONLY_LEVELS.isdisjoint(column):
+    if indexes is None or "levels" not in column or any(map(column.get, _NOT_ONLY_LEVELS)):
         return None
     if (texts := frame.few_texts(place)) is None:
         return None

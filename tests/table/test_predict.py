@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sklearn_budget._table.frames import Frame
+from sklearn_budget._table.reader import read
 from tests.table.reading import Fitted, through_csv
 
 RNG = np.random.default_rng(0)
@@ -182,3 +184,18 @@ def test_a_column_with_nothing_in_it_is_missing_whatever_its_type(trained, empty
     fitted = Fitted(trained)
     expected = 2 if fitted.type == "category" else np.nan
     assert_array_equal(fitted.read([empty] * 2), np.full((2, fitted.matrix.shape[1]), expected))
+
+
+@pytest.mark.parametrize("n_levels", [3, 3000])
+def test_a_few_known_levels_are_read_as_in_a_batch_with_no_column_fetched(n_levels, monkeypatch):
+    table = pd.DataFrame({"x": [f"k{k % n_levels}" for k in range(9000)], "z": np.arange(9000) / 7})
+    fitted = Fitted(table)
+    monkeypatch.delattr(Frame, "cells")
+    assert_array_equal(read(Frame(table[:5]), fitted.schema, {})[0], fitted.matrix[:5])
+
+
+def test_a_dash_before_a_date_is_not_the_sign_of_its_year():
+    fitted = Fitted(DAYS.astype(str))
+    with pytest.warns(UserWarning, match="'-2021-07-02', which counts as missing"):
+        found = fitted.read(["2021-07-01", "-2021-07-02", "2021-7-3"])[:, 0]
+    assert_array_equal(found / 86_400, [18_809, np.nan, 18_811])
