@@ -11,9 +11,11 @@ import json
 import pickle
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,16 @@ def ours(X: Any, y: Any, classes: bool, budget: float, seed: int, n_jobs: int = 
 
     kind = BudgetClassifier if classes else BudgetRegressor
     return _fitted(kind(budget, n_jobs=n_jobs, random_state=seed).fit(X, y), classes)
+
+
+@contextmanager
+def without(family: str | None) -> Iterator[None]:
+    """Leave a family out of "auto". The others still take part only where they suit."""
+    from sklearn_budget._blend.families import FAMILIES
+
+    others = {name: kind for name, kind in FAMILIES.items() if name != family}
+    with mock.patch.dict(FAMILIES, others, clear=True):
+        yield
 
 
 def lightgbm(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted:
@@ -88,6 +100,7 @@ def autogluon(X: Any, y: Any, classes: bool, budget: float, seed: int) -> Fitted
 SIDES: dict[str, Callable[..., Fitted]] = {
     "ours": ours,
     "ours, two jobs": lambda *given: ours(*given, n_jobs=2),
+    "ours, no network": lambda *given: without("network")(ours)(*given),
     "lightgbm": lightgbm,
     "catboost": catboost,
     "flaml": flaml,
@@ -127,6 +140,8 @@ def ratios(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def show(runs: pd.DataFrame) -> None:
+    if runs[["side", "budget"]].value_counts().size < 2:  # there is nothing to compare
+        return
     found = ratios(runs)
     print(found.T.to_string(float_format="%.3f"))
     kept_apart = found.drop(index=tables.DEVELOPMENT, errors="ignore")

@@ -13,7 +13,7 @@ from .._migrate.blend import blend_state
 from . import page, report
 from .client import BlendClient, entry_types
 from .data import Training, read_training
-from .families import check_models
+from .families import Models
 from .fitted.model import FoldModel
 from .fixed import FixedBlend
 from .predicting import FittedBlend
@@ -26,7 +26,7 @@ _WORKERS_IMPORT = ["sklearn.ensemble", "sklearn.compose", "sklearn.impute", "lig
 _FITTED = ["weights_", "classes_", "threshold_", "n_features_in_", "feature_names_in_", "_schema"]
 _FITTED += ["_stored_models", "_loaded", "_powers", "_corrections", "_class_shares", "_constant"]
 _FITTED += ["_rescaling", "_least", "_y_unit", "_later", "_memory", "_typical_rows", "_target"]
-_FITTED += ["_takes_offset"]
+_FITTED += ["_takes_offset", "_leads"]
 
 
 class BudgetedBlend(FittedBlend):
@@ -46,7 +46,7 @@ class BudgetedBlend(FittedBlend):
         check_flag("ensemble", self.ensemble)
         if self.predict_budget is not None:
             check_number("predict_budget", self.predict_budget, above=0)
-        check_models(self.models, is_weighted=sample_weight is not None or offset is not None)
+        Models.of(self.models).check(is_weighted=sample_weight is not None or offset is not None)
         with budgeted_fit(self, budget, _WORKERS_IMPORT, depth=2) as fit:
             given = X, y, sample_weight, groups
             if (found := source_of(self, *given, offset, budget.total)) is None:

@@ -16,6 +16,7 @@ import numpy as np
 
 from .._common.greedy import STEPS, greedy_counts
 from .._design import Array
+from .._engine.gaussian import expected_gain
 from .._engine.trials import FINAL
 from .calibration import best_power
 from .correction import best_correction
@@ -32,6 +33,8 @@ Trials = dict[int, dict[int, BlendTrial]]
 Shares = dict[int, float]
 
 _MOST_STARTS = 3
+_TRIED_SHARES = np.array([[0.15], [0.4], [1.0]])
+_HALVINGS, _STEPS_OF_HALF, _LEAST_HALVED, _MOST_HALVED = 4, 8, 100, 8000  # the last two are rows
 
 
 def by_candidate(trials: Iterable[BlendTrial]) -> Trials:
@@ -99,6 +102,11 @@ class Blender:
     def is_refined(self) -> bool:
         """Whether a scorer judges the predictions. A scorer of labels leaves them to the loss."""
         return self.scorer is not None and self.scorer.judges_predictions
+
+    @property
+    def is_rationed(self) -> bool:
+        """Whether a `predict_budget` limits the members."""
+        return self._row_cost is not None
 
     def can_afford(self, shares: Shares) -> bool:
         return self._row_cost is None or sum(map(self._row_cost, shares)) <= 1
@@ -194,6 +202,48 @@ class Blender:
             return float(self.objective.error(blended, y, weights))
 
         return error
+
+    def expected_gain(self, trials: Trials, blend: Blend, candidate: int) -> float:
+        """The share of the error that a candidate may remove, by the few splits that it has.
+
+        It is mixed into the blend there. The gain is uncertain, and a loss would not be kept.
+        """
+        n_splits, objective = self.n_leading_splits(trials[candidate]), self.objective
+        y, weights = self._targets(n_splits)
+        blended = objective.row_terms(self.held_out(trials, blend.weights, n_splits)[1], y)
+        own = objective.row_terms(self._predicted(trials[candidate], n_splits), y)
+        losses = objective.row_losses(blended, y)
+        gains = losses - objective.row_losses(blended + _TRIED_SHARES * (own - blended), y)
+        shares = np.full(len(y), 1 / len(y)) if weights is None else weights / (weights.sum() or 1)
+        means = gains @ shares
+        doubts = np.linalg.norm((gains - means[:, None]) * shares, axis=1)
+        if not (loss := losses @ shares) > 0:
+            return 0.0
+        return float(expected_gain(means / loss, doubts / loss).max()) * objective.error_power
+
+    def steadier(self, trials: Trials, blend: Blend) -> Shares:
+        """The mean of the weights that random halves of the rows choose, if the rows are few.
+
+        Among candidates that the rows cannot tell apart, one choice would follow their noise.
+        """
+        (y, weights), candidates = (
+            self._targets(n_splits := blend.n_splits_compared),
+            list(blend.errors),
+        )
+        if not _LEAST_HALVED <= len(y) <= _MOST_HALVED or self.is_rationed:
+            return blend.weights
+        terms = np.array(
+            [self.objective.row_terms(self._predicted(trials[c], n_splits), y) for c in candidates]
+        )
+        rng, totals = np.random.default_rng(0), np.zeros(len(candidates))
+        for _ in range(_HALVINGS):
+            for half in np.array_split(rng.permutation(len(y)), 2):
+                own, given = terms.take(half, axis=1), None if weights is None else weights[half]
+                error = partial(self.objective.error, y=y[half], weights=given)
+                counts = greedy_counts(own, error, int(error(own).argmin()), _STEPS_OF_HALF)[0]
+                totals += counts / counts.sum()
+        totals[totals < min(totals.sum() / STEPS, totals.max())] = 0
+        return {c: float(w / totals.sum()) for c, w in zip(candidates, totals, strict=True) if w}
 
     def blend(self, trials: Trials, n_splits: int) -> Blend | None:
         """Of the candidates that have so many splits, or as many as any has.

@@ -41,10 +41,15 @@ class Candidates:
 
         space.start = self.portfolios[families[0].name][0]
 
-    def keep_suited(self, shape: Shape, *, only_racers: bool) -> list[Family]:
-        """The families that are worth trying on such a table. No other gets a candidate."""
-        families = self.families.values()
-        kept = [f for f in families if f.suits(shape) and (f.races(shape) or not only_racers)]
+    def keep_suited(
+        self, shape: Shape, optional: Collection[str], *, only_racers: bool
+    ) -> list[Family]:
+        """An `optional` family gets no candidate unless it is worth trying on such a table."""
+        kept = [
+            f
+            for f in self.families.values()
+            if f.name not in optional or (f.suits(shape) and (f.races(shape) or not only_racers))
+        ]
         self.unsuited = self.families.keys() - {family.name for family in kept}
         self.exhausted |= self.unsuited
         return kept

@@ -11,7 +11,7 @@ from .fitted.correction import Correction, corrected
 from .objectives import BlendObjective
 from .trials import BlendTrial
 
-_CHECKED_ROWS = 300
+_CHECKED_ROWS, _TYPICAL_ROWS = 300, 5000
 # A final fit may have so many times the held-out loss, and this share of a constant's besides.
 _WORSE, _NEGLIGIBLE = 1.25, 0.02
 _BEYOND_CHANCE = 2.0  # standard errors
@@ -37,12 +37,19 @@ def check_of_final_fit(
     loss, error = _mean(_losses(objective, predicted, data.y[rows]), _weights(data, rows))
     if runs_forward:
         rows = np.arange(0, len(data.y), len(data.y) // _CHECKED_ROWS + 1)
-    y, weights = data.y[rows], _weights(data, rows)
-    constant = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
-    trivial, _ = _mean(_losses(objective, constant, y), weights)
+    y, trivial = data.y[rows], _constants_loss(objective, data, rows)
     rounding = 0 if objective.is_classification else _losses(objective, y * (1 + 1e-6), y).mean()
     most = _WORSE * max(loss, trivial * runs_forward) + _BEYOND_CHANCE * error
-    return rows, most + _NEGLIGIBLE * trivial + abs(rounding), correction
+    # These few rows may lack a rare class or a large amount, and so be easy for a constant.
+    many = np.arange(0, len(data.y), len(data.y) // _TYPICAL_ROWS + 1)
+    typical = max(trivial, _constants_loss(objective, data, many))
+    return rows, most + _NEGLIGIBLE * typical + abs(rounding), correction
+
+
+def _constants_loss(objective: BlendObjective, data: Training, rows: Array) -> float:
+    y, weights = data.y[rows], _weights(data, rows)
+    constant = np.repeat([objective.best_constant(y, weights)], len(y), axis=0)
+    return _mean(_losses(objective, constant, y), weights)[0]
 
 
 def constant_share(

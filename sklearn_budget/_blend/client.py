@@ -29,7 +29,7 @@ from .candidates import Candidates
 from .checks import check_of_final_fit
 from .data import Training, schema_with_codes
 from .distinct import DistinctRows, distinct_rows
-from .families import are_users_own, choose_families
+from .families import Models
 from .families.base import Streamed
 from .goal import Goal, scorer_of, stated_objective
 from .held import FoldModels
@@ -55,7 +55,7 @@ _LEAST_POWER = 0.5
 
 
 def entry_types(models: Any) -> EntryTypes[BlendTrial]:
-    upgrade = partial(blend_entry, has_built_in_families=not are_users_own(models))
+    upgrade = partial(blend_entry, has_built_in_families=bool(Models.of(models).kinds))
     return EntryTypes(BlendTrial, BlendOutcome, upgrade)
 
 
@@ -70,9 +70,9 @@ class BlendClient(Client[BlendTrial, Blend]):
         self, estimator: Any, given: Training, fit: BudgetedFit, rest: Rest | None
     ) -> None:
         as_used = fit.journal is None or validates_as_used(fit.journal.format)
-        distinct = DistinctRows(given, given)
+        distinct, models = DistinctRows(given, given), Models.of(estimator.models)
         if as_used:
-            merges = not are_users_own(estimator.models)
+            merges = not models.own
             distinct = fit.budget.spend_on(
                 "finding copies",
                 partial(distinct_rows, given, estimator.column_types or {}, merges=merges),
@@ -90,10 +90,10 @@ class BlendClient(Client[BlendTrial, Blend]):
         if estimator.scoring not in (None, data.objective.scorer_name if as_used else None):
             scorer = UsersScorer(estimator, distinct, fit.budget)
         goal = _goal(estimator, data, scorer, as_used=as_used)
-        y, objective, families = data.y, goal.objective, choose_families(estimator.models, goal)
+        y, objective, families = data.y, goal.objective, models.families(goal)
         candidates = Candidates(families, len(y))
         seconds, n_splits_compared = fit.budget.total, None
-        is_scaled = objective.is_classification and all(f.is_temperature_scaled for f in families)
+        is_scaled = objective.is_classification and any(f.is_temperature_scaled for f in families)
         if (journal := fit.journal) is not None:
             journal.resume(candidates.space, fit.budget)
             seconds = journal.finished.budget if journal.finished else seconds
@@ -122,7 +122,7 @@ class BlendClient(Client[BlendTrial, Blend]):
         are_new = data.splits is not None or data.groups is not None
         if distinct.copies and estimator.ensemble and not (are_new or goal.signs):
             seen = fit.budget.spend_on("finding copies", partial(SeenRows, distinct, objective))
-        self._judges = Judges(distinct, goal, latest, seen, tries_constant=as_used)
+        self._judges = Judges(distinct, goal, latest, seen, is_current=as_used)
 
         self._row_seconds = row_seconds = _row_seconds(estimator.predict_budget, distinct.given)
         blender = Blender(
@@ -140,18 +140,18 @@ class BlendClient(Client[BlendTrial, Blend]):
         if not sparse.issparse(data.matrix):
             most_numbers = affordable_columns(most_numbers, max(sides), seconds)
         shape = shape_of(data, objective, most_numbers, seconds, is_sample=rest is not None)
-        if isinstance(estimator.models, str):
-            families = candidates.keep_suited(shape, only_racers=rest is not None and not forward)
+        only_racers = rest is not None and not forward
+        families = candidates.keep_suited(shape, models.optional, only_racers=only_racers)
         # The sample of a source is not all the rows, so a fit on the whole of it would gain little.
         refits = forward or (not estimator.ensemble and rest is None)
-        may_race = shape.is_heavy and not refits and not are_users_own(estimator.models)
+        may_race = shape.is_heavy and not refits and bool(models.kinds)
         sizing = Sizing(
             *(families, seconds, fit.slots, sides, test_sizes, shape.width, n_splits_compared),
             race=shape if may_race else None,
             row_seconds=row_seconds,
         )
         self.history = BlendHistory(sides, splits.order)
-        is_thrifty = as_used and row_seconds == math.inf and not are_users_own(estimator.models)
+        is_thrifty = as_used and row_seconds == math.inf and not models.own
         self.models = FoldModels(refits=refits, is_thrifty=is_thrifty)
         self.planner = BlendPlanner(
             *(candidates, samples, test_sizes, sizing, blender, self.models),
@@ -177,7 +177,7 @@ class BlendClient(Client[BlendTrial, Blend]):
         return self.models.row_time(candidate) / self._row_seconds
 
     def _own_splits(self, distinct: DistinctRows, seed: int, n_judged: int | None) -> Splits:
-        """A large table holds out no more than `n_judged` rows, if that is given."""
+        """A large table holds out no more than `n_judged` rows. An old checkpoint has None."""
         data, rest = distinct.data, self._rest
         most = MOST_HELD_OUT if n_judged is None else n_judged * 9 // 10
         if rest is not None and rest.holds_out_latest:
@@ -187,6 +187,7 @@ class BlendClient(Client[BlendTrial, Blend]):
             is_classification=data.classes is not None,
             is_sample=rest is not None,
             most_held_out=most,
+            puts_rare_first=n_judged is not None,
         )
 
     def _race(self, candidates: Candidates, sizing: Sizing, blender: Blender) -> Race:
@@ -259,7 +260,7 @@ class BlendClient(Client[BlendTrial, Blend]):
         class_weight = getattr(self._estimator, "class_weight", None)
         fitted, self._due = fitted_attributes(result, *given, self._rest, class_weight)
         estimator = self._estimator
-        fitted["_recipe"]["models"] = estimator.models if are_users_own(estimator.models) else None
+        fitted["_recipe"]["models"] = Models.of(estimator.models).own
         given_too = {name: getattr(estimator, name) for name in ("monotonic_cst", "column_types")}
         vars(estimator).update(fitted, _fitted_with=given_too)
         self._estimator._keep_schema(self._schema, self._data.given.shape[1])

@@ -26,8 +26,9 @@ from .streaming.reading import refuse_offset
 class BudgetClassifier(PredictsClasses, Classifier, BudgetedBlend):
     """The best classifier of a table that can be had in a given time.
 
-    It cross-fits boosted trees, kernel boosting, linear models and forests, spends the time where
-    they gain most, and blends them. It needs the extra ``sklearn-budget[auto]``.
+    It cross-fits boosted trees, a network, kernel boosting, linear models and forests, on the
+    columns and on features constructed from them. It spends the time where they gain most, and
+    blends them. It needs the extra ``sklearn-budget[auto]``.
 
     Parameters
     ----------
@@ -43,11 +44,12 @@ class BudgetClassifier(PredictsClasses, Classifier, BudgetedBlend):
         For a column of numbers, 1 if the second class's probability must never fall as it grows,
         and -1 if it must never rise. There must be two classes. Only boosting and forests then take
         part.
-    models : "auto", list of str or dict, default="auto"
-        The families to choose among: some of "linear", "kernel", "boosting", "forest" and
-        "one pass", and for classes "discriminant". Or a dict from a name to ``(estimator, space)``,
-        where the space is as in `RandomizedSearchCV`. Your own estimators are given numbers without
-        missing values.
+    models : "auto", dict or list, default="auto"
+        The families to choose among. "auto" is those of the built-in ones that suit the table:
+        "boosting", "constructed", "network", "kernel", "linear", "n-grams", "forest", "one pass",
+        and for classes "discriminant". A dict from a name to ``(estimator, space)`` gives your own,
+        where the space is as in `RandomizedSearchCV`. They are given numbers without missing
+        values. A list may mix "auto", built-in names and such dicts.
     cv : int, splitter or iterable of splits, default=None
         By default, eight shuffled folds that keep any `groups` or copies of a row together, or one
         split of a table of over 200,000 rows. A short budget uses only the first few. If X has
@@ -175,8 +177,9 @@ class BudgetClassifier(PredictsClasses, Classifier, BudgetedBlend):
 class BudgetRegressor(PredictsNumbers, Regressor, BudgetedBlend):
     """The best regressor of a table that can be had in a given time.
 
-    It cross-fits boosted trees, kernel boosting, linear models and forests, spends the time where
-    they gain most, and blends them. It needs the extra ``sklearn-budget[auto]``.
+    It cross-fits boosted trees, a network, kernel boosting, linear models and forests, on the
+    columns and on features constructed from them. It spends the time where they gain most, and
+    blends them. It needs the extra ``sklearn-budget[auto]``.
 
     Parameters
     ----------
@@ -191,11 +194,12 @@ class BudgetRegressor(PredictsNumbers, Regressor, BudgetedBlend):
     monotonic_cst : dict or array-like of shape (n_features,), default=None
         For a column of numbers, 1 if the prediction must never fall as it grows, and -1 if
         it must never rise. Only boosting and forests then take part.
-    models : "auto", list of str or dict, default="auto"
-        The families to choose among: some of "linear", "kernel", "boosting", "forest" and
-        "one pass", and for classes "discriminant". Or a dict from a name to ``(estimator, space)``,
-        where the space is as in `RandomizedSearchCV`. Your own estimators are given numbers without
-        missing values.
+    models : "auto", dict or list, default="auto"
+        The families to choose among. "auto" is those of the built-in ones that suit the table:
+        "boosting", "constructed", "network", "kernel", "linear", "n-grams", "forest", "one pass",
+        and for classes "discriminant". A dict from a name to ``(estimator, space)`` gives your own,
+        where the space is as in `RandomizedSearchCV`. They are given numbers without missing
+        values. A list may mix "auto", built-in names and such dicts.
     cv : int, splitter or iterable of splits, default=None
         By default, eight shuffled folds that keep any `groups` or copies of a row together, or one
         split of a table of over 200,000 rows. A short budget uses only the first few. If X has

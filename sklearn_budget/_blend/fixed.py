@@ -17,7 +17,7 @@ from .calibration import class_shares
 from .data import Training, read_training, schema_with_codes
 from .distinct import distinct_rows
 from .explaining import typical_rows
-from .families import FAMILIES, are_users_own
+from .families import FAMILIES
 from .families.base import Family
 from .families.users import UsersFamily
 from .fitted.later import LaterBlend
@@ -57,7 +57,7 @@ class FixedBlend(FittedBlend):
                 f"This blend's settings are for the classes {recipe['classes']}, but y has "
                 f"{given.classes.tolist()}. Search again with BudgetClassifier."
             )
-        merges = not are_users_own(recipe["models"])
+        merges = not recipe["models"]
         distinct = distinct_rows(given, self.column_types or {}, merges=merges)
         if distinct.outliers is not None:
             distinct.outliers.warn(stacklevel=3)
@@ -73,6 +73,7 @@ class FixedBlend(FittedBlend):
         fitted = {
             "weights_": np.array(recipe["weights"]),
             "_stored_models": [fitter.models(member) for member in members],
+            "_leads": [0.0] * len(members),
             "_loaded": {},
             "_powers": [member["power"] for member in members],
             "_corrections": [member["correction"] for member in members],
@@ -123,7 +124,7 @@ class _Fitter:
 
     def _family(self, member: RecipeMember) -> Family:
         name, models, objective = member["family"], self._recipe["models"], self._goal.objective
-        if are_users_own(models):
+        if name in models:
             return UsersFamily(objective, name, *models[name])
         family = FAMILIES[name](objective)
         family.aim_at(self._goal)

@@ -13,7 +13,8 @@ from .._engine.splits import held_out
 from .._table.codes import as_targets
 from .._table.encodings import State, Table, learn_table, learn_view, make_table
 from .._table.schema import MatrixLayout
-from .._table.timeline import least_forecast
+from .._table.timeline import DATE_WIDTH, least_forecast
+from .construction.selection import Material, construct
 from .fitted.trends import Trends
 from .goal import Goal
 from .objectives import BlendObjective
@@ -82,8 +83,8 @@ class FoldData:
         return self.shared("table", make)
 
     def view_key(self, name: str) -> Hashable:
-        """Only the target encoding depends on the objective."""
-        return (name, self.objective) if name == "target" else name
+        """Only target means and the choice of features depend on the objective."""
+        return (name, self.objective) if name in ("target", "constructed") else name
 
     def signs(self, view: str, width: int) -> list[int] | None:
         """The goal's, for each of a view's columns. Every view starts with the table's numbers."""
@@ -96,13 +97,31 @@ class FoldData:
         return signs + [0] * (width - len(signs))
 
     def view(self, name: str) -> tuple[State, Any]:
+        """One of those of `learn_view`, or "constructed", which adds features to "target"."""
+
         def make() -> tuple[State, Any]:
-            Y = self.objective.as_columns(self.y)
-            weights = np.ones(len(Y)) if self.weights is None else self.weights
-            units = np.arange(len(Y)) if self.groups is None else self.groups
-            return learn_view(name, self.table[1], Y, weights, units)
+            weights = np.ones(len(self.y)) if self.weights is None else self.weights
+            if name == "constructed":
+                return self._with_constructed(weights)
+            units = np.arange(len(self.y)) if self.groups is None else self.groups
+            return learn_view(
+                name, self.table[1], self.objective.as_columns(self.y), weights, units
+            )
 
         return self.shared(self.view_key(name), make)
+
+    def _with_constructed(self, weights: Array) -> tuple[State, Any]:
+        (state, rows), (learned, table), dated = self.view("target"), self.table, self.layout.dates
+        if not learned:  # a sparse matrix
+            return state, rows
+        calendars = {date + part for date in dated for part in range(DATE_WIDTH)}
+        numbers = [place for place, j in enumerate(learned["numbers"]) if j not in calendars]
+        dates = [place for place, j in enumerate(learned["numbers"]) if j in dated]
+        given = Material(
+            table, rows, numbers, dates, self.y, weights, self.groups, self.early_stopping_rows
+        )
+        features, values = construct(given, self.objective, self.seed)
+        return state | {"constructed": features}, np.hstack([rows, values])
 
     @cached_property
     def early_stopping_rows(self) -> Array:

@@ -13,7 +13,7 @@ from .._design import Array, without_compiler
 from .._engine.cache import Cache
 from .._engine.running.job import Job, Result, Task, failure
 from .._engine.trials import FINAL
-from .._table.encodings import make_table, make_view
+from .._table.encodings import make_table
 from .._table.schema import MatrixLayout
 from .._table.timeline import N_ANCHORS, Timeline, redated
 from .._trees.compiler import load_kernels
@@ -157,7 +157,7 @@ class FoldJob(Job[FoldTask]):
             table = fold.shared(
                 "test", lambda: make_table(model.table, self.X[task.test], self.layout)
             )
-            return make_view(model.view, model.view_state, table)
+            return model.viewed(table)
 
         if (timeline := task.timeline) is not None:
             rows = [redated(self.X[task.test], timeline, anchor) for anchor in range(N_ANCHORS)]

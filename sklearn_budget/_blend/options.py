@@ -21,7 +21,7 @@ from .trimming import VARIANCE
 
 # Shares of the error that a family's next candidate is expected to remove: in any case, and in
 # addition if the family has all the weight.
-_PRIOR_GAIN, _WEIGHTED_GAIN = 0.002, 0.025
+_PRIOR_GAIN, _WEIGHTED_GAIN = 0.001, 0.01
 _MORE_ROWS = 0.1  # the share of it that far more rows would remove
 # Of the workers' time, for all the fits that are judged on the latest rows, and for any one.
 LATEST_SHARE, _ONE_LATEST_SHARE = 0.25, 0.08

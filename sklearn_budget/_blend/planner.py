@@ -23,6 +23,8 @@ from .thresholds import n_scorer_calls
 from .trials import BlendHistory, BlendTrial
 
 _HOPELESS = 1.35  # times the best error on the same splits: a candidate with more gets no others
+# Nor does one that would cut the error by less than this share, had it all the workers' time.
+_LEAST_PACE = 0.01
 # The search ends after so many candidates in a row that cut the error by less than this share.
 _MOST_FRUITLESS, _LEAST_GAIN = 25, 5e-4
 _MOST_HELD = 12  # candidates beside the members
@@ -54,6 +56,8 @@ class BlendPlanner:
         self.sizing, self.blender, self.models, self._slots = sizing, blender, models, slots
         self._considered: set[int] = set()  # for a blend
         self._compared: set[int] = set()  # for a blend that had all its splits
+        self._raced: dict[int, int] = {}  # the splits on which each was last found worth finishing
+        self._dropped: set[int] = set()
         self._last: Blend | None = None
         self._is_refitting = False
         # How many candidates in a row have joined the comparison without improving the blend.
@@ -165,9 +169,33 @@ class BlendPlanner:
             is_passed = candidate in self._compared and candidate not in blend.errors
             is_affordable = before.cost * math.ceil(n_due / self._slots) < left
             is_due = is_affordable and not is_passed
-            if split is not None and is_due and not self._is_hopeless(candidate, scored):
-                return ledger.trial(candidate, split, before, left)
+            if split is None or not is_due or candidate in self._dropped:
+                continue
+            if self._is_hopeless(candidate, scored):
+                continue
+            if self._adds_little(candidate, blend, n_due * before.cost):
+                self._drop(ledger, candidate)
+                continue
+            return ledger.trial(candidate, split, before, left)
         return None
+
+    def _drop(self, ledger: Ledger, candidate: int) -> None:
+        """The models of a family's first candidates are kept, since they may suit later dates."""
+        self._dropped.add(candidate)
+        self._n_fruitless += 1
+        if not any(candidate in listed for listed in self.candidates.portfolios.values()):
+            self.models.keep_only(ledger.trials_of.keys() - {candidate})
+
+    def _adds_little(self, candidate: int, blend: Blend, cost: float) -> bool:
+        """Whether its first splits show that the others are not worth their `cost`."""
+        trials, blender = self.models.trials(), self.blender
+        n_splits = blender.n_leading_splits(trials.get(candidate, {}))
+        is_judged = not (self.candidates.has_few_rows or blender.is_single or blender.is_rationed)
+        if not (is_judged and self._raced.get(candidate, 0) < n_splits < blend.n_splits_compared):
+            return False
+        self._raced[candidate] = n_splits
+        gain = blender.expected_gain(trials, blend, candidate)
+        return gain < _LEAST_PACE * cost / self.sizing.work
 
     def _is_hopeless(self, candidate: int, scored: Trials) -> bool:
         blender = self.blender

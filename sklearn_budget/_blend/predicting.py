@@ -1,6 +1,6 @@
 """What a fitted blend does, however it was fitted: predicting, explaining and being stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -48,6 +48,7 @@ class FittedBlend(ReadsTables, Stored, BaseEstimator):
     weights_: Array
     classes_: Array
     _stored_models: list[list[bytes]]
+    _leads: list[float]
     _loaded: dict[str, Any]
     _powers: list[float]
     _corrections: list[Correction | None]
@@ -65,8 +66,8 @@ class FittedBlend(ReadsTables, Stored, BaseEstimator):
         """The members of the blend, in the order of `weights_`."""
         check_is_fitted(self)
         reader, classes = partial(read_rows, self), getattr(self, "classes_", None)
-        pairs = zip(self._predictor().members, self._finishes(), strict=True)
-        return [Member(list(folds), reader, classes, finish) for folds, finish in pairs]
+        parts = zip(self._predictor().members, self._leads, self._finishes(), strict=True)
+        return [Member(list(own), lead, reader, classes, finish) for own, lead, finish in parts]
 
     @property
     def feature_importances_(self) -> Array:
@@ -146,7 +147,7 @@ class FittedBlend(ReadsTables, Stored, BaseEstimator):
 
     def _predictor(self) -> Predictor:
         """The models are unpickled only now, since `fit` has a deadline."""
-        return self._prepared("members", lambda: _loaded(self._stored_models))
+        return self._prepared("members", lambda: _loaded(self._stored_models, self._leads))
 
     def _finishes(self) -> list[Finish]:
         shared = self._class_shares, self._constant, self._rescaling, self._least, self._y_unit
@@ -229,8 +230,8 @@ class FittedBlend(ReadsTables, Stored, BaseEstimator):
         return tags
 
 
-def _loaded(stored: list[list[bytes]]) -> Predictor:
-    return Predictor([[FoldModel.loads(model) for model in own] for own in stored])
+def _loaded(stored: list[list[bytes]], leads: Sequence[float] = ()) -> Predictor:
+    return Predictor([[FoldModel.loads(model) for model in own] for own in stored], leads)
 
 
 def _packed(stored: list[list[bytes]]) -> list[list[bytes]]:

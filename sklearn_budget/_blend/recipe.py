@@ -37,14 +37,14 @@ class LaterRecipe(TypedDict):
 
 
 class Recipe(TypedDict):
-    """`models` are the user's own, if the members are. The rest is as in the fitted blend.
+    """`models` are the user's own, by name. The rest is as in the fitted blend.
 
     `level` is that of the y for which the corrections and shifts were made.
     """
 
     objective: dict[str, Any]
     classes: list[Any] | None
-    models: Any
+    models: dict[str, Any]
     most_numbers: int | None
     members: list[RecipeMember]
     weights: list[float]

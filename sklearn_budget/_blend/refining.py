@@ -9,19 +9,26 @@ from .blending import Blend, Blender, Shares, Trials
 from .line_search import smoothed_best
 
 _FURTHER_STEPS = 12
+_PROVEN = 3.0  # standard errors, on the very rows that chose the weights
 _GROUPS, _LEAST_GROUP_ROWS = 5, 40
 
 
 def refined_shares(
-    blender: Blender, trials: Trials, blend: Blend, has_time: Callable[[], bool]
+    blender: Blender, trials: Trials, blend: Blend, has_time: Callable[[], bool], *, ranks: bool
 ) -> Shares:
-    """Weights that score clearly better than the blend's own, or else those."""
+    """Weights that score clearly better than the blend's own, or else those.
+
+    If the scorer only `ranks` the rows, the log loss is a less noisy guide to the same end, so the
+    gain must be proven.
+    """
     shares, n_splits = _climbed(blender, trials, blend, has_time), blend.n_splits_compared
     if shares is blend.weights:
         return shares
     rows, before = blender.held_out(trials, blend.weights, n_splits)
     after = blender.held_out(trials, shares, n_splits)[1]
-    return shares if _is_clear_gain(blender, rows, before, after, has_time) else blend.weights
+    gain = _gain_over_noise(blender, rows, before, after, has_time)
+    is_clear = gain > _PROVEN if ranks else not gain <= 1
+    return shares if is_clear else blend.weights
 
 
 def best_rescaling(
@@ -42,8 +49,9 @@ def best_rescaling(
         log = smoothed_best(lambda log: score(np.exp(log), 0), 0, -reach, reach, has_time)
         found.append((float(np.exp(log)), 0.0))
     best = max(found, key=lambda each: np.nan_to_num(score(*each), nan=-np.inf))
-    is_gain = best != (1, 0) and _is_clear_gain(blender, rows, predicted, rescaled(*best), has_time)
-    return best if is_gain else (1.0, 0.0)
+    if best == (1, 0) or _gain_over_noise(blender, rows, predicted, rescaled(*best), has_time) <= 1:
+        return 1.0, 0.0
+    return best
 
 
 def _climbed(
@@ -69,16 +77,16 @@ def _climbed(
     return shares
 
 
-def _is_clear_gain(
+def _gain_over_noise(
     blender: Blender, rows: Array, before: Array, after: Array, has_time: Callable[[], bool]
-) -> bool:
-    """Whether it exceeds its standard error over a few groups of rows, if that can be told."""
+) -> float:
+    """The gain over its standard error among a few groups of rows. NaN if that cannot be told."""
     order, gains = np.argsort(blender.y[rows], kind="stable"), []
     if len(rows) < _GROUPS * _LEAST_GROUP_ROWS or not blender.has_each_class(rows, _GROUPS):
-        return True
+        return np.nan
     for group in (np.sort(order[first::_GROUPS]) for first in range(_GROUPS)):
         if not has_time():
-            return True
+            return np.nan
         scores = [blender.score_of(rows[group], each[group]) for each in (before, after)]
         gains.append(scores[1] - scores[0])
-    return not np.mean(gains) <= np.std(gains, ddof=1) / np.sqrt(_GROUPS)
+    return float(np.mean(gains) / (np.std(gains, ddof=1) / np.sqrt(_GROUPS) or 1e-300))

@@ -8,8 +8,10 @@ import numpy as np
 
 from .._design import Array
 from .._engine.trials import FINAL
+from .._table.schema import MatrixLayout
 from .blending import Blend, Shares, by_candidate
 from .candidates import own_settings
+from .construction.names import leading_features
 from .goal import Goal
 from .planner import BlendPlanner
 from .trials import LATEST, BlendHistory
@@ -189,8 +191,18 @@ def report(model: Any) -> str:
     if (history["split"] == FINAL).any():
         seconds = history["cost"][history["split"] == FINAL].sum()
         lines.append(f"Of those, {seconds:.1f} s went on fitting again on all rows.")
-    lines += ["", "Columns:", *_column_lines(model)]
+    lines += ["", "Columns:", *_column_lines(model), *_feature_lines(model)]
     return "\n".join([*lines, "", model._outlook])
+
+
+def _feature_lines(model: Any) -> list[str]:
+    if model._typical_rows is None:  # an earlier release stored it, which constructed none
+        return []
+    members = zip(model.weights_, model._predictor().members, strict=True)
+    models = [(weight / len(own), each) for weight, own in members for each in own]
+    layout = MatrixLayout(**model._typical_rows["layout"])
+    listed = [f"  {text}" for text in leading_features(models, layout, list(model.column_types_))]
+    return ["", "The constructed features that mattered most:", *listed] if listed else []
 
 
 def _column_lines(model: Any) -> list[str]:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._engine.budget import Budget
 from .._engine.messages import Due
+from .._engine.trials import FINAL
 from .._table.timeline import N_FORECASTS
 from . import report
 from .blending import Blend, Shares
@@ -30,6 +31,7 @@ from .seen import SeenRows
 from .streaming.rest import Rest
 from .trials import BlendHistory
 
+_FINAL_SHARE = 0.5  # of a member, for its model of all the rows. Its folds' saw a fifth fewer
 _LATER_MODELS = 2  # of each member, since a later row is predicted at up to three dates
 _SAMPLE_SHARE = 0.45  # of the rows: a member that saw fewer keeps to that many in a fixed blend
 _FOLDS_A_SEED = 3  # models of folds, for which one fit on all rows stands
@@ -43,7 +45,7 @@ class Judges:
     goal: Goal
     latest: LatestRows | None
     seen: SeenRows | None
-    tries_constant: bool
+    is_current: bool  # or else of an old checkpoint, whose weights stay as they were chosen
 
     @property
     def constant(self) -> Any:
@@ -80,13 +82,16 @@ def fitted_attributes(
         return judges.in_given_units(score) if blender.scorer is None else score
 
     # Members that have been fitted again on all rows are not exchanged for others.
-    shares = blend.weights
-    if blender.is_refined and not (planner.models.refits or blender.is_single):
-        shares = refined_shares(blender, trials, blend, has_time)
+    shares, may_change = blend.weights, not (planner.models.refits or blender.is_single)
+    if may_change and judges.is_current and has_time():
+        shares = blender.steadier(trials, blend)
+    if may_change and blender.is_refined:
+        steady = replace(blend, weights=shares)
+        shares = refined_shares(blender, trials, steady, has_time, ranks=goal.ranking is not None)
     shares, kept = planner.trimmed(shares, n_splits)
     rows, predicted = blender.held_out(trials, shares, n_splits)
     constant, rescaling = None, (1.0, 0.0)
-    if judges.tries_constant and (
+    if judges.is_current and (
         share := constant_share(rows, predicted, judges.constant, data, goal.objective)
     ):
         safer = (1 - share) * predicted + share * judges.constant
@@ -141,12 +146,14 @@ def fitted_attributes(
     columns = report.history_columns(history)
     board["score"], columns["loss"] = shown(board["score"]), judges.in_given_units(columns["loss"])
     members = board["candidate"][: len(shares)].tolist()
+    lead = _FINAL_SHARE if judges.is_current else 0.0
     own |= {
         "leaderboard_": board,
         "weights_": board["weight"][: len(shares)],
         "best_score_": shown(score),
         "history_": columns,
         "_stored_models": [[model.read() for model in kept[c]] for c in members],
+        "_leads": [lead * (kept[c][0].trial.split == FINAL) for c in members],
         "_loaded": {},
         "_powers": [blender.power(trials[c], n_splits) for c in members],
         "_corrections": [blender.correction(trials[c], n_splits) for c in members],
@@ -176,7 +183,7 @@ def fitted_attributes(
     own["_recipe"] = Recipe(
         objective=goal.objective.state(),
         classes=None if data.classes is None else data.classes.tolist(),
-        models=None,
+        models={},
         most_numbers=most_numbers if most_numbers < shape[1] else None,
         members=[
             _recipe_member(planner, c, len(kept[c]), power, correction, len(data.y))

@@ -17,6 +17,8 @@ from .fitted.predictor import Predictor
 
 _COLUMN, _LOOKUP, _LETTER, _HASHED_TERM = 5e-9, 2.5e-8, 3e-8, 2.5e-8
 _KERNEL_VALUE, _PRODUCT = 1.8e-9, 2e-11  # in single precision; twice that in double
+_COSINE = 6e-10
+_NGRAMS = {"words": 1.5, "characters": 5}  # times what the table spends on a text
 _TIMED_ROWS, _CLOSELY_TIMED_ROWS, _TIMED_ENTRIES = 800, 3000, 2_000_000
 
 
@@ -25,6 +27,9 @@ def estimated(model: FoldModel, X: Any, layout: MatrixLayout) -> float | None:
     own, width, k = model.estimator, X.size / X.shape[0], model.objective.n_outputs
     codes = {j: X[:: X.shape[0] // 100 + 1, j].astype(np.intp).tolist() for j in layout.texts}
     words = _LETTER * sum(np.mean([len(layout.texts[j][c]) for c in codes[j]]) for j in codes)
+    if features := model.view_state.get("constructed"):
+        words += _COLUMN * (width + len(features["gains"]))
+        words += _LOOKUP * len(features["crosses"]["columns"])
     if model.form == "booster":
         return words + _of_trees(own)
     shared = words + width * _COLUMN
@@ -35,7 +40,12 @@ def estimated(model: FoldModel, X: Any, layout: MatrixLayout) -> float | None:
         return shared + n_terms * _HASHED_TERM + (_of_trees(own["trees"]) if own["trees"] else 0)
     if model.form == "kernel":
         return shared + _of_kernel(own["expansion"])
-    if model.form == "linear":
+    if model.form == "network":
+        weights = own["weights"]
+        n_products = sum(each.size for name, each in weights.items() if name.startswith("layer"))
+        return shared + n_products * _PRODUCT + weights["waves"].size * _COSINE
+    if model.form in ("linear", "n-grams"):
+        shared += words * sum(_NGRAMS[terms["kind"]] for _, terms in own.get("terms", ()))
         n_curves = len(own["basis"]["curves"]) if isinstance(own["basis"], dict) else 0
         return shared + n_curves * _LOOKUP * (1 + k / 2)
     return shared + k * (_COLUMN + width * _PRODUCT) if model.form == "affine" else None

@@ -50,6 +50,9 @@ def shape_of(
     return Shape(
         *(n_rows, n_columns, width, max(layout.categories.values(), default=0), is_sparse),
         has_words=bool(layout.texts),
+        has_prose="text" in {column["type"] for column in data.schema["columns"]}
+        if data.schema
+        else False,
         is_heavy=is_sample
         or is_wide
         or n_rows > ONE_SPLIT_ROWS

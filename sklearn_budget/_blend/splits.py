@@ -41,12 +41,14 @@ def dealt_splits(
     is_classification: bool,
     is_sample: bool = False,
     most_held_out: int = MOST_HELD_OUT,
+    puts_rare_first: bool = True,
 ) -> Splits:
     """Shuffled folds that keep groups together, or else classes even. A large table gets one,
     as does the sample of a source.
 
     Without groups, rows that have the same number in `same_x` share a fold. The only row of a class
-    is never held out, since no model could then know of that class.
+    is never held out, since no model could then know of that class. A short budget uses only the
+    first folds, so it `puts_rare_first`: a model must not be rewarded for ruling a class out.
     """
     n, rng = len(y), np.random.default_rng(seed)
     n_folds = _FOLDS if cv is None else check_integer("cv", cv, at_least=2)
@@ -69,9 +71,18 @@ def dealt_splits(
         folds = folds[units]
     if is_classification and (sizes := np.bincount(y)).max() > 1:
         folds[sizes[y] == 1] = -1
-    used = (
-        [0]
-        if is_large and groups is None
-        else np.unique(folds[folds >= 0])[: 1 if is_large else None]
-    )
-    return Splits(n, ((folds != fold, folds == fold) for fold in used))
+    used = np.flatnonzero(np.bincount(folds[folds >= 0])).tolist()
+    if is_classification and puts_rare_first:
+        used = _covering_first(used, folds, y)
+    return Splits(n, ((folds != fold, folds == fold) for fold in used[: 1 if is_large else None]))
+
+
+def _covering_first(used: list[int], folds: Array, y: Array) -> list[int]:
+    """Each next fold is the one with most of the classes that those before it lack."""
+    holds = np.zeros((folds.max() + 2, y.max() + 1), bool)
+    holds[folds, y] = True
+    ordered, lacking = list[int](), np.ones(holds.shape[1], bool)
+    while len(ordered) < len(used) and holds[used][:, lacking].any():
+        ordered.append(used[holds[used][:, lacking].sum(axis=1).argmax()])
+        lacking &= ~holds[ordered[-1]]
+    return ordered + sorted(set(used) - set(ordered))

@@ -19,9 +19,9 @@ def blend_state(state: dict[str, Any], version: int) -> dict[str, Any]:
         changed |= {"_other_scores": [], "_loaded": {}, "_pass_seconds": 0.0}
     if version < 4 and state["_schema"] is not None:
         changed["_schema"] = schema_of_kinds(state["_schema"])
-    if (
-        version < 5
-    ):  # They had only the plain losses, and nothing kept a prediction from going under 0.
+    if version < 5:
+        # They had only the plain losses, and nothing kept a prediction from going under 0.
+        changed["_leads"] = [0.0] * len(state["weights_"])
         changed |= {"_corrections": [None] * len(state["weights_"]), "_rescaling": (1.0, 0.0)}
         changed |= {"_recipe": None, "_typical_rows": None, "_fitted_with": {}}
         changed |= {"_least": -np.inf, **_decision_or_noise(state)}

@@ -5,7 +5,9 @@ are, and reduces text to a few coordinates. A view then suits the table to one k
 states are plain containers and arrays, so a stored model names no class.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from scipy import sparse
 from .._design import Array, spans
 from .basis import in_basis, learn_basis
 from .codes import code_places, find_codes
+from .constructed import Constructor
 from .schema import MatrixLayout
 from .screening import most_telling
 from .tfidf import tf_idf, vocabulary_of
@@ -26,7 +29,7 @@ MOST_LEVELS = 4000  # among which a tree can split. Rarer ones still have their 
 WORD_SCALE = 4
 _MOST_SPARSE_COLUMNS = 10_000  # for trees, whose time grows with the columns however empty they are
 _MOST_WORDS, _TEXT_COORDINATES, _TEXT_ROWS = 10_000, 16, 10_000
-_PRIOR_ROWS, _FOLDS, _MOST_ENCODED_CLASSES = 10.0, 5, 8  # of the target encoding
+PRIOR_ROWS, FOLDS, _MOST_ENCODED_CLASSES = 10.0, 5, 8  # of the target encoding
 _MEDIAN_ENTRIES = 200_000
 
 
@@ -34,12 +37,14 @@ _MEDIAN_ENTRIES = 200_000
 class Table:
     """The last `n_categories` columns of `values` are codes, with NaN for a rare or unseen level.
 
-    `words` is the tf-idf matrix of all the text, if there is any.
+    `words` is the tf-idf matrix of all the text, if there is any. For each column of text,
+    `documents` has the distinct texts and each row's place among them.
     """
 
     values: Any
     n_categories: int
     words: Any = None
+    documents: Sequence[tuple[list[str], Array]] = ()
 
     @property
     def categories(self) -> list[int]:
@@ -122,11 +127,14 @@ def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
     if not state:
         return Table(sparse.csr_matrix(X), 0)
     X = X.toarray() if sparse.issparse(X) else X
-    parts, words = [X.take(state["numbers"], axis=1)], []
+    parts, words, documents = [X.take(state["numbers"], axis=1)], [], {}
+    for column, listed in layout.texts.items():
+        used, places = np.unique(X[:, column].astype(np.intp), return_inverse=True)
+        documents[column] = [listed[code] for code in used.tolist()], places
     np.copyto(parts[0], state["typical"], where=np.isnan(parts[0]))
     for column, (vocabulary, directions) in state["texts"].items():
-        used, places = np.unique(X[:, column].astype(np.intp), return_inverse=True)
-        words.append(tf_idf(vocabulary, [layout.texts[column][code] for code in used])[places])
+        distinct, places = documents[column]
+        words.append(tf_idf(vocabulary, distinct)[places])
         parts.append(words[-1] @ directions)
     for column, numbers in state["levels"].items():
         codes = X[:, column]
@@ -135,7 +143,8 @@ def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
     values = np.hstack(parts) if len(parts) > 1 else parts[0]
     if not values.shape[1]:  # a model can then only learn a constant
         values = np.zeros((len(values), 1))
-    return Table(values, len(state["levels"]), sparse.hstack(words, "csr") if words else None)
+    joined = sparse.hstack(words, "csr") if words else None
+    return Table(values, len(state["levels"]), joined, list(documents.values()))
 
 
 def _codes(table: Table, column: int) -> Array:
@@ -154,19 +163,29 @@ def _for_trees(table: Table) -> Any:
 
 def _level_means(codes: Array, Y: Array, weights: Array, size: int) -> Array:
     sums = np.column_stack([np.bincount(codes, weights * y, size) for y in Y.T])
-    return sums / (np.bincount(codes, weights, size) + _PRIOR_ROWS)[:, None]
+    return sums / (np.bincount(codes, weights, size) + PRIOR_ROWS)[:, None]
+
+
+def centred_targets(Y: Array, weights: Array) -> Array:
+    """The columns that vary most come first."""
+    Y = Y - np.average(Y, axis=0, weights=weights)
+    return Y[:, np.argsort(-Y.var(axis=0), kind="stable")]
+
+
+def dealt_folds(units: Array) -> Array:
+    """For cross-fitting. Rows of one unit share a fold."""
+    return np.random.default_rng(0).integers(FOLDS, size=units.max() + 1)[units]
 
 
 def _target_encoded(table: Table, Y: Array, weights: Array, units: Array) -> tuple[State, Any]:
-    """A training row gets the means of the other folds. Rows of one unit share a fold."""
-    Y, weights = Y - np.average(Y, axis=0, weights=weights), weights / weights.mean()
-    Y = Y[:, np.argsort(-Y.var(axis=0), kind="stable")[:_MOST_ENCODED_CLASSES]]
-    folds = np.random.default_rng(0).integers(_FOLDS, size=units.max() + 1)[units]
+    """A training row gets the means of the other folds."""
+    Y, folds = centred_targets(Y, weights)[:, :_MOST_ENCODED_CLASSES], dealt_folds(units)
+    weights = weights / weights.mean()
     means, parts = [], [_for_trees(table)]
     for column in table.categories:
         size = (codes := _codes(table, column)).max() + 1
         means.append(_level_means(codes, Y, weights, size))
-        apart = [_level_means(codes, Y, weights * (folds != f), size) for f in range(_FOLDS)]
+        apart = [_level_means(codes, Y, weights * (folds != f), size) for f in range(FOLDS)]
         parts.append(np.array(apart)[folds, codes])
     return {"means": means}, np.hstack(parts)
 
@@ -178,7 +197,7 @@ def learn_view(
 
     "codes" is the table itself, and "frame" is the same with pandas's categories. "target" adds
     each level's mean target. "plain" has indicators for levels, and none missing. "splines" adds a
-    basis of hat functions for each number, and every word.
+    basis of hat functions for each number, and every word. "texts" is that without the words.
     """
     if view == "target" and table.n_categories:
         return _target_encoded(table, Y, weights, units)
@@ -188,24 +207,38 @@ def learn_view(
         n_kept = _MOST_SPARSE_COLUMNS if view in ("codes", "target") else np.count_nonzero(counts)
         state["columns"] = np.sort(np.argsort(-counts, kind="stable")[: max(n_kept, 1)])
         table = Table(table.values[:, state["columns"]], 0)
-    if view in ("plain", "splines"):
-        has_splines = view == "splines"
+    if view in ("plain", "splines", "texts"):
+        has_splines = view != "plain"
         basis, rows = learn_basis(_for_trees(table), table.n_categories, has_splines=has_splines)
-        if has_splines and table.words is not None:
+        if view == "splines" and table.words is not None:
             rows = sparse.hstack([sparse.csr_matrix(rows), WORD_SCALE * table.words], "csr")
         return state | {"basis": basis}, rows
     if view == "frame" and table.n_categories:
         frame = pd.DataFrame(table.values)
         return state, frame.astype(dict.fromkeys(table.categories, "category"))
-    return state, make_view(view, {}, table)
+    return state, _viewed(view, {}, table)
 
 
-def make_view(view: str, state: State, table: Table) -> Any:
-    """Rows to predict for. "frame" gives an array, and "splines" the values and the words."""
+def viewer(view: str, state: State) -> Callable[[Table], Any]:
+    """What gives a table's rows to predict for.
+
+    "frame" gives an array. "splines" gives the values and the words, and "texts" the values and the
+    documents. Any "constructed" features of the state follow the view's other columns.
+    """
+    plain = partial(_viewed, view, state)
+    if "constructed" not in state:
+        return plain
+    constructor = Constructor(state["constructed"])
+    return lambda table: np.hstack([plain(table), constructor(table.values)])
+
+
+def _viewed(view: str, state: State, table: Table) -> Any:
     if "columns" in state:
         table = Table(table.values[:, state["columns"]], 0)
     if view == "splines":
         return _for_trees(table), table.words
+    if view == "texts":
+        return _for_trees(table), table.documents
     if view == "plain":
         return in_basis(state["basis"], _for_trees(table))
     if "means" in state:

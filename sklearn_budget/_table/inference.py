@@ -25,6 +25,10 @@ _QUANTITY_LIKE = re.compile(
     r"|\b[0-9]{1,2}[-/. ](?:19|20)[0-9]{2}\b|\b[0-9]{1,2}:[0-9]{2}\b|[$€£¥₹] ?[0-9]|[0-9] ?[$€£¥₹])"
 )
 
+# A phrase in a script that puts no spaces between words: Thai to Khmer, kana, or Chinese.
+_WITHOUT_SPACES = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{5}")
+_SAMPLED_TEXTS = 1000
+
 
 @dataclass(frozen=True)
 class Uses:
@@ -168,6 +172,9 @@ def _as_text(cells: Cells, wanted: str | None, uses: Uses) -> Facts:
     has_words = wanted == "text"
     if wanted is None and not is_short_list and cells.kind == "text":
         has_words = spellings.texts.str.contains(" ", regex=False).sum() >= n_texts / 2
+        if not (has_words or has_levels):
+            some = spellings.listed[:: len(spellings.texts) // _SAMPLED_TEXTS + 1]
+            has_words = 2 * sum(map(bool, map(_WITHOUT_SPACES.search, some))) >= len(some)
     has_words &= uses.words
     if not (has_levels or has_words):
         return ignored("id")

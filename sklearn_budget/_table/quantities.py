@@ -122,9 +122,10 @@ def is_promising(spellings: Spellings, hint: str, is_read: Callable[[Spellings],
     Of many texts a sample is tried, whose chance of a wrong "no" is under 1e-30.
     """
     some = spellings if len(spellings.texts) <= _SAMPLED else spellings.sample(_SAMPLED)
-    if sum(len(text) > _LONGEST for text in some.listed) > 0.7 * len(some.listed):
+    short = [text for text in some.listed if len(text) <= _LONGEST]
+    if len(short) < 0.3 * len(some.listed):
         return False
-    if not any(map(re.compile(hint, re.IGNORECASE).search, some.listed)):
+    if not any(map(re.compile(hint, re.IGNORECASE).search, short)):
         return False
     return some is spellings or is_read(some).mean() > 0.3
 

@@ -90,7 +90,7 @@ def model(on_threads):
 
 def test_every_family_is_tried_and_the_blend_beats_each_candidate(model):
     board = pd.DataFrame(model.leaderboard_)
-    assert set(board["family"]) == {"boosting", "kernel", "linear", "forest"}
+    assert set(board["family"]) == {"boosting", "kernel", "linear", "forest", "network", "n-grams"}
     assert set(board["status"]) == {"scored"}
     assert model.best_score_ >= board["score"].max()
     assert board["weight"].sum() == pytest.approx(model.weights_.sum()) == 1
@@ -159,7 +159,9 @@ def test_each_family_classifies_strings_with_a_class_of_one_row(family):
     model = BudgetClassifier(models=[family], cv=2, random_state=0).fit(FRAME, labels)
     assert model.classes_.tolist() == ["alone", "high", "low"]
     assert_allclose(model.predict_proba(NEW).sum(axis=1), 1)
-    assert model.score(NEW, np.where(NEW_Y > 4, "high", "low")) > 0.75
+    assert model.score(NEW, np.where(NEW_Y > 4, "high", "low")) > (
+        0.7 if family == "n-grams" else 0.75
+    )
 
 
 @pytest.mark.parametrize("family", REGRESSORS)
@@ -320,12 +322,13 @@ def test_each_folds_encoding_is_made_once(monkeypatch):
     assert learn.call_count == 3 + 2  # the splits, all rows, and all but the latest
 
 
-def test_a_member_averages_a_model_of_all_rows_with_those_of_its_folds():
+def test_a_member_is_half_its_model_of_all_rows_and_half_those_of_its_folds():
     X, y = numbers()
     splits = list(KFold(3, shuffle=True, random_state=0).split(X))
     model = BudgetRegressor(models=LINE, cv=splits).fit(X, y)
     sides = [np.arange(len(y)), *(train for train, _ in splits)]
-    expected = np.mean([LinearRegression().fit(X[s], y[s]).predict(X) for s in sides], axis=0)
+    whole, *folds = (LinearRegression().fit(X[s], y[s]).predict(X) for s in sides)
+    expected = (whole + np.mean(folds, axis=0)) / 2
     assert_allclose(model.predict(X), expected, atol=1e-5)
 
 

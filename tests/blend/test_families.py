@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor
-from sklearn_budget._blend.families import FAMILIES, choose_families
+from sklearn_budget._blend.families import FAMILIES, Models
 from sklearn_budget._blend.families.base import Family, FitRequest, FitResult
 from sklearn_budget._blend.families.boosting import BoostingFamily
 from sklearn_budget._blend.goal import Goal
@@ -71,7 +71,9 @@ def test_a_family_from_outside_the_package_is_blended_with_built_in_ones(backend
 
 def test_a_family_takes_part_only_under_the_objectives_that_it_supports(monkeypatch):
     monkeypatch.setitem(FAMILIES, "polynomial", PolynomialFamily)
-    names = [{family.name for family in choose_families("auto", Goal(o))} for o in OBJECTIVES[:2]]
+    names = [
+        {family.name for family in Models.of("auto").families(Goal(o))} for o in OBJECTIVES[:2]
+    ]
     assert names[0] - names[1] == {"polynomial"}
     X, y = product_and_steps(40, 0)
     refusal = r"\['polynomial'\], which cannot minimise log_loss"

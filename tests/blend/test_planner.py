@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold
 
 from sklearn_budget._blend.blending import Blender
 from sklearn_budget._blend.candidates import Candidates
-from sklearn_budget._blend.families import choose_families
+from sklearn_budget._blend.families import Models
 from sklearn_budget._blend.goal import Goal
 from sklearn_budget._blend.held import FoldModels
 from sklearn_budget._blend.objectives import SquaredErrorObjective
@@ -27,7 +27,7 @@ class Bench:
         X, y = np.zeros((n_rows, 1)), np.zeros(n_rows)
         self.splits = splits = Splits(n_rows, KFold(8, shuffle=True, random_state=0).split(X))
         samples, objective = Samples(X, splits, None, 0, None), SquaredErrorObjective()
-        candidates = Candidates(families := choose_families(models, Goal(objective)), n_rows)
+        candidates = Candidates(families := Models.of(models).families(Goal(objective)), n_rows)
         self.space, self.portfolios = candidates.space, candidates.portfolios
         blender = Blender(
             *(y, None, lambda split: splits.side(split, False), splits.order, None),
@@ -54,8 +54,8 @@ class Bench:
         rows = self.splits.train_sizes[split]
         return BlendTrial(candidate, self.space.params[candidate], split, rows, seconds=2.0)
 
-    def end(self, trial, seconds=0.1, start=0.0):
-        predictions = np.ones(self.splits.test_sizes[trial.split])
+    def end(self, trial, seconds=0.1, start=0.0, predicted=1.0):
+        predictions = np.full(self.splits.test_sizes[trial.split], predicted)
         outcome = BlendOutcome("scored", -1.0, fit_time=seconds, predictions=predictions)
         self.running = [other for other in self.running if other != trial]
         self.history += [trial := replace(trial, start=start, cost=seconds, outcome=outcome)]
@@ -85,15 +85,18 @@ def test_a_first_family_that_cannot_stop_itself_has_another_beside_it():
     assert [bench.begin().params["family"] for _ in range(2)] == ["linear", "forest"]
 
 
-def test_a_candidate_that_another_overtakes_still_gets_its_splits():
+@pytest.mark.parametrize(("predicted", "is_finished"), [(-1.1, True), (1.1, False)])
+def test_a_candidate_that_is_overtaken_gets_its_splits_if_it_adds_to_the_blend(
+    predicted, is_finished
+):
     bench = Bench()
-    bench.end(bench.first_of("boosting", 0))
+    bench.end(bench.first_of("boosting", 0), predicted=predicted)
     bench.end(bench.first_of("linear", 0))
     bench.begin()
     bench.running = []
     for place in range(1, bench.sizing.n_splits_compared):
         bench.end(bench.first_of("linear", place))
-    assert bench.begin().candidate == bench.portfolios["boosting"][0]
+    assert (bench.begin().candidate == bench.portfolios["boosting"][0]) == is_finished
 
 
 def test_fits_are_sized_by_the_one_that_began_first_and_not_by_a_quicker_one():
@@ -125,3 +128,24 @@ def test_a_kernel_model_is_tried_with_more_time_only_if_it_used_what_it_had(seco
         bench.end(bench.first_of("kernel", place), seconds)
     candidates = {trial.candidate for _ in range(2) if (trial := bench.begin())}
     assert len(candidates) == expected
+
+
+def test_weights_are_spread_over_candidates_that_the_rows_cannot_tell_apart():
+    rng, weights = np.random.default_rng(0), {"plain": [], "steadier": []}
+    for _ in range(20):
+        y, signal = rng.normal(size=(2, 500))
+        rows = np.arange(500)
+        blender = Blender(
+            *(y, None, lambda split, rows=rows: rows, [0], None),
+            objective=SquaredErrorObjective(),
+            single=False,
+            class_shares=None,
+        )
+        predictions = 0.02 * signal, -0.02 * signal, rng.normal(3, 1, 500)
+        outcomes = [BlendOutcome("scored", predictions=own) for own in predictions]
+        trials = {c: {0: BlendTrial(c, {}, 0, 500, outcome=own)} for c, own in enumerate(outcomes)}
+        blend = blender.blend(trials, 1)
+        weights["plain"].append(blend.weights.get(0, 0))
+        weights["steadier"].append((steadier := blender.steadier(trials, blend)).get(0, 0))
+        assert sum(steadier.values()) == pytest.approx(1) and 2 not in steadier
+    assert np.std(weights["steadier"]) < 0.9 * np.std(weights["plain"])  # equal ones are best

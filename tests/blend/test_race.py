@@ -7,7 +7,7 @@ import pytest
 
 from sklearn_budget._blend.blending import Blender
 from sklearn_budget._blend.candidates import Candidates
-from sklearn_budget._blend.families import choose_families
+from sklearn_budget._blend.families import Models
 from sklearn_budget._blend.families.base import Shape
 from sklearn_budget._blend.goal import Goal
 from sklearn_budget._blend.held import FoldModels
@@ -41,14 +41,16 @@ CURVES = {
 def replay(curves, budget, *, times_out=lambda trial: False, may_stream=False):
     y, objective = np.resize([1.0, -1.0], N_ROWS), SquaredErrorObjective()
     splits = Splits(N_ROWS, [(np.arange(N_TEST, N_ROWS), np.arange(N_TEST))])
-    candidates = Candidates(families := choose_families(list(curves), Goal(objective)), N_ROWS)
+    candidates = Candidates(families := Models.of(list(curves)).families(Goal(objective)), N_ROWS)
     blender = Blender(
         *(y, None, lambda split: np.arange(N_TEST), splits.order, None),
         objective=objective,
         single=False,
         class_shares=None,
     )
-    shape = Shape(N_ROWS, 10, 10, 0, is_sparse=False, has_words=False, is_heavy=True)
+    shape = Shape(
+        N_ROWS, 10, 10, 0, is_sparse=False, has_words=False, has_prose=False, is_heavy=True
+    )
     sizing = Sizing(families, budget, 1, splits.train_sizes, [N_TEST], 10, race=shape)
     history, models = BlendHistory(splits.train_sizes, splits.order), FoldModels(refits=False)
     costs = LearnedCosts(candidates.space, history, 100, N_ROWS)

@@ -39,7 +39,16 @@ from sklearn_budget.plot import ExplanationDisplay, ImportanceDisplay
 pytestmark = pytest.mark.usefixtures("on_threads")
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-FAMILIES = ["boosting", "kernel", "linear", "forest", "one pass"]
+FAMILIES = [
+    "boosting",
+    "kernel",
+    "linear",
+    "forest",
+    "one pass",
+    "constructed",
+    "network",
+    "n-grams",
+]
 LINE = {"models": {"line": (LinearRegression(), {})}, "cv": 2, "random_state": 0}
 
 
@@ -129,7 +138,7 @@ def test_memory_does_not_grow_with_the_rows_beyond_the_output():
     rows = pd.DataFrame(rng.normal(size=(400_000, 10)).astype(np.float32)).assign(kind="a")
     model = BudgetRegressor(models=["linear"], cv=2).fit(rows[:200], rng.normal(size=200))
     peaks = []
-    for n_rows in (100_000, 400_000):
+    for n_rows in (90_000, 390_000):  # in parts of 30,000 and 32,500
         some = rows[:n_rows]
         tracemalloc.start()
         model.predict(some)

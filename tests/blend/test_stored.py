@@ -98,3 +98,25 @@ def test_a_stored_one_pass_model_finds_its_levels_bins_and_words():
     assert_allclose(
         model.predict_proba(rows)[:, 1], [0.090527, 0.995145, 0.942847, 0.998514], atol=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("family", "expected"),
+    [
+        ("constructed", [3.64261, 9.451045, 4.795976]),
+        ("network", [1.775227, 7.718087, 3.968512]),
+        ("n-grams", [1.68699, 8.265358, 3.428747]),
+    ],
+)
+def test_stored_crosses_networks_and_ngrams_predict_as_they_did(family, expected):
+    model = pickle.loads((FIXTURES / "blends_by_family_v5.pkl").read_bytes())[family]
+    rows = {
+        "area": [50, 120, np.nan],
+        "town": ["Ely", "Rye", "new"],
+        "sold": ["2020-03-01", "2021-05-06", "2022-01-02"],
+        "note": ["red barn view", "quiet flat", None],
+        "noise": [0.5, -1, 0],
+        "shop": ["s1", "s2", "s3"],
+        "item": ["i4", "i5", "new"],
+    }
+    assert_allclose(model.predict(pd.DataFrame(rows).assign(same=1)), expected, atol=1e-4)

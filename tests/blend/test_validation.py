@@ -15,6 +15,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 
 from sklearn_budget import BudgetClassifier, BudgetRegressor
+from sklearn_budget._blend.splits import dealt_splits
 from sklearn_budget.exceptions import PartialRefitWarning
 
 QUICK = {"models": ["linear", "forest"], "cv": 3, "random_state": 0}
@@ -165,3 +166,12 @@ def test_a_final_fit_that_diverges_is_left_out(ensemble):
         model = BudgetRegressor(models=models, ensemble=ensemble, random_state=0).fit(X, y)
     assert "worse on some of them" in str(caught[0].message)
     assert model.score(NEW, NEW["a"] + NEW["b"] + NEW_LABELS) > 0.9
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(1000) // 5], ids=["rows", "groups"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_split_holds_out_a_rare_class(groups, seed):
+    y = (np.arange(1000) % 500 == 0).astype(int)
+    splits = dealt_splits(None, y, groups, None, seed, is_classification=True)
+    assert y[splits.side(splits.order[0], False)].any()
+    assert sum(splits.test_sizes) == 1000

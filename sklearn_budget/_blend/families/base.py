@@ -30,6 +30,7 @@ class Shape:
     most_levels: int  # of any category
     is_sparse: bool
     has_words: bool
+    has_prose: bool  # whether a column is free text, and not a category whose levels have words
     is_heavy: bool
 
 
@@ -177,7 +178,7 @@ class Family(ABC):
 
     @abstractmethod
     def view(self, settings: Settings) -> str:
-        """The encoding in which it wants the rows, of those in `encodings.learn_view`.
+        """The encoding in which it wants the rows, of those in `FoldData.view`.
 
         With "matrix" it is given none, and takes them from the fold. Its form is given the matrix
         and its layout.

@@ -48,24 +48,27 @@ _SPACE = {
 
 class BoostingFamily(Family):
     name, needs, pace = "boosting", ("lightgbm",), StopsAtDeadline()
-    promise, cost, share = 0.08, 2.0, 0.3
+    promise, cost, share = 0.04, 2.0, 0.3
     objectives, most_losses, can_be_monotone = (BlendObjective,), 2, True
     varies_by_seed = True
 
     def __init__(self, objective: BlendObjective) -> None:
         super().__init__(objective)
-        # The second row follows Holzmüller, Grinsztajn and Steinwart's tuned defaults.
+        # In the order of benchmarks/portfolio.py. The fourth row follows Holzmüller, Grinsztajn and
+        # Steinwart's tuned defaults.
         rows = [
             (0.1, 31, 20, 1.0, 1.0, 0.0, False, "codes"),
+            (0.05, 6, 10, 0.75, 0.5, 1.0, False, "target"),
+            (0.04, 20, 10, 0.9, 0.3, 1.0, False, "codes"),
             (0.04, 50, 40, 0.75, 0.7, 0.0, False, "target")
             if objective.is_classification
             else (0.05, 100, 3, 0.7, 0.7, 0.0, False, "target"),
-            (0.05, 6, 10, 0.75, 0.5, 1.0, False, "target"),
             (0.05, 31, 5, 1.0, 0.7, 0.1, True, "target"),
-            (0.04, 20, 10, 0.9, 0.3, 1.0, False, "codes"),
         ]
         self.space, self.portfolio = _SPACE, [dict(zip(_SPACE, row, strict=True)) for row in rows]
         self.repeats = max(objective.n_outputs / 2, 1)
+        if self.has_many_classes:
+            self.promise = 0.01
 
     def losses_for(self, goal: Goal) -> list[BlendObjective]:
         """LightGBM sets a quantile's leaves afresh after growing a tree, past any constraint."""

@@ -37,7 +37,7 @@ class ForestFamily(Family):
             "min_samples_split": [3, 6, 12, 24, 48],
         }
         self.portfolio = [{"max_features": 0.5, "min_samples_split": rows} for rows in (6, 24)]
-        self.promise, self.share = (0.3, 0.35) if self.has_many_classes else (0.008, 0.1)
+        self.promise, self.share = (0.3, 0.35) if self.has_many_classes else (0.004, 0.1)
         self._n_trees = 128 if self.has_many_classes else 48
 
     def races(self, shape: Shape) -> bool:

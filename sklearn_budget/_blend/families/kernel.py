@@ -21,7 +21,7 @@ class KernelFamily(Family):
         super().__init__(objective)
         self.space = {"effort": _EFFORTS}
         self.portfolio = [{"effort": effort} for effort in _EFFORTS]
-        self.promise, self.share = (0.3, 0.5) if self.has_many_classes else (0.08, 0.33)
+        self.promise, self.share = (0.3, 0.3) if self.has_many_classes else (0.05, 0.24)
 
     def races(self, shape: Shape) -> bool:
         return not (shape.is_sparse or shape.has_words)

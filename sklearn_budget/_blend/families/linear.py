@@ -16,7 +16,7 @@ from .base import Family, FitRequest, FitResult, Settings, Shape
 
 
 class LinearFamily(Family):
-    name, promise, cost, share = "linear", 0.01, 0.7, 0.15
+    name, promise, cost, share = "linear", 0.006, 0.7, 0.15
     objectives, most_losses = (BlendObjective,), 2
 
     def __init__(self, objective: BlendObjective) -> None:

@@ -69,8 +69,8 @@ class MergedBoosters:
         self._ends = np.cumsum([booster["n_outputs"] for booster in boosters])[:-1]
 
     @staticmethod
-    def can_merge(table: State) -> bool:
-        return bool(table) and not table["texts"]
+    def can_merge(table: State, view: State) -> bool:
+        return bool(table) and not table["texts"] and "constructed" not in view
 
     def _features(self, table: State, view: State) -> list[Feature]:
         first, keys = len(self._codes), list(self._codes)

@@ -17,8 +17,10 @@ from scipy.special import softmax
 from ..._common.classes import class_scores
 from ..._design import Array
 from ..._kernel.expansion import Expansion
+from ..._network import layers
 from ..._table.basis import Basis, LinearFunction, in_basis
 from ..._table.encodings import WORD_SCALE
+from ..._table.ngrams import Terms, TermWeigher
 from ..._trees import forest
 from ..._trees.features import Feature, Features
 from ..objectives import BlendObjective
@@ -43,6 +45,16 @@ class Linear(TypedDict):
     of_words: Array
     slopes: Array
     offsets: Array
+
+
+class OfNgrams(TypedDict):
+    """As `Linear`. Each of the `terms` goes with the place of its text, and has `of_terms`."""
+
+    basis: Basis | Array
+    slopes: Array
+    offsets: Array
+    terms: list[tuple[int, Terms]]
+    of_terms: list[Array]
 
 
 class Kernel(TypedDict):
@@ -97,18 +109,42 @@ def _stack(parts: stack.Stack, objective: BlendObjective) -> Outputs:
     return lambda rows: linked(stack.raw_outputs(parts, rows[0], rows[1], sums), objective)
 
 
+def _linear_function(basis: Basis | Array, slopes: Array) -> Callable[[Any], Array]:
+    if isinstance(basis, dict):
+        return LinearFunction(basis, slopes)
+    return lambda values: in_basis(basis, values) @ slopes
+
+
 def _linear(model: Linear, objective: BlendObjective) -> Outputs:
-    basis, slopes = model["basis"], model["slopes"]
-    function = LinearFunction(basis, slopes) if isinstance(basis, dict) else None
+    function = _linear_function(model["basis"], model["slopes"])
 
     def outputs(rows: Any) -> Array:
         values, words = rows
-        raw = in_basis(basis, values) @ slopes if function is None else function(values)
+        raw = function(values)
         if words is not None:
             raw += WORD_SCALE * (words @ model["of_words"])
         return linked(raw + model["offsets"], objective)
 
     return outputs
+
+
+def _ngrams(model: OfNgrams, objective: BlendObjective) -> Outputs:
+    function = _linear_function(model["basis"], model["slopes"])
+    weighers = [(place, TermWeigher(terms)) for place, terms in model["terms"]]
+
+    def outputs(rows: Any) -> Array:
+        values, documents = rows
+        raw = function(values) + model["offsets"]
+        for (place, weigher), slopes in zip(weighers, model["of_terms"], strict=True):
+            distinct, places = documents[place]
+            raw += weigher.products(distinct, slopes)[places]
+        return linked(raw, objective)
+
+    return outputs
+
+
+def _network(network: layers.Network, objective: BlendObjective, rows: Any) -> Array:
+    return linked(layers.predict(network, rows), objective)
 
 
 def _kernel(model: Kernel, objective: BlendObjective) -> Outputs:
@@ -135,7 +171,9 @@ FORMS: dict[str, Callable[[Any, BlendObjective], Outputs]] = {
     "one class": _as_it_is(_one_class),
     "forest": _as_it_is(_forest),
     "affine": _as_it_is(_affine),
+    "network": _as_it_is(_network),
     "linear": _linear,
+    "n-grams": _ngrams,
     "booster": _booster,
     "stack": _stack,
     "kernel": _kernel,

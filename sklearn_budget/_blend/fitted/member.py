@@ -48,11 +48,13 @@ class Member:
     def __init__(
         self,
         folds: list[FoldModel],
+        lead: float,
         read: Callable[[Any], tuple[Any, MatrixLayout]],
         classes: Array | None,
         finish: Finish,
     ) -> None:
         self._folds, self._read, self.classes_, self._finish = folds, read, classes, finish
+        self._lead = lead
 
     @property
     def estimators_(self) -> list[Any]:
@@ -64,7 +66,7 @@ class Member:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor([self._folds])
+        return Predictor([self._folds], [self._lead])
 
     def of_matrix(self, matrix: Any, layout: MatrixLayout) -> Array:
         """Numbers in `y_unit`, or probabilities of which none is quite 0."""

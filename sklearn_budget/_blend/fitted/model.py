@@ -2,6 +2,7 @@
 
 import pickle
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +12,7 @@ import cloudpickle
 from ..._common.stored import STATE_VERSION
 from ..._design import Array
 from ..._migrate.blend import fold_model_fields
-from ..._table.encodings import State, make_table, make_view
+from ..._table.encodings import State, Table, make_table, viewer
 from ..._table.schema import MatrixLayout
 from ..objectives import BlendObjective, Coding, objective_from
 from .conversion import plain_fields
@@ -60,6 +61,10 @@ class FoldModel:
         return cls(objective=objective_from(found.pop("objective")), **found)
 
     @cached_property
+    def viewed(self) -> Callable[[Table], Any]:
+        return viewer(self.view, self.view_state)
+
+    @cached_property
     def _outputs(self) -> Outputs:
         return FORMS[self.form](self.estimator, self.objective)
 
@@ -70,7 +75,7 @@ class FoldModel:
             if self.view == "matrix":
                 return self.predict_view((X, layout))
             table = make_table(self.table, X, layout)
-            return self.predict_view(make_view(self.view, self.view_state, table))
+            return self.predict_view(self.viewed(table))
 
         if self.trends is None:
             return as_fitted(X)

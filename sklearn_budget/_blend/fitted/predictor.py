@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._design import Array
-from ..._table.encodings import make_table, make_view
+from ..._table.encodings import make_table
 from ..._table.schema import MatrixLayout
 from .boosters import MergedBoosters
 from .forms import linked
@@ -17,24 +17,29 @@ from .trends import excesses
 
 
 class Predictor:
-    """`members` has each one's models. Those of a fold share its table, and boosters are merged."""
+    """`members` has each one's models. Those of a fold share its table, and boosters are merged.
 
-    def __init__(self, members: Sequence[Sequence[FoldModel]]) -> None:
-        self.members = members
+    `leads` has the share of each member's first model. Where it is 0, all its models count alike.
+    """
+
+    def __init__(self, members: Sequence[Sequence[FoldModel]], leads: Sequence[float] = ()) -> None:
+        self.members, self._leads = members, leads or [0.0] * len(members)
         self._models = models = [model for own in members for model in own]
         self._merged = [
             place
             for place, model in enumerate(models)
-            if model.form == "booster" and MergedBoosters.can_merge(model.table)
+            if model.form == "booster" and MergedBoosters.can_merge(model.table, model.view_state)
         ]
         boosters = [models[place] for place in self._merged]
         encodings = [(model.table, model.view_state) for model in boosters]
         self._boosters = None
         if boosters:
             self._boosters = MergedBoosters([model.estimator for model in boosters], encodings)
-        self._by_table: dict[bytes, list[int]] = {}
+        # The places of the other models, by their table and then by their view.
+        self._shared: dict[bytes, dict[bytes, list[int]]] = {}
         for place in sorted(set(range(len(models))) - set(self._merged)):
-            self._by_table.setdefault(_key(models[place].table), []).append(place)
+            by_view = self._shared.setdefault(_key((model := models[place]).table), {})
+            by_view.setdefault(_key((model.view, model.view_state)), []).append(place)
         trends = [model.trends for model in models if model.trends is not None]
         self._columns = np.concatenate([np.empty(0, np.intp), *(own["columns"] for own in trends)])
         ends = [np.where(own["reaches"] > 0, own["ends"], [[-np.inf], [np.inf]]) for own in trends]
@@ -51,20 +56,22 @@ class Predictor:
             if is_outside.any():
                 self._carry_trends(found, matrix, layout, np.flatnonzero(is_outside))
         in_turn = iter(found)
-        totals: list[Any] = [sum(next(in_turn) for _ in own) for own in self.members]
-        return [total / len(own) for total, own in zip(totals, self.members, strict=True)]
+        means: list[Array] = []
+        for own, lead in zip(self.members, self._leads, strict=True):
+            first, *others = (next(in_turn) for _ in own)
+            share = lead if lead and others else 1 / len(own)
+            means.append(share * first + (1 - share) / max(len(others), 1) * sum(others))
+        return means
 
     def _as_fitted(self, matrix: Any, layout: MatrixLayout) -> list[Array]:
         found = dict(self._of_boosters(matrix))
-        for places in self._by_table.values():
-            made = None
-            for place in places:
-                model = self._models[place]
-                if model.view == "matrix":
-                    found[place] = model.predict_view((matrix, layout))
-                    continue
-                made = made or make_table(model.table, matrix, layout)
-                found[place] = model.predict_view(make_view(model.view, model.view_state, made))
+        for by_view in self._shared.values():
+            table = None
+            for places in by_view.values():
+                first, rows = self._models[places[0]], (matrix, layout)
+                if first.view != "matrix":
+                    rows = first.viewed(table := table or make_table(first.table, matrix, layout))
+                found |= {place: self._models[place].predict_view(rows) for place in places}
         return [found[place] for place in range(len(self._models))]
 
     def _of_boosters(self, matrix: Array) -> Iterator[tuple[int, Array]]:

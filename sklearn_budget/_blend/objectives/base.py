@@ -23,6 +23,8 @@ class BlendObjective(ABC):
 
     #: Whether each candidate's predictions get a correction that is fitted on held-out rows.
     is_corrected: ClassVar[bool] = False
+    #: The power of the mean loss that is its `error`.
+    error_power: ClassVar[float] = 1.0
 
     @property
     def label(self) -> str:
@@ -68,11 +70,23 @@ class BlendObjective(ABC):
 
     def error(self, terms: Array, y: Array, weights: Array | None) -> Any:
         """The mean loss, on the scale on which the planner measures a gain as a share."""
-        return np.maximum(self.mean_loss(terms, y, weights), 0)
+        return np.maximum(self.mean_loss(terms, y, weights), 0) ** self.error_power
 
     @abstractmethod
     def inverse_link(self, raw: Array) -> Array:
         """A prediction from the sum of a booster's trees."""
+
+    @abstractmethod
+    def raw_losses(self, raw: Array, y: Array) -> Array:
+        """For the encoded y. `raw` is in the link, with a column for each output."""
+
+    @abstractmethod
+    def raw_slopes(self, raw: Array, y: Array) -> Array:
+        """The derivatives of `raw_losses`, in the shape of `raw`."""
+
+    @abstractmethod
+    def raw_start(self, y: Array, weights: Array) -> tuple[Array, float]:
+        """Raw outputs from which to start fitting the encoded y, and their likely spread."""
 
     @abstractmethod
     def best_constant(self, y: Array, weights: Array | None) -> Any:
@@ -159,6 +173,10 @@ class NumericObjective(BlendObjective):
 
     def inverse_link(self, raw: Array) -> Array:
         return raw
+
+    def raw_start(self, y: Array, weights: Array) -> tuple[Array, float]:
+        centre = np.average(y, weights=weights)
+        return np.array([centre]), float(np.average(np.abs(y - centre), weights=weights)) or 1.0
 
     def as_predictions(self, y: Array) -> Any:
         return y

@@ -73,6 +73,16 @@ class TweedieObjective(NumericObjective):
     def inverse_link(self, raw: Array) -> Array:
         return np.exp(np.minimum(raw, _LARGEST_LINK))
 
+    def raw_losses(self, raw: Array, y: Array) -> Array:
+        return self.row_losses(self.inverse_link(raw[:, 0]), y) / 2
+
+    def raw_slopes(self, raw: Array, y: Array) -> Array:
+        means = self.inverse_link(np.maximum(raw, -_LARGEST_LINK))
+        return means ** (1 - self.power) * (means - y[:, None])
+
+    def raw_start(self, y: Array, weights: Array) -> tuple[Array, float]:
+        return np.log([np.average(y, weights=weights) or _LEAST_SHARE]), 1.0
+
     def learn_coding(self, y: Array, *, rescale: bool) -> Coding:
         return {"centre": 0.0, "scale": float(y.mean()) or 1.0}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, log_softmax, softmax
 
 from ..._design import Array
 from .base import BlendObjective, Coding
@@ -34,6 +34,23 @@ class LogLossObjective(BlendObjective):
 
     def inverse_link(self, raw: Array) -> Array:
         return softmax(np.outer(raw, [0, 1]) if raw.ndim == 1 else raw, axis=1)
+
+    def raw_losses(self, raw: Array, y: Array) -> Array:
+        """Two classes have one output, which is the second one's log odds."""
+        if raw.shape[1] == 1:
+            return np.logaddexp(0, (1 - 2 * y) * raw[:, 0])
+        return -log_softmax(raw, axis=1)[np.arange(len(y)), y]
+
+    def raw_slopes(self, raw: Array, y: Array) -> Array:
+        if raw.shape[1] == 1:
+            return expit(raw) - y[:, None]
+        slopes = softmax(raw, axis=1)
+        slopes[np.arange(len(y)), y] -= 1
+        return slopes
+
+    def raw_start(self, y: Array, weights: Array) -> tuple[Array, float]:
+        logs = np.log(np.bincount(y, weights))
+        return (logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()), 1.0
 
     def best_constant(self, y: Array, weights: Array | None) -> Any:
         totals = np.bincount(y, weights, self.n_classes)

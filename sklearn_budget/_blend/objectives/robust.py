@@ -37,6 +37,12 @@ class QuantileObjective(AsinhCoded):
         slopes = np.where(predicted < y, self.quantile, 1 - self.quantile)
         return slopes / np.maximum(np.abs(predicted - y), least_residual)
 
+    def raw_losses(self, raw: Array, y: Array) -> Array:
+        return (raw[:, 0] - y) * self.raw_slopes(raw, y)[:, 0]
+
+    def raw_slopes(self, raw: Array, y: Array) -> Array:
+        return (raw > y[:, None]) - self.quantile
+
     def best_constant(self, y: Array, weights: Array | None) -> Any:
         return np.quantile(y, self.quantile, weights=weights, method="inverted_cdf")
 
@@ -113,6 +119,12 @@ class HuberObjective(NumericObjective):
 
     def working_weights(self, predicted: Array, y: Array, least_residual: float) -> Array:
         return 1 / np.maximum(np.abs(predicted - y), max(self.delta, least_residual))
+
+    def raw_losses(self, raw: Array, y: Array) -> Array:
+        return HuberObjective(1.0).row_losses(raw[:, 0] - y, y)
+
+    def raw_slopes(self, raw: Array, y: Array) -> Array:
+        return np.clip(raw - y[:, None], -1, 1)
 
     def best_constant(self, y: Array, weights: Array | None) -> Any:
         def slope(constant: float) -> float:

@@ -15,18 +15,20 @@ _BENDS = 2.0 ** np.arange(-8, 6)  # times y's mean distance from its origin
 
 @dataclass(frozen=True)
 class SquaredErrorObjective(NumericObjective):
-    name, is_corrected = "squared_error", False
+    name, is_corrected, error_power = "squared_error", False, 0.5
     scorer_name: ClassVar[str | None] = "neg_mean_squared_error"
 
     def row_losses(self, terms: Array, y: Array) -> Array:
         return np.square(terms)
 
-    def error(self, terms: Array, y: Array, weights: Array | None) -> Any:
-        """The RMSE."""
-        return np.sqrt(self.mean_loss(terms, y, weights))
-
     def working_weights(self, predicted: Array, y: Array, least_residual: float) -> Array:
         return np.ones(len(y))
+
+    def raw_losses(self, raw: Array, y: Array) -> Array:
+        return np.square(raw[:, 0] - y) / 2
+
+    def raw_slopes(self, raw: Array, y: Array) -> Array:
+        return raw - y[:, None]
 
     def best_constant(self, y: Array, weights: Array | None) -> Any:
         return np.average(y, weights=weights)

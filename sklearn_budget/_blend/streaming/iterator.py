@@ -105,6 +105,7 @@ class IteratorPass:
             if head.classes is not None and data.classes is not None:
                 shares = np.bincount(data.y) / len(data.y)
                 model = with_classes(model, np.searchsorted(data.classes, head.classes), shares)
+                self._encoder.objective = data.objective
                 self._encoder.coding = {"present": np.arange(len(shares))}
             rest.streamed = self._encoder.streamed(model, self._n_rows)
             rest.note(self._n_rows, self._encoder.n_unusable, self._error)

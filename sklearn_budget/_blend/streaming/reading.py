@@ -13,7 +13,7 @@ from ..._table.frames import is_frame
 from ..._table.inference import Uses
 from ..._table.schema import Schema
 from ..data import Training, read_training
-from ..families import streams
+from ..families import Models
 from .iterator import IteratorPass
 from .rest import RepeatableRest, Rest
 
@@ -57,7 +57,7 @@ class SourceReading:
         self._estimator, self._source, self._roles, self._budget = estimator, source, roles, budget
         rule = rule_for(estimator, roles, budget.total)
         # Other splits would hold out rows, or groups, whose like the pass has seen.
-        self._may_pass = streams(estimator.models) and estimator.cv is None
+        self._may_pass = Models.of(estimator.models).streams and estimator.cv is None
         self._may_pass &= estimator.monotonic_cst is None
         self._iterator: IteratorPass | None = None
         self.sample: Sample

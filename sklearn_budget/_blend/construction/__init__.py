@@ -1,0 +1,1 @@
+"""Choosing constructed features for a fold, from its training rows alone."""

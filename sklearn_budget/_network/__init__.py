@@ -1,0 +1,1 @@
+"""A small neural network for tables, after RealMLP (Holzmüller, Grinsztajn and Steinwart)."""
