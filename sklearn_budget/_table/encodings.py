@@ -93,9 +93,8 @@ def _learn_text(texts: list[str], codes: Array) -> tuple[Any, Any] | None:
     if min(words.shape) < 2:
         return None
     reducer = TruncatedSVD(min(_TEXT_COORDINATES, *words.shape), n_iter=2, random_state=0)
-    with np.errstate(
-        invalid="ignore"
-    ):  # in the share of variance, if all texts have the same words
+    # The share of variance divides by 0 if all texts have the same words.
+    with np.errstate(invalid="ignore", divide="ignore"):
         return vocabulary_of(vectorizer), reducer.fit(words).components_.T
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -115,7 +114,8 @@ def test_a_row_gets_the_same_prediction_alone_in_parts_and_from_threads(model, m
     assert_allclose(alone, expected[:24], atol=1e-4)  # a kernel may be in single precision
     monkeypatch.setattr(predicting, "_MOST_ROWS", 256)
     assert_allclose(model.predict(NEW), expected, atol=1e-4)
-    assert_allclose(model.predict(pl.from_pandas(NEW)), expected, atol=1e-4)
+    as_polars = pytest.importorskip("polars").from_pandas(NEW)
+    assert_allclose(model.predict(as_polars), expected, atol=1e-4)
 
 
 def test_merged_boosters_predict_as_each_does_from_its_own_view():
