@@ -101,9 +101,9 @@ def test_a_new_process_predicts_without_lightgbm_or_a_compiler(tmp_path):
     (tmp_path / "stored").write_bytes(pickle.dumps((model, NEW[:3])))
     code = (
         "import pickle, sys; sys.modules.update(lightgbm=None, numba=None)\n"
-        "model, rows = pickle.load(open('stored', 'rb')); print(*model.predict(rows))"
+        "model, rows = pickle.load(open(sys.argv[1], 'rb')); print(*model.predict(rows))"
     )
-    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    found = subprocess.check_output([sys.executable, "-c", code, tmp_path / "stored"], text=True)
     assert_allclose(np.array(found.split(), float), model.predict(NEW[:3]))
 
 
