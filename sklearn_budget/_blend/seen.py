@@ -59,7 +59,7 @@ class SeenRows:
             return None
         sums, own = (_dense(part) for part in (self._sums[keys], self._targets[judged]))
         others = np.maximum(self._counts[keys] - weights, 1e-12)
-        means = ((sums.T - weights * own.T).clip(0 if sums.ndim == 2 else None, None) / others).T
+        means = ((sums.T - weights * own.T).clip(0 if sums.ndim == 2 else -np.inf) / others).T
         objective = self._objective
         of_copies = objective.row_terms(means, y)
         of_members = objective.row_terms(predicted[place_of[self._places[judged]]], y)

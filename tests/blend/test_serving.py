@@ -92,6 +92,7 @@ def test_a_pickle_names_no_class_of_another_library(model):
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("budget_*.pkl")), ids=lambda path: path.stem)
 def test_a_blend_of_an_earlier_release_is_converted(path):
+    pytest.importorskip("scipy", minversion="1.17")  # an earlier one cannot use the stored splines
     assert not modules_named(pickle.dumps(pickle.loads(path.read_bytes())))
 
 
