@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._design import Array
+from .._table.codes import code_slots
 
 _MOST_INDICATORS = 12  # a category with more levels gets an embedding
 _MOST_EMBEDDED, _LEAST_LEVEL_ROWS = 500, 8  # any other level shares the embedding of rare ones
@@ -48,7 +49,7 @@ def learn_inputs(rows: Array, categories: list[int], n_plain: int) -> Inputs:
     }
     indicated, embedded = [], []
     for column in categories:
-        counts = np.bincount(np.fmax(rows[:, column] + 1, 0).astype(np.intp))[1:]
+        counts = np.bincount(code_slots(rows[:, column]))[1:]
         if len(counts) <= _MOST_INDICATORS:
             indicated += [(column, code) for code in range(len(counts))]
         elif n_common := np.count_nonzero(counts >= _LEAST_LEVEL_ROWS):

@@ -21,6 +21,7 @@ from sklearn.preprocessing import (
 )
 
 from .._design import Array
+from .codes import code_slots
 from .polylines import FEW_ROWS, Polylines
 
 _MOST_INDICATORS, _MOST_SPLINED_INDICATORS = 32, 500
@@ -126,17 +127,13 @@ def _indicators(encoder: Any) -> tuple[list[Array], int]:
     """Each column's rare levels share one indicator, which is its last."""
     levels, n_before = [], 0
     for seen, rare in zip(encoder.categories_, encoder.infrequent_categories_, strict=True):
-        codes, shared = (_slots(np.empty(0) if each is None else each) for each in (seen, rare))
+        codes, shared = (code_slots(np.empty(0) if each is None else each) for each in (seen, rare))
         own = codes[~np.isin(codes, shared)]
         places = np.full(codes.max() + 2, -1, np.int32)
         places[own], places[shared] = n_before + np.arange(len(own)), n_before + len(own)
         levels.append(places)
         n_before += len(own) + (len(shared) > 0)
     return levels, n_before
-
-
-def _slots(codes: Array) -> Array:
-    return np.fmax(codes + 1, 0).astype(np.intp)
 
 
 def numbers_in(basis: Basis, values: Array) -> Array:
@@ -165,7 +162,7 @@ def ranks_in(curve: Curve, values: Array) -> Array:
 
 def indicators_in(basis: Basis, values: Array) -> Array:
     """For each category and each row, its indicator or −1."""
-    slots = _slots(values[:, values.shape[1] - len(basis["levels"]) :].T)
+    slots = code_slots(values[:, values.shape[1] - len(basis["levels"]) :].T)
     found = [own.take(at, mode="clip") for own, at in zip(basis["levels"], slots, strict=True)]
     return np.array(found, np.intp).reshape(-1, len(values))
 
@@ -189,7 +186,7 @@ class LinearFunction:
         curves, n_numbers = basis["curves"], len(basis["medians"]) + len(basis["flagged"])
         ends = np.cumsum([n_numbers, *(len(curve["knots"]) for curve in curves)])
         self._basis, (self._slopes, *self._peaks, effects) = basis, np.split(slopes, ends)
-        # Each category's effects, by the places that `_slots` gives.
+        # Each category's effects, by the places that `code_slots` gives.
         effects, levels = np.vstack([effects, np.zeros(slopes.shape[1])]), basis["levels"]
         sizes = np.array([len(own) for own in levels], np.intp)
         self._effects = effects[np.concatenate([np.empty(0, np.intp), *levels])]
@@ -198,7 +195,7 @@ class LinearFunction:
     def __call__(self, values: Array) -> Array:
         basis = self._basis
         outputs = numbers_in(basis, values) @ self._slopes
-        slots = _slots(values[:, values.shape[1] - len(basis["levels"]) :])
+        slots = code_slots(values[:, values.shape[1] - len(basis["levels"]) :])
         places = self._firsts + np.minimum(slots, self._lasts)
         if len(values) <= FEW_ROWS:
             outputs += self._effects[places].sum(axis=1)

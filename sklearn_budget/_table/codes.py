@@ -112,3 +112,8 @@ def code_places(numbers: Array, values: Array) -> Array:
     """Each number's place among the sorted `values`, or the place after the last."""
     places = np.searchsorted(values, numbers)
     return np.where(np.append(values, np.nan)[places] == numbers, places, len(values))
+
+
+def code_slots(codes: Array) -> Array:
+    """Each code's place in a lookup that starts with the rare or unseen level, which is NaN."""
+    return np.fmax(codes + 1, 0).astype(np.intp)

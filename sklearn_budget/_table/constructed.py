@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._design import Array, spans
+from .codes import code_slots
 from .hashing import entry_hashes
 from .key_index import KeyIndex
 
@@ -79,7 +80,7 @@ def through_stages(stages: list[Array], columns: Array) -> Array:
 
 
 def of_group_mean(feature: GroupMean, columns: Array) -> Array:
-    means = feature["means"].take(np.fmax(columns[feature["category"]] + 1, 0).astype(np.intp))
+    means = feature["means"].take(code_slots(columns[feature["category"]]))
     return as_features(columns[feature["number"]] - means if feature["is_deviation"] else means)
 
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from .._design import Array, spans
 from .basis import in_basis, learn_basis
-from .codes import code_places, find_codes
+from .codes import code_places, code_slots, find_codes
 from .constructed import Constructor
 from .schema import MatrixLayout
 from .screening import most_telling
@@ -148,7 +148,7 @@ def make_table(state: State, X: Any, layout: MatrixLayout) -> Table:
 
 def _codes(table: Table, column: int) -> Array:
     """With 0 for a rare or unseen level."""
-    return np.fmax(table.values[:, column] + 1, 0).astype(np.intp)
+    return code_slots(table.values[:, column])
 
 
 def _for_trees(table: Table) -> Any:

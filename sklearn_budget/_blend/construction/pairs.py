@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from ..._design import Array, spans
+from ..._table.codes import code_slots
 from ..._table.constructed import GroupMean, arithmetic, as_features
 from .screening import Screen, best_places
 
@@ -77,7 +78,7 @@ def group_means(
     sizes = {j: int(np.fmax.reduce(columns[j], initial=-1)) + 2 for j in categories}
     found = []
     for category in sorted(sizes, key=lambda j: -sizes[j])[:_MOST_GROUPED]:
-        codes = np.fmax(columns[category] + 1, 0).astype(np.intp)
+        codes = code_slots(columns[category])
         for number in sorted(numbers, key=lambda j: -importances[j])[:_MOST_GROUPED]:
             is_known = ~np.isnan(values := as_features(columns[number]).astype(np.float64))
             if sizes[category] <= _LEAST_LEVELS or not is_known.any():

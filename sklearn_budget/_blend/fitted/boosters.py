@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..._design import Array, spans
 from ..._design.threads import thread_cap
-from ..._table.codes import code_places
+from ..._table.codes import code_places, code_slots
 from ..._table.encodings import MOST_LEVELS, State
 from ..._trees.arrays import Trees
 from ..._trees.ensemble import Ensemble
@@ -84,7 +84,7 @@ class MergedBoosters:
             source = first + column if codes is None else keys.index((column, codes.tobytes()))
             levels.append(Feature(source, lookup=np.where(lookup < MOST_LEVELS, lookup, np.nan)))
             if "means" in view:
-                by_code = view["means"][place][np.fmax(lookup + 1, 0).astype(np.intp)]
+                by_code = view["means"][place][code_slots(lookup)]
                 means += [Feature(source, lookup=own) for own in by_code.T]
         return [*numbers, *levels, *means]
 
