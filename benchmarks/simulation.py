@@ -109,8 +109,9 @@ def simulate(
 
     executor = SimulatedExecutor(world, problem.slots, cold, gap or penalty)
     budget = Clock(problem.budget, executor.now) if cost is None else Account(problem.budget, cost)
+    guess = min(cold, problem.restart)  # a slower start is news to the planner
     problem = replace(
-        problem, grace=budget.grace, restart=cold, min_test_rows=budget.free_test_rows
+        problem, grace=budget.grace, restart=guess, min_test_rows=budget.free_test_rows
     )
     costs, models = costs_for(problem, budget), Models(problem.space)
     allocator = (strategy if callable(strategy) else _resolve(strategy)._allocator)(problem, costs)

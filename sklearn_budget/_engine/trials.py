@@ -123,6 +123,7 @@ class History(Generic[TrialT]):
         self.summaries: dict[int, Summary[TrialT]] = {}
         self.splits = list(splits)  # in order of use
         self.n_scored = self.n_lost = self.most_rows = self.final_rows = 0
+        self.slowest_restart = 0.0  # the longest wait between a lost trial and the next one
 
     def __iter__(self) -> Iterator[TrialT]:
         return iter(self.trials)
@@ -164,6 +165,8 @@ class History(Generic[TrialT]):
             summary.latest, self.most_rows = len(self), max(self.most_rows, trial.n_samples)
             if summary.lost is not None and summary.lost.cost <= trial.cost:
                 summary.lost = None  # it was only slow
+        if self.trials and (last := self.trials[-1]).is_lost:
+            self.slowest_restart = max(self.slowest_restart, trial.start - last.start - last.cost)
         self.trials.append(trial)
         if trial.is_lost:
             self.n_lost += 1

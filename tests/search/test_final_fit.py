@@ -96,3 +96,18 @@ def test_a_callable_refit_is_shown_only_candidates_that_can_afford_all_rows():
         random_state=0,
     ).fit(*numbered(1000))
     assert (search.best_params_, search.best_n_samples_) == ({"quality": 0.2}, 1000)
+
+
+@pytest.mark.parametrize("hangs", [0, 1])
+@pytest.mark.parametrize("cold", [0.1, 1.5, 3.5, 6.0])
+@pytest.mark.parametrize("budget", [20, 40, 120])
+def test_another_try_of_a_candidate_that_hangs_leaves_time_to_replace_its_worker(
+    budget, cold, hangs
+):
+    def world(trial):
+        seconds = 1e6 if trial.candidate == hangs else 0.002
+        return trial.candidate - 1 / trial.n_samples, seconds, 0.0
+
+    run = simulate(problem_of({"quality": range(3)}, budget, 200), "auto", world, cold=cold)
+    assert run.history.n_lost
+    assert (run.model.candidate, run.model.n_samples) == (2, 200)

@@ -27,7 +27,7 @@ class Problem:
     min_test_rows: float = 0  # the smallest validation sample that shows the rarer classes
     slots: int = 1  # how many trials spend the same stretch of the budget
     grace: float = 0.0  # how far past the budget a final fit may run
-    restart: float = 2.0  # seconds that it takes to replace a worker whose trial was cut off
+    restart: float = 2.0  # seconds to replace a worker whose trial was cut off, until it is timed
     refit: bool = True
     needs_all_rows: bool = False  # only a candidate that can afford them may win
     chooses_winner: bool = True  # False if a callable `refit` does
@@ -57,6 +57,10 @@ class Problem:
         """The first of those sizes that has so many rows, or else the last."""
         sizes = self.sizes_on(split)
         return int(sizes[min(int(np.searchsorted(sizes, rows)), len(sizes) - 1)])
+
+    def restart_bound(self, history: SearchHistory) -> float:
+        """Seconds to keep for a new worker. Like a trial, it may take twice as long as before."""
+        return max(self.restart, 2 * history.slowest_restart)
 
     def side(self, split: int) -> int:
         return self.n_rows if split == FINAL else self.train_sizes[split]

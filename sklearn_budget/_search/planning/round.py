@@ -52,10 +52,11 @@ class Round:
     def _trial(self, candidate: int, split: int, rows: float, bound: float) -> SearchTrial:
         """Cutting a trial off costs a worker, so it may first overrun for as long as that takes."""
         problem, reserve = self._problem, self._standings.reserve
-        limit = 2 * bound + min(problem.restart, problem.budget / 4)
+        restart = problem.restart_bound(self._history)
+        limit = 2 * bound + min(restart, problem.budget / 4)
         # When it is too late for a new worker, the final fit is better served by waiting.
-        in_time = reserve > 0 and 2 * bound + problem.restart <= self._spare
-        reserve = reserve + problem.restart if in_time else reserve / 2
+        in_time = reserve > 0 and 2 * bound + restart <= self._spare
+        reserve = reserve + restart if in_time else reserve / 2
         tests: float = self._standings.forecast.trials[0].n_test_samples
         tests = tests if tests < problem.test_sizes[self._split] else np.inf
         return problem.trial(candidate, split, rows, tests, limit=limit, reserve=reserve)
@@ -201,7 +202,8 @@ class Round:
         problem = self._problem
         own = self._costs.bound(pool, problem.n_rows, True) * raced * problem.refit
         lost = np.array([self._history[candidate].lost is not None for candidate in pool.tolist()])
-        needs = bounds + lost * (bounds + problem.restart)  # to be cut off again, and replaced
+        restart = problem.restart_bound(self._history)
+        needs = bounds + lost * (bounds + restart)  # to be cut off again, and replaced
         return np.minimum(self._left - own, self._spare) - needs
 
     def _largest(self, pool: np.ndarray, allowed: np.ndarray) -> np.ndarray:

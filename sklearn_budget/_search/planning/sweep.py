@@ -48,7 +48,7 @@ class Sweep:
         if total and max(total, float(costs.bound(sample, side).max())) + reserve > left:
             return None
         if not (cells := list(itertools.islice(self._cells(history, running), SAMPLE))):
-            return [] if running else self._second_chance(history, left - reserve, reserve)[:1]
+            return [] if running else self._second_chance(history, left, reserve)[:1]
         bounds = costs.bound([candidate for candidate, _ in cells], side).tolist()
         return [
             problem.trial(*cell, np.inf, limit=time_limit(history, bound, left), reserve=reserve)
@@ -74,10 +74,11 @@ class Sweep:
             yield from cells
 
     def _second_chance(
-        self, history: SearchHistory, spare: float, reserve: float
+        self, history: SearchHistory, left: float, reserve: float
     ) -> list[SearchTrial]:
         """With nothing else to do, more time for those that were cut off once and could finish."""
-        trials = []
+        reserve += self._problem.restart_bound(history) * (reserve > 0)
+        trials, spare = [], left - reserve
         for candidate, past in history.summaries.items():
             splits = history.splits_due(candidate)
             if past.lost and not past.lost.outcome.crashed and past.n_lost == 1 and splits:
