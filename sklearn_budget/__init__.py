@@ -11,11 +11,11 @@ from ._linear.cv.function import coefficient_path
 from ._linear.cv.logistic import NewtonSketchLogisticCV
 from ._linear.cv.regressor import NewtonSketchRegressorCV
 from ._linear.cv.ridge import SketchedRidgeCV
-from ._linear.elastic_net import SketchedElasticNet
-from ._linear.logistic import NewtonSketchLogistic
+from ._linear.estimators.elastic_net import SketchedElasticNet
+from ._linear.estimators.logistic import NewtonSketchLogistic
+from ._linear.estimators.regressor import NewtonSketchRegressor
+from ._linear.estimators.ridge import SketchedRidge
 from ._linear.path.ridge_function import sketched_ridge_path
-from ._linear.regressor import NewtonSketchRegressor
-from ._linear.ridge import SketchedRidge
 from ._search.grid import CoarseGridSearchCV
 from ._search.randomized import CoarseRandomSearchCV
 

@@ -13,12 +13,12 @@ from ._common.checks import check_option
 from ._common.inputs import check_weights, dispatched, gathered, one_row
 from ._common.wrappers import column_names, final_input, final_model
 from ._design import Array, is_dask
-from ._linear.base import LinearModel
 from ._linear.covariance import FittedLoss, standard_errors
 from ._linear.datafit import Datafit, SquaredError
-from ._linear.penalised import PenalisedModel
+from ._linear.estimators.base import LinearModel
+from ._linear.estimators.penalised import PenalisedModel
 from ._linear.penalty import ElasticNet, QuadraticPenalty
-from ._linear.schedule import LARGEST_FACTOR
+from ._linear.preconditioners.schedule import LARGEST_FACTOR
 from ._linear.solution import to_shifted
 from .losses import Binomial, Tweedie
 

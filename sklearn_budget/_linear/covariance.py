@@ -11,9 +11,9 @@ from scipy.linalg import LinAlgError
 from .. import losses
 from .._design import Array, Design, spans
 from .datafit import Datafit
-from .factors import Cholesky, Spectral
 from .hessian import AnyHessian, Hessian, SoftmaxHessian, contrasts
 from .penalty import QuadraticPenalty
+from .preconditioners.factors import Cholesky, Spectral
 
 _HELD_ENTRIES = 2**22  # of the groups' gradients at once
 _OFF_THE_FIT = 0.1  # standard errors, between a model and the fit to the rows that were given

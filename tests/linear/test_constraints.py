@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from benchmarks.synthetic import classification, columns, regression
 from sklearn_budget import NewtonSketchLogistic, NewtonSketchRegressor, SketchedRidge
-from sklearn_budget._linear import plan
+from sklearn_budget._linear.solvers import plan
 from sklearn_budget.constraints import Box, L1Ball, L2Ball, NuclearBall, Simplex
 
 

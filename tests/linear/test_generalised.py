@@ -29,10 +29,10 @@ from sklearn_budget import (
     SketchedRidge,
     _design,
 )
-from sklearn_budget._linear.minimise import minimise
-from sklearn_budget._linear.penalised import TrainingSet
+from sklearn_budget._linear.estimators.penalised import TrainingSet
 from sklearn_budget._linear.penalty import Penalty
 from sklearn_budget._linear.problem import LinearProblem
+from sklearn_budget._linear.solvers.minimise import minimise
 from sklearn_budget.losses import NegativeBinomial, Tweedie
 from tests.linear.optimality import problem, violation
 

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_budget import NewtonSketchLogistic, NewtonSketchRegressor, SketchedRidge, _design
-from sklearn_budget._linear import plan
 from sklearn_budget._linear.proximal.weighted import into_l1_ball, into_l2_ball, onto_sum
+from sklearn_budget._linear.solvers import plan
 from sklearn_budget.constraints import Box, L1Ball, L2Ball, Simplex
 
 

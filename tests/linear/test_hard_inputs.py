@@ -23,7 +23,7 @@ from sklearn_budget import (
     _design,
     sketched_ridge_path,
 )
-from sklearn_budget._linear import least_squares, newton
+from sklearn_budget._linear.solvers import least_squares, newton
 from tests.linear.reference import logistic_probabilities, relative_error, ridge_predictions
 
 ridge_solvers = pytest.mark.parametrize("solver", ["auto", *least_squares.EXACT_SOLVERS])

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_budget import NewtonSketchLogistic
-from sklearn_budget._linear.newton import SOLVERS
+from sklearn_budget._linear.solvers.newton import SOLVERS
 from sklearn_budget.sketches import _BY_NAME as SKETCHES
 from tests.linear.reference import conditioned, labels_from, logistic_probabilities, one_hot
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from benchmarks.synthetic import regression
 from sklearn_budget import SketchedRidge, SketchedRidgeCV, sketched_ridge_path
 from sklearn_budget._linear.path import ridge as solve
-from sklearn_budget._linear.schedule import Schedule
+from sklearn_budget._linear.preconditioners.schedule import Schedule
 from sklearn_budget.exceptions import GridEdgeWarning
 from tests.linear.reference import ridge_predictions
 

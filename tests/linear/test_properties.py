@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from sklearn_budget import NewtonSketchLogistic, SketchedRidge
-from sklearn_budget._linear import least_squares, newton
+from sklearn_budget._linear.solvers import least_squares, newton
 from sklearn_budget.sketches import _BY_NAME as SKETCHES
 
 

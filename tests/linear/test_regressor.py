@@ -11,7 +11,7 @@ from sklearn.linear_model import GammaRegressor, PoissonRegressor
 
 from benchmarks.synthetic import regression
 from sklearn_budget import NewtonSketchRegressor
-from sklearn_budget._linear.newton import SOLVERS
+from sklearn_budget._linear.solvers.newton import SOLVERS
 from sklearn_budget.losses import Huber, Loss, Poisson
 
 X, SIGNAL = regression(1500, 12, 0.95)

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
 from sklearn_budget import SketchedRidge
-from sklearn_budget._linear.least_squares import EXACT_SOLVERS as SOLVERS
+from sklearn_budget._linear.solvers.least_squares import EXACT_SOLVERS as SOLVERS
 from sklearn_budget.sketches import _BY_NAME as SKETCHES
 from sklearn_budget.sketches import SparseSign
 from tests.linear.reference import conditioned, one_hot, relative_error, ridge_predictions
@@ -132,7 +132,7 @@ def test_many_rows_of_dependent_columns_get_the_least_norm_solution(rng, gap):
 
 
 def test_no_seed_mistakes_a_weak_direction_for_a_flat_one(rng, monkeypatch):
-    monkeypatch.setattr("sklearn_budget._linear.schedule._SLOW_QR", 0)
+    monkeypatch.setattr("sklearn_budget._linear.preconditioners.schedule._SLOW_QR", 0)
     base, y = rng.standard_normal((2, 200))
     X = np.column_stack([one_hot(200, [3, 4, 5]).toarray(), base, base + 5e-10 * y])
     for seed in range(150):

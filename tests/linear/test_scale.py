@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 
 from benchmarks import method, synthetic
 from sklearn_budget import NewtonSketchLogistic, SketchedRidge
-from sklearn_budget._linear.wide import Uncorrelated
+from sklearn_budget._linear.preconditioners.wide import Uncorrelated
 from tests.linear.reference import labels_from, relative_error
 
 

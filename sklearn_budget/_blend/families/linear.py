@@ -7,8 +7,8 @@ import numpy as np
 from ..._common.advice import without_advice
 from ..._design import without_compiler
 from ..._linear.cv.ridge import SketchedRidgeCV
-from ..._linear.logistic import NewtonSketchLogistic
-from ..._linear.regressor import NewtonSketchRegressor
+from ..._linear.estimators.logistic import NewtonSketchLogistic
+from ..._linear.estimators.regressor import NewtonSketchRegressor
 from ..fitted.conversion import linear_form
 from ..goal import Goal
 from ..objectives import BlendObjective, NumericObjective

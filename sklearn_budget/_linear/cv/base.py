@@ -14,10 +14,10 @@ from ..._common.checks import check_option
 from ..._common.progress import Bar
 from ..._design import Array
 from ...exceptions import GridEdgeWarning
+from ..estimators.penalised import PenalisedModel, TrainingSet, check_l1_ratio
 from ..path.routes import PathSolver, route, shares_passes, solve
-from ..penalised import PenalisedModel, TrainingSet, check_l1_ratio
 from ..penalty import ElasticNet
-from ..solver import Solver
+from ..solvers.solver import Solver
 from .grid import AutomaticGrid
 from .leave_one_out import LeaveOneOut
 from .scoring import HeldOutScorer

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..datafit import SquaredError
-from ..elastic_net import SquaredErrorModel
-from ..penalised import TrainingSet
+from ..estimators.elastic_net import SquaredErrorModel
+from ..estimators.penalised import TrainingSet
 from .base import CrossValidated, check_l1_ratios, stacked
 from .grid import USUAL_EPS, check_eps, check_grid
 

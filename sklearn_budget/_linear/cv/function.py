@@ -8,8 +8,8 @@ from sklearn.base import clone, is_classifier
 
 from ..._common.progress import Bar
 from ..._design import Array
+from ..estimators.penalised import SinglePenalty, TrainingSet
 from ..path.routes import PathSolver
-from ..penalised import SinglePenalty, TrainingSet
 from .base import Grid, stacked
 from .grid import USUAL_EPS, AutomaticGrid, check_eps, check_grid
 

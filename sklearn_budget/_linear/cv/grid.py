@@ -7,14 +7,14 @@ import numpy as np
 
 from ..._common.checks import check_integer, check_number
 from ..._design import Array
+from ..estimators.penalised import TrainingSet
+from ..estimators.ridge_base import check_alphas
 from ..hessian import Hessian
-from ..minimise import minimise
-from ..penalised import TrainingSet
 from ..penalty import ElasticNet
 from ..problem import LinearProblem
-from ..ridge_base import check_alphas
 from ..solution import to_shifted
-from ..solver import Solver
+from ..solvers.minimise import minimise
+from ..solvers.solver import Solver
 
 USUAL_EPS = 1e-3  # as in scikit-learn
 _RIDGE_MARGIN = 100  # beyond the largest curvature of a column, and short of a single row's

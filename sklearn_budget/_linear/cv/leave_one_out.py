@@ -12,14 +12,14 @@ import numpy as np
 from scipy.linalg import LinAlgError, eigh
 
 from ..._design import Array, DenseDesign, Design, serial_blas
-from ..factors import Cholesky, Spectral, truncated_root
+from ..estimators.penalised import TrainingSet
 from ..hessian import Hessian, SoftmaxHessian
 from ..path.gram import padded
 from ..path.routes import PathSolver
-from ..penalised import TrainingSet
 from ..penalty import ElasticNet, QuadraticPenalty
+from ..preconditioners.factors import Cholesky, Spectral, truncated_root
 from ..solution import Solution, to_shifted
-from ..solver import Solver
+from ..solvers.solver import Solver
 
 _LARGEST_ORDER = 6000  # of the Hessian on the active columns
 # With this many rows a column, leverages are small, and random probes estimate them well enough.

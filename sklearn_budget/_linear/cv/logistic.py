@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..._common.checks import check_flag, check_number
 from ..._design import Array
-from ..log_loss_model import LogLossModel
-from ..penalised import TrainingSet
+from ..estimators.log_loss_model import LogLossModel
+from ..estimators.penalised import TrainingSet
 from .base import CrossValidated, Grid, Validation, check_l1_ratios, stacked
 from .grid import check_grid
 

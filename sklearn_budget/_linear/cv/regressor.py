@@ -5,8 +5,8 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from ...losses import Loss
-from ..penalised import TrainingSet
-from ..regressor import ResponseModel
+from ..estimators.penalised import TrainingSet
+from ..estimators.regressor import ResponseModel
 from .base import CrossValidated, check_l1_ratios, stacked
 from .grid import check_eps, check_grid
 

@@ -12,14 +12,14 @@ from ..._common.checks import check_flag, check_option
 from ..._common.progress import Bar
 from ..._design import Array
 from ...exceptions import GridEdgeWarning
-from ..compress import check_sketch_size
+from ..estimators.non_empty import NonEmptyColumns
+from ..estimators.ridge import SketchedRidge
+from ..estimators.ridge_base import RidgeModel, check_alphas
 from ..hessian import Hessian
-from ..non_empty import NonEmptyColumns
 from ..path.ridge import RidgePath, solve_path
-from ..ridge import SketchedRidge
-from ..ridge_base import RidgeModel, check_alphas
 from ..solution import Solution, predictions
-from ..solver import Solver
+from ..solvers.compress import check_sketch_size
+from ..solvers.solver import Solver
 from .ridge_scorer import PathScorer
 from .splits import weighted_splits
 

@@ -12,7 +12,7 @@ from ..._common.offsets import with_offset
 from ..._common.scorers import weights_for
 from ..._design import Array, spans
 from ..datafit import LogLoss
-from ..penalised import PenalisedModel, TrainingSet
+from ..estimators.penalised import PenalisedModel, TrainingSet
 from ..solution import Solution, to_shifted
 
 _WORST_LOG_LOSS = -np.log(np.finfo(float).eps)  # where `sklearn.metrics.log_loss` clips it

@@ -13,12 +13,13 @@ from scipy.linalg import LinAlgError
 
 from ..._design import Array, Splitwise, serial_blas
 from ..datafit import Datafit
-from ..factors import Cholesky, Precision
 from ..penalty import ElasticNet
+from ..preconditioners.factors import Cholesky, Precision
 from ..proximal.lasso_qp import LassoQP
 from ..row_loss import row_loss
 from ..solution import Solution
-from ..solver import Solver
+from ..solvers.anderson import anderson_mixture
+from ..solvers.solver import Solver
 from .follower import NEIGHBOURS, Follower, PathProblem, Trail, mixed
 from .gram import NOISE, padded, split_grams
 
@@ -102,12 +103,7 @@ class _Descent:
             self.solution = target
             return
         self._steps = [*self._steps, (target, step, image)][-_MIXED_STEPS:]
-        targets, steps, images = map(np.array, zip(*self._steps, strict=True))
-        # Anderson's acceleration: the mixture of the latest steps that is shortest.
-        products = steps @ images.T
-        products += np.diag(1e-10 * products.diagonal() + 1e-300)
-        shares = np.linalg.solve(products, np.ones(len(steps)))
-        self.trial = shares / shares.sum() @ targets
+        self.trial = anderson_mixture(*map(np.array, zip(*self._steps, strict=True)))
 
 
 class BlockFollower(Follower):

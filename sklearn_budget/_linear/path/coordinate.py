@@ -12,7 +12,8 @@ import numpy as np
 from ..._design import Array, TiledDesign, serial_blas
 from ..penalty import ElasticNet
 from ..solution import Solution
-from ..solver import Solver
+from ..solvers.anderson import anderson_mixture
+from ..solvers.solver import Solver
 from .block import SETTLED
 from .follower import NEIGHBOURS, Follower, PathProblem, Trail, mixed
 from .gram import NOISE
@@ -76,12 +77,9 @@ class _NewtonStep:
         return x, level, change, length + left
 
     def _beyond(self, iterates: list[Array]) -> Array:
-        steps, last = np.diff(iterates, axis=0), iterates[-1]
-        products = steps * self._columns[1] @ steps.T
-        products += np.diag(1e-10 * products.diagonal() + 1e-10 * products.max() + 1e-300)
-        shares = np.linalg.solve(products / products.max(), np.ones(len(steps)))
-        beyond = shares / shares.sum() @ iterates[1:]
-        return np.where(beyond * last > 0, beyond, 0)
+        steps = np.diff(iterates, axis=0)
+        beyond = anderson_mixture(np.array(iterates[1:]), steps, steps * self._columns[1])
+        return np.where(beyond * iterates[-1] > 0, beyond, 0)
 
 
 class CoordinateFollower(Follower):

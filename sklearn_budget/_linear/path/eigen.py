@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ..._design import Array, gram_of
-from ..factors import Cholesky, Inverse, Preconditioner, Spectral
 from ..hessian import AnyHessian
 from ..penalty import QuadraticPenalty
-from ..schedule import Schedule, Verdict
+from ..preconditioners.factors import Cholesky, Inverse, Preconditioner, Spectral
+from ..preconditioners.schedule import Schedule, Verdict
 
 # An eigenvalue's rounding error counts in proportion to the penalty over the weakest curvature.
 _RANGE = 1e9

@@ -12,11 +12,11 @@ import numpy as np
 from ..._design import Array
 from ..datafit import Datafit
 from ..hessian import Hessian
-from ..minimise import minimise
 from ..penalty import ElasticNet
 from ..problem import LinearProblem
 from ..solution import Solution, to_shifted
-from ..solver import Solver
+from ..solvers.minimise import minimise
+from ..solvers.solver import Solver
 from .ridge import solve_path
 
 NEIGHBOURS = 3  # earlier solutions from which a start is extrapolated

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from .routes import PathSolver
 
 if TYPE_CHECKING:
-    from ..penalised import TrainingSet
+    from ..estimators.penalised import TrainingSet
 
 LOOSEST_TOL = 1e-6  # above it, where a solver starts would show in the scores
 

@@ -12,7 +12,7 @@ from ..._design import Array, Design, serial_blas, spans
 from ..penalty import ElasticNet
 from ..proximal.lasso_qp import LassoQP, lasso_from_root
 from ..solution import Solution
-from ..solver import Solver
+from ..solvers.solver import Solver
 from .follower import Follower, PathProblem
 
 #: Rounding in a gradient moves a step this far, as a share of the residuals' size.

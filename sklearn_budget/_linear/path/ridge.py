@@ -7,15 +7,15 @@ import numpy as np
 
 from ..._common.progress import Bar
 from ..._design import Array, spans
-from ..compress import compress
-from ..driver import Run, run
 from ..hessian import Hessian
-from ..least_squares import Targets, iterates, solve_ridge
 from ..penalty import QuadraticPenalty
-from ..plan import plan_ridge
-from ..schedule import LARGEST_FACTOR, Approximation
+from ..preconditioners.schedule import LARGEST_FACTOR, Approximation
 from ..solution import Solution, predictions, to_shifted
-from ..solver import Solver
+from ..solvers.compress import compress
+from ..solvers.driver import Run, run
+from ..solvers.least_squares import Targets, iterates, solve_ridge
+from ..solvers.plan import plan_ridge
+from ..solvers.solver import Solver
 from .dual import Dual
 from .eigen import EigenSchedule, GeneralisedEigen
 

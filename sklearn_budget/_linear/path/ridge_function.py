@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._design import Array
-from ..compress import check_sketch_size
-from ..non_empty import NonEmptyColumns
-from ..ridge import SketchedRidge
-from ..ridge_base import check_alphas
+from ..estimators.non_empty import NonEmptyColumns
+from ..estimators.ridge import SketchedRidge
+from ..estimators.ridge_base import check_alphas
+from ..solvers.compress import check_sketch_size
 from .ridge import solve_path
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from ..._common.progress import Bar
 from ..._design import Array, RemoteRows
 from ..datafit import SquaredError
-from ..minimise import minimise
 from ..penalty import ElasticNet
 from ..problem import Start
 from ..solution import Solution, to_shifted
-from ..solver import Solver
+from ..solvers.minimise import minimise
+from ..solvers.solver import Solver
 from .block import BlockFollower
 from .coordinate import CoordinateFollower
 from .follower import Follower, PathProblem, RidgeFollower, WarmStarts

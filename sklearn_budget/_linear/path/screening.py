@@ -13,7 +13,7 @@ from ..._design import Array
 from ..hessian import Hessian
 from ..penalty import ElasticNet
 from ..solution import Solution
-from ..solver import Solver
+from ..solvers.solver import Solver
 from .follower import Follower, PathProblem
 
 _SPARE = 200  # columns of a working set that are not active yet: so many, or up to half of it

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..._design import Array, serial_blas
-from ..driver import Iterate
-from ..line_search import line_search
-from ..newton import moved
-from ..objective import Objective, Point
-from ..schedule import GRACE, Schedule, Verdict
+from ..preconditioners.schedule import GRACE, Schedule, Verdict
+from ..solvers.driver import Iterate
+from ..solvers.line_search import line_search
+from ..solvers.newton import moved
+from ..solvers.objective import Objective, Point
 from .metric import DRIFT, MatrixMetric, Metric, OperatorMetric, QuadraticModel
 from .subproblem import minimise
 from .term import ProximalTerm

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._design import Array
 from ...constraints import L2Ball
+from ..solvers.anderson import anderson_mixture
 from . import active_set
 from .metric import MatrixMetric, Minimum, QuadraticModel
 from .term import ProximalTerm
@@ -67,7 +68,7 @@ def _splitting(
     start = last = best = Minimum(origin, previous.subgradient if previous else 0 * origin, np.inf)
     taken, window = 0, 30
     while taken < _MOST_STEPS:
-        solve, mixer = metric.solver(stiffness * is_slope), _Anderson()
+        solve, mixer = metric.solver(stiffness * is_slope), _SafeMixer()
         v = (start.coef + start.subgradient / stiffness) * is_slope
         for count in range(1, window + 1):
             coef = term.prox(v, 1 / stiffness)
@@ -92,7 +93,7 @@ def _splitting(
     return replace(best, cut_off=True)
 
 
-class _Anderson:
+class _SafeMixer:
     """Extrapolates a fixed-point iteration, and takes back a jump that made the residual grow."""
 
     def __init__(self) -> None:
@@ -105,13 +106,8 @@ class _Anderson:
             past.clear()
             return plain
         past.append(((point + residual).ravel(), residual.ravel()))
-        if len(past) == 1:
-            return point + residual
-        images, residuals = np.diff(past, axis=0).transpose(1, 0, 2)
-        gram = residuals @ residuals.T
-        gram += np.diag(1e-12 * gram.diagonal() + 1e-16 * np.sum(residual**2) + 1e-300)
-        shares = np.linalg.solve(gram, residuals @ residual.ravel())
-        return point + residual - (shares @ images).reshape(point.shape)
+        iterates, steps = np.array(past).swapaxes(0, 1)
+        return anderson_mixture(iterates, steps, steps).reshape(point.shape)
 
 
 def _accelerated_gradient(

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .._common.loss_functions import SQUARED_ERROR
-from .._design import Array, Design, RowLoss, Rowwise
+from ..._common.loss_functions import SQUARED_ERROR
+from ..._design import Array, Design, RowLoss, Rowwise
+from ..hessian import UNUSED, AnyHessian, Hessian, SoftmaxHessian
+from ..penalty import QuadraticPenalty
+from ..preconditioners.factors import EPSILON, dots
 from .driver import Iterate
-from .factors import EPSILON, dots
-from .hessian import UNUSED, AnyHessian, Hessian, SoftmaxHessian
-from .penalty import QuadraticPenalty
 
 
 @dataclass(frozen=True)

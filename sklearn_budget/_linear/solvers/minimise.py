@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .datafit import LogLoss, SquaredError
+from ..datafit import LogLoss, SquaredError
+from ..problem import LinearProblem, Start
+from ..solution import Solution
 from .least_squares import solve_ridge
 from .likelihood import solve_logistic
-from .problem import LinearProblem, Start
 from .regression import solve_regression
-from .solution import Solution
 from .solver import Solver
 
 

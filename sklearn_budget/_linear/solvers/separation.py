@@ -5,12 +5,12 @@ from itertools import islice
 import numpy as np
 from scipy.special import softmax
 
-from .._design import Array, Design
+from ..._design import Array, Design
+from ..hessian import hessian_product
+from ..preconditioners.factors import dots
+from ..preconditioners.schedule import Schedule
 from .cg import conjugate_gradient
-from .factors import dots
-from .hessian import hessian_product
 from .objective import Objective, Point
-from .schedule import Schedule
 
 
 def separated(objective: Objective, point: Point) -> bool:

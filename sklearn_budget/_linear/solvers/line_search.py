@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._design import Array
-from .factors import dots
+from ..._design import Array
+from ..preconditioners.factors import dots
 from .objective import Objective, Point
 
 _ARMIJO = 1e-4

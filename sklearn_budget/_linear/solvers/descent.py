@@ -7,17 +7,17 @@ from itertools import islice
 
 import numpy as np
 
-from .._design import Array
+from ..._design import Array
+from ..hessian import Hessian, hessian_product
+from ..penalty import Penalty, QuadraticPenalty
+from ..preconditioners.factors import dots
+from ..proximal.newton import feasible_step, proximal_newton
+from ..proximal.term import ProximalTerm
 from .cg import conjugate_gradient
 from .driver import Iterate, Run, run
-from .factors import dots
-from .hessian import Hessian, hessian_product
 from .newton import SOLVERS
 from .objective import Objective, Point
-from .penalty import Penalty, QuadraticPenalty
 from .plan import for_proximal, plan_newton
-from .proximal.newton import feasible_step, proximal_newton
-from .proximal.term import ProximalTerm
 from .solver import Solver
 
 _CHECK_STEPS, _CHECK_ACCURACY = 30, 0.2

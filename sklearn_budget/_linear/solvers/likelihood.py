@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from .._common.classes import NEVER
-from .._common.loss_functions import LOGISTIC, SOFTMAX
-from .datafit import LogLoss
+from ..._common.classes import NEVER
+from ..._common.loss_functions import LOGISTIC, SOFTMAX
+from ..datafit import LogLoss
+from ..hessian import contrasts
+from ..problem import LinearProblem, Start
+from ..solution import Solution, to_shifted
 from .descent import Descent
 from .driver import warn
-from .hessian import contrasts
 from .objective import Classification, Point
-from .problem import LinearProblem, Start
 from .separation import partly_separated, separated
-from .solution import Solution, to_shifted
 from .solver import Solver
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._design import Array, DenseDesign
-from ..sketches import SparseSign
-from .hessian import Hessian
-from .solution import Solution
+from ..._design import Array, DenseDesign
+from ...sketches import SparseSign
+from ..hessian import Hessian
+from ..solution import Solution
 from .solver import Solver
 
 _OVERSAMPLING, _LEAST_ROWS = 20, 1000  # the residuals' squares then grow by about a twentieth

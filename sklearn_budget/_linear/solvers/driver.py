@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._common.advice import advise
-from .._common.progress import Bar
-from .._design import Array
+from ..._common.advice import advise
+from ..._common.progress import Bar
+from ..._design import Array
 
 
 @dataclass(frozen=True)

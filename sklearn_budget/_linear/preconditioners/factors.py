@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_solve, cholesky, eigh, lapack, qr, svd
 
-from .._design import Array, serial_blas
-from .penalty import QuadraticPenalty
+from ..._design import Array, serial_blas
+from ..penalty import QuadraticPenalty
 
 Precision = type[np.floating]
 

@@ -7,19 +7,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._common.checks import check_number
-from .._common.stand_ins import KnownNumbers
-from .._design import Array
+from ..._common.checks import check_number
+from ..._common.stand_ins import KnownNumbers
+from ..._design import Array
+from ..datafit import Datafit
+from ..hessian import Hessian
+from ..path.follower import PathProblem
+from ..path.following import FollowedPath, converges
+from ..path.routes import PathSolver, solve
+from ..penalty import ElasticNet
+from ..solution import Solution
+from ..solvers.solver import Solver
 from .base import LinearModel
-from .datafit import Datafit
-from .hessian import Hessian
 from .non_empty import NonEmptyColumns
-from .path.follower import PathProblem
-from .path.following import FollowedPath, converges
-from .path.routes import PathSolver, solve
-from .penalty import ElasticNet
-from .solution import Solution
-from .solver import Solver
 
 
 def check_l1_ratio(name: str, value: object) -> float:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._design import Array
-from .factors import Preconditioner, dots, plus
+from ..._design import Array
+from ..preconditioners.factors import Preconditioner, dots, plus
 
 
 class KrylovStep(NamedTuple):

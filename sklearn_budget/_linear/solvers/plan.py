@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._design import Array, Design
-from ..sketches import SparseSign, Uniform, _Sketch
-from .penalty import QuadraticPenalty
-from .schedule import LARGEST_FACTOR, Approximation, Schedule, solved_by_rows
+from ..._design import Array, Design
+from ...sketches import SparseSign, Uniform, _Sketch
+from ..penalty import QuadraticPenalty
+from ..preconditioners.schedule import LARGEST_FACTOR, Approximation, Schedule, solved_by_rows
 from .solver import Solver
 
 # Work that is not worth an iterative method's overheads.

@@ -13,11 +13,11 @@ from typing import Literal
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from .._design import Array, Design, RowSelection, gram_of, triangular_root
-from ..sketches import _Sketch
+from ..._design import Array, Design, RowSelection, gram_of, triangular_root
+from ...sketches import _Sketch
+from ..hessian import AnyHessian, Compress, Hessian, SoftmaxHessian
+from ..penalty import QuadraticPenalty
 from .factors import Cholesky, Inverse, Precision, Preconditioner, Spectral, dots, truncated_root
-from .hessian import AnyHessian, Compress, Hessian, SoftmaxHessian
-from .penalty import QuadraticPenalty
 from .wide import ByClass, Diagonal, FewRows, RowSpace, Uncorrelated, Woodbury
 
 # Steps that may pass without progress before the Hessian's approximation is blamed.

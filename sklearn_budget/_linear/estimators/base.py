@@ -11,18 +11,18 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._common.checks import check_flag, check_generator, check_integer, check_number, check_option
-from .._common.inputs import check_finite, check_rows, check_training
-from .._common.offsets import check_offset
-from .._common.outputs import follows_input, scored
-from .._common.stored import Stored
-from .._design import Array, linear_predictor, make_design
-from ..sketches import _BY_NAME, _Sketch
-from .driver import Stopping
-from .hessian import Hessian
-from .problem import Start
-from .solution import Solution
-from .solver import Solver
+from ..._common.checks import check_flag, check_generator, check_integer, check_number, check_option
+from ..._common.inputs import check_finite, check_rows, check_training
+from ..._common.offsets import check_offset
+from ..._common.outputs import follows_input, scored
+from ..._common.stored import Stored
+from ..._design import Array, linear_predictor, make_design
+from ...sketches import _BY_NAME, _Sketch
+from ..hessian import Hessian
+from ..problem import Start
+from ..solution import Solution
+from ..solvers.driver import Stopping
+from ..solvers.solver import Solver
 
 # They all find the same model, so each stands for "auto".
 _SCIKIT_LEARN_SOLVERS = (

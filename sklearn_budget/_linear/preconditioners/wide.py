@@ -7,10 +7,10 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from .._design import Array, DenseDesign
+from ..._design import Array, DenseDesign
+from ..hessian import Hessian
+from ..penalty import QuadraticPenalty
 from .factors import Cholesky, Inverse, Preconditioner, plus, thin_svd
-from .hessian import Hessian
-from .penalty import QuadraticPenalty
 
 # Without a penalty to bound it, we assume that no direction has less than this share of the
 # curvature of the columns that it is made of.

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._common.lbfgs import lbfgs_solve
-from .._design import Array
+from ..._common.lbfgs import lbfgs_solve
+from ..._design import Array
+from ..hessian import hessian_product
+from ..preconditioners.factors import dots
+from ..preconditioners.schedule import GRACE, Schedule, Verdict, behind
 from .cg import conjugate_gradient
 from .driver import Iterate
-from .factors import dots
-from .hessian import hessian_product
 from .line_search import line_search
 from .objective import Objective, Point
-from .schedule import GRACE, Schedule, Verdict, behind
 
 Method = Callable[[Objective, Point, Schedule, float], Iterator[tuple[Point, Iterate]]]
 

@@ -10,19 +10,19 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.metrics import d2_tweedie_score, r2_score
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 
-from .._common.checks import check_option
-from .._common.inputs import check_weights
-from .._common.offsets import check_offset
-from .._common.outputs import follows_input, scored
-from .._common.stand_ins import KnownNumbers
-from .._design import Array
-from ..losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, _is_deviance
-from .datafit import Datafit
-from .newton import SOLVERS
-from .path.following import FollowedPath
+from ..._common.checks import check_option
+from ..._common.inputs import check_weights
+from ..._common.offsets import check_offset
+from ..._common.outputs import follows_input, scored
+from ..._common.stand_ins import KnownNumbers
+from ..._design import Array
+from ...losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, _is_deviance
+from ..datafit import Datafit
+from ..path.following import FollowedPath
+from ..solution import Solution
+from ..solvers.newton import SOLVERS
+from ..solvers.regression import check_derivatives
 from .penalised import Observations, PenalisedModel, SinglePenalty
-from .regression import check_derivatives
-from .solution import Solution
 
 
 def _deviance_explained(loss: _Deviance, y: Any, mean: Array, sample_weight: Any) -> float:

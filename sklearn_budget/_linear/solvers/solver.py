@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..sketches import _Sketch
+from ...sketches import _Sketch
 from .driver import Stopping
 
 

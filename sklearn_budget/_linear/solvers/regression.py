@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import losses
-from .._design import Array
+from ... import losses
+from ..._design import Array
+from ..problem import LinearProblem, Start
+from ..row_loss import row_loss
+from ..solution import Solution, to_shifted
 from .descent import Descent
 from .objective import Regression
-from .problem import LinearProblem, Start
-from .row_loss import row_loss
-from .solution import Solution, to_shifted
 from .solver import Solver
 
 # Where a loss has no curvature, it is given this share of the mean, lest the Hessian be singular.

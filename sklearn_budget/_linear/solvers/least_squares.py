@@ -6,24 +6,24 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from .._common.loss_functions import SQUARED_ERROR
-from .._design import Array, Design, Rowwise, serial_blas
-from ..sketches import Uniform
+from ..._common.loss_functions import SQUARED_ERROR
+from ..._design import Array, Design, Rowwise, serial_blas
+from ...sketches import Uniform
+from ..hessian import UNUSED, Hessian, hessian_product
+from ..penalty import QuadraticPenalty
+from ..preconditioners.factors import EPSILON, Preconditioner, dots, effective_dimension
+from ..preconditioners.schedule import Verdict
+from ..preconditioners.wide import Diagonal
+from ..problem import Start
+from ..proximal.lasso_qp import lasso_from_root
+from ..proximal.newton import proximal_newton
+from ..proximal.term import ProximalTerm
+from ..solution import Solution, to_shifted
 from .cg import KrylovStep, conjugate_gradient, heavy_ball
 from .driver import Iterate, run
-from .factors import EPSILON, Preconditioner, dots, effective_dimension
-from .hessian import UNUSED, Hessian, hessian_product
 from .objective import LeastSquares
-from .penalty import QuadraticPenalty
 from .plan import for_proximal, plan_ridge, sample_first
-from .problem import Start
-from .proximal.lasso_qp import lasso_from_root
-from .proximal.newton import proximal_newton
-from .proximal.term import ProximalTerm
-from .schedule import Verdict
-from .solution import Solution, to_shifted
 from .solver import Solver
-from .wide import Diagonal
 
 EXACT_SOLVERS = ("pcg", "ihs", "direct")
 SOLVERS = (*EXACT_SOLVERS, "sketch_and_solve")

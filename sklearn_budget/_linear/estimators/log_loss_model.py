@@ -11,18 +11,18 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._common.checks import check_integer, check_option
-from .._common.classes import check_class_weight, class_factors, class_scores, encoded
-from .._common.inputs import check_weights
-from .._common.offsets import check_offset
-from .._common.outputs import follows_input, scored
-from .._common.stand_ins import KnownLogits
-from .._design import Array
-from .datafit import LogLoss
-from .newton import SOLVERS
+from ..._common.checks import check_integer, check_option
+from ..._common.classes import check_class_weight, class_factors, class_scores, encoded
+from ..._common.inputs import check_weights
+from ..._common.offsets import check_offset
+from ..._common.outputs import follows_input, scored
+from ..._common.stand_ins import KnownLogits
+from ..._design import Array
+from ..datafit import LogLoss
+from ..solution import Solution
+from ..solvers.newton import SOLVERS
+from ..solvers.solver import Solver
 from .penalised import Observations, PenalisedModel
-from .solution import Solution
-from .solver import Solver
 
 _MOST_FOR_IDS = 2**23  # rows times classes, where most classes have one row
 # The l1_ratio that each of scikit-learn's older names stands for, where it stands for one.

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from .._common.checks import check_number
+from ..._common.checks import check_number
+from ..path.following import FollowedPath
 from .log_loss_model import LogLossModel
-from .path.following import FollowedPath
 from .penalised import SinglePenalty, check_l1_ratio
 
 

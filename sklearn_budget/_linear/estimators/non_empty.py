@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._design import Array
-from .solution import Solution
+from ..._design import Array
+from ..solution import Solution
 
 _WIDE = 2**16
 

@@ -8,17 +8,17 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._common.checks import check_flag, check_option
-from .._common.inputs import check_weights
-from .._common.offsets import check_offset
-from .._design import Array
+from ..._common.checks import check_flag, check_option
+from ..._common.inputs import check_weights
+from ..._common.offsets import check_offset
+from ..._design import Array
+from ..datafit import SquaredError
+from ..path.following import FollowedPath
+from ..solution import Solution
+from ..solvers.least_squares import EXACT_SOLVERS
+from ..solvers.solver import Solver
 from .base import LinearRegressor
-from .datafit import SquaredError
-from .least_squares import EXACT_SOLVERS
-from .path.following import FollowedPath
 from .penalised import Observations, PenalisedModel, SinglePenalty
-from .solution import Solution
-from .solver import Solver
 
 
 class SquaredErrorModel(LinearRegressor, PenalisedModel):

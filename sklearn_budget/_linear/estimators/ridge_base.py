@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
-from .._common.checks import check_number
-from .._common.inputs import check_weights
-from .._common.offsets import check_offset
-from .._design import Array
+from ..._common.checks import check_number
+from ..._common.inputs import check_weights
+from ..._common.offsets import check_offset
+from ..._design import Array
+from ..hessian import Hessian
+from ..solution import Solution
+from ..solvers.compress import compress
+from ..solvers.least_squares import SOLVERS, solve_ridge
+from ..solvers.solver import Solver
 from .base import LinearRegressor
-from .compress import compress
-from .hessian import Hessian
-from .least_squares import SOLVERS, solve_ridge
-from .solution import Solution
-from .solver import Solver
 
 _DEFAULT_MAX_ITER = 10_000
 

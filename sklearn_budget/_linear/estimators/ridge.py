@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._common.checks import check_flag
-from .compress import check_sketch_size
+from ..._common.checks import check_flag
+from ..path.following import SolvedPath, converges, is_strength
+from ..path.ridge import solve_path
+from ..proximal.term import ProximalTerm
+from ..solvers.compress import check_sketch_size
 from .non_empty import NonEmptyColumns
-from .path.following import SolvedPath, converges, is_strength
-from .path.ridge import solve_path
-from .proximal.term import ProximalTerm
 from .ridge_base import RidgeModel, check_alphas
 
 

@@ -1,0 +1,1 @@
+"""Inverses of approximate Hessians, and when a solver moves from one to the next."""

@@ -1,0 +1,1 @@
+"""The iterations that minimise one objective, and the choice among them."""
