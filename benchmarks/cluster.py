@@ -11,13 +11,19 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster, wait
 from distributed.diagnostics.plugin import SchedulerPlugin
 
-from sklearn_budget import NewtonSketchLogistic
+from sklearn_budget import (
+    NewtonSketchLogistic,
+    NewtonSketchLogisticCV,
+    SketchedElasticNetCV,
+    SketchedRidge,
+)
 
 from . import method, synthetic
 
@@ -110,6 +116,38 @@ def beside_dask_ml(n: int, d: int) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def _made_on_workers(n: int, d: int) -> list[da.Array]:
+    """X in single precision, and labels, in 20 blocks that never pass through this process."""
+
+    def block(number: int) -> np.ndarray:
+        return synthetic.columns(n // 20, d, 0.99, number, np.float32)
+
+    lazy = (da.from_delayed(dask.delayed(block)(k), (n // 20, d), np.float32) for k in range(20))
+    X = da.concatenate(list(lazy)).persist()
+    noise = da.random.default_rng(0).logistic(size=n, chunks=n // 20)
+    wait(blocks := [X, (X[:, 0] - X[:, d // 2] + X[:, -1] > noise).persist()])
+    return blocks
+
+
+def ten_times_the_rows(n: int = 1_000_000, d: int = 100) -> pd.DataFrame:
+    """The client's memory is what Python allocates in this process, which has the scheduler too."""
+    models = [NewtonSketchLogistic(), SketchedRidge()]
+    models += [NewtonSketchLogisticCV(alphas=[100, 10, 1]), SketchedElasticNetCV(alphas=10)]
+    rows = {}
+    with local_cluster() as client, warnings.catch_warnings(action="ignore"):
+        for size in (n // 10, n, 10 * n):  # The first has the workers compile.
+            blocks = _made_on_workers(size, d)
+            for model in models:
+                with Traffic(client) as traffic:
+                    elapsed, peak = method.timed(
+                        partial(method.peak_bytes, partial(model.fit, *blocks))
+                    )
+                figures = {"seconds": elapsed, "graphs": traffic.rounds, "client MB": peak / 1e6}
+                rows[type(model).__name__, size] = figures | {"MB moved": traffic.in_all / 1e6}
+    return pd.DataFrame(rows).T.drop(n // 10, level=1).sort_index()
+
+
 if __name__ == "__main__":
     shapes = {"narrow": (1_000_000, 100), "wide": (100_000, 1000)}
-    method.print_tables(__doc__, {name: partial(beside_dask_ml, *s) for name, s in shapes.items()})
+    tables = {name: partial(beside_dask_ml, *shape) for name, shape in shapes.items()}
+    method.print_tables(__doc__, tables | {"rows": ten_times_the_rows})

@@ -1,4 +1,4 @@
-"""The defaults on many shapes, and as rows grow: `python -m benchmarks.shapes [sweep] [rows]`."""
+"""The defaults on many shapes, and as rows grow: `python -m benchmarks.shapes [table ...]`."""
 
 import warnings
 from collections.abc import Iterable
@@ -10,6 +10,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegressionCV
+
+from sklearn_budget import NewtonSketchLogisticCV
 
 from . import method, synthetic
 from .contest import Family
@@ -84,5 +87,34 @@ def ten_times_the_rows(n: int = 200_000, d: int = 200) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def many_classes(n: int = 4000, d: int = 20, n_classes: int = 200) -> pd.DataFrame:
+    """Cross-validated logistic regression. Each side's error is the worst in its 50 scores.
+
+    The classes are Gaussian, and their centres have this spread. The peer has its defaults, and
+    then `tol` cut by tens until its scores are right to 1e-4, or it has run for a minute.
+    """
+    rows, y = {}, np.arange(n) % n_classes
+    for spread in (0.0, 0.5):
+        rng = np.random.default_rng(0)
+        X = spread * rng.standard_normal((n_classes, d))[y] + rng.standard_normal((n, d))
+        ours = NewtonSketchLogisticCV(Cs=np.logspace(-4, 4, 10))
+        peer = LogisticRegressionCV(scoring="neg_log_loss", use_legacy_attributes=False)
+        with warnings.catch_warnings(action="ignore"):
+            exact = clone(ours).set_params(tol=1e-9).fit(X, y).scores_
+            sides = {"ours": ours, "default": peer} | {
+                f"tol 1e-{k}": clone(peer).set_params(tol=10.0**-k, max_iter=10_000)
+                for k in range(5, 10)
+            }
+            for side, model in sides.items():
+                elapsed = method.seconds(partial(model.fit, X, y))
+                error = np.abs(model.scores_ / exact - 1).max()
+                rows[spread, side] = {"seconds": elapsed, "error": error}
+                if side != "ours" and (error < 1e-4 or elapsed > 60):
+                    break
+    return pd.DataFrame(rows).T
+
+
 if __name__ == "__main__":
-    method.print_tables(__doc__, {"sweep": sweep, "rows": ten_times_the_rows})
+    method.print_tables(
+        __doc__, {"sweep": sweep, "rows": ten_times_the_rows, "classes": many_classes}
+    )

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._common.checks import check_option
 from ._common.inputs import check_weights, dispatched, gathered, one_row
 from ._common.wrappers import column_names, final_input, final_model
-from ._design import Array, is_dask
+from ._design import Array, fetched, is_dask
 from ._linear.covariance import FittedLoss, standard_errors
 from ._linear.datafit import Datafit, SquaredError
 from ._linear.estimators.base import LinearModel
@@ -175,7 +175,7 @@ def _fitted_loss(
     model = copy.copy(model)  # Reading the data sets attributes.
     factors = model._penalty_factors(slopes.shape[1])
     if isinstance(model, PenalisedModel):
-        data = model._observations(X, y, sample_weight, offset)
+        data = model._observations(X, y, sample_weight, offset).fetched()
         X, weights, datafit = data.X, data.weights, data.datafit
         if data.classes is not None and not np.array_equal(data.classes, model.classes_):
             raise ValueError(f"y has the classes {data.classes}, but the model {model.classes_}.")
@@ -183,7 +183,7 @@ def _fitted_loss(
             datafit = Datafit(datafit.loss, data.y, data.offset)
         alpha = datafit.penalty(ElasticNet(alpha, factors, 0.0), weights.sum()).l2
     else:
-        X, targets, weights = model._check_problem(X, y, sample_weight, offset)
+        X, targets, weights = map(fetched, model._check_problem(X, y, sample_weight, offset))
         datafit = Datafit(Tweedie(0), targets.reshape(len(weights)), np.empty((len(weights), 0)))
     rows = model._design(X, weights)
     penalty = QuadraticPenalty.build(alpha, rows.moments, factors, least_norm=False)

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator
 
 from ._common.checks import check_integer
 from ._common.stored import Stored
-from ._design import Array, Design, RowSelection, TiledDesign, gram_of, spans
+from ._design import Array, Design, RowSelection, TiledDesign, gram_of, rows_reaching, spans
 
 __all__ = ["SRHT", "CountSketch", "Gaussian", "Leverage", "SparseSign", "Uniform"]
 
@@ -276,11 +276,10 @@ class Uniform(_Sketch):
     def _draw(
         self, design: Design, weights: Array, size: int, seed: int, dtype: DTypeLike
     ) -> _Apply:
-        counted = np.flatnonzero(weights) if weights.any() else np.arange(1)
-        rows = np.random.default_rng(seed).choice(counted, min(size, len(counted)), replace=False)
-        return RowSelection(
-            np.sort(rows), np.full(len(rows), (len(counted) / len(rows)) ** 0.5), dtype
-        )
+        count = max(int((is_counted := weights > 0).sum()), 1)
+        ranks = np.random.default_rng(seed).choice(count, min(size, count), replace=False)
+        rows = rows_reaching(is_counted, np.sort(ranks) + 1)
+        return RowSelection(rows, np.full(len(rows), (count / len(rows)) ** 0.5), dtype)
 
     def _tail(self, rows_for_one: float) -> float:
         return rows_for_one**0.5  # where a sampled row is alone in its direction

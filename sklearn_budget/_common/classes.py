@@ -1,6 +1,7 @@
 """What the classifiers share: class weights, and predictions from a score for each class."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._design import Array
+from .._design import Array, by_part, kept, per_row, summed
 from .checks import check_number
 from .outputs import Classifier, follows_input
 
@@ -23,11 +24,20 @@ def check_class_weight(class_weight: object) -> None:
         raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
 
 
+def _classes_of(y: Array) -> Array:
+    check_classification_targets(y)
+    return np.unique(y)
+
+
 def encoded(y: Array) -> tuple[Array, Array]:
     """The classes in order, and each row's number among them, in few bytes."""
-    check_classification_targets(y)
-    classes = np.unique(y)
-    return classes, classes.searchsorted(y).astype(np.min_scalar_type(-len(classes)))
+    classes = np.unique(np.concatenate(by_part(_classes_of, y)))
+    dtype = np.min_scalar_type(-len(classes))
+    return classes, kept(per_row(lambda part: classes.searchsorted(part).astype(dtype), y))
+
+
+def class_totals(labels: Array, weights: Array, n_classes: int) -> Array:
+    return summed(partial(np.bincount, minlength=n_classes), labels, weights)
 
 
 def class_factors(class_weight: object, classes: Array, labels: Array, weights: Array) -> Array:
@@ -35,7 +45,7 @@ def class_factors(class_weight: object, classes: Array, labels: Array, weights: 
     factors = np.ones(len(classes))
     if isinstance(class_weight, Mapping):
         factors = compute_class_weight(dict(class_weight), classes=classes, y=classes)
-    totals = np.bincount(labels, weights) * factors
+    totals = class_totals(labels, weights, len(classes)) * factors
     present = classes[totals > 0].tolist()
     if len(present) < 2:
         found = f"only one class: {present[0]!r}" if present else "no class"
@@ -44,7 +54,7 @@ def class_factors(class_weight: object, classes: Array, labels: Array, weights: 
         )
     if class_weight == "balanced":
         factors = totals.sum() / len(present) / np.where(totals > 0, totals, 1)
-    return factors[labels]
+    return per_row(factors.take, labels)
 
 
 def class_scores(scores: Array) -> Array:

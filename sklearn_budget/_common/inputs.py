@@ -1,5 +1,6 @@
 """Checking X, y and weights, wherever they are kept."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -7,19 +8,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.utils import assert_all_finite, check_array, check_X_y, get_tags
+from sklearn.utils import (
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    check_X_y,
+    get_tags,
+)
 from sklearn.utils.validation import validate_data
 
 from .._design import (
     Array,
     DeviceMatrix,
+    RowVector,
     Shards,
     check_steady,
+    filled,
     is_dask,
     namespace,
     on_device,
     on_disk,
     over_tiles,
+    per_row,
     to_host,
 )
 from .extras import require
@@ -73,14 +83,40 @@ def check_finite(estimator: Any, X: Any) -> None:
         over_tiles(check, X)
 
 
-def check_training(estimator: Any, X: Any, y: Any, *, finite: bool, **options: bool) -> Any:
-    """X and y, as `validate_data` gives them. Only with `finite` are X's values looked at."""
+def beside(like: Any, values: Any, check: Callable[[Any], Array]) -> Any:
+    """``check(values)``, kept where `like` keeps its row vectors. The caller checks its length.
+
+    `like` is X or y. Values that dask holds never pass through this process.
+    """
+    shards = like.shards if isinstance(like, RowVector) else like
+    if not (isinstance(shards, Shards) and shards.keeps_vectors):
+        return check(gathered(values))
+    if isinstance(values, RowVector):
+        return per_row(check, values)
+    if is_dask(values):
+        return shards.aligned(values, check)
+    values = check(gathered(values))
+    return shards.sent(values) if len(values) == shards.shape[0] else values
+
+
+def _checked_targets(options: dict[str, bool], y: Any) -> Array:
+    return check_X_y(np.broadcast_to(0.0, (*np.shape(y)[:1], 1)), y, **options)[1]
+
+
+def check_training(
+    estimator: Any, X: Any, y: Any, *, finite: bool, gather: bool = True, **options: bool
+) -> Any:
+    """X and y, as `validate_data` gives them. Only with `finite` are X's values looked at.
+
+    Without `gather`, y stays beside dask's blocks.
+    """
     if y is None or not (is_dask(X) or dispatched(X)):
         settings = {"accept_sparse": "csr", "dtype": _dtypes(X), "ensure_all_finite": False}
         X, y = validate_data(estimator, X, gathered(y), **settings, **options)
     else:
         X = _elsewhere(estimator, X, reset=True)
-        _, y = check_X_y(np.broadcast_to(0.0, (X.shape[0], 1)), gathered(y), **options)
+        y = beside(None if gather else X, y, partial(_checked_targets, options))
+        check_consistent_length(*(np.empty((rows, 0)) for rows in (X.shape[0], len(y))))
     if finite:
         check_finite(estimator, X)
     return X, y
@@ -100,17 +136,13 @@ def check_rows(estimator: Any, X: Any, formats: tuple[str, ...]) -> Any:
     return X
 
 
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
-    """A weight for each row, as a new array."""
+def check_weights(sample_weight: ArrayLike | None, n_rows: int, like: Any = None) -> Array:
+    """A weight for each row, as a new array, which is `beside` that vector."""
     if sample_weight is None or isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(
-        gathered(sample_weight),
-        ensure_2d=False,
-        dtype=np.float64,
-        copy=True,
-        input_name="sample_weight",
-    )
+        (weight,) = check_weights([1.0 if sample_weight is None else sample_weight], 1)
+        return filled(range(n_rows) if like is None else like, weight)
+    settings = {"ensure_2d": False, "dtype": np.float64, "input_name": "sample_weight"}
+    weights = beside(like, sample_weight, partial(check_array, copy=True, **settings))
     if weights.shape != (n_rows,):
         raise ValueError(
             f"sample_weight must have one number for each row of X, so shape ({n_rows},); "

@@ -11,31 +11,34 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from .._design import Array
-from .inputs import gathered
+from .._design import Array, filled, rows_reaching
+from .inputs import beside
 
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function"
 
 
-def check_offset(offset: Any, n_rows: int, n_outputs: int = 1) -> Array:
-    """A row for each row of X, and a column for each output. None gives no columns."""
+def check_offset(offset: Any, n_rows: int, n_outputs: int = 1, like: Any = None) -> Array:
+    """A row for each row of X, and a column for each output. None gives no columns.
+
+    It is `beside` the vector `like`.
+    """
     if offset is None:
         return np.empty((n_rows, 0))
     shape = (n_rows,) if n_outputs == 1 else (n_rows, n_outputs)
-    offset = gathered(offset)
-    given = np.full(shape, offset) if np.isscalar(offset) else offset
-    values = check_array(
-        given, ensure_2d=False, dtype=np.float64, order="C", ensure_all_finite=False
-    )
+    if np.isscalar(offset):
+        offset = filled(range(n_rows) if like is None else like, offset, *shape[1:])
+    settings = {"ensure_2d": False, "dtype": np.float64, "order": "C", "ensure_all_finite": False}
+    values = beside(like, offset, partial(check_array, **settings))
     if values.shape not in (shape, (n_rows, n_outputs)):
         each = "row of X" if n_outputs == 1 else "row of X and each class or target"
         raise ValueError(
             f"offset must have one number for each {each}, so shape {shape}; got {values.shape}."
         )
     if not np.isfinite(values).all():
-        row = int(np.nonzero(~np.isfinite(values))[0][0])
+        is_finite = np.isfinite(values).reshape(n_rows, -1).all(axis=1)
+        (row,) = rows_reaching(~is_finite, np.ones(1))
         raise ValueError(
-            f"offset must be finite; got {values[row]} in row {row}. If it is the log of an "
+            f"offset must be finite; got {values[[row]][0]} in row {row}. If it is the log of an "
             "exposure, drop the rows that have none."
         )
     return values.reshape(n_rows, n_outputs)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .base import Design, triangular_root
+from .base import Design, triangular_root, typical_rows
+from .block_tasks import Partial
 from .dense import DenseDesign, dense_shift, gram_of
 from .devices import DEVICE_ENTRIES, Resident, cast, like, namespace, on_device, to_host
 from .local import local_design
@@ -16,11 +17,24 @@ from .resident import DeviceDesign
 from .rowwise import Array, Fused, RowLoss, Rowwise, Splitwise
 from .selection import RowSelection
 from .sharded import ShardedDesign
-from .shards import Partial, Shards, as_scipy, check_steady, is_dask, row_blocks
+from .shards import Shards, as_scipy, check_steady, fetched, is_dask, row_blocks
 from .sparse import sparse_shift, without_duplicates
 from .storage import DeviceMatrix, RemoteRows, by_row, on_disk, over_tiles, spans, take
 from .threads import callers_limits, map_ranges, serial_blas
 from .tiled import TiledDesign
+from .vectors import (
+    RowVector,
+    after_earlier_rows,
+    by_part,
+    filled,
+    kept,
+    per_row,
+    random_like,
+    row_range,
+    rows_reaching,
+    summed,
+    weighted_mean,
+)
 
 __all__ = [
     "DEVICE_ENTRIES",
@@ -34,17 +48,23 @@ __all__ = [
     "Resident",
     "RowLoss",
     "RowSelection",
+    "RowVector",
     "Rowwise",
     "Shards",
     "Splitwise",
     "TiledDesign",
+    "after_earlier_rows",
     "as_scipy",
+    "by_part",
     "by_row",
     "callers_limits",
     "cast",
     "check_steady",
+    "fetched",
+    "filled",
     "gram_of",
     "is_dask",
+    "kept",
     "like",
     "linear_predictor",
     "make_design",
@@ -54,12 +74,19 @@ __all__ = [
     "on_device",
     "on_disk",
     "over_tiles",
+    "per_row",
+    "random_like",
     "row_blocks",
+    "row_range",
+    "rows_reaching",
     "serial_blas",
     "spans",
+    "summed",
     "take",
     "to_host",
     "triangular_root",
+    "typical_rows",
+    "weighted_mean",
     "without_compiler",
     "without_duplicates",
 ]
@@ -107,5 +134,5 @@ def linear_predictor(X: Any, coef: Array, intercept: Array | float) -> Array:
         return X @ coef.T + intercept
     design = _wrap(X.tocsr() if issparse(X) else X, np.zeros(X.shape[1]), 1.0, compiled=False)
     slopes = np.atleast_2d(coef)
-    z = design.forward(np.column_stack([slopes, np.broadcast_to(intercept, len(slopes))]))
+    z = fetched(design.forward(np.column_stack([slopes, np.broadcast_to(intercept, len(slopes))])))
     return z[:, 0] if coef.ndim == 1 else z

@@ -12,6 +12,7 @@ from scipy.linalg import qr
 
 from .rowwise import Array, Rowwise, Splitwise, Tally
 from .threads import serial_blas
+from .vectors import rows_reaching
 
 _SERIAL_WORK = 1e8  # multiplications in a Gram matrix; from `benchmarks.shapes`
 # Rows from which a typical value of each column is taken.
@@ -20,8 +21,7 @@ _TYPICAL_ROWS = 101
 
 def typical_rows(weights: Array) -> Array:
     """Row numbers spread evenly over the total weight."""
-    total = np.cumsum(weights)
-    return np.searchsorted(total, (np.arange(_TYPICAL_ROWS) + 0.5) / _TYPICAL_ROWS * total[-1])
+    return rows_reaching(weights, (np.arange(_TYPICAL_ROWS) + 0.5) / _TYPICAL_ROWS * weights.sum())
 
 
 def triangular_root(blocks: Iterable[Array]) -> Array:
@@ -46,7 +46,8 @@ class Design(ABC):
     of the last column; a model without one has zeros for both `shift` and `constant`.
 
     Coefficients are arrays of shape (outputs, n_columns). Arguments and results are numpy arrays,
-    in double precision unless a `dtype` is asked for.
+    in double precision unless a `dtype` is asked for. On dask's blocks, one that has a row for each
+    row of X is a `RowVector`.
     """
 
     is_sparse: bool
@@ -71,6 +72,14 @@ class Design(ABC):
         """The context for a solver's work. On small X, waking BLAS's threads takes longer."""
         small = self.n_rows * self.n_columns * min(self.n_rows, self.n_columns) < _SERIAL_WORK
         return serial_blas() if small else nullcontext()
+
+    def total(self, function: Callable[..., Any], *vectors: Array) -> Any:
+        """The sum of ``function(design, *parts)`` over the blocks of rows, wherever those are."""
+        return function(self, *vectors)
+
+    def by_row(self, function: Callable[..., Array], tail: tuple[int, ...], *vectors: Array) -> Any:
+        """The same for a function that gives each row numbers of this shape, which are joined."""
+        return function(self, *vectors)
 
     @abstractmethod
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:

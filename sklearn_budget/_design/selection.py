@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .rowwise import Array
+from .vectors import by_part, random_like, row_range
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class RowSelection:
         chance = np.maximum(importance, 1e-300, out=importance)
         for _ in range(2):  # What the certain rows cannot use goes to the others.
             chance /= chance.sum() / size
-            np.minimum(chance, 1, out=chance)
-        chance[np.argmax(chance)] = 1  # Never an empty sample.
-        rows = np.flatnonzero(rng.random(len(chance)) < chance)
-        return cls(rows, chance[rows] ** -0.5, dtype)
+            chance = np.minimum(chance, 1, out=chance)
+        found = by_part(_drawn, chance, random_like(chance, rng), row_range(chance))
+        rows, chances = map(np.concatenate, zip(*found, strict=True))
+        return cls(rows, chances**-0.5, dtype)
 
     def __call__(self, block: Any, start: int, scale: Array) -> Array:
         """The sketch of a block's design. The rows that lie outside it are zero."""
@@ -38,11 +39,17 @@ class RowSelection:
         entries = self.factors[inside] * scale[own], own, np.append(0, np.cumsum(inside))
         return block.combine(sparse.csr_array(entries, (len(inside), block.n_rows)), self.dtype)
 
-    def scaled(self, scale: Array) -> "RowSelection":
-        return RowSelection(self.rows, self.factors * scale[self.rows], self.dtype)
-
-    def within(self, block: Any, start: int) -> Array:
-        """Only the rows that lie in the block, with no further scale."""
+    def within(self, block: Any, start: int, scale: Array) -> Array:
+        """Only the rows that lie in the block."""
         own = slice(*self.rows.searchsorted([start, start + block.n_rows]))
-        part = RowSelection(self.rows[own], self.factors[own], self.dtype)
-        return part(block, start, np.broadcast_to(1.0, block.n_rows))
+        return RowSelection(self.rows[own], self.factors[own], self.dtype)(block, start, scale)
+
+
+def _drawn(chance: Array, luck: Array, rows: range) -> tuple[Array, Array]:
+    """The rows that are drawn, and their chances. The first block is sure to give one."""
+    is_drawn = luck < chance
+    sure = [chance.argmax()] if rows.start == 0 else []
+    is_drawn[sure] = True
+    own = np.flatnonzero(is_drawn)
+    chances = np.where(np.isin(own, sure), 1, chance[own])
+    return own + rows.start, chances

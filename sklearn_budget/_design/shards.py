@@ -7,9 +7,8 @@ again whatever a lost worker held.
 import copy
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from functools import partial
+from itertools import pairwise
 from typing import Any
 from uuid import uuid4
 
@@ -19,9 +18,12 @@ from sklearn.utils import check_array
 
 from .._common.extras import require
 from .._common.graphs import Sealed, allow_large_graphs
+from . import block_tasks
+from .block_tasks import GroupCall, Parts
 from .rowwise import Array
 from .sparse import without_duplicates
 from .storage import RemoteRows
+from .vectors import ROW_RANGE, RowVector, per_row
 
 _UNSTEADY_STEPS = "diskshuffle", "p2pshuffle", "hashjoinp2p"
 _KEPT_VECTORS = 6
@@ -49,9 +51,9 @@ def as_scipy(block: Any) -> Any:
 
 
 def row_blocks(X: Any) -> list[Any]:
-    """The delayed blocks of a dask array or frame, each with all of the columns."""
-    if hasattr(X, "columns"):
-        return X.to_delayed()
+    """The delayed blocks of a dask array, frame or series, each with all of the columns."""
+    if hasattr(X, "columns") or X.ndim == 1:
+        return list(X.to_delayed())
     return list((X if X.numblocks[1] == 1 else X.rechunk({1: -1})).to_delayed()[:, 0])
 
 
@@ -71,52 +73,12 @@ def _describe(block: Any) -> tuple[int, int, Any]:
     return block.shape[0], block.size, block[:0].copy()
 
 
-@dataclass(frozen=True)
-class Partial:
-    """What some blocks give together: sums, and a vector's parts by their first rows."""
-
-    sums: Any
-    parts: dict[int, Array]
-
-    def __add__(self, other: "Partial") -> "Partial":
-        return Partial(tuple(map(add, self.sums, other.sums)), self.parts | other.parts)
-
-    def joined(self) -> Array:
-        return np.concatenate([self.parts[start] for start in sorted(self.parts)])
+def _checked(check: Sealed, block: Any) -> Array:
+    return check.value(block) if len(block) else np.empty(0)
 
 
-def _run(order: Sealed, *inputs: Any) -> Any:
-    """On a worker: `inputs` are a group's blocks, and then a list of parts for each vector."""
-    function, starts, columns, summed = order.value
-    blocks, vectors = inputs[: len(starts)], inputs[len(starts) :]
-    results = (
-        function(block if columns is None else block[:, columns], start, *parts)
-        for block, start, *parts in zip(blocks, starts, *vectors, strict=True)
-    )
-    return reduce(add, results) if summed else list(results)
-
-
-def _packed(part: Array) -> tuple[Array, tuple[int, ...], np.dtype]:
-    """Weights are often all alike, and labels small integers, which need not travel as doubles."""
-    values, flat = part, part.reshape(-1)
-    if part.size and flat[0] == flat[-1] and (flat == flat[0]).all():
-        values = flat[:1]
-    elif part.size and flat[0] % 1 == 0:
-        with np.errstate(invalid="ignore"):
-            small = part.astype(np.int8)
-        values = small if np.array_equal(small, part) else part
-    return values, part.shape, part.dtype
-
-
-def _unpacked(packed: Sealed) -> list[Array]:
-    return [
-        np.ascontiguousarray(np.broadcast_to(values, shape), dtype)
-        for values, shape, dtype in packed.value
-    ]
-
-
-def _sum(*terms: Any) -> Any:
-    return reduce(add, terms)
+def _length_and_first(part: Array) -> tuple[int, Array]:
+    return len(part), part[:1].copy()
 
 
 class Shards(RemoteRows):
@@ -131,7 +93,7 @@ class Shards(RemoteRows):
         allow_large_graphs()
         self._client = _current_client()
         self._columns: Array | None = None
-        self._sent: OrderedDict[tuple[Any, ...], tuple[Array, list[Any]]] = OrderedDict()
+        self._sent: OrderedDict[tuple[Any, ...], tuple[Array, RowVector]] = OrderedDict()
         blocks = self._persist([self._task(_as_floats, block) for block in row_blocks(X)])
         found = self._dask.compute(*(self._task(_describe, block) for block in blocks))
         lengths, sizes, (self._empty, *_) = zip(*found, strict=True)
@@ -140,6 +102,8 @@ class Shards(RemoteRows):
         self.shape, self.size = (int(self._edges[-1]), self._empty.shape[1]), sum(sizes)
         self.dtype, self.is_sparse = self._empty.dtype, sparse.issparse(self._empty)
         self.block_rows, self._groups = max(lengths), self._grouped()
+        #: Whether y and its like stay with the blocks, as they do if longer than the coefficients.
+        self.keeps_vectors = self.shape[0] > self.shape[1] + 1
 
     def _task(self, function: Callable[..., Any], *inputs: Any) -> Any:
         name = f"sklearn_budget-{function.__name__.strip('_')}-{uuid4().hex}"
@@ -163,29 +127,86 @@ class Shards(RemoteRows):
             for part in np.array_split(own, min(threads.get(worker, len(own)), len(own)))
         ]
 
-    def _spread(self, vector: Array) -> list[Any]:
-        """Each group's parts of a vector. One that was sent lately is not sent again."""
-        key = vector.shape, vector.dtype, vector[:: len(vector) // 64 + 1].tobytes()
-        if key not in self._sent or not np.array_equal(self._sent[key][0], vector):
-            kept = np.array(vector)  # The caller may go on to change its own.
-            parts = [_packed(part) for part in np.split(kept, self._edges[1:-1])]
-            tasks = [
-                self._task(_unpacked, Sealed([parts[i] for i in group])) for group in self._groups
-            ]
-            self._sent[key] = kept, self._persist(tasks)
+    def _beside(self, group: list[int]) -> list[Any]:
+        """A further input for a task, which makes the scheduler run it where the group is."""
+        return [self._blocks[group[0]]] if self._client else []
+
+    def _vector(self, tasks: list[Any], sample: Array) -> RowVector:
+        """Of each group's `Parts`. They are kept even without a cluster, since they are small."""
+        name = uuid4().hex
+        return RowVector(
+            self, name, {name: self._dask.persist(*tasks, optimize_graph=False)}, sample
+        )
+
+    def sent(self, values: Array) -> RowVector:
+        """An array of this process, on the workers."""
+        if not values.size or not values.strides[0]:  # Every row is the same.
+            row = values[0].copy()
+            rows = RowVector(self, ROW_RANGE, {}, range(1))
+            return per_row(lambda own: np.full((len(own), *row.shape), row), rows)
+        parts = [block_tasks.packed(part) for part in np.split(values, self._edges[1:-1])]
+        tasks = [
+            self._task(block_tasks.unpacked, Sealed([parts[i] for i in own]), *self._beside(own))
+            for own in self._groups
+        ]
+        return self._vector(tasks, values[:1].copy())
+
+    def spread(self, values: Array | RowVector) -> RowVector:
+        """As `sent`, but an array that was sent lately is not sent again."""
+        if isinstance(values, RowVector):
+            return values
+        if not values.size or not values.strides[0]:
+            return self.sent(values)
+        key = values.shape, values.dtype, values[:: len(values) // 64 + 1].tobytes()
+        if key not in self._sent or not np.array_equal(self._sent[key][0], values):
+            copied = np.array(values)  # The caller may go on to change its own.
+            self._sent[key] = copied, self.sent(copied)
         self._sent.move_to_end(key)
         if len(self._sent) > _KEPT_VECTORS:
             self._sent.popitem(last=False)
         return self._sent[key][1]
 
-    def _tasks(self, function: Callable[..., Any], vectors: Sequence[Array], summed: bool) -> Any:
-        spread = [self._spread(vector) for vector in vectors]
+    def aligned(self, values: Any, check: Callable[[Any], Array]) -> Any:
+        """A dask collection, checked block by block and cut as X is.
+
+        If its rows are not as many as X's, the result is an array of its shape, for the caller to
+        refuse.
+        """
+        check_steady(values)
+        checked = (self._task(_checked, Sealed(check), block) for block in row_blocks(values))
+        blocks = self._dask.persist(*checked)
+        found = self._compute([self._task(_length_and_first, block) for block in blocks])
+        edges = np.cumsum([0, *(length for length, _ in found)])
+        sample = next((first for length, first in found if length), np.zeros(1))
+        if edges[-1] != self.shape[0]:
+            return np.broadcast_to(sample, (edges[-1], *sample.shape[1:]))
+        tasks = []
+        for group in self._groups:
+            places: dict[int, int] = {}
+            cuts = [
+                [(places.setdefault(i, len(places)), rows) for i, rows in _overlaps(edges, own)]
+                for own in self._ranges(group)
+            ]
+            inputs = [*(blocks[i] for i in places), *self._beside(group)]
+            tasks.append(self._task(block_tasks.recut, Sealed(cuts), *inputs))
+        return self._vector(tasks, sample)
+
+    def _ranges(self, group: list[int]) -> list[range]:
+        return [range(self._edges[i], self._edges[i + 1]) for i in group]
+
+    def _tasks(
+        self, function: Any, collect: Any, vectors: Sequence[Any], *, reads_blocks: bool = True
+    ) -> list[Any]:
+        """A `GroupCall` for each group."""
+        own = [self.spread(vector) for vector in vectors]
+        stored = {name: tasks for vector in own for name, tasks in vector.stored.items()}
+        call = partial(GroupCall, function, collect, [one.formula for one in own], list(stored))
         return [
             self._task(
-                _run,
-                Sealed((function, self._edges[group].tolist(), self._columns, summed)),
-                *(self._blocks[number] for number in group),
-                *(parts[place] for parts in spread),
+                block_tasks.run,
+                Sealed(call(self._ranges(group), self._columns)),
+                *(tasks[place] for tasks in stored.values()),
+                *(self._blocks[number] for number in group if reads_blocks),
             )
             for place, group in enumerate(self._groups)
         ]
@@ -193,20 +214,51 @@ class Shards(RemoteRows):
     def _compute(self, tasks: list[Any]) -> Any:
         return self._dask.compute(*tasks, optimize_graph=False)
 
-    def map(self, function: Callable[..., Any], *vectors: Array) -> list[Any]:
-        results = self._compute(self._tasks(partial(_without_start, function), vectors, False))
+    def _in_order(self, tasks: list[Any]) -> list[Any]:
         found: dict[int, Any] = {}
-        for group, own in zip(self._groups, results, strict=True):
+        for group, own in zip(self._groups, self._compute(tasks), strict=True):
             found.update(zip(group, own, strict=True))
         return [found[number] for number in range(len(found))]
 
-    def total(self, function: Callable[..., Any], *vectors: Array) -> Any:
-        """The sum of ``function(block, its first row's number, *parts)``, added on the workers."""
-        tasks = self._tasks(function, vectors, True)
+    def _added(self, tasks: list[Any]) -> Any:
         while len(tasks) > _SUMMANDS:
             lots = (tasks[first : first + _SUMMANDS] for first in range(0, len(tasks), _SUMMANDS))
-            tasks = [self._task(_sum, *lot) for lot in lots]
-        return _sum(*self._compute(tasks))
+            tasks = [self._task(block_tasks.sum_of, *lot) for lot in lots]
+        return block_tasks.added(self._compute(tasks))
+
+    def map(self, function: Callable[..., Any], *vectors: Any) -> list[Any]:
+        return self._in_order(self._tasks(function, list, vectors))
+
+    def of_parts(self, function: Callable[..., Any], *vectors: Any) -> list[Any]:
+        """As `map`, for a function that does not read X."""
+        return self._in_order(self._tasks(function, list, vectors, reads_blocks=False))
+
+    def total(self, function: Callable[..., Any], *vectors: Any) -> Any:
+        """The sum of ``function(block, its first row's number, *parts)``, added on the workers."""
+
+        def term(block: Any, rows: range, *parts: Array) -> Any:
+            return function(block, rows.start, *parts)
+
+        rows = RowVector(self, ROW_RANGE, {}, range(1))
+        return self._added(self._tasks(term, block_tasks.added, [rows, *vectors]))
+
+    def evaluated(self, vector: RowVector) -> RowVector:
+        tasks = self._tasks(np.asarray, Parts, [vector], reads_blocks=False)
+        return self._vector(tasks, vector.sample)
+
+    def stored(self, function: Callable[..., Array], tail: tuple[int, ...], *vectors: Any) -> Any:
+        """``function(block, *parts)``, which gives each row numbers of this shape, as a vector."""
+        vector = self._vector(self._tasks(function, Parts, vectors), np.ones((1, *tail)))
+        return vector if self.keeps_vectors else np.asarray(vector)
+
+    def stored_with_total(
+        self, function: Callable[..., Any], tail: tuple[int, ...], *vectors: Any
+    ) -> tuple[RowVector, Any]:
+        """The function gives the rows' numbers and a term of a sum, from one pass."""
+        tasks = self._tasks(function, block_tasks.with_total, vectors)
+        vector = self._vector(tasks, np.ones((1, *tail)))
+        (kept,) = vector.stored.values()
+        return vector, self._added([self._task(block_tasks.total_of, parts) for parts in kept])
 
     def __getitem__(self, rows: Array | slice) -> Any:
         rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
@@ -228,8 +280,22 @@ class Shards(RemoteRows):
         return other
 
 
-def _without_start(function: Callable[..., Any], block: Any, start: int, *parts: Array) -> Any:
-    return function(block, *parts)
+def fetched(values: Any) -> Any:
+    """A row vector in this process; or X such that its design gives numpy arrays."""
+    if isinstance(values, Shards):
+        values = copy.copy(values)
+        values.keeps_vectors = False
+    return np.asarray(values) if isinstance(values, RowVector) else values
+
+
+def _overlaps(edges: Array, rows: range) -> list[tuple[int, slice]]:
+    """The blocks between these edges that hold some of the rows, and where in each."""
+    first, last = edges.searchsorted([rows.start, rows.stop - 1], side="right") - 1
+    return [
+        (number, slice(max(rows.start - start, 0), rows.stop - start))
+        for number, (start, stop) in enumerate(pairwise(edges[first : last + 2]), first)
+        if stop > start
+    ]
 
 
 def _pick(block: Any, rows: Sealed) -> Any:

@@ -36,7 +36,7 @@ def rows_per_tile(X: Any) -> int:
 
 def without_duplicates(X: Any) -> sparse.csr_array:
     """X as CSR with one entry a position. A CSR matrix is copied only if it has duplicates."""
-    X = sparse.csr_array(X)
+    X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
     if not X.has_canonical_format:
         for rows in spans(0, X.shape[0], rows_per_tile(X)):
             # Transposing sorts the entries, and sooner than sorting does.
@@ -65,7 +65,7 @@ def sparse_shift(X: Any, weights: Array) -> Array:
         def stored(tile: sparse.csr_array, weights: Array) -> Array:
             return np.bincount(tile[weights > 0].indices, minlength=tile.shape[1])[candidates]
 
-        full = far & (sum(over_tiles(stored, X, weights)) == np.count_nonzero(weights))
+        full = far & (sum(over_tiles(stored, X, weights)) == (weights > 0).sum())
         shift[candidates[full]] = median[full]
     return shift
 

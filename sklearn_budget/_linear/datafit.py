@@ -1,16 +1,28 @@
 """The data's part of an objective: a loss, its targets, and an offset of the linear predictor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import brentq
 
 from .. import losses
 from .._common.loss_functions import SOFTMAX
-from .._design import Array
+from .._design import Array, Design, kept, per_row, summed, typical_rows, weighted_mean
 from .penalty import ElasticNet
 from .solution import Solution
+
+
+def _total_slope(loss: losses.Loss, z: Array, y: Array, weights: Array) -> float:
+    return weights @ loss.derivatives(np.where(weights > 0, z, 0), y)[1]
+
+
+def where_counted(values: Array, weights: Array) -> Array:
+    """0 for a row without weight, whose values may be wild."""
+    is_counted = (weights > 0).reshape(len(weights), *[1] * (values.ndim - 1))
+    return per_row(lambda part, own: np.where(own, part, 0.0), values, is_counted)
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,23 @@ class Datafit:
     @property
     def shifts(self) -> Array:
         """The offset of a single output, as a vector that holds no memory if there is none."""
-        return self.offset[:, 0] if self.offset.size else np.broadcast_to(0.0, len(self.y))
+        if self.offset.size:
+            return self.offset[:, 0]
+        return per_row(lambda y: np.broadcast_to(0.0, len(y)), self.y)
+
+    def on_blocks(self, function: Callable[..., Any]) -> tuple[Callable[..., Any], Array, Array]:
+        """Leading arguments for `per_row` and its like, which give the function a block's datafit.
+
+        A function of a block's design gets that first.
+        """
+        blank = replace(self, y=np.empty(0), offset=np.empty((0, 0)))
+
+        def call(*inputs: Any) -> Any:
+            first = int(isinstance(inputs[0], Design))
+            own = replace(blank, y=inputs[first], offset=inputs[first + 1])
+            return function(*inputs[:first], own, *inputs[first + 2 :])
+
+        return call, self.y, self.offset
 
     def plus_offset(self, z: Array, rows: Array | slice = slice(None)) -> Array:
         """These rows' predictors, which have a column for each output, with their offset."""
@@ -57,6 +85,10 @@ class Datafit:
         value, slope, curvature = self.loss.derivatives(z[:, 0], self.y[rows])
         return value, slope[:, None], curvature[:, None]
 
+    def derivative(self, order: int, z: Array) -> Array:
+        """One of `derivatives`, for every row, wherever the rows are."""
+        return per_row(*self.on_blocks(lambda own, part: own.derivatives(part)[order]), z)
+
     def penalty(self, given: ElasticNet, total_weight: float) -> ElasticNet:
         """The estimator's penalty, beside the sum of this loss over rows of so much weight."""
         scale = total_weight if self.is_mean else 1.0
@@ -72,11 +104,10 @@ class Datafit:
 
     def best_constant(self, weights: Array) -> float:
         """The intercept of the best model without slopes."""
-        loss, counted = self.loss, weights > 0
-        y, shifts, weights = self.y[counted], self.shifts[counted], weights[counted]
+        loss, y, shifts = self.loss, self.y, self.shifts
         if losses._is_deviance(loss):
             with np.errstate(divide="ignore"):
-                level = loss._link(np.average(y, weights=weights))
+                level = loss._link(weighted_mean(y, weights))
             if not np.isfinite(level):
                 raise ValueError(
                     f"y is {'one' if level > 0 else 'zero'} in every row that has weight, so "
@@ -84,10 +115,10 @@ class Datafit:
                 )
             if not self.offset.size:
                 return float(level)
-        centre = float(np.median(shifts)) if self.offset.size else 0.0
+        centre = float(np.median(shifts[typical_rows(weights)])) if self.offset.size else 0.0
 
         def slope(z: float) -> float:
-            return float(weights @ loss.derivatives(shifts - centre + z, y)[1])
+            return float(summed(partial(_total_slope, loss), shifts - centre + z, y, weights))
 
         near, far = 0.0, -float(np.sign(slope(0.0)))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -108,11 +139,11 @@ class SquaredError(Datafit):
 
     @classmethod
     def of(cls, y: Array, offset: Array, weights: Array, *, intercept: bool) -> Self:
-        y = np.where(weights > 0, y - offset if offset.size else y, 0.0)
+        y = where_counted(y - offset[:, 0] if offset.size else y, weights)
         centre = float(y @ (weights / weights.sum())) if intercept else 0.0
-        y[weights > 0] -= centre
+        y = where_counted(y - centre, weights)
         unit = float(np.ldexp(0.5, np.frexp(np.abs(y).max())[1]))
-        return cls(losses.Tweedie(0), y / unit, np.empty((len(y), 0)), centre, unit)
+        return cls(losses.Tweedie(0), kept(y / unit), np.empty((len(y), 0)), centre, unit)
 
     def penalty(self, given: ElasticNet, total_weight: float) -> ElasticNet:
         return super().penalty(replace(given, l1=given.l1 / self.unit), total_weight)

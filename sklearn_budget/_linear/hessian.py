@@ -4,6 +4,7 @@ Coefficients here are flat, with one row for each independent problem (a target 
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +12,17 @@ from numpy.typing import DTypeLike
 from scipy.linalg import helmert
 
 from .._common.loss_functions import HALF_SQUARE, SOFTMAX_QUADRATIC
-from .._design import Array, Design, Rowwise, triangular_root
+from .._design import (
+    Array,
+    Design,
+    Rowwise,
+    kept,
+    per_row,
+    random_like,
+    spans,
+    summed,
+    triangular_root,
+)
 from .penalty import QuadraticPenalty
 
 # Takes a scale for each row, and returns S diag(scale) A for a fixed S.
@@ -21,6 +32,7 @@ UNUSED = np.empty((0, 0))
 
 # Rows with under this share of the mean curvature may be skipped; from `benchmarks.linear`.
 _THINNED = 0.3
+_PAIRED_ROWS = 256  # whose columns' products stay in the cache
 
 
 class Hessian:
@@ -82,13 +94,28 @@ class Hessian:
         return compress(np.sqrt(self.weights))
 
 
+@lru_cache(maxsize=4)
 def contrasts(n_classes: int) -> Array:
     """Orthonormal rows that sum to zero.
 
     Adding a constant to every class's score changes no probability, and the penalty is least
     where the scores sum to zero. In this basis that flat direction is gone.
     """
-    return helmert(n_classes)
+    basis = helmert(n_classes)
+    basis.flags.writeable = False
+    return basis
+
+
+def _class_grams(design: Design, probabilities: Array, weights: Array) -> Array:
+    """The products of each pair of columns serve every class, in one matrix product."""
+    left, right = np.triu_indices(width := design.n_columns)
+    sums, root = np.zeros((len(left), probabilities.shape[1])), np.sqrt(weights)
+    for rows in spans(0, design.n_rows, _PAIRED_ROWS):
+        columns, p = design.dense_rows(rows, root).T.copy(), probabilities[rows]
+        sums += (columns[left] * columns[right]) @ (p * np.maximum(1 - p, 1e-16))
+    grams = np.empty((probabilities.shape[1], width, width))
+    grams[:, left, right] = grams[:, right, left] = sums.T
+    return grams
 
 
 class SoftmaxHessian:
@@ -102,36 +129,41 @@ class SoftmaxHessian:
         self.blocks = len(self.basis)
         self._rows = Rowwise(SOFTMAX_QUADRATIC, probabilities, weights, UNUSED)
 
-    @property
+    @cached_property
     def weights(self) -> Array:
         """Each row's share of the curvature."""
-        p = self._rows.data
-        return self._rows.weights * np.einsum("ik,ik->i", p, 1 - p)
+        return self._rows.weights * per_row(lambda p: np.vecdot(p, 1 - p), self._rows.data)
 
     def thinned(self, rng: np.random.Generator, dtype: DTypeLike) -> "SoftmaxHessian":
         """An unbiased estimate with cheaper products: it skips most rows of little curvature."""
         curvature = self.weights
         chance = np.minimum(curvature / (_THINNED * curvature.mean() + 1e-300), 1)
-        kept = rng.random(len(chance)) < chance
-        weights = np.divide(self._rows.weights, chance, out=np.zeros(len(kept)), where=kept)
+        is_drawn = random_like(chance, rng) < chance
+        weights = kept(is_drawn * self._rows.weights / np.maximum(chance, 1e-300))
         return SoftmaxHessian(self.design, weights, self._rows.data, dtype)
 
     def classes(self) -> Iterator[Hessian]:
         """The diagonal blocks, before the change of basis."""
-        for p in self._rows.data.T:
+        for p in (self._rows.data[:, k] for k in range(self.blocks + 1)):
             yield Hessian(self.design, self._rows.weights * p * np.maximum(1 - p, 1e-16))
+
+    def class_grams(self) -> Array:
+        """The Gram matrices of `classes`, from one reading of X."""
+        return self.design.total(_class_grams, self._rows.data, self._rows.weights)
 
     def principal_contrasts(self) -> Array:
         """Mixtures of the classes, as rows, that the loss couples least on average."""
         p, weights = self._rows.data, self._rows.weights
-        mean = np.diag(weights @ p) - np.einsum("i,ia,ib->ab", weights, p, p, optimize=True)
+        mean = summed(lambda p, w: np.diag(w @ p) - (p.T * w) @ p, p, weights)
         return np.linalg.eigh(self.basis @ mean @ self.basis.T)[1].T @ self.basis
 
     def along(self, mixture: Array) -> Hessian:
         """The block for coefficients that move all the classes in these proportions."""
-        p = self._rows.data
-        deviations = mixture - np.einsum("ik,k", p, mixture)[:, None]
-        return Hessian(self.design, self._rows.weights * np.vecdot(p, deviations**2))
+
+        def variance(p: Array) -> Array:
+            return np.vecdot(p, (mixture - np.einsum("ik,k", p, mixture)[:, None]) ** 2)
+
+        return Hessian(self.design, self._rows.weights * per_row(variance, self._rows.data))
 
     def _pairs(self) -> Iterator[tuple[Array, Hessian]]:
         """diag(p) − ppᵀ is the sum of p_a p_b (e_a − e_b)(e_a − e_b)ᵀ, in which nothing cancels."""
@@ -176,10 +208,11 @@ class SoftmaxHessian:
     def sketched_root(self, compress: Compress, rng: np.random.Generator) -> Array:
         # One random vector a row, with covariance diag(p) − ppᵀ, stands for all of its root.
         p = self._rows.data
-        vectors = np.sqrt(p) * rng.choice([-1.0, 1.0], size=p.shape)
+        vectors = np.copysign(np.sqrt(p), random_like(p, rng, p.shape[1]) - 0.5)
         vectors -= p * vectors.sum(axis=1, keepdims=True)
         root = np.sqrt(self._rows.weights)
-        return np.hstack([compress(root * np.einsum("ik,k", vectors, row)) for row in self.basis])
+        scales = (per_row(partial(np.einsum, "k,ik", row), vectors) for row in self.basis)
+        return np.hstack([compress(root * scale) for scale in scales])
 
 
 AnyHessian = Hessian | SoftmaxHessian

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._design import Array, Design
+from .._design import Array, Design, per_row
 
 
 def to_shifted(design: Design, slopes: Array, intercept: Array) -> Array:
@@ -41,4 +41,5 @@ class Solution:
 def predictions(design: Design, solutions: list[Solution]) -> Array:
     """From one pass, laid out as (row, target, solution)."""
     coef = np.vstack([to_shifted(design, one.slopes, one.intercept) for one in solutions])
-    return design.forward(coef).reshape(design.n_rows, len(solutions), -1).swapaxes(1, 2)
+    z = design.forward(coef).reshape(design.n_rows, len(solutions), -1)
+    return per_row(lambda part: part.swapaxes(1, 2), z)

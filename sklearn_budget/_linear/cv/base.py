@@ -11,17 +11,19 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
 from ..._common.checks import check_option
+from ..._common.classes import class_totals
 from ..._common.progress import Bar
-from ..._design import Array
+from ..._design import Array, filled, kept, per_row
 from ...exceptions import GridEdgeWarning
 from ..estimators.penalised import PenalisedModel, TrainingSet, check_l1_ratio
 from ..path.routes import PathSolver, route, shares_passes, solve
 from ..penalty import ElasticNet
 from ..solvers.solver import Solver
+from .folds import ranks_in_class
 from .grid import AutomaticGrid
 from .leave_one_out import LeaveOneOut
 from .scoring import HeldOutScorer
-from .splits import weighted_splits
+from .splits import Split, weighted_splits
 
 _TOGETHER = 12  # splits that share the passes over X
 _GROUPS = 10  # of rows, whose leave-one-out scores give a standard error
@@ -29,8 +31,6 @@ _CROWDED = 1 / 3  # active coefficients for each row
 # A gain in the score counts if it is above both of these shares: of the score, and of its range.
 _GAIN_OF_SCORE, _GAIN_OF_RANGE = 1e-3, 1e-4
 _STRETCH = 1e3  # the factor by which an end of an automatic grid is moved
-
-Split = tuple[Array, Array]  # how many times each row is trained on, and tested on
 
 
 def check_l1_ratios(name: str, given: Any) -> Array:
@@ -190,27 +190,31 @@ class CrossValidated(PenalisedModel):
     def _splitter(self, training: TrainingSet, counted: Array | None) -> Any:
         data, cv = training.data, self.cv
         if cv is None and data.classes is not None:  # Stratified folds need a class with a row each
-            labels = data.datafit.y if counted is None else data.datafit.y[counted > 0]
-            cv = int(np.clip(np.bincount(labels).max(), 2, 5))
-        return check_cv(cv, data.y, classifier=is_classifier(self))
+            is_counted = filled(data.y, True) if counted is None else counted > 0
+            cv = int(
+                np.clip(class_totals(data.datafit.y, is_counted, len(data.classes)).max(), 2, 5)
+            )
+        return check_cv(cv, [0, 1], classifier=is_classifier(self))  # which only asks y's kind
 
     def _splits(
         self, training: TrainingSet, splitter: Any, groups: Any, counted: Array | None
     ) -> Iterator[Split]:
         data = training.data
         splits = weighted_splits(splitter, data.X, data.y, groups, counted)
-        for number, sides in enumerate(splits):
-            train, test = (_counts(side, len(data.y)) for side in sides)
+        for number, (train, test) in enumerate(splits):
             weights = data.weights * train
             if not weights.any():
                 raise ValueError(f"Split {number} of cv has no training row with weight.")
-            if data.classes is not None and not np.ptp(data.datafit.y[weights > 0]):
+            if (
+                data.classes is not None
+                and (class_totals(data.datafit.y, weights, len(data.classes)) > 0).sum() < 2
+            ):
                 raise ValueError(
                     f"Split {number} of cv trains on only one class. Use a stratified splitter, "
                     "with no more folds than the rarest class has rows."
                 )
             is_bounded = data.classes is None and data.datafit.is_likelihood
-            if is_bounded and data.y.any() and not data.y[weights > 0].any():
+            if is_bounded and data.y.any() and not data.y.any(where=weights > 0):
                 raise ValueError(
                     f"Split {number} of cv trains only on rows where y is 0. Use a splitter that "
                     "spreads the others, such as KFold(shuffle=True)."
@@ -218,12 +222,15 @@ class CrossValidated(PenalisedModel):
             yield train, test
 
     def _row_groups(self, training: TrainingSet, counted: Array | None) -> list[Array]:
-        """The rows with weight, dealt out in turn, and class by class."""
+        """Masks of the rows with weight, which are dealt out in turn, and class by class."""
         data = training.data
-        rows = np.flatnonzero(data.weights if counted is None else counted)
-        if data.classes is not None:
-            rows = rows[np.argsort(data.datafit.y[rows], kind="stable")]
-        return [rows[first::_GROUPS] for first in range(min(_GROUPS, len(rows)))]
+        is_counted = (data.weights if counted is None else counted) > 0
+        labels = filled(data.y, 0) if data.classes is None else data.datafit.y
+        ranks, sizes = ranks_in_class(
+            labels, is_counted, 1 if data.classes is None else len(data.classes)
+        )
+        turns = kept((ranks + per_row((np.cumsum(sizes) - sizes).take, labels)) % _GROUPS)
+        return [is_counted & (turns == turn) for turn in range(min(_GROUPS, sizes.sum()))]
 
     def _choose(self, training: TrainingSet, solver: Solver, found: Validation) -> None:
         """Apply the selection rule, and store its model."""
@@ -263,9 +270,9 @@ class CrossValidated(PenalisedModel):
         self._keep(training.restored(solution), training.data)
 
 
-def _counts(rows: Array, n_rows: int) -> Array:
-    counts = np.bincount(rows, minlength=n_rows)
-    return counts.astype(np.min_scalar_type(counts.max()))
+def _side_by_side(*counts: Array) -> Array:
+    """As columns, each of which is contiguous."""
+    return np.array(counts).T
 
 
 def _by_splits(
@@ -282,7 +289,7 @@ def _by_splits(
     together = any(shares_passes(route(problem, penalties[0], solver)) for *_, penalties in paths)
 
     def solved(trains: Sequence[Array]) -> Array:
-        path = PathSolver(training.path_problem(np.array(trains).T), solver)
+        path = PathSolver(training.path_problem(kept(per_row(_side_by_side, *trains))), solver)
         out = np.empty((len(trains), *grid.alphas.shape), dtype=object)
         for row, order, penalties in paths:
             for column, solutions in zip(order, path.follow(penalties), strict=True):
@@ -290,7 +297,7 @@ def _by_splits(
                 bar.approach(1, 0.7 / grid.alphas.size, f"alpha {grid.alphas[row, column]:.3g}")
         return out
 
-    scores, kept, whole = [], [], None
+    scores, by_split, whole = [], [], None
     while batch := list(islice(splits, _TOGETHER if together else 1)):
         trains = [train for train, _ in batch]
         if together and whole is None:  # The fit on all rows goes along as one more split.
@@ -299,10 +306,12 @@ def _by_splits(
             solutions = list(solved(trains))
         for own, (_, test) in zip(solutions, batch, strict=True):
             scores.append(np.reshape(scorer.of_solutions(list(own.flat), test), own.shape))
-        kept += solutions if keep else []
+        by_split += solutions if keep else []
     whole = solved([training.every_row[:, 0]])[0] if whole is None else whole
     table = np.array(scores)
-    return Validation(grid, table, standard_error(table), whole, np.array(kept) if keep else None)
+    return Validation(
+        grid, table, standard_error(table), whole, np.array(by_split) if keep else None
+    )
 
 
 def _by_leaving_out(
@@ -313,16 +322,16 @@ def _by_leaving_out(
     parts: list[Array],
     bar: Bar,
 ) -> Validation:
-    left_out, rows = LeaveOneOut(training, solver), np.arange(len(training.data.y))
+    left_out, rows = LeaveOneOut(training, solver), training.every_row[:, 0]
     scores, by_part = np.empty(grid.alphas.shape), np.empty((len(parts), *grid.alphas.shape))
     whole = np.empty(grid.alphas.shape, dtype=object)
     for row, order, penalties in grid.paths(training):
         for column, (solution, z) in zip(order, left_out.follow(penalties), strict=True):
             whole[row, column], scores[row, column] = solution, scorer.of_predictors(z, rows)
-            by_part[:, row, column] = [scorer.of_predictors(z[part], part) for part in parts]
+            by_part[:, row, column] = [scorer.of_predictors(z, part) for part in parts]
             bar.approach(1, 2 / grid.alphas.size, f"alpha {grid.alphas[row, column]:.3g}")
     # One Newton step keeps the active columns, but where they are many, each row changes them.
     active = np.vectorize(lambda solution: np.count_nonzero(solution.slopes))(whole)
-    is_crowded = active > _CROWDED * np.count_nonzero(training.rows.weights)
+    is_crowded = active > _CROWDED * (training.rows.weights > 0).sum()
     is_reliable = ~(is_crowded & (grid.l1_ratios[:, None] * grid.alphas > 0))
     return Validation(grid, scores[None], standard_error(by_part), whole, whole[None], is_reliable)

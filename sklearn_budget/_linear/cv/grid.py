@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..._common.checks import check_integer, check_number
-from ..._design import Array
+from ..._design import Array, filled, weighted_mean
+from ..datafit import where_counted
 from ..estimators.penalised import TrainingSet
 from ..estimators.ridge_base import check_alphas
 from ..hessian import Hessian
@@ -44,14 +45,13 @@ class AutomaticGrid:
         rows, datafit, self._training = training.rows, training.datafit, training
         rows.check_finite()
         self._held = training.factors > 0
-        z = self._null_predictors(solver)
-        z[rows.weights == 0] = 0
-        _, slope, curvature = datafit.derivatives(z)
+        z = where_counted(self._null_predictors(solver), rows.weights)
+        slope, curvature = (datafit.derivative(order, z) for order in (1, 2))
         gradient = rows.design.backward(slope * rows.weights[:, None])[:, :-1]
         self._pull = (-gradient if training.positive else np.abs(gradient)).max(axis=0)
         if datafit.n_outputs > 1:
             curvature = curvature * (1 - curvature)
-        self._curvature = np.average(curvature.mean(axis=1), weights=rows.weights) or 1.0
+        self._curvature = weighted_mean(curvature.mean(axis=1), rows.weights) or 1.0
         self._units = datafit.penalty(ElasticNet(1.0, training.factors, 1.0), rows.weights.sum())
 
     def _null_predictors(self, solver: Solver) -> Array:
@@ -66,7 +66,7 @@ class AutomaticGrid:
             z = design.forward(to_shifted(design, null.slopes, null.intercept))
         else:
             level = datafit.best_constant(rows.weights) if design.constant else 0.0
-            z = np.full((design.n_rows, 1), level)
+            z = filled(rows.weights, level, 1)
         return datafit.plus_offset(z)
 
     def alphas(self, count: int, l1_ratio: float, eps: float | None, usual_eps: float) -> Array:
@@ -80,7 +80,7 @@ class AutomaticGrid:
             return np.ones(count)  # No penalty changes the model.
         if not l1_ratio:
             levels = self._curvature * spread[held] / factors[held] / self._units.l2
-            n_rows = max(rows.weights.sum(), int(np.count_nonzero(rows.weights)))
+            n_rows = max(rows.weights.sum(), int((rows.weights > 0).sum()))
             ends = levels.max() * _RIDGE_MARGIN, levels.min() / n_rows / _RIDGE_MARGIN
             return np.geomspace(*ends, count)
         entries = self._pull[held] / factors[held] / self._units.l1 / l1_ratio

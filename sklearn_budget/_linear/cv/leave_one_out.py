@@ -11,7 +11,8 @@ from itertools import islice
 import numpy as np
 from scipy.linalg import LinAlgError, eigh
 
-from ..._design import Array, DenseDesign, Design, serial_blas
+from ..._design import Array, DenseDesign, Design, kept, per_row, serial_blas
+from ..datafit import Datafit, where_counted
 from ..estimators.penalised import TrainingSet
 from ..hessian import Hessian, SoftmaxHessian
 from ..path.gram import padded
@@ -52,13 +53,39 @@ def _probed(n_penalties: int, z: Array) -> Array:
     return np.hstack([z[:, :n_penalties], np.einsum("iar,iar->ia", probes, probes) / _PROBES])
 
 
+def _moved(datafit: Datafit, weights: Array, z: Array, q: Array) -> Array:
+    """The predictors z, which include the offset, once each row is left out."""
+    _, slope, curvature = datafit.derivatives(where_counted(z, weights))
+    q = q * weights[:, None, None]
+    if (k := z.shape[1]) == 1:
+        return z + q[:, 0] * slope / np.maximum(1 - q[:, 0] * curvature, 1e-12)
+    hessians = curvature[:, :, None] * (np.eye(k) - curvature[:, None, :])
+    remaining = (1 + 1e-12) * np.eye(k) - hessians @ q
+    return z + (q @ np.linalg.solve(remaining, slope[:, :, None]))[:, :, 0]
+
+
+def _moved_by_probes(
+    probes: Array, halves: list[Array], design: Design, datafit: Datafit, weights: Array
+) -> Array:
+    """A column for each penalty. `probes` has their coefficients, and then each one's probes."""
+    count = len(halves)
+    found = design.visit(probes, partial(_probed, count), (2 * count,))
+    for place, half in enumerate(halves):
+        z, q = datafit.plus_offset(found[:, [place]]), found[:, count + place]
+        curvature = datafit.derivatives(where_counted(z, weights))[2][:, 0]
+        if (high := q * weights * curvature > _HIGH_LEVERAGE).any():
+            q[high] = np.sum(design.forward_on(high, half) ** 2, axis=1)
+        found[:, [place]] = _moved(datafit, weights, z, q[:, None, None])
+    return found[:, :count]
+
+
 class LeaveOneOut:
     def __init__(self, training: TrainingSet, solver: Solver) -> None:
         if training.constraint is not None:
             raise ValueError("cv='alo' does not apply under a constraint. Use a number of folds.")
         self._datafit = training.datafit
         self._design, self._weights = training.rows.design, training.rows.weights
-        n, p = np.count_nonzero(self._weights), self._design.n_columns
+        n, p = (self._weights > 0).sum(), self._design.n_columns
         is_tall = n >= _TALL * p and n * p * p > _DEAR and self._datafit.is_likelihood
         self._signs = solver.rng.choice([-1.0, 1.0], (_PROBES, p)) if is_tall else None
         solver = solver.stopped_by(tol=max(solver.tol, _PATH_TOL)) if is_tall else solver
@@ -81,15 +108,6 @@ class LeaveOneOut:
                 found = self._by_probes(coef[:, 0], scaled, hessians)
                 yield from zip(solutions, found, strict=True)
 
-    def _derivatives(self, z: Array) -> tuple[Array, Array, Array]:
-        """The predictors with their offset, and the loss's slope and curvature there."""
-        z = self._datafit.plus_offset(z)
-        return z, *self._datafit.derivatives(np.where(self._weights[:, None] > 0, z, 0))[1:]
-
-    def _moved(self, z: Array, slope: Array, curvature: Array, q: Array) -> Array:
-        q = (q * self._weights)[:, None]
-        return z + q * slope / np.maximum(1 - q * curvature, 1e-12)
-
     def _by_probes(
         self, coef: Array, penalties: Sequence[ElasticNet], hessians: Sequence[Array]
     ) -> Iterator[Array]:
@@ -104,19 +122,15 @@ class LeaveOneOut:
             halves.append(np.zeros(hessian.shape))
             halves[-1][np.ix_(active[: len(half)], active)] = half
         probes = np.vstack([coef, *(self._signs @ half for half in halves)])
-        found = design.visit(probes, partial(_probed, len(coef)), (2 * len(coef),))
-        for place, half in enumerate(halves):
-            z, slope, curvature = self._derivatives(found[:, [place]])
-            q = found[:, len(coef) + place]
-            if (high := q * self._weights * curvature[:, 0] > _HIGH_LEVERAGE).any():
-                q[high] = np.sum(design.forward_on(high, half) ** 2, axis=1)
-            yield self._moved(z, slope, curvature, q)
+        on_block, *vectors = self._datafit.on_blocks(partial(_moved_by_probes, probes, halves))
+        moved = design.by_row(on_block, (len(coef),), *vectors, self._weights)
+        return (moved[:, [place]] for place in range(len(coef)))
 
     def _exactly(self, coef: Array, penalty: ElasticNet) -> Array:
         with self._design.threads():
-            z, slope, curvature = self._derivatives(self._design.forward(coef))
+            z, k = self._datafit.plus_offset(self._design.forward(coef)), len(coef)
+            curvature = kept(self._datafit.derivative(2, where_counted(z, self._weights)))
             design, active, ridge = self._active_part(coef, penalty)
-            k = len(coef)
             if k == 1:
                 gram = Hessian(design, self._weights * curvature[:, 0]).gram(np.float64)
             else:
@@ -128,12 +142,7 @@ class LeaveOneOut:
             half[:, places] = narrow
             by_output = half.reshape(len(half), k, -1).swapaxes(0, 1).reshape(-1, design.n_columns)
             q = design.visit(by_output, partial(_squared_norms, k), (k, k))
-        if k == 1:
-            return self._moved(z, slope, curvature, q[:, 0, 0])
-        q *= self._weights[:, None, None]
-        hessians = curvature[:, :, None] * (np.eye(k) - curvature[:, None, :])
-        kept = (1 + 1e-12) * np.eye(k) - hessians @ q
-        return z + (q @ np.linalg.solve(kept, slope[:, :, None]))[:, :, 0]
+        return kept(per_row(*self._datafit.on_blocks(_moved), self._weights, z, q))
 
     def _active_part(self, coef: Array, penalty: ElasticNet) -> tuple[Design, Array, Array]:
         """A design that spans the active columns, each output's among them, and their ridge."""

@@ -10,18 +10,18 @@ from sklearn.model_selection import check_cv
 from ..._common.advice import advise
 from ..._common.checks import check_flag, check_option
 from ..._common.progress import Bar
-from ..._design import Array
+from ..._design import Array, fetched
 from ...exceptions import GridEdgeWarning
 from ..estimators.non_empty import NonEmptyColumns
 from ..estimators.ridge import SketchedRidge
 from ..estimators.ridge_base import RidgeModel, check_alphas
 from ..hessian import Hessian
 from ..path.ridge import RidgePath, solve_path
-from ..solution import Solution, predictions
+from ..solution import Solution
 from ..solvers.compress import check_sketch_size
 from ..solvers.solver import Solver
-from .ridge_scorer import PathScorer
-from .splits import weighted_splits
+from .ridge_scorer import PathScorer, held_out
+from .splits import Split, weighted_splits
 
 _LARGEST_UNASKED = 8192
 _COPIES = 4  # of the matrix, while it is decomposed
@@ -155,7 +155,7 @@ class SketchedRidgeCV(RidgeModel):
         scorer = PathScorer(self.scoring, self.alpha_per_target)
         X, y, weights = self._check_problem(X, y, sample_weight, offset)
         check_sketch_size(solver, X.shape[1], penalised=bool(alphas.all()))
-        if not splitting and np.count_nonzero(weights) < 2:
+        if not splitting and (weights > 0).sum() < 2:
             raise ValueError("Leaving a row out needs 2 rows with weight or more; got 1 sample.")
         part = NonEmptyColumns(X, every_column=splitting and scorer.reads_models)
         if self.cv is None and self.gcv_mode in (None, "auto"):
@@ -202,11 +202,12 @@ class SketchedRidgeCV(RidgeModel):
     ) -> Solution:
         path = RidgePath(rows, y.reshape(len(y), -1), alphas, solver, exact=self.cv is None)
         results = path.residuals(generalised=self.cv is not None)
-        chosen = self._choose(alphas, scorer.of_residuals(results, y, weights))
+        scores, results = scorer.of_residuals(results, y, weights)
+        chosen = self._choose(alphas, scores)
         if hasattr(self, "cv_results_"):
             del self.cv_results_
         if self.store_cv_results:
-            self.cv_results_ = results[:, 0] if y.ndim == 1 else results
+            self.cv_results_ = fetched(results[:, 0] if y.ndim == 1 else results)
         distinct, which = np.unique(chosen, return_inverse=True)
         whole, *_ = solutions = path.solutions(distinct)
         for target, place in enumerate(which if len(distinct) > 1 else ()):
@@ -220,25 +221,24 @@ class SketchedRidgeCV(RidgeModel):
         y: Array,
         weights: Array | None,
         alphas: Array,
-        splits: Iterable[tuple[Array, Array]],
+        splits: Iterable[Split],
         scorer: PathScorer,
         solver: Solver,
     ) -> Solution:
         stopping, targets, scores = solver.stopping, y.reshape(len(y), -1), []
         with Bar.of(stopping.name, stopping.verbose) as bar:
             for train, test in splits:
-                kept = rows.weights * np.bincount(train, minlength=len(y))
+                kept = rows.weights * train
                 if not kept.any():
                     raise ValueError("A split of cv has no training row with weight.")
                 path = solve_path(rows.reweighted(kept), targets, alphas, solver.quiet)
-                held = y[test], None if weights is None else weights[test]
                 if scorer.reads_models:
                     models = (self._model(*pair, y.ndim) for pair in zip(alphas, path, strict=True))
-                    scores.append(scorer.of_models(models, rows.design.X[test], *held))
-                else:
                     scores.append(
-                        scorer.of_predictions(predictions(rows.design, path)[test], *held)
+                        scorer.of_models(models, *held_out(test, rows.design.X, y, weights))
                     )
+                else:
+                    scores.append(scorer.of_path(rows.design, path, y, weights, test))
                 bar.approach(1, 0.25, f"split {len(scores)}")
             chosen = np.broadcast_to(self._choose(alphas, np.mean(scores, 0)), targets.shape[1])
             solution = self._solve_ridge(rows, targets, chosen, solver.quiet)

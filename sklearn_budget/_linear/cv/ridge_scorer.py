@@ -9,10 +9,22 @@ from sklearn.metrics import check_scoring
 
 from ..._common.scorers import weights_for
 from ..._common.stand_ins import KnownNumbers
-from ..._design import Array
+from ..._design import Array, Design, fetched, summed, weighted_mean
+from ..solution import Solution, predictions
 from .scoring import check_one_metric, reads_models
 
 _ANY_REGRESSOR = KnownNumbers(np.empty(0))  # for checks of a scorer that need no predictions
+
+
+def held_out(counts: Array, *vectors: Any) -> list[Any]:
+    """The rows that have a count, in this process, of each vector that is not None."""
+    rows = np.repeat(np.arange(len(counts)), fetched(counts))
+    return [None if vector is None else vector[rows] for vector in vectors]
+
+
+def _weighted_squares(weights: Array, values: Array) -> Array:
+    held = values[weights > 0]
+    return np.einsum("i,i...,i...->...", weights[weights > 0], held, held)
 
 
 @dataclass(frozen=True)
@@ -48,15 +60,38 @@ class PathScorer:
             ]
         ).T
 
-    def of_residuals(self, residuals: Array, y: Array, weights: Array | None) -> Array:
-        """Turns them, in place, into weighted squares or, with `scoring`, into predictions."""
-        if self.scoring is not None:
-            np.subtract(y.reshape(len(y), -1, 1), residuals, out=residuals)
-            return self.of_predictions(residuals, y, weights)
-        np.square(residuals, out=residuals)
-        residuals *= 1 if weights is None else weights[:, None, None]
-        scores = -residuals.mean(axis=0)
+    def of_path(
+        self, design: Design, path: list[Solution], y: Array, weights: Array | None, counts: Array
+    ) -> Array:
+        """On the rows that have a count."""
+        z = predictions(design, path)
+        if self.scoring is None:
+            return self._r_squared(z, y.reshape(len(y), -1), counts, weights)
+        return self.of_predictions(*held_out(counts, z, y, weights))
+
+    def _r_squared(self, z: Array, y: Array, counts: Array, weights: Array | None) -> Array:
+        """As `r2_score` has it, but from sums, so that the rows can stay where they are."""
+        weights = 1.0 * counts if weights is None else counts * weights
+        errors = np.subtract(z, y[:, :, None], out=z)
+        deviations = y - weighted_mean(y, weights)
+        error, spread = (summed(_weighted_squares, weights, one) for one in (errors, deviations))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = np.where(spread[:, None] > 0, 1 - error / spread[:, None], error == 0)
+        return self._over_targets(scores if counts.sum() > 1 else np.nan * scores)
+
+    def _over_targets(self, scores: Array) -> Array:
         return scores if self.per_target else scores.mean(axis=0, keepdims=True)
+
+    def of_residuals(
+        self, residuals: Array, y: Array, weights: Array | None
+    ) -> tuple[Array, Array]:
+        """The scores, and the residuals turned into weighted squares or a scorer's predictions."""
+        if self.scoring is not None:
+            found = fetched(np.subtract(y.reshape(len(y), -1, 1), residuals, out=residuals))
+            return self.of_predictions(found, fetched(y), fetched(weights)), found
+        squares = np.square(residuals, out=residuals)
+        squares *= 1 if weights is None else weights[:, None, None]
+        return self._over_targets(-squares.mean(axis=0)), squares
 
     def usable(self, weights: Array | None) -> Array | None:
         return weights_for(check_scoring(_ANY_REGRESSOR, self.scoring), _ANY_REGRESSOR, weights)

@@ -1,6 +1,7 @@
 """What the linear estimators share: checking their settings and data, and predicting."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..._common.inputs import check_finite, check_rows, check_training
 from ..._common.offsets import check_offset
 from ..._common.outputs import follows_input, scored
 from ..._common.stored import Stored
-from ..._design import Array, linear_predictor, make_design
+from ..._design import Array, linear_predictor, make_design, per_row
 from ...sketches import _BY_NAME, _Sketch
 from ..hessian import Hessian
 from ..problem import Start
@@ -29,6 +30,10 @@ _SCIKIT_LEARN_SOLVERS = (
     *("cholesky", "lbfgs", "liblinear", "lsqr", "sag", "saga", "sparse_cg", "svd"),
     *("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"),
 )
+
+
+def as_numbers(y: Array) -> Array:
+    return per_row(partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"), y)
 
 
 class LinearModel(Stored, BaseEstimator):
@@ -97,7 +102,7 @@ class LinearModel(Stored, BaseEstimator):
 
     def _check_data(self, X: Any, y: Any, **options: bool) -> tuple[Any, Array]:
         # X's values are checked with its moments, in a pass that has to be made anyway.
-        return check_training(self, X, y, finite=False, **options)
+        return check_training(self, X, y, finite=False, gather=False, **options)
 
     def _design(self, X: Any, weights: Array) -> Hessian:
         """The weighted design. Its moments, a solver's first pass, show whether X is finite."""
@@ -155,7 +160,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         if issparse(y):
             raise TypeError("y must be dense; convert it with y.toarray().")
         X, y = self._check_data(X, y, multi_output=multi_output, y_numeric=True)
-        return X, check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        return X, as_numbers(y)
 
     @follows_input
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:

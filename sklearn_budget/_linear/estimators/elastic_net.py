@@ -41,8 +41,11 @@ class SquaredErrorModel(LinearRegressor, PenalisedModel):
         )
 
     def _of_target(self, X: Any, y: Array, sample_weight: Any, offset: Any) -> Observations:
-        weights, shifts = check_weights(sample_weight, len(y)), check_offset(offset, len(y))
-        datafit = SquaredError.of(y, shifts.ravel(), weights, intercept=self.fit_intercept)
+        weights, shifts = (
+            check_weights(sample_weight, len(y), y),
+            check_offset(offset, len(y), 1, y),
+        )
+        datafit = SquaredError.of(y, shifts, weights, intercept=self.fit_intercept)
         return Observations(
             X, y, datafit, weights, None if sample_weight is None else weights, shifts
         )
@@ -175,8 +178,9 @@ class SketchedElasticNet(MultiOutputMixin, SquaredErrorModel, SinglePenalty):
         """
         solver, strength = self._check_parameters(), self._strength()
         X, y = self._check_targets(X, y, multi_output=True)
-        targets = y.reshape(len(y), -1).T
-        shifts = check_offset(offset, len(y), len(targets))
+        columns = y.reshape(len(y), -1)
+        targets = [columns[:, t] for t in range(columns.shape[1])]
+        shifts = check_offset(offset, len(y), len(targets), y)
         last, solutions = self._warm_start(len(targets), X.shape[1]), []
         for t, target in enumerate(targets):
             own = None if offset is None else shifts[:, t]

@@ -54,11 +54,11 @@ class LogLossModel(ClassifierMixin, PenalisedModel):
                 f"number. Their probabilities alone would take {8e-6 * len(classes) * len(y):,.0f} "
                 "MB. Check y, or use a regressor."
             )
-        weights = check_weights(sample_weight, len(labels))
+        weights = check_weights(sample_weight, len(y), y)
         given = None if sample_weight is None else weights
         factors = class_factors(self.class_weight, classes, labels, weights)
         weights = weights if self.class_weight is None else weights * factors
-        shifts = check_offset(offset, len(y), 1 if len(classes) == 2 else len(classes))
+        shifts = check_offset(offset, len(y), 1 if len(classes) == 2 else len(classes), y)
         datafit = LogLoss.of(labels, len(classes), shifts)
         return Observations(X, y, datafit, weights, given, shifts, classes)
 

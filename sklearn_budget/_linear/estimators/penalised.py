@@ -1,7 +1,7 @@
 """What the estimators with an elastic-net penalty share: they assemble a problem and solve it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._common.checks import check_number
 from ..._common.stand_ins import KnownNumbers
-from ..._design import Array
+from ..._design import Array, fetched, filled
 from ..datafit import Datafit
 from ..hessian import Hessian
 from ..path.follower import PathProblem
@@ -40,6 +40,13 @@ class Observations:
     offset: Array
     classes: Array | None = None
 
+    def fetched(self) -> "Observations":
+        """With every row vector in this process."""
+        datafit = replace(
+            self.datafit, y=fetched(self.datafit.y), offset=fetched(self.datafit.offset)
+        )
+        return Observations(**{k: fetched(v) for k, v in vars(self).items()} | {"datafit": datafit})
+
 
 class TrainingSet:
     """Observations as the solvers take them. Solutions go back through `restored`."""
@@ -62,7 +69,7 @@ class TrainingSet:
     @cached_property
     def every_row(self) -> Array:
         """The `counts` of the one split that trains on all rows."""
-        return np.ones((len(self.data.y), 1), np.uint8)
+        return filled(self.data.y, np.uint8(1), 1)
 
     def restored(self, solution: Solution) -> Solution:
         return self.datafit.restored(self.columns.widened(solution))

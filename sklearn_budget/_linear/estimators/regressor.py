@@ -8,20 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 from sklearn.metrics import d2_tweedie_score, r2_score
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 
 from ..._common.checks import check_option
 from ..._common.inputs import check_weights
 from ..._common.offsets import check_offset
 from ..._common.outputs import follows_input, scored
 from ..._common.stand_ins import KnownNumbers
-from ..._design import Array
+from ..._design import Array, by_part
 from ...losses import _BY_NAME, Gamma, Huber, Loss, Poisson, Tweedie, _Deviance, _is_deviance
 from ..datafit import Datafit
 from ..path.following import FollowedPath
 from ..solution import Solution
 from ..solvers.newton import SOLVERS
 from ..solvers.regression import check_derivatives
+from .base import as_numbers
 from .penalised import Observations, PenalisedModel, SinglePenalty
 
 
@@ -61,9 +62,12 @@ class ResponseModel(RegressorMixin, PenalisedModel):
     def _observations(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Observations:
         loss = self._chosen_loss()
         X, y = self._check_data(X, y, y_numeric=True)
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        weights, shifts = check_weights(sample_weight, len(y)), check_offset(offset, len(y))
-        loss.check_target(y)
+        y = as_numbers(y)
+        weights, shifts = (
+            check_weights(sample_weight, len(y), y),
+            check_offset(offset, len(y), 1, y),
+        )
+        by_part(loss.check_target, y)
         if _is_deviance(loss):
             loss = clone(loss)  # or a later change of its settings would change the predictions
         else:

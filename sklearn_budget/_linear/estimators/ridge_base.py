@@ -39,8 +39,8 @@ class RidgeModel(MultiOutputMixin, LinearRegressor):
         """X, y less the offset, and the weights."""
         X, y = self._check_targets(X, y, multi_output=True)
         if offset is not None:
-            y = y - check_offset(offset, len(y), y.size // len(y)).reshape(y.shape)
-        return X, y, check_weights(sample_weight, len(y))
+            y = y - check_offset(offset, len(y), y.size // len(y), y).reshape(*y.shape)
+        return X, y, check_weights(sample_weight, len(y), y)
 
     def _solve_ridge(
         self, rows: Hessian, y: Array, alphas: Array, solver: Solver, **options: Any

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from ..._design import Array, Splitwise, serial_blas
+from ..._design import Array, Splitwise, filled, per_row, serial_blas
 from ..datafit import Datafit
 from ..penalty import ElasticNet
 from ..preconditioners.factors import Cholesky, Precision
@@ -119,12 +119,15 @@ class BlockFollower(Follower):
         self._precision: Precision = np.float32 if is_large else np.float64
         scales = np.sqrt(problem.rows.moments[1] / problem.rows.weights.sum())
         lengths = design.row_norms(np.where(scales > 0, scales, np.inf)[:-1] ** -2.0)
-        self._reach_of_rows = scales, (1 + lengths[problem.rows.weights > 0].max()) ** 0.5
+        self._reach_of_rows = (
+            scales,
+            (1 + lengths.max(where=problem.rows.weights > 0, initial=0)) ** 0.5,
+        )
         constants = np.zeros((problem.n_splits, design.n_columns))
         if design.constant:
             constants[:, -1] = [datafit.best_constant(problem.weights(s)) for s in self._splits]
         # The curvature of each row in the Hessians: one column while all splits can share it.
-        self._reference, self._is_shared = np.ones((design.n_rows, 1)), True
+        self._reference, self._is_shared = filled(datafit.y, 1.0, 1), True
         self._baselines = self._evaluate(self._splits, constants)
         first = self._baselines if start is None else self._evaluate(self._splits, start[None])
         self._trails, self._trail = [[point] for point in first], Trail()
@@ -149,11 +152,12 @@ class BlockFollower(Follower):
         problem, leader = self._problem, descents[-1].best
         if self._is_shared and self._qps and leader.drift < _STALE / 2 and not leader.is_stale:
             # The curvature still suits the split that it was taken from, so the splits differ.
-            self._reference = np.tile(self._reference, problem.n_splits)
+            self._reference = per_row(partial(np.tile, reps=problem.n_splits), self._reference)
             self._is_shared = False
         sources = [problem.n_splits - 1] if self._is_shared else stale
         coef = np.array([descents[split].best.coef for split in sources])
-        curvature = _curvature(problem.datafit, problem.rows.weights, self._design.forward(coef))
+        z = self._design.forward(coef)
+        curvature = per_row(*problem.datafit.on_blocks(_curvature), problem.rows.weights, z)
         self._reference[:, [0] if self._is_shared else stale] = curvature
         renewed = self._splits if self._is_shared else stale
         for split, gram in zip(renewed, self._grams(renewed), strict=True):

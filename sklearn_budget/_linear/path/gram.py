@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import LinAlgError
 
-from ..._design import Array, Design, serial_blas, spans
+from ..._design import Array, Design, per_row, serial_blas, spans, summed
 from ..penalty import ElasticNet
 from ..proximal.lasso_qp import LassoQP, lasso_from_root
 from ..solution import Solution
@@ -25,13 +25,17 @@ def split_grams(design: Design, weights: Array, counts: Array, dtype: DTypeLike)
     Rows that every split treats alike, such as those of one fold, are multiplied out once. Their
     sums are only ever added: the total less a fold's would lose a column that one fold dominates.
     """
+    return list(design.total(partial(_split_grams, dtype), weights, counts))
+
+
+def _split_grams(dtype: DTypeLike, design: Design, weights: Array, counts: Array) -> Array:
     cells = np.zeros(len(counts), np.intp)
     for count in counts.T:
         cells = cells * (int(count.max()) + 1) + count
         cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
     if cells.max() > 2 * counts.shape[1]:
-        return [design.gram(weights * count, dtype) for count in counts.T]
-    grams = [np.zeros((design.n_columns,) * 2) for _ in counts.T]
+        return np.array([design.gram(weights * count, dtype) for count in counts.T])
+    grams = np.zeros((counts.shape[1], design.n_columns, design.n_columns))
     for cell in range(cells.max() + 1):
         inside = cells == cell
         if (times := counts[inside.argmax()]).any():
@@ -59,8 +63,8 @@ class GramFollower(Follower):
         # A pass takes up to three splits, as long as their vectors stay small beside X.
         for part in spans(0, problem.n_splits, min(design.n_columns // 100 + 1, 3)):
             weighted = counts[:, part] * (weights * y)[:, None]
-            self._gradients[part] = -design.backward(np.ascontiguousarray(weighted))
-            self._sizes[part] = np.sqrt(np.einsum("i,is", y, weighted))
+            self._gradients[part] = -design.backward(per_row(np.ascontiguousarray, weighted))
+            self._sizes[part] = np.sqrt(summed(partial(np.einsum, "i,is"), y, weighted))
         self._roots: dict[int, Array] = {}  # for the splits whose Gram matrix has too few digits
         self._qps = [
             LassoQP(gram, self._origin if start is None else start, positive=problem.positive)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._common.progress import Bar
-from ..._design import Array, spans
+from ..._design import Array, filled, random_like, spans
 from ..hessian import Hessian
 from ..penalty import QuadraticPenalty
 from ..preconditioners.schedule import LARGEST_FACTOR, Approximation
@@ -124,7 +124,7 @@ class RidgePath:
             if self._by_rows:
                 out = self._dual.residuals(targets.values, alphas, generalised=generalised)
             else:
-                out = np.empty((*self._y.shape, len(alphas)))
+                out = filled(self._y, None, self._y.shape[1], len(alphas))
                 for band, eigen in self._eigens.bands(alphas):
                     assert eigen is not None
                     bar.approach(1, 0.4, "decomposed")
@@ -146,9 +146,9 @@ class RidgePath:
         return self._design.visit(eigen.directions, errors, coordinates.shape[1:], *vectors)
 
     def _generalised(self) -> Array:
-        n = np.count_nonzero(self._hessian.weights)
+        n = (self._hessian.weights > 0).sum()
         out = predictions(self._design, self.solutions(self._alphas))
-        np.subtract(self._y[:, :, None], out, out=out)
+        out = np.subtract(self._y[:, :, None], out, out=out)
         out /= np.maximum(1 - self._freedom() / n, 1e-15)
         return out
 
@@ -161,8 +161,8 @@ class RidgePath:
                 assert eigen is not None
                 freedom[band] = eigen.freedom(alphas[band])
             return freedom
-        noise = self._solver.rng.choice([-1.0, 1.0], (len(weights), _TRACE_PROBES))
-        noise *= np.divide(1, np.sqrt(weights), out=0 * weights, where=weights > 0)[:, None]
+        noise = np.copysign(1, random_like(weights, self._solver.rng, _TRACE_PROBES) - 0.5)
+        noise *= ((weights > 0) / np.sqrt(weights + (weights == 0)))[:, None]
         pulls = self._design.backward(noise * weights[:, None])
         fits = (
             to_shifted(self._design, s.slopes, s.intercept) for s in self._one_by_one(noise, alphas)

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._design import Array
+from ..._design import Array, filled, per_row
+from ..datafit import Datafit
 from ..hessian import Hessian
 from ..penalty import ElasticNet
 from ..solution import Solution
@@ -26,6 +27,11 @@ _LONGEST_STEP = 0.6
 Narrow = Callable[[PathProblem], type[Follower]]
 
 
+def _weighted_slopes(datafit: Datafit, weights: Array, z: Array) -> Array:
+    z = np.where(weights > 0, z.T + datafit.shifts, 0)
+    return np.ascontiguousarray((datafit.loss.derivatives(z, datafit.y)[1] * weights).T)
+
+
 class Screening(Follower):
     """For one split and one output. `narrow` chooses the follower for a working set."""
 
@@ -37,15 +43,13 @@ class Screening(Follower):
         self._latest = np.zeros(self._design.n_columns) if start is None else start
         if start is None and self._design.constant:
             self._latest[-1] = problem.datafit.best_constant(self._weights)
-        z = np.full((self._design.n_rows, 1), self._latest[-1])
+        z = filled(self._weights, self._latest[-1], 1)
         self._pull = self._pulls(z if start is None else self._design.forward(start[None]))[0]
 
     def _pulls(self, z: Array) -> Array:
         """How strongly the loss pulls each slope from zero, for each column of predictors."""
-        datafit = self._problem.datafit
-        z = np.where(self._weights > 0, z.T + datafit.shifts, 0)
-        slopes = datafit.loss.derivatives(z, datafit.y)[1] * self._weights
-        gradient = self._design.backward(np.ascontiguousarray(slopes.T))[:, :-1]
+        slopes = per_row(*self._problem.datafit.on_blocks(_weighted_slopes), self._weights, z)
+        gradient = self._design.backward(slopes)[:, :-1]
         return -gradient if self._problem.positive else np.abs(gradient)
 
     def follow(self, penalties: Sequence[ElasticNet]) -> Iterator[list[Solution]]:

@@ -17,8 +17,9 @@ from ..._design import Array, Design, RowSelection, gram_of, triangular_root
 from ...sketches import _Sketch
 from ..hessian import AnyHessian, Compress, Hessian, SoftmaxHessian
 from ..penalty import QuadraticPenalty
+from .classes import ByClass, StackedBlocks
 from .factors import Cholesky, Inverse, Precision, Preconditioner, Spectral, dots, truncated_root
-from .wide import ByClass, Diagonal, FewRows, RowSpace, Uncorrelated, Woodbury
+from .wide import Diagonal, FewRows, RowSpace, Uncorrelated, Woodbury
 
 # Steps that may pass without progress before the Hessian's approximation is blamed.
 GRACE = 6
@@ -48,7 +49,7 @@ class Approximation:
     has been found to be low. A sample `on_trial` is dropped if it misjudges a column's size.
     """
 
-    kind: Literal["diagonal", "sample", "sketch", "exact"]
+    kind: Literal["diagonal", "sample", "sketch", "stacked", "exact"]
     size: int = 0
     sketch: _Sketch | None = None
     by_class: bool = False
@@ -140,6 +141,9 @@ class Schedule:
                     self._left = [Approximation("diagonal", by_class=True)]
 
     def _by_class(self, hessian: SoftmaxHessian, penalty: QuadraticPenalty) -> Preconditioner:
+        if self.current.kind == "stacked":
+            grams = hessian.class_grams()
+            return Preconditioner(StackedBlocks(grams, penalty.diagonal, hessian.basis))
         blocks, basis = [self._build(own, penalty) for own in hessian.classes()], hessian.basis
         if self.current.kind == "sample":
             # Blocks that move several classes together halve the steps, and samples are cheap.

@@ -1,7 +1,6 @@
 """Preconditioners for problems with too many coefficients for a square factor."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.linalg import LinAlgError
 from ..._design import Array, DenseDesign
 from ..hessian import Hessian
 from ..penalty import QuadraticPenalty
-from .factors import Cholesky, Inverse, Preconditioner, plus, thin_svd
+from .factors import Cholesky, Inverse, plus, thin_svd
 
 # Without a penalty to bound it, we assume that no direction has less than this share of the
 # curvature of the columns that it is made of.
@@ -22,9 +21,6 @@ _MOST_STIFFENING = 1e6
 _KEPT_ROWS = 8192  # whose products are kept for the next step: 0.5 GB
 # Columns are all alike unless the heaviest has this many times the weight of a block's lightest.
 _STANDS_OUT = 4  # from `benchmarks.shapes`
-# Two classes that are confused only with each other can move together at little cost, which their
-# separate blocks do not show.
-_CLASS_MARGIN = 10.0
 
 
 class _Centred(Inverse):
@@ -190,27 +186,3 @@ class RowSpace(_Centred):
             # Projecting twice removes what rounding left inside, before a weak penalty divides it.
             solved += (outside - outside @ self._basis.T @ self._basis) / self._strength
         return solved
-
-
-class ByClass(Inverse):
-    """A sum of inverses, each for one class of a multinomial model or one mixture of them.
-
-    `basis` has a column for each, in the coordinates of the flat coefficients.
-    """
-
-    def __init__(self, blocks: Sequence[Preconditioner], basis: Array) -> None:
-        self._blocks, self._basis = blocks, basis
-
-    def _by_class(self, vector: Array) -> Array:
-        return np.einsum("ak,ap->kp", self._basis, vector.reshape(len(self._basis), -1))[:, None]
-
-    def solve(self, gradient: Array) -> Array:
-        parts = zip(self._blocks, self._by_class(gradient), strict=True)
-        solved = np.vstack([block.solve(part) for block, part in parts])
-        return np.einsum("ak,kp->ap", self._basis, solved).reshape(1, -1)
-
-    def error(self, gradient: Array, solved: Array) -> Array:
-        if not isinstance(self._blocks[0].inverse, Diagonal):
-            return _CLASS_MARGIN * super().error(gradient, solved)
-        parts = zip(self._blocks, self._by_class(gradient), self._by_class(solved), strict=True)
-        return np.linalg.norm([block.error(part, step) for block, part, step in parts], axis=0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._design import Array, DenseDesign
+from ..._design import Array, DenseDesign, row_range, summed
 from ...sketches import SparseSign
 from ..hessian import Hessian
 from ..solution import Solution
@@ -50,7 +50,11 @@ def compress(hessian: Hessian, y: Array, solver: Solver) -> Compressed:
     apply = (solver.sketch or SparseSign())._draw(design, weights, size, seed, np.float64)
     rows, mean = design.sketch(apply, np.sqrt(weights)), sums * share
     X, y_mean = rows[:, :-1] - rows[:, -1:] * mean, weights @ y * share
-    targets = DenseDesign(y, y_mean, 0.0).sketch(apply, np.sqrt(weights))[:, :-1]
+
+    def sketched(part: Array, scale: Array, numbers: range) -> Array:
+        return apply(DenseDesign(part, y_mean, 0.0), numbers.start, scale)[:, :-1]
+
+    targets = summed(sketched, y, np.sqrt(weights), row_range(y))
     small = Hessian(DenseDesign(X, np.zeros(X.shape[1]), 0.0), np.ones(len(X)))
     exactly = replace(solver, name="auto", sketch=None, sketch_size=None)
     return Compressed(small, targets, mean + design.shift, y_mean, exactly)

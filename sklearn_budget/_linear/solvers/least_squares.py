@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol, Self
 
 import numpy as np
 
 from ..._common.loss_functions import SQUARED_ERROR
-from ..._design import Array, Design, Rowwise, serial_blas
+from ..._design import Array, Design, Rowwise, kept, per_row, serial_blas, summed, weighted_mean
 from ...sketches import Uniform
+from ..datafit import where_counted
 from ..hessian import UNUSED, Hessian, hessian_product
 from ..penalty import QuadraticPenalty
 from ..preconditioners.factors import EPSILON, Preconditioner, dots, effective_dimension
@@ -134,20 +136,19 @@ class Targets:
     @classmethod
     def of(cls, y: Array, hessian: Hessian, *, rescale: bool = True) -> Self:
         weights = hessian.weights
-        y = np.where(weights[:, None] > 0, y, 0.0)
+        y = where_counted(y, weights)
         unit = np.ldexp(0.5, np.frexp(np.abs(y).max(axis=0))[1]) if rescale else np.ones(y.shape[1])
         y /= unit
-        floor = 4 * EPSILON * np.sqrt(np.einsum("i,it,it->t", weights, y, y))
-        centre = hessian.design.constant * np.einsum("i,it->t", weights, y) / weights.sum()
+        floor = 4 * EPSILON * np.sqrt(summed(partial(np.einsum, "i,it,it->t"), weights, y, y))
+        centre = hessian.design.constant * weighted_mean(y, weights)
         y -= centre
-        return cls(y, unit, centre, floor)
+        return cls(kept(y), unit, centre, floor)
 
     def equations(
         self, hessian: Hessian, penalty: QuadraticPenalty, columns: Array
     ) -> NormalEquations:
-        return NormalEquations(
-            hessian, penalty, self.values.take(columns, axis=1), self.floor[columns]
-        )
+        targets = per_row(lambda y: y.take(columns, axis=1), self.values)
+        return NormalEquations(hessian, penalty, targets, self.floor[columns])
 
     def start(self, design: Design, given: Start | None) -> Array:
         if given is None:
@@ -226,7 +227,7 @@ def _non_negative(hessian: Hessian, y: Array, alphas: Array, factors: Array | No
     hessian.check_finite()
     design, targets, root = hessian.design, Targets.of(y, hessian), hessian.root()
     weighted = targets.values * hessian.weights[:, None]
-    sizes, zeros = np.sqrt(dots(weighted.T, targets.values.T)), np.zeros(design.n_columns)
+    sizes, zeros = np.sqrt((weighted * targets.values).sum(axis=0)), np.zeros(design.n_columns)
     ridge = np.append(np.ones(design.n_columns - 1) if factors is None else factors, 0)
     coef = [
         lasso_from_root(root, moment, zeros, alpha * ridge, size, positive=True)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..._common.classes import NEVER
+from ..._common.classes import NEVER, class_totals
 from ..._common.loss_functions import LOGISTIC, SOFTMAX
+from ..._design import kept, per_row, weighted_mean
 from ..datafit import LogLoss
 from ..hessian import contrasts
 from ..problem import LinearProblem, Start
@@ -20,7 +21,7 @@ def solve_logistic(
 ) -> Solution:
     design, weights, term = problem.rows.design, problem.rows.weights, problem.proximal_term()
     labels, n_classes, binary = datafit.y, datafit.n_classes, datafit.n_classes == 2
-    totals = np.bincount(labels, weights, n_classes)
+    totals = class_totals(labels, weights, n_classes)
     # A class without weight has its optimum at an intercept of −∞, so it is left out of the fit.
     fitted = totals > 0 if design.constant else np.full(n_classes, True)
     numbers = np.maximum(np.cumsum(fitted) - 1.0, 0)
@@ -31,15 +32,18 @@ def solve_logistic(
     descent = Descent(problem.rows, k, problem.penalty, term, solver)
 
     baseline = np.zeros((k, design.n_columns))
-    offset = np.ascontiguousarray(datafit.offset[:, outputs] if datafit.offset.size else [[]])
+    offset = datafit.offset
+    if offset.size:
+        offset = per_row(lambda part: part.compress(outputs, axis=1), offset)
     if design.constant:
         baseline[:, -1] = np.diff(np.log(totals)) if binary else np.log(totals[fitted])
         if offset.size:
-            baseline[:, -1] -= np.average(offset, axis=0, weights=weights)
-    loss, data = (LOGISTIC, (2 * numbers - 1)[labels]) if binary else (SOFTMAX, numbers[labels])
+            baseline[:, -1] -= weighted_mean(offset, weights)
+    loss, codes = (LOGISTIC, 2 * numbers - 1) if binary else (SOFTMAX, numbers)
+    data = kept(per_row(codes.take, labels[:, None]))
     basis = contrasts(k) if k > 1 and term is None else None
     objective = Classification(
-        design, loss, data[:, None], weights, descent.quadratic, baseline, basis, offset=offset
+        design, loss, data, weights, descent.quadratic, baseline, basis, offset=offset
     )
     separable = False
 

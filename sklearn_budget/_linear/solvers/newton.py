@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._common.lbfgs import lbfgs_solve
-from ..._design import Array
+from ..._design import Array, summed
 from ..hessian import hessian_product
 from ..preconditioners.factors import dots
 from ..preconditioners.schedule import GRACE, Schedule, Verdict, behind
@@ -34,10 +34,15 @@ _MOST_INNER_STEPS = 1000
 
 def moved(point: Point, weights: Array, latest: Iterate) -> bool:
     """Whether the rows' curvature is no longer close to these weights."""
-    current = point.hessian.weights
-    collapsed = latest.relative_error < _NEAR and np.any(current < _COLLAPSED * weights)
-    change = current - weights
-    return bool(collapsed or np.abs(change, out=change).sum() > _STALE * current.sum())
+    is_near = latest.relative_error < _NEAR
+
+    def sums(current: Array, earlier: Array) -> Array:
+        change = current - earlier
+        collapsed = is_near and np.any(current < _COLLAPSED * earlier)
+        return np.array([collapsed, np.abs(change, out=change).sum(), current.sum()])
+
+    collapsed, change, total = summed(sums, point.hessian.weights, weights)
+    return bool(collapsed or change > _STALE * total)
 
 
 def newton_sketch(

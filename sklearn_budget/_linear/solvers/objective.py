@@ -6,11 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from ..._common.loss_functions import SQUARED_ERROR
-from ..._design import Array, Design, RowLoss, Rowwise
+from ..._design import Array, Design, RowLoss, Rowwise, filled
 from ..hessian import UNUSED, AnyHessian, Hessian, SoftmaxHessian
 from ..penalty import QuadraticPenalty
 from ..preconditioners.factors import EPSILON, dots
 from .driver import Iterate
+
+_FEW_OUTPUTS = 16
+
+
+def _product(basis: Array, coef: Array) -> Array:
+    """For a few outputs BLAS gains nothing, and would wake its threads."""
+    return basis @ coef if len(basis) > _FEW_OUTPUTS else np.einsum("ak,kp->ap", basis, coef)
 
 
 @dataclass(frozen=True)
@@ -60,15 +67,20 @@ class Objective:
         own = by_row[:, 0]
         return Hessian(self.design, own if self._unweighted else self.weights * own)
 
+    @cached_property
+    def least_weight(self) -> float:
+        """Of the rows that have any."""
+        return self.weights.min(where=self.weights > 0, initial=np.inf)
+
     def flatten(self, coef: Array) -> Array:
-        return np.einsum("ak,kp->ap", self._basis, coef).reshape(1, -1)
+        return _product(self._basis, coef).reshape(1, -1)
 
     def by_output(self, flat: Array) -> Array:
-        return np.einsum("ak,ap->kp", self._basis, flat.reshape(len(self._basis), -1))
+        return _product(self._basis.T, flat.reshape(len(self._basis), -1))
 
     def at(self, coef: Array) -> Point:
         self.passes += 1
-        rows = np.empty((self.design.n_rows, self._basis.shape[1]))
+        rows = filled(self.weights, None, self._basis.shape[1])
         rowwise = Rowwise(self.loss, self.data, self.weights, rows, self.offset)
         value, gradient = self.design.sweep(self.by_output(coef), rowwise)
         pull = self.flat_penalty.diagonal * coef
@@ -86,7 +98,7 @@ class Objective:
         value in a column holds it high, and hides the rest of the column, until its row is fitted.
         """
         fallen = (after.by_row < 0.7 * before.by_row) & (after.by_row > 0)
-        return bool((fallen if self._unweighted else fallen[self.weights > 0]).any())
+        return bool((fallen if self._unweighted else fallen & (self.weights[:, None] > 0)).any())
 
     def iterate(self, point: Point, error: Array) -> Iterate:
         """The point, with the size of its fit: the predictions' change, weighted by curvature."""

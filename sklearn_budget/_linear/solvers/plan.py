@@ -132,6 +132,12 @@ class _Costs:
             key=lambda m: draws * self.sketched(m, sketch).passes + self.iterations(m, tol),
         )
 
+    def stacked(self) -> Approximation:
+        """Every class's exact block, from the products of all pairs of columns."""
+        rows, width = self.design.n_rows, self.design.n_columns
+        cost = rows * width**2 * (1 + self.outputs / 50) + self.outputs * (width**3 / 2 + 3 * rows)
+        return Approximation("stacked", by_class=True, passes=cost / self.one_pass())
+
     def diagonal(self) -> Approximation:
         """With an exact block that is cheaper to solve with than a pass is."""
         head = int(min(self.one_pass() / self.outputs / 8, 1e6) ** 0.5)
@@ -249,6 +255,14 @@ def plan_newton(design: Design, outputs: int, request: Solver, penalty: Quadrati
                 # What slows these blocks is mostly the classes' coupling, which no sketch mends.
                 blocks = [one for one in blocks if one.kind != "sketch"]
                 first = first if blocks[0].passes > _CHEAP_BLOCKS else []
+            stacked = by_class.stacked()
+            is_cheap = stacked.passes <= min([_CHEAP_BLOCKS, *(one.passes for one in blocks)])
+            if (
+                is_cheap
+                and request.sketch is request.sketch_size is None
+                and design.gram_speed == 1
+            ):
+                first = [stacked]
             dearest = blocks[-1].passes if blocks else 0
             approximations = blocks + [one for one in approximations if one.passes > dearest]
         approximations = first + approximations

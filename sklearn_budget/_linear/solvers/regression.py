@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ... import losses
-from ..._design import Array
+from ..._design import Array, per_row, weighted_mean
 from ..problem import LinearProblem, Start
 from ..row_loss import row_loss
 from ..solution import Solution, to_shifted
@@ -16,7 +16,7 @@ from .solver import Solver
 # Where a loss has no curvature, it is given this share of the mean, lest the Hessian be singular.
 _LEAST_CURVATURE = 1e-6
 _NARROWING = 4  # of Huber's delta, from one stage to the next
-_CHECKED_ROWS = 200
+_CHECKED_ROWS, _MEDIAN_ROWS = 200, 10_000
 _STAGE_TOL, _STAGE_STEPS = 1e-2, 3
 
 
@@ -42,11 +42,15 @@ def check_derivatives(loss: losses.Loss, y: Array) -> None:
 def _stages(loss: losses.Loss, y: Array, level: Array) -> Iterator[losses.Loss]:
     """A narrow Huber loss has too few curved rows for Newton's method to start on from afar."""
     if type(loss) is losses.Huber:
-        delta = np.median(np.abs(y - level))
+        delta = np.median(np.abs(y - level)[:: len(y) // _MEDIAN_ROWS + 1])
         while delta > _NARROWING * loss.delta:
             yield losses.Huber(delta)
             delta /= _NARROWING
     yield loss
+
+
+def _derivative(loss: losses.Loss, order: int, z: Array, y: Array) -> Array:
+    return per_row(lambda *parts: loss.derivatives(*parts)[order], z, y)
 
 
 def solve_regression(problem: LinearProblem, solver: Solver, start: Start | None) -> Solution:
@@ -57,7 +61,7 @@ def solve_regression(problem: LinearProblem, solver: Solver, start: Start | None
     level, bend = np.empty(0), 0.0
     if not datafit.is_likelihood:
         level = baseline[0, -1] + datafit.shifts
-        bend = np.average(loss.derivatives(level, y)[2], weights=weights) or 1 / len(y)
+        bend = weighted_mean(_derivative(loss, 2, level, y), weights) or 1 / len(y)
     coef, n_iter = None if start is None else to_shifted(design, *start), 0
     early = solver.stopped_by(tol=_STAGE_TOL, max_iter=_STAGE_STEPS, name="A wider Huber loss")
     for stage in _stages(loss, y, level):
@@ -69,7 +73,7 @@ def solve_regression(problem: LinearProblem, solver: Solver, start: Start | None
             design, *by_row, weights, descent.quadratic, baseline, offset=datafit.offset
         )
         if bend:
-            objective.scatter = weights @ stage.derivatives(level, y)[1] ** 2 / bend or np.inf
+            objective.scatter = weights @ _derivative(stage, 1, level, y) ** 2 / bend or np.inf
         outcome = descent.run(objective, coef)
         coef, n_iter = outcome.coef, n_iter + outcome.n_iter
     endless = descent.unbounded and datafit.is_likelihood and not y.all()

@@ -5,17 +5,20 @@ from itertools import islice
 import numpy as np
 from scipy.special import softmax
 
-from ..._design import Array, Design
+from ..._common.classes import class_scores
+from ..._design import Array, Design, by_part, kept, per_row, row_range
 from ..hessian import hessian_product
 from ..preconditioners.factors import dots
 from ..preconditioners.schedule import Schedule
 from .cg import conjugate_gradient
 from .objective import Objective, Point
 
+_FEW_ROWS = 20
+
 
 def separated(objective: Objective, point: Point) -> bool:
     """Whether the loss is so small that every row must be classified, and confidently."""
-    return bool(point.value < 1e-3 * objective.weights[objective.weights > 0].min())
+    return bool(point.value < 1e-3 * objective.least_weight)
 
 
 def _still_widening(objective: Objective, point: Point, schedule: Schedule) -> bool:
@@ -35,18 +38,26 @@ def _still_widening(objective: Objective, point: Point, schedule: Schedule) -> b
     for step in islice(steps, 200):
         if dots(step.residual, step.solved) <= 1e-8 * dots(first.residual, first.solved):
             break
-    counted = objective.weights > 0
-    change, data = objective.design.forward(objective.by_output(step.x)), objective.data
+    change = objective.design.forward(objective.by_output(step.x))
+    gains, counted = per_row(_gains, change, objective.data), objective.weights[:, None] > 0
+    most = gains.max(where=counted, initial=0)
+    return bool(most > 0.3 and gains.min(where=counted, initial=0) > -0.05 * most)
+
+
+def _gains(change: Array, data: Array) -> Array:
+    """Of each row's margin over each other class."""
     if change.shape[1] == 1:
-        gains = (data * change)[counted]
-    else:
-        gains = (np.take_along_axis(change, data.astype(np.intp), axis=1) - change)[counted]
-    return bool(gains.max() > 0.3 and gains.min() > -0.05 * gains.max())
+        return data * change
+    return np.take_along_axis(change, data.astype(np.intp), axis=1) - change
 
 
-def _fills_every_column(design: Design, rows: Array) -> bool:
+def _fills_every_column(design: Design, is_chosen: Array) -> bool:
     """Whether a few of these rows show that no column is zero in all of them."""
-    return bool((design.X[rows[:20]] != design.shift).any(axis=0).all())
+    first = by_part(
+        lambda mask, rows: np.flatnonzero(mask)[:_FEW_ROWS] + rows.start,
+        *(is_chosen, row_range(is_chosen)),
+    )
+    return bool((design.X[np.concatenate(first)[:_FEW_ROWS]] != design.shift).any(axis=0).all())
 
 
 def _column_excludes_a_class(objective: Objective, point: Point) -> bool:
@@ -55,21 +66,21 @@ def _column_excludes_a_class(objective: Objective, point: Point) -> bool:
     This is the common case, a rare level, and needs no linear system to be solved.
     """
     design, weights, labels = objective.design, objective.weights, objective.data[:, 0]
+    n_classes = max(point.by_row.shape[1], 2)
+    labels = labels > 0 if point.by_row.shape[1] == 1 else labels
     if not design.is_sparse and all(
-        _fills_every_column(design, np.flatnonzero(weights * (labels == label)))
-        for label in np.unique(labels)
+        _fills_every_column(design, weights * (labels == label)) for label in range(n_classes)
     ):
         return False
     scores = design.forward(objective.by_output(point.coef))
     if objective.offset.size:
         scores += objective.offset
-    if scores.shape[1] == 1:
-        scores, labels = np.column_stack([0 * scores, scores]), labels > 0
+    chances = kept(per_row(lambda part: softmax(class_scores(part), axis=1), scores))
     squares = design.moments(weights)[1]
-    for label, chance in enumerate(softmax(scores, axis=1).T):
+    for label in range(n_classes):
         absent = design.moments(weights * (labels == label))[1] == 0
         absent &= objective.penalty.diagonal == 0
-        if np.any(absent & (design.moments(weights * chance)[1] < 1e-5 * squares)):
+        if np.any(absent & (design.moments(weights * chances[:, label])[1] < 1e-5 * squares)):
             return True
     return False
 
