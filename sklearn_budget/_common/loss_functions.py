@@ -48,23 +48,24 @@ def _logistic(z: Array, signs: Array) -> Derivatives:
 def _softmax(z: Array, labels: Array) -> Derivatives:
     """The multinomial loss. Its curvature, diag(p) − ppᵀ, is returned as the probabilities p."""
     own = np.arange(len(z)), labels[:, 0].astype(np.intp)
-    z = z - z.max(axis=1, keepdims=True)
-    slope = np.exp(z)
-    mass = slope.sum(axis=1, keepdims=True)
-    probabilities = slope / mass
+    slope = z - z.max(axis=1, keepdims=True)
+    lead = slope[own]
+    odds = np.exp(slope, out=slope)[own]
     # Summing the other classes keeps the digits that 1 − p loses on a confident row.
     slope[own] = 0
     others = slope.sum(axis=1)
-    slope[own] = -others
-    value = np.where(z[own] < 0, np.log(mass[:, 0]) - z[own], np.log1p(others))
-    return value, slope / mass, probabilities
+    mass = others + odds
+    slope *= (1 / mass)[:, None]
+    probabilities = slope.copy(order="K")
+    slope[own], probabilities[own] = -others / mass, odds / mass
+    return np.where(lead < 0, np.log(mass) - lead, np.log1p(others)), slope, probabilities
 
 
 def _softmax_quadratic(z: Array, probabilities: Array) -> Derivatives:
     """½ zᵀ(diag(p) − ppᵀ)z, whose gradient is the product with the multinomial Hessian."""
-    deviation = z - np.einsum("ik,ik->i", probabilities, z)[:, None]
-    slope = probabilities * deviation
-    return np.einsum("ik,ik->i", slope, deviation) / 2, slope, None
+    slope = z - np.vecdot(probabilities, z)[:, None]
+    slope *= probabilities
+    return np.vecdot(slope, z) / 2, slope, None
 
 
 def _huber(z: Array, y: Array) -> Derivatives:

@@ -93,6 +93,7 @@ __all__ = [
 
 # Below this many stored entries, a whole fit takes less time than loading numba.
 COMPILED_ENTRIES = 1_000_000
+_OUTPUTS_A_PASS = 10  # So many add about as much work as reading X is.
 
 _may_compile = ContextVar("may_compile", default=True)
 
@@ -118,13 +119,13 @@ def _wrap(X: Any, shift: Array, constant: float, *, compiled: bool) -> Design:
     return kind(X, shift, constant, compiled=compiled)
 
 
-def make_design(X: Any, weights: Array, *, intercept: bool) -> Design:
+def make_design(X: Any, weights: Array, *, intercept: bool, outputs: int = 1) -> Design:
     """Wrap an array, a sparse matrix, or one that is elsewhere. Sparse formats become CSR."""
     X, shift = without_duplicates(X) if issparse(X) else X, np.zeros(X.shape[1])
     if intercept:
         is_sparse = issparse(X) or (isinstance(X, Shards) and X.is_sparse)
         shift = (sparse_shift if is_sparse else dense_shift)(X, weights)
-    compiled = X.size >= COMPILED_ENTRIES and may_compile()
+    compiled = X.size * max(outputs // _OUTPUTS_A_PASS, 1) >= COMPILED_ENTRIES and may_compile()
     return _wrap(X, shift, float(intercept), compiled=compiled)
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,10 @@ from .rowwise import Array, Rowwise, Splitwise, Tally
 from .threads import serial_blas
 from .vectors import rows_reaching
 
+if TYPE_CHECKING:
+    from .rounded import RoundedRows
+
+_UNEVEN = 0.25  # the deviation of the rows' lengths over their mean. That of texts is far more
 _SERIAL_WORK = 1e8  # multiplications in a Gram matrix; from `benchmarks.shapes`
 # Rows from which a typical value of each column is taken.
 _TYPICAL_ROWS = 101
@@ -56,6 +60,8 @@ class Design(ABC):
     latency = 5e4
     #: How many times faster than the host it forms a Gram matrix.
     gram_speed = 1.0
+    #: Whether `rounded` gives faster products, for little memory.
+    can_round = False
 
     def __init__(self, X: Any, shift: Array, constant: float) -> None:
         self.X = X
@@ -72,6 +78,18 @@ class Design(ABC):
         """The context for a solver's work. On small X, waking BLAS's threads takes longer."""
         small = self.n_rows * self.n_columns * min(self.n_rows, self.n_columns) < _SERIAL_WORK
         return serial_blas() if small else nullcontext()
+
+    @property
+    def has_indicators(self) -> bool:
+        """Whether X is sparse with rows of about one length, as those of encoded categories are."""
+        if not self.is_sparse:
+            return False
+        lengths = np.diff(self.X[:: self.n_rows // _TYPICAL_ROWS + 1].indptr)
+        return bool(lengths.std() < _UNEVEN * lengths.mean())
+
+    def rounded(self, scales: Array, weights: Array) -> "RoundedRows":
+        """A rough copy, given the root mean square of each column of A."""
+        raise NotImplementedError
 
     def total(self, function: Callable[..., Any], *vectors: Array) -> Any:
         """The sum of ``function(design, *parts)`` over the blocks of rows, wherever those are."""

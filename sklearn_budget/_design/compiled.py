@@ -9,10 +9,14 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from . import kernels
+from .class_kernel import classes_sweep
 from .dense import DenseDesign
+from .rounded import RoundedRows
 from .rowwise import Array, Fused, RowLoss, Rowwise, Splitwise, Tally
 from .sparse import SparseDesign
+from .storage import on_disk
 from .threads import map_ranges
+from .tiled import TILE_ENTRIES
 
 # With more outputs a pass is a matrix product, at which BLAS is better: first on tiles that stay
 # in the cache, which long rows repay sooner, and then on taller ones. See `benchmarks.linear`.
@@ -20,6 +24,9 @@ _MOST_FUSED_OUTPUTS, _MOST_BY_ROWS, _MOST_TILED_OUTPUTS = 16, 3, 64
 _LONG_ROW = 16
 # Up to this many outputs, a fused pass that is half wasted is still faster than shifting tiles.
 _MOST_FOR_ONE_PRODUCT = 3
+_PICKED_ENTRIES = 2**23
+# With fewer, a row of bytes is too short to vectorise, or X is in the cache as it is.
+_ROUNDED_COLUMNS, _ROUNDED_ENTRIES = 256, 2**23
 
 
 def _frozen(array: Array) -> Array:
@@ -80,6 +87,11 @@ class CompiledDenseDesign(DenseDesign):
         self._by_rows = X.flags.c_contiguous
         self._kernels = kernels.BY_ROWS if self._by_rows else kernels.BY_COLUMNS
         self._matrix = (_frozen(X if self._by_rows else X.T), shift)
+        is_large = X.shape[1] >= _ROUNDED_COLUMNS and X.size >= _ROUNDED_ENTRIES
+        self.can_round = is_large and X.itemsize == 8 and not on_disk(X)
+
+    def rounded(self, scales: Array, weights: Array) -> RoundedRows:
+        return RoundedRows(*self._matrix, scales, weights, by_rows=self._by_rows)
 
     def forward(self, coef: Array) -> Array:
         if len(coef) > _MOST_FOR_ONE_PRODUCT:
@@ -104,10 +116,29 @@ class CompiledDenseDesign(DenseDesign):
     def _sweep(
         self, slopes: Array, intercept: Array, rowwise: Rowwise, start: int, stop: int, out: Array
     ) -> float:
+        is_softmax = rowwise.loss.fused in (Fused.SOFTMAX, Fused.SOFTMAX_QUADRATIC)
+        if is_softmax and len(slopes) > max(self.n_columns, _MOST_FUSED_OUTPUTS):
+            return self._classes_sweep(np.vstack([slopes.T, intercept]), rowwise, start, stop, out)
         most = _MOST_TILED_OUTPUTS if self._by_rows else _MOST_FUSED_OUTPUTS
         if rowwise.loss.fused is None or len(slopes) > most:
             return super()._sweep(slopes, intercept, rowwise, start, stop, out)
         return self._fused_sweep(slopes, intercept, _loss_arguments(rowwise), start, stop, out)
+
+    def _classes_sweep(
+        self, coef: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+    ) -> float:
+        X, shift = self._matrix
+        given = X if self._by_rows else X.T, shift, _frozen(coef), _loss_arguments(rowwise)
+
+        def task(first: int, last: int) -> tuple[float, Array]:
+            gradient = np.zeros(coef.shape)
+            return classes_sweep(*given, start + first, start + last, gradient), gradient
+
+        # X may have been too small to share out, though its predictors are not.
+        threads = self.n_rows * coef.shape[1] // TILE_ENTRIES * (stop - start == self.n_rows)
+        values, gradients = zip(*map_ranges(task, stop - start, at_most=threads), strict=True)
+        out += sum(gradients).T
+        return sum(values)
 
     def _sweep_splits(
         self, slopes: Array, intercept: Array, splitwise: Splitwise, start: int, stop: int
@@ -172,7 +203,8 @@ class CompiledSparseDesign(SparseDesign):
     def _moments(self, weights: Array, values: Array | None, start: int, stop: int) -> Array:
         values = weights if values is None else values
         sums = np.zeros((self.n_columns - 1, 3))
-        kernels.csr_moments(*self._matrix, _frozen(weights), _frozen(values), start, stop, sums)
+        vectors = _frozen(weights), _frozen(values)
+        kernels.csr_moments(*self._matrix, self._any_shift, *vectors, start, stop, sums)
         return sums.T
 
     def _sweep(
@@ -207,12 +239,26 @@ class CompiledSparseDesign(SparseDesign):
             out[:] = gradient.T
         return value
 
-    def _half_gram(self, weights: Array, columns: Array, start: int, stop: int) -> Array:
+    def _positions(self, columns: Array) -> Array:
+        """Each column's place among these, or −1."""
         positions = np.full(self.n_columns - 1, -1, dtype=np.int32)
         positions[columns] = np.arange(len(columns))
+        return positions
+
+    def _picked(self, chosen: Array) -> Any:
+        if self.entries < _PICKED_ENTRIES or len(chosen) < 1000:
+            return super()._picked(chosen)
+        X, positions = self.X, self._positions(chosen)
+        pointers, out = np.zeros_like(X.indptr), (np.empty_like(X.indices), np.empty_like(X.data))
+        kernels.csr_pick(*self._matrix[:3], positions, 0, self.n_rows, (pointers[1:], *out))
+        pointers = pointers.cumsum(dtype=pointers.dtype)
+        columns, values = (part[: pointers[-1]] for part in out)
+        return sparse.csr_array((values, columns, pointers), (self.n_rows, len(chosen)))
+
+    def _half_gram(self, weights: Array, columns: Array, start: int, stop: int) -> Array:
         half = np.zeros((len(columns) + 1, len(columns) + 1))
-        arguments = (self.constant, positions, _frozen(weights), start, stop, half)
-        kernels.csr_half_gram(*self._matrix, *arguments)
+        arguments = (self.constant, self._positions(columns), _frozen(weights), start, stop, half)
+        kernels.csr_half_gram(*self._matrix, self._any_shift, *arguments)
         return half
 
     def combine(self, mixing: sparse.csr_array, dtype: DTypeLike) -> Array:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from .base import typical_rows
-from .rowwise import Array
+from .rowwise import Array, Rowwise
 from .storage import spans
 from .threads import map_ranges
 from .tiled import TILE_ENTRIES, TiledDesign
@@ -83,6 +83,26 @@ class DenseDesign(TiledDesign):
         product, sums = self._sum_over_rows(task, values.shape[1] * self.n_columns), values.sum(0)
         product -= np.outer(sums, self.shift)
         return np.column_stack([product, self.constant * sums])
+
+    def _sweep(
+        self, slopes: Array, intercept: Array, rowwise: Rowwise, start: int, stop: int, out: Array
+    ) -> float:
+        if len(slopes) <= self.n_columns:
+            return super()._sweep(slopes, intercept, rowwise, start, stop, out)
+        # The predictors outweigh the rows. So they set a tile's height, and are touched least.
+        coef, height = np.vstack([slopes.T, intercept]), max(TILE_ENTRIES // 2 // len(slopes), 32)
+        total, gradient = 0.0, np.zeros(coef.shape)
+        for rows, shifted in self._tiles(start, stop):
+            tile = np.column_stack([shifted, np.ones(len(shifted))])
+            weighted = tile * rowwise.weights[rows, None]
+            for part in spans(0, len(tile), height):
+                own = slice(rows.start + part.start, rows.start + part.stop)
+                if rowwise.curvature.size or rowwise.weights[own].any():
+                    value, slope = rowwise.respond(tile[part] @ coef, own)
+                    total += value
+                    gradient += weighted[part].T @ slope
+        out += gradient.T
+        return float(total)
 
     def _scaled_rows(self, rows: slice | Array, scale: Array, dtype: DTypeLike) -> Array:
         return self.dense_rows(rows, scale).astype(dtype, copy=False)

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from .rowwise import Array, Fused
 
@@ -31,8 +33,10 @@ _DEVIANCES = _LOGISTIC, _POISSON, _GAMMA, _TWEEDIE, _NEGATIVE_BINOMIAL, int(Fuse
 # Rows, or entries, that stay in the cache between a pass's two products.
 _ROW_ENTRIES = 2048
 _SHORT_TILE, _TALL_TILE, _LONG_ROW = 32, 64, 200  # BLAS has a quick way for products so small
-_CSR_ROWS, _CSR_LONG_TURN, _CACHED_SLOPES = 256, 16_384, 2**16
+_CSR_ROWS, _CACHED_SLOPES = 256, 2**16
 _COLUMN_ROWS = 1024
+_FETCHED = 128  # entries of a dense row, at a time
+_AHEAD = np.uintp(128)  # entries of a sparse X
 
 
 def _compile(fastmath: set[str], function: Kernel, **options: str) -> Kernel:
@@ -44,12 +48,35 @@ def _compile(fastmath: set[str], function: Kernel, **options: str) -> Kernel:
 
 
 # Sums may be reordered, to vectorise them; NaN and infinity must still propagate.
-_kernel = partial(_compile, {"reassoc", "contract", "nsz"})
+vector_kernel = partial(_compile, {"reassoc", "contract", "nsz"})
 # Vectorised, a sparse row's sum would gather its terms, which takes up to twice as long.
 scalar_kernel = partial(_compile, {"contract"})
 
 
-@partial(_kernel, inline="always")
+@intrinsic
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Have the processor begin to fetch an entry, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        form = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], form)
+        builder.call(function, [address, word(0), word(3), word(1)])  # to read; nearest cache; data
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.uintp), emit
+
+
+@partial(vector_kernel, inline="always")
+def _prefetch_ahead(X: Array, row: int, left: int, right: int) -> None:
+    """What lies a little further on in memory than this part of a row. It may lie past X's end."""
+    for j in range(left, right, 64 // X.itemsize):
+        _prefetch(X, np.uintp(np.intp(row) * X.shape[1] + j + 2 * _FETCHED))
+
+
+@partial(vector_kernel, inline="always")
 def _deviance(
     code: int, parameter: float, z: float, y: float, known: float
 ) -> tuple[float, float, float]:
@@ -86,7 +113,7 @@ def _deviance(
     )
 
 
-@_kernel
+@vector_kernel
 def _respond_by_split(loss: Any, rows: Array, count: int, z: Array) -> float:
     """As `_respond`, where each output is another split's model. See `Splitwise`."""
     code, parameter, data, weights, offset, counts, splits, reference, tally = loss
@@ -116,7 +143,7 @@ def _respond_by_split(loss: Any, rows: Array, count: int, z: Array) -> float:
     return 0.0
 
 
-@_kernel
+@vector_kernel
 def _respond(
     loss: Any,
     rows: Array,
@@ -184,7 +211,7 @@ def _respond(
     return total
 
 
-@_kernel
+@vector_kernel
 def _rows_sweep(
     X: Array,
     shift: Array,
@@ -224,25 +251,29 @@ def _rows_sweep(
             for c in range(k):
                 s0 = s1 = s2 = s3 = intercept[c]
                 t0, t1, t2, t3 = z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3]
-                for j in range(d):
-                    centre, slope = shift[j], slopes[c, j]
-                    s0 += (X[i0, j] - centre) * slope
-                    s1 += (X[i1, j] - centre) * slope
-                    s2 += (X[i2, j] - centre) * slope
-                    s3 += (X[i3, j] - centre) * slope
-                    out[c, j] += (
-                        (X[h0, j] - centre) * t0
-                        + (X[h1, j] - centre) * t1
-                        + (X[h2, j] - centre) * t2
-                        + (X[h3, j] - centre) * t3
-                    )
+                for left in range(0, d, _FETCHED):
+                    right = min(left + _FETCHED, d)
+                    for row in range(r, r + 4 * (c == 0)):
+                        _prefetch_ahead(X, rows[row], left, right)
+                    for j in range(np.uintp(left), np.uintp(right)):
+                        centre, slope = shift[j], slopes[c, j]
+                        s0 += (X[i0, j] - centre) * slope
+                        s1 += (X[i1, j] - centre) * slope
+                        s2 += (X[i2, j] - centre) * slope
+                        s3 += (X[i3, j] - centre) * slope
+                        out[c, j] += (
+                            (X[h0, j] - centre) * t0
+                            + (X[h1, j] - centre) * t1
+                            + (X[h2, j] - centre) * t2
+                            + (X[h3, j] - centre) * t3
+                        )
                 out[c, d] += t0 + t1 + t2 + t3
                 z[c, r], z[c, r + 1], z[c, r + 2], z[c, r + 3] = s0, s1, s2, s3
         total += _respond(loss, rows, count, z)
     return total
 
 
-@_kernel
+@vector_kernel
 def tiles_sweep(
     X: Array,
     shift: Array,
@@ -292,7 +323,7 @@ def tiles_sweep(
     return total
 
 
-@_kernel
+@vector_kernel
 def _rows_moments(
     X: Array, shift: Array, weights: Array, values: Array, start: int, stop: int, out: Array
 ) -> None:
@@ -312,7 +343,7 @@ def _rows_moments(
             out[2, j] += v0 * x0 + v1 * x1 + v2 * x2 + v3 * x3
 
 
-@_kernel
+@vector_kernel
 def _rows_norms(X: Array, shift: Array, weights: Array, start: int, stop: int, out: Array) -> None:
     for i in range(start, stop):
         total = 0.0
@@ -322,7 +353,7 @@ def _rows_norms(X: Array, shift: Array, weights: Array, start: int, stop: int, o
         out[i] = total
 
 
-@_kernel
+@vector_kernel
 def _rows_mix(
     X: Array,
     shift: Array,
@@ -371,7 +402,7 @@ def _rows_mix(
             out[r, j] = line[j]
 
 
-@_kernel
+@vector_kernel
 def _columns_sweep(
     XT: Array,
     shift: Array,
@@ -428,7 +459,7 @@ def _columns_sweep(
     return total
 
 
-@_kernel
+@vector_kernel
 def _columns_moments(
     XT: Array, shift: Array, weights: Array, values: Array, start: int, stop: int, out: Array
 ) -> None:
@@ -442,7 +473,7 @@ def _columns_moments(
         out[0, j], out[1, j], out[2, j] = first, second, third
 
 
-@_kernel
+@vector_kernel
 def _columns_norms(
     XT: Array, shift: Array, weights: Array, start: int, stop: int, out: Array
 ) -> None:
@@ -455,7 +486,7 @@ def _columns_norms(
             out[row] += weight * x * x
 
 
-@_kernel
+@vector_kernel
 def _columns_mix(
     XT: Array,
     shift: Array,
@@ -510,20 +541,21 @@ def csr_sweep(
     out: Array,
 ) -> float:
     d, k = slopes.shape
-    # Where the slopes and the gradient do not fit in the cache together, each gets a long turn.
-    height = _CSR_LONG_TURN if k == 1 and d > _CACHED_SLOPES else _CSR_ROWS
-    z, rows = np.empty((k, height)), np.empty(height, np.uintp)
+    is_wide, last = d > _CACHED_SLOPES, np.uintp(len(indices) - 1)
+    z, rows = np.empty((k, _CSR_ROWS)), np.empty(_CSR_ROWS, np.uintp)
     line = np.empty(k)
     plain = k == 1 and not any_shift
     flat_slopes, flat_out = slopes.reshape(-1), out.reshape(-1)
     total = 0.0
-    for first in range(start, stop, height):
-        count = height if first + height < stop else stop - first
+    for first in range(start, stop, _CSR_ROWS):
+        count = min(_CSR_ROWS, stop - first)
         for r in range(count):
             i = rows[r] = np.uintp(first + r)
             if plain:
                 product = intercept[0]
                 for e in range(indptr[i], indptr[first + r + 1]):
+                    if is_wide:
+                        _prefetch(flat_slopes, indices[min(e + _AHEAD, last)])
                     product += values[e] * flat_slopes[indices[e]]
                 z[0, r] = product
                 continue
@@ -542,6 +574,8 @@ def csr_sweep(
             if plain:
                 slope = z[0, r]
                 for e in range(indptr[i], indptr[first + r + 1]):
+                    if is_wide:
+                        _prefetch(flat_out, indices[min(e + _AHEAD, last)])
                     flat_out[indices[e]] += values[e] * slope
                 out[d, 0] += slope
                 continue
@@ -556,34 +590,38 @@ def csr_sweep(
     return total
 
 
-@_kernel
+@vector_kernel
 def csr_moments(
     indptr: Array,
     indices: Array,
     values: Array,
     shift: Array,
+    any_shift: bool,
     weights: Array,
     factors: Array,
     start: int,
     stop: int,
     out: Array,
 ) -> None:
+    last = np.uintp(len(indices) - 1)
     for i in range(start, stop):
         weight, factor = weights[i], factors[i]
         for e in range(indptr[i], indptr[i + 1]):
+            _prefetch(out, np.uintp(3 * indices[min(e + _AHEAD, last)]))
             j = indices[e]
-            x = values[e] - shift[j]
+            x = values[e] - shift[j] if any_shift else values[e]
             out[j, 0] += weight * x
             out[j, 1] += weight * x * x
             out[j, 2] += factor * x
 
 
-@_kernel
+@vector_kernel
 def csr_half_gram(
     indptr: Array,
     indices: Array,
     values: Array,
     shift: Array,
+    any_shift: bool,
     constant: float,
     positions: Array,
     weights: Array,
@@ -593,14 +631,16 @@ def csr_half_gram(
 ) -> None:
     """Add each pair of a row's entries once, for the columns with a position of 0 or more."""
     where = np.empty(len(out), np.uintp)
-    line = np.empty(len(out))
+    line, last = np.empty(len(out)), np.uintp(len(indices) - 1)
     for i in range(start, stop):
         if weights[i] == 0:
             continue
         count = 0
         for e in range(indptr[i], indptr[i + 1]):
+            _prefetch(positions, indices[min(e + _AHEAD, last)])
             j = indices[e]
-            where[count], line[count] = positions[j], values[e] - shift[j]
+            where[count] = positions[j]
+            line[count] = values[e] - shift[j] if any_shift else values[e]
             count += positions[j] >= 0
         where[count], line[count] = len(out) - 1, constant
         for a in range(count + 1):
@@ -610,7 +650,32 @@ def csr_half_gram(
             out[row, row] += 0.5 * x * line[a]
 
 
-@_kernel
+@scalar_kernel
+def csr_pick(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    positions: Array,
+    start: int,
+    stop: int,
+    out: tuple[Array, Array, Array],
+) -> None:
+    """Copy the entries whose columns have a position of 0 or more, packed from row `start` on.
+
+    `out` is as long as X's own arrays, and gets each row's length in place of its pointer.
+    """
+    lengths, columns, picked = out
+    end, last = np.intp(indptr[start]), np.uintp(len(indices) - 1)
+    for i in range(start, stop):
+        first = end
+        for e in range(indptr[i], indptr[i + 1]):
+            _prefetch(positions, indices[min(e + _AHEAD, last)])
+            columns[end], picked[end] = positions[indices[e]], values[e]
+            end += positions[indices[e]] >= 0
+        lengths[i] = end - first
+
+
+@vector_kernel
 def csr_mix(
     indptr: Array,
     indices: Array,

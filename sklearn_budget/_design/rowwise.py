@@ -56,6 +56,18 @@ class Rowwise:
     curvature: Array
     offset: Array = field(default_factory=lambda: np.empty((0, 0)))
 
+    def respond(self, z: Array, rows: slice) -> tuple[float, Array]:
+        """These rows' weighted loss and unweighted slopes. It may overwrite their predictors."""
+        weights = self.weights[rows]
+        if self.offset.size:
+            z += self.offset[rows]
+        if self.curvature.size:
+            z[weights == 0] = 0  # or a loss that overflows would turn the sum into NaN
+        value, slope, curvature = self.loss(z, self.data[rows])
+        if curvature is not None:
+            self.curvature[rows] = curvature
+        return np.einsum("i,i", weights, value), slope
+
 
 @dataclass(frozen=True)
 class Splitwise:

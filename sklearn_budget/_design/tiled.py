@@ -44,10 +44,12 @@ class TiledDesign(Design):
         """``mixing @ A``, as a dense array."""
 
     def columns(self, chosen: Array) -> Design:
+        return type(self)(self._picked(chosen), self.shift[chosen], self.constant)
+
+    def _picked(self, chosen: Array) -> Any:
         # Indexing the columns of an array in C order would read it across the rows.
         by_rows = not self.is_sparse and self.X.flags.c_contiguous
-        narrow = np.asarray(self.X).take(chosen, axis=1) if by_rows else self.X[:, chosen]
-        return type(self)(narrow, self.shift[chosen], self.constant)
+        return np.asarray(self.X).take(chosen, axis=1) if by_rows else self.X[:, chosen]
 
     def by_columns(self, rows: Array) -> sparse.csc_array:
         """A copy of these rows of ``X − shift``."""
@@ -199,16 +201,8 @@ class TiledDesign(Design):
     ) -> float:
         total = 0.0
         for rows, tile in self._tiles(start, stop, len(slopes)):
-            z, weights = tile @ slopes.T + intercept, rowwise.weights[rows]
-            if rowwise.offset.size:
-                z += rowwise.offset[rows]
-            if rowwise.curvature.size:
-                z[weights == 0] = 0  # or a loss that overflows would turn the sum into NaN
-            value, slope, curvature = rowwise.loss(z, rowwise.data[rows])
-            if curvature is not None:
-                rowwise.curvature[rows] = curvature
-            slope = slope * weights[:, None]
-            total += np.einsum("i,i", weights, value)
+            value, slope = rowwise.respond(tile @ slopes.T + intercept, rows)
+            slope, total = slope * rowwise.weights[rows, None], total + value
             out[:, :-1] += (tile.T @ slope).T
             out[:, -1] += slope.sum(axis=0)
         return float(total)

@@ -17,6 +17,7 @@ from .._design import (
     Design,
     Rowwise,
     kept,
+    map_ranges,
     per_row,
     random_like,
     spans,
@@ -24,6 +25,7 @@ from .._design import (
     triangular_root,
 )
 from .penalty import QuadraticPenalty
+from .preconditioners.factors import plus
 
 # Takes a scale for each row, and returns S diag(scale) A for a fixed S.
 Compress = Callable[[Array], Array]
@@ -109,13 +111,27 @@ def contrasts(n_classes: int) -> Array:
 def _class_grams(design: Design, probabilities: Array, weights: Array) -> Array:
     """The products of each pair of columns serve every class, in one matrix product."""
     left, right = np.triu_indices(width := design.n_columns)
-    sums, root = np.zeros((len(left), probabilities.shape[1])), np.sqrt(weights)
-    for rows in spans(0, design.n_rows, _PAIRED_ROWS):
-        columns, p = design.dense_rows(rows, root).T.copy(), probabilities[rows]
-        sums += (columns[left] * columns[right]) @ (p * np.maximum(1 - p, 1e-16))
+    root = np.sqrt(weights)
+
+    def task(start: int, stop: int) -> Array:
+        sums = np.zeros((len(left), probabilities.shape[1]))
+        for rows in spans(start, stop, _PAIRED_ROWS):
+            if root[rows].any():
+                columns, p = design.dense_rows(rows, root).T.copy(), probabilities[rows]
+                pairs = np.concatenate([line * columns[j:] for j, line in enumerate(columns)])
+                sums += pairs @ (p * np.maximum(1 - p, 1e-16))
+        return sums
+
+    sums = np.sum(map_ranges(task, len(root), at_most=len(root) // (4 * _PAIRED_ROWS)), axis=0)
     grams = np.empty((probabilities.shape[1], width, width))
     grams[:, left, right] = grams[:, right, left] = sums.T
     return grams
+
+
+def _impurity(probabilities: Array) -> Array:
+    """``Σ p(1 − p)`` for each row."""
+    tiles = spans(0, len(probabilities), _PAIRED_ROWS)
+    return np.concatenate([np.vecdot(p := probabilities[rows], 1 - p) for rows in tiles])
 
 
 class SoftmaxHessian:
@@ -132,7 +148,7 @@ class SoftmaxHessian:
     @cached_property
     def weights(self) -> Array:
         """Each row's share of the curvature."""
-        return self._rows.weights * per_row(lambda p: np.vecdot(p, 1 - p), self._rows.data)
+        return self._rows.weights * per_row(_impurity, self._rows.data)
 
     def thinned(self, rng: np.random.Generator, dtype: DTypeLike) -> "SoftmaxHessian":
         """An unbiased estimate with cheaper products: it skips most rows of little curvature."""
@@ -220,8 +236,6 @@ AnyHessian = Hessian | SoftmaxHessian
 
 def hessian_product(hessian: AnyHessian, penalty: QuadraticPenalty) -> Callable[[Array], Array]:
     def product(vectors: Array) -> Array:
-        out = hessian.product(vectors)
-        out += penalty.diagonal * vectors
-        return out
+        return plus(hessian.product(vectors), penalty.diagonal, vectors)
 
     return product

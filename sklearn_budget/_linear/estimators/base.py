@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
@@ -104,7 +105,7 @@ class LinearModel(Stored, BaseEstimator):
         # X's values are checked with its moments, in a pass that has to be made anyway.
         return check_training(self, X, y, finite=False, gather=False, **options)
 
-    def _design(self, X: Any, weights: Array) -> Hessian:
+    def _design(self, X: Any, weights: Array, outputs: int = 1) -> Hessian:
         """The weighted design. Its moments, a solver's first pass, show whether X is finite."""
 
         def refuse() -> None:
@@ -114,7 +115,8 @@ class LinearModel(Stored, BaseEstimator):
                 "overflows. Rescale them."
             )
 
-        return Hessian(make_design(X, weights, intercept=self.fit_intercept), weights, refuse)
+        design = make_design(X, weights, intercept=self.fit_intercept, outputs=outputs)
+        return Hessian(design, weights, refuse)
 
     def _slopes(self) -> Array:
         """`coef_` as an array, also after `sparsify`."""
@@ -139,7 +141,14 @@ class LinearModel(Stored, BaseEstimator):
 
     def _linear_predictor(self, X: Any, offset: Any) -> Array:
         check_is_fitted(self, "coef_")
-        z = linear_predictor(check_rows(self, X, ("csr", "csc")), self._slopes(), self.intercept_)
+        slopes = self._slopes()
+        # Where no slope is 0, a NaN or an infinity in X shows in the product, which saves a pass.
+        shows = type(X) is np.ndarray and X.dtype.kind == "f" and bool(np.all(slopes))
+        with config_context(assume_finite=shows or None), np.errstate(invalid="ignore"):
+            X = check_rows(self, X, ("csr", "csc"))
+            z = linear_predictor(X, slopes, self.intercept_)
+        if shows and not np.isfinite(z).all():
+            check_finite(self, X)
         if offset is not None:
             z += check_offset(offset, len(z), z.size // len(z)).reshape(z.shape)
         return z

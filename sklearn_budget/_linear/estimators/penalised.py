@@ -58,7 +58,7 @@ class TrainingSet:
         factors = model._penalty_factors(data.X.shape[1])
         self.columns = NonEmptyColumns(data.X, every_column=self.constraint is not None)
         self.factors = self.columns.narrowed(factors[None])[0]
-        self.rows: Hessian = model._design(self.columns.X, data.weights)
+        self.rows: Hessian = model._design(self.columns.X, data.weights, data.datafit.n_outputs)
 
     def penalty(self, alpha: float, l1_ratio: float) -> ElasticNet:
         return ElasticNet.mixed(alpha, l1_ratio, self.factors)

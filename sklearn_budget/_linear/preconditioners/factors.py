@@ -4,14 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_solve, cholesky, eigh, lapack, qr, svd
 
-from ..._design import Array, serial_blas
+from ..._design import Array, map_ranges, serial_blas, spans
 from ..penalty import QuadraticPenalty
 
 Precision = type[np.floating]
+T = TypeVar("T")
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -19,17 +21,35 @@ EPSILON = float(np.finfo(np.float64).eps)
 _TRUSTED_EIGENVALUE = {np.float32: 1.2e-6, np.float64: 1e-12}
 # Smaller factorisations gain less from BLAS's threads than ours then lose to them.
 _THREADED_ORDER = 2500
+_LONG, _SPAN = 2**19, 2**15  # entries of a vector
+
+
+def _by_span(task: Callable[[slice], T], length: int) -> list[T]:
+    """For arithmetic on long vectors: our threads share out spans that stay in the cache."""
+    parts = map_ranges(lambda *ends: [*map(task, spans(*ends, _SPAN))], length, at_most=length)
+    return [result for part in parts for result in part]
 
 
 def dots(left: Array, right: Array) -> Array:
     """The inner product of each pair of rows. (BLAS would wake its threads for a long one.)"""
-    return np.einsum("tp,tp->t", left, right)
+    if left.shape[1] < _LONG:
+        return np.einsum("tp,tp->t", left, right)
+    return np.sum(_by_span(lambda own: dots(left[:, own], right[:, own]), left.shape[1]), axis=0)
 
 
 def plus(vectors: Array, factors: Array, others: Array) -> Array:
     """``vectors + factors * others``, in one new array rather than two."""
-    out = factors * others
-    out += vectors
+    if vectors.shape[1] < _LONG:
+        out = factors * others
+        out += vectors
+        return out
+    out, (factors, others) = np.empty(vectors.shape), np.broadcast_arrays(factors, others)
+
+    def task(own: slice) -> None:
+        np.multiply(factors[:, own], others[:, own], out=out[:, own])
+        out[:, own] += vectors[:, own]
+
+    _by_span(task, out.shape[1])
     return out
 
 
@@ -81,7 +101,7 @@ class Preconditioner:
         return solved, self.margin * error
 
 
-def _largest_eigenvalue(operator: Callable[[Array], Array], order: int) -> float:
+def largest_eigenvalue(operator: Callable[[Array], Array], order: int) -> float:
     """A few power iterations, from a fixed start: right to a small factor."""
     vector = np.cos(np.arange(order) ** 2.0) + 0.1
     for _ in range(4):
@@ -106,11 +126,11 @@ class Cholesky(Inverse):
         scaled = scaled.astype(dtype, copy=False)
         np.fill_diagonal(scaled, 1)
         with serial_blas() if order < _THREADED_ORDER else nullcontext():
-            largest = _largest_eigenvalue(lambda v: scaled @ v.astype(dtype), order)
+            largest = largest_eigenvalue(lambda v: scaled @ v.astype(dtype), order)
             factor = cholesky(scaled.T, lower=True, overwrite_a=True, check_finite=False)
             self._factor = factor.astype(np.float64, copy=False)
             with np.errstate(over="ignore", invalid="ignore"):
-                inverse = _largest_eigenvalue(self._solve_scaled, order)
+                inverse = largest_eigenvalue(self._solve_scaled, order)
         if not inverse * (largest + 4) * _TRUSTED_EIGENVALUE[dtype] < 1:
             raise LinAlgError("The matrix is too ill-conditioned for this precision.")
         self.condition = (largest * inverse) ** 0.5

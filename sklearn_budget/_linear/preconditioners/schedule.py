@@ -18,6 +18,7 @@ from ...sketches import _Sketch
 from ..hessian import AnyHessian, Compress, Hessian, SoftmaxHessian
 from ..penalty import QuadraticPenalty
 from .classes import ByClass, StackedBlocks
+from .coarse import TwoLevel
 from .factors import Cholesky, Inverse, Precision, Preconditioner, Spectral, dots, truncated_root
 from .wide import Diagonal, FewRows, RowSpace, Uncorrelated, Woodbury
 
@@ -47,15 +48,18 @@ class Approximation:
     `size` is the rows of a sample or a sketch, or the columns in a diagonal's exact block.
     `passes` is what it costs to build, in passes over X. `dimension` is the effective one, if that
     has been found to be low. A sample `on_trial` is dropped if it misjudges a column's size.
+    A diagonal may have `two_levels`, and the classes' exact blocks may be `stacked`.
     """
 
-    kind: Literal["diagonal", "sample", "sketch", "stacked", "exact"]
+    kind: Literal["diagonal", "sample", "sketch", "exact"]
     size: int = 0
     sketch: _Sketch | None = None
     by_class: bool = False
     passes: float = 0.0
     dimension: float = np.inf
     on_trial: bool = False
+    two_levels: bool = False
+    stacked: bool = False
 
 
 class Verdict(Enum):
@@ -141,9 +145,10 @@ class Schedule:
                     self._left = [Approximation("diagonal", by_class=True)]
 
     def _by_class(self, hessian: SoftmaxHessian, penalty: QuadraticPenalty) -> Preconditioner:
-        if self.current.kind == "stacked":
-            grams = hessian.class_grams()
-            return Preconditioner(StackedBlocks(grams, penalty.diagonal, hessian.basis))
+        if self.current.stacked:
+            with suppress(LinAlgError):
+                grams = hessian.class_grams()
+                return Preconditioner(StackedBlocks(grams, penalty.diagonal, hessian.basis))
         blocks, basis = [self._build(own, penalty) for own in hessian.classes()], hessian.basis
         if self.current.kind == "sample":
             # Blocks that move several classes together halve the steps, and samples are cheap.
@@ -161,7 +166,8 @@ class Schedule:
     def _build(self, hessian: AnyHessian, penalty: QuadraticPenalty) -> Preconditioner:
         if self.current.kind == "diagonal":
             assert isinstance(hessian, Hessian)
-            return Preconditioner(Diagonal(hessian, penalty, self.current.size))
+            kind = TwoLevel if self.current.two_levels else Diagonal
+            return Preconditioner(kind(hessian, penalty, self.current.size))
         if self.current.kind != "exact":
             return self._sketched(hessian, penalty)
         design = hessian.design

@@ -96,8 +96,10 @@ class Diagonal(_Centred):
         if len(columns):
             gram = gram - np.outer(hessian.moments[0, columns], self._mean[columns])
             with suppress(LinAlgError):
-                self._block = Cholesky(gram, 1 / self._inverse_least[columns], np.float64)
-                self._head = columns
+                self._block, self._head = self._factor(hessian, columns, gram), columns
+
+    def _factor(self, hessian: Hessian, head: Array, gram: Array) -> Cholesky:
+        return Cholesky(gram, 1 / self._inverse_least[head], np.float64)
 
     def _solve_slopes(self, gradient: Array) -> Array:
         out = gradient * self._inverse

@@ -10,12 +10,16 @@ from ..preconditioners.factors import Preconditioner, dots, plus
 
 
 class KrylovStep(NamedTuple):
-    """A solution so far, its residual, and the preconditioner's solve and estimate for that."""
+    """A solution so far, its residual, and the preconditioner's solve and estimate for that.
+
+    `energy` is the product of the residual and the solve.
+    """
 
     x: Array
     residual: Array
     solved: Array
     error: Array
+    energy: Array
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
@@ -30,7 +34,7 @@ def conjugate_gradient(
     solved, error = preconditioner.assess(residual)
     direction, energy = solved, dots(residual, solved)
     while True:
-        yield KrylovStep(x, residual, solved, error)
+        yield KrylovStep(x, residual, solved, error, energy)
         image = product(direction)
         length = _ratio(energy, dots(direction, image))
         if not length.any():
@@ -51,7 +55,7 @@ def heavy_ball(
     crowding, move = min(preconditioner.crowding, 0.8), np.zeros_like(x)
     while True:
         solved, error = preconditioner.assess(residual)
-        yield KrylovStep(x, residual, solved, error)
+        yield KrylovStep(x, residual, solved, error, dots(residual, solved))
         direction = (1 - crowding) ** 2 * solved + crowding * move
         image = product(direction)
         length = _ratio(dots(residual, direction), dots(direction, image))

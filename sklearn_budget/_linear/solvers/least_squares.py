@@ -25,6 +25,7 @@ from .cg import KrylovStep, conjugate_gradient, heavy_ball
 from .driver import Iterate, run
 from .objective import LeastSquares
 from .plan import for_proximal, plan_ridge, sample_first
+from .rough import MOST_LEFT, RoughProducts
 from .solver import Solver
 
 EXACT_SOLVERS = ("pcg", "ihs", "direct")
@@ -80,23 +81,35 @@ def iterates(
     schedule: Preconditioners,
     start: Array,
     method: Method = conjugate_gradient,
+    *,
+    rounded: bool = False,
 ) -> Iterator[Iterate]:
     """Rounds of an iteration, each from a residual computed afresh.
 
     A round ends when its running residual is lost in rounding, which refines the solution, or
-    when it falls behind, which calls for a better preconditioner.
+    when it falls behind, which calls for a better preconditioner. With `rounded`, rounds use
+    rough products for as long as those serve.
     """
     hessian, penalty = problem.hessian, problem.penalty
     product = hessian_product(hessian, penalty)
     preconditioner = schedule.build(hessian, penalty)
+    rough = RoughProducts.of(hessian, penalty, preconditioner) if rounded else None
     moment = problem.residual(0 * start) if problem.moment is None else problem.moment
     coef, residual = start, problem.residual(start) if start.any() else moment
     previous, size = np.full(len(start), np.inf), np.zeros(len(start))
     while True:
-        drift = min(100 * EPSILON * preconditioner.inverse.condition, 1e-3)
+        drift = enough = min(100 * EPSILON * preconditioner.inverse.condition, 1e-3)
+        if rough is not None:
+            left = float(np.max(preconditioner.assess(residual)[1] / previous))
+            if left < MOST_LEFT:
+                # The first round is not trusted, and the others no further than it has earned.
+                drift, enough = max(rough.drift, 3 * left) if left else 1.0, rough.drift / 8
+            else:
+                rough, previous = None, np.full(len(start), np.inf)
+        multiply = product if rough is None else rough.product
         steps = method if preconditioner.crowding else conjugate_gradient  # if it is no sketch
         errors = []
-        for count, step in enumerate(steps(product, preconditioner, coef, residual)):
+        for count, step in enumerate(steps(multiply, preconditioner, coef, residual)):
             coef = step.x
             if count == 0:
                 first, stalled = step.error, bool(np.all(step.error >= previous / 2))
@@ -111,15 +124,15 @@ def iterates(
                 cheap and count > 0 and preconditioner.inverse.condition > _REFINED_CONDITION
             )
             yield Iterate(polished, error, size, problem.floor, provisional=unrefined)
-            errors.append(error)
+            errors.append(np.maximum(step.error, enough * first))
             verdict = schedule.review(errors, max(schedule.patience, 8) + 1, stuck=stalled)
-            if verdict is not Verdict.KEPT or np.all(step.error <= drift * first):
+            if verdict is not Verdict.KEPT or np.all(step.error <= enough * first):
                 break
         previous = first
         if verdict is Verdict.EXHAUSTED:
             return
         if verdict is Verdict.REPLACED:
-            preconditioner = schedule.build(hessian, penalty)
+            preconditioner, rough = schedule.build(hessian, penalty), None
             previous = np.full(len(start), np.inf)
         residual = problem.residual(coef)
 
@@ -215,7 +228,8 @@ def solve_ridge(
             coef[group] = 0  # A warm start may lie outside the span of the rows.
         equations = replace(targets.equations(hessian, penalty, group), moment=moment)
         with design.threads():
-            outcome = run(iterates(equations, schedule, coef[group], method), solver.stopping)
+            steps = iterates(equations, schedule, coef[group], method, rounded=plan.rough)
+            outcome = run(steps, solver.stopping)
         outcome.warn_unless_converged(plan.solver)
         coef[group], n_iter[group] = outcome.coef, outcome.n_iter
     how = plan.solver, schedule.sketch_size, outcome.history

@@ -100,6 +100,8 @@ def sketch_lbfgs(
                 point = following
             stale = following is not None and moved(point, weights, iterate)
             slow = not stale and behind(errors, GRACE / 2)
+            # Far from the minimum, a stale sketch serves until it has repaid its cost.
+            stale &= iterate.relative_error < _FAR or len(errors) >= schedule.current.passes / 4
             # The first setback is forgiven: the curvature of a few rows may have moved unnoticed.
             # Steps that overshoot again and again come from a sketch that misses some rows.
             judged = errors if slow and setbacks else []
@@ -128,14 +130,14 @@ def newton_cg(
         first = step = next(steps)
         iterate = objective.iterate(point, first.error)
         yield point, iterate
-        energy = dots(first.residual, first.solved)[0]
+        energy = first.energy[0]
         # Tighter near the minimum, where the quadratic model is good, but no tighter than tol.
         forcing = min(0.3, (abs(energy) / max(objective.magnitude(point), 1e-300)) ** 0.25)
         forcing = forcing if hessian is point.hessian else max(forcing, _THINNED_FORCING)
         enough = 0.5 * (tol * iterate.size + iterate.floor)
         for count, step in enumerate(steps, start=1):
             spent += 1
-            if dots(step.residual, step.solved)[0] <= forcing**2 * energy or step.error <= enough:
+            if step.energy[0] <= forcing**2 * energy or step.error <= enough:
                 break
             if count >= min(schedule.patience, _MOST_INNER_STEPS):
                 break
@@ -157,6 +159,8 @@ def newton_cg(
         aged = schedule.current.kind == "sample" and iterate.relative_error > _FAR
         if weights is not None and due and (aged or moved(point, weights, iterate)):
             weights = None
+            if schedule.current.kind == "diagonal":  # Making it again would be wasted too.
+                schedule.review(wasted=spent + schedule.current.passes)
 
 
 SOLVERS: dict[str, Method] = {

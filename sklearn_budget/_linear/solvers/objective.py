@@ -97,6 +97,8 @@ class Objective:
         The error is measured by the present curvature, which then cannot be relied on: one wild
         value in a column holds it high, and hides the rest of the column, until its row is fitted.
         """
+        if before is after:
+            return False
         fallen = (after.by_row < 0.7 * before.by_row) & (after.by_row > 0)
         return bool((fallen if self._unweighted else fallen & (self.weights[:, None] > 0)).any())
 

@@ -24,6 +24,9 @@ _SKETCHES_PER_FIT = 4
 _CHEAP_BLOCKS = 15  # passes: the classes' blocks then cost no more than trying a diagonal first
 _SMALLEST_SKETCH = 64
 _BLOCK_PASSES = 8  # to build a diagonal with its exact block, in `benchmarks.linear`
+# On less data, a second level's eigenvectors cost more than the passes that it saves.
+_SECOND_LEVEL_PASSES, _SECOND_LEVEL_ENTRIES = 6, 10**7
+_ROUGH_STEPS = 7  # exact ones, from which it pays to round X for most of them
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
 _LARGEST_METRIC = 4096
 
@@ -33,6 +36,7 @@ class Plan:
     solver: str
     approximations: list[Approximation]
     single_precision: bool
+    rough: bool = False  # whether most products are to be taken with a rounded copy of X
 
     def schedule(self, rng: np.random.Generator, moments: Array) -> Schedule:
         return Schedule(self.approximations, rng, moments, single=self.single_precision)
@@ -136,13 +140,19 @@ class _Costs:
         """Every class's exact block, from the products of all pairs of columns."""
         rows, width = self.design.n_rows, self.design.n_columns
         cost = rows * width**2 * (1 + self.outputs / 50) + self.outputs * (width**3 / 2 + 3 * rows)
-        return Approximation("stacked", by_class=True, passes=cost / self.one_pass())
+        return Approximation("exact", by_class=True, stacked=True, passes=cost / self.one_pass())
 
-    def diagonal(self) -> Approximation:
+    def diagonals(self, following: list[Approximation]) -> list[Approximation]:
         """With an exact block that is cheaper to solve with than a pass is."""
         head = int(min(self.one_pass() / self.outputs / 8, 1e6) ** 0.5)
         passes = _BLOCK_PASSES if self.design.is_sparse else 1
-        return Approximation("diagonal", head, by_class=self.outputs > 1, passes=passes)
+        first = Approximation("diagonal", head, by_class=self.coupled > 1, passes=passes)
+        passes += _SECOND_LEVEL_PASSES
+        is_next = self.outputs == 1 and all(passes < one.passes for one in following)
+        is_large = self.design.entries >= _SECOND_LEVEL_ENTRIES
+        if is_next and is_large and self.penalty.strength and self.design.has_indicators:
+            return [first, replace(first, passes=passes, two_levels=True)]
+        return [first]
 
     def factors(
         self, request: Solver, draws: float, *, sample: bool, insist: bool
@@ -216,8 +226,12 @@ def plan_ridge(
     if not approximations or (
         not insist and (design.is_sparse or approximations[0].kind == "exact")
     ):
-        approximations.insert(0, replace(costs.diagonal(), by_class=False))
-    return Plan(solver, approximations, costs.single_precision)
+        approximations = costs.diagonals(approximations) + approximations
+    first = approximations[0]
+    may_round = design.can_round and n_targets == 1 and request.is_automatic
+    rough = may_round and first.kind == "sketch" and first.size > costs.spanned
+    rough = rough and costs.iterations(first.size, request.tol) > _ROUGH_STEPS
+    return Plan(solver, approximations, costs.single_precision, rough)
 
 
 def sample_first(plan: Plan) -> Plan:
@@ -247,7 +261,7 @@ def plan_newton(design: Design, outputs: int, request: Solver, penalty: Quadrati
         else:
             solver = "newton" if exact.passes < 15 else "newton_cg"
     if solver == "newton_cg":
-        first = [whole.diagonal()]
+        first = whole.diagonals(approximations)
         if outputs > 1:
             by_class = replace(whole, coupled=1, by_class=True)
             blocks = by_class.factors(request, draws, sample=sample, insist=False)
@@ -262,7 +276,7 @@ def plan_newton(design: Design, outputs: int, request: Solver, penalty: Quadrati
                 and request.sketch is request.sketch_size is None
                 and design.gram_speed == 1
             ):
-                first = [stacked]
+                first, blocks = [], [stacked]
             dearest = blocks[-1].passes if blocks else 0
             approximations = blocks + [one for one in approximations if one.passes > dearest]
         approximations = first + approximations
