@@ -19,6 +19,7 @@ from distributed import Client, LocalCluster, wait
 from distributed.diagnostics.plugin import SchedulerPlugin
 
 from sklearn_budget import (
+    EarlyStoppedKernelBoost,
     NewtonSketchLogistic,
     NewtonSketchLogisticCV,
     SketchedElasticNetCV,
@@ -122,10 +123,13 @@ def _made_on_workers(n: int, d: int) -> list[da.Array]:
     def block(number: int) -> np.ndarray:
         return synthetic.columns(n // 20, d, 0.99, number, np.float32)
 
+    def labels(X: np.ndarray, block_id: tuple[int, ...] = (0,)) -> np.ndarray:
+        noise = np.random.default_rng(block_id[0] + 20).logistic(size=len(X))
+        return X[:, 0] - X[:, d // 2] + X[:, -1] > noise
+
     lazy = (da.from_delayed(dask.delayed(block)(k), (n // 20, d), np.float32) for k in range(20))
     X = da.concatenate(list(lazy)).persist()
-    noise = da.random.default_rng(0).logistic(size=n, chunks=n // 20)
-    wait(blocks := [X, (X[:, 0] - X[:, d // 2] + X[:, -1] > noise).persist()])
+    wait(blocks := [X, X.map_blocks(labels, drop_axis=1, dtype=bool).persist()])
     return blocks
 
 
@@ -133,6 +137,7 @@ def ten_times_the_rows(n: int = 1_000_000, d: int = 100) -> pd.DataFrame:
     """The client's memory is what Python allocates in this process, which has the scheduler too."""
     models = [NewtonSketchLogistic(), SketchedRidge()]
     models += [NewtonSketchLogisticCV(alphas=[100, 10, 1]), SketchedElasticNetCV(alphas=10)]
+    models += [EarlyStoppedKernelBoost(n_components=200, random_state=0)]
     rows = {}
     with local_cluster() as client, warnings.catch_warnings(action="ignore"):
         for size in (n // 10, n, 10 * n):  # The first has the workers compile.

@@ -139,7 +139,7 @@ def check_rows(estimator: Any, X: Any, formats: tuple[str, ...]) -> Any:
 def check_weights(sample_weight: ArrayLike | None, n_rows: int, like: Any = None) -> Array:
     """A weight for each row, as a new array, which is `beside` that vector."""
     if sample_weight is None or isinstance(sample_weight, Real):
-        (weight,) = check_weights([1.0 if sample_weight is None else sample_weight], 1)
+        (weight,) = check_weights(np.array([1.0 if sample_weight is None else sample_weight]), 1)
         return filled(range(n_rows) if like is None else like, weight)
     settings = {"ensure_2d": False, "dtype": np.float64, "input_name": "sample_weight"}
     weights = beside(like, sample_weight, partial(check_array, copy=True, **settings))

@@ -40,7 +40,7 @@ class Partial:
 
 @dataclass(frozen=True)
 class GroupCall:
-    """`function` gets a block, if the task has blocks, and then the values of `formulas`.
+    """`function` gets a block, if it `reads_blocks`, and then the values of `formulas`.
 
     `names` are those of the stored vectors, and `collect` makes one result of the blocks' results.
     """
@@ -51,10 +51,11 @@ class GroupCall:
     names: list[str]
     rows: list[range]
     columns: Array | None
+    reads_blocks: bool
 
 
 def run(sealed: Sealed, *inputs: Any) -> Any:
-    """`inputs` are the `Parts` of each stored vector, and then the group's blocks or none."""
+    """`inputs` are the `Parts` of each stored vector, and then blocks of the group."""
     call: GroupCall = sealed.value
     stored, blocks = inputs[: len(call.names)], inputs[len(call.names) :]
 
@@ -62,7 +63,7 @@ def run(sealed: Sealed, *inputs: Any) -> Any:
         known: dict[Formula | str, Any] = {ROW_RANGE: call.rows[place]}
         known |= {name: own.arrays[place] for name, own in zip(call.names, stored, strict=True)}
         parts = [evaluate(formula, known) for formula in call.formulas]
-        if not blocks:
+        if not call.reads_blocks:
             return call.function(*parts)
         block = blocks[place] if call.columns is None else blocks[place][:, call.columns]
         return call.function(block, *parts)

@@ -24,7 +24,7 @@ _MOST_FUSED_OUTPUTS, _MOST_BY_ROWS, _MOST_TILED_OUTPUTS = 16, 3, 64
 _LONG_ROW = 16
 # Up to this many outputs, a fused pass that is half wasted is still faster than shifting tiles.
 _MOST_FOR_ONE_PRODUCT = 3
-_PICKED_ENTRIES = 2**23
+_PICKED_ENTRIES = 2**23  # With fewer, scipy picks columns as fast.
 # With fewer, a row of bytes is too short to vectorise, or X is in the cache as it is.
 _ROUNDED_COLUMNS, _ROUNDED_ENTRIES = 256, 2**23
 
@@ -137,7 +137,7 @@ class CompiledDenseDesign(DenseDesign):
         # X may have been too small to share out, though its predictors are not.
         threads = self.n_rows * coef.shape[1] // TILE_ENTRIES * (stop - start == self.n_rows)
         values, gradients = zip(*map_ranges(task, stop - start, at_most=threads), strict=True)
-        out += sum(gradients).T
+        out += np.sum(gradients, axis=0).T
         return sum(values)
 
     def _sweep_splits(
@@ -246,12 +246,11 @@ class CompiledSparseDesign(SparseDesign):
         return positions
 
     def _picked(self, chosen: Array) -> Any:
-        if self.entries < _PICKED_ENTRIES or len(chosen) < 1000:
+        if self.entries < _PICKED_ENTRIES:
             return super()._picked(chosen)
         X, positions = self.X, self._positions(chosen)
         pointers, out = np.zeros_like(X.indptr), (np.empty_like(X.indices), np.empty_like(X.data))
-        kernels.csr_pick(*self._matrix[:3], positions, 0, self.n_rows, (pointers[1:], *out))
-        pointers = pointers.cumsum(dtype=pointers.dtype)
+        kernels.csr_pick(*self._matrix[:3], positions, (pointers, *out))
         columns, values = (part[: pointers[-1]] for part in out)
         return sparse.csr_array((values, columns, pointers), (self.n_rows, len(chosen)))
 

@@ -53,8 +53,7 @@ vector_kernel = partial(_compile, {"reassoc", "contract", "nsz"})
 scalar_kernel = partial(_compile, {"contract"})
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, place: Any) -> Any:
+def _typed_prefetch(_: Any, array: Any, place: Any) -> Any:
     """Have the processor begin to fetch an entry, without waiting for it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -67,6 +66,9 @@ def _prefetch(_: Any, array: Any, place: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, numba.uintp), emit
+
+
+_prefetch: Kernel = intrinsic(_typed_prefetch)
 
 
 @partial(vector_kernel, inline="always")
@@ -656,23 +658,17 @@ def csr_pick(
     indices: Array,
     values: Array,
     positions: Array,
-    start: int,
-    stop: int,
     out: tuple[Array, Array, Array],
 ) -> None:
-    """Copy the entries whose columns have a position of 0 or more, packed from row `start` on.
-
-    `out` is as long as X's own arrays, and gets each row's length in place of its pointer.
-    """
-    lengths, columns, picked = out
-    end, last = np.intp(indptr[start]), np.uintp(len(indices) - 1)
-    for i in range(start, stop):
-        first = end
+    """Copy the entries whose columns have a position of 0 or more, into arrays as long as X's."""
+    pointers, columns, picked = out
+    end, last = np.intp(0), np.uintp(len(indices) - 1)
+    for i in range(len(indptr) - 1):
         for e in range(indptr[i], indptr[i + 1]):
             _prefetch(positions, indices[min(e + _AHEAD, last)])
             columns[end], picked[end] = positions[indices[e]], values[e]
             end += positions[indices[e]] >= 0
-        lengths[i] = end - first
+        pointers[i + 1] = end
 
 
 @vector_kernel

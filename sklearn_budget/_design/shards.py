@@ -204,9 +204,9 @@ class Shards(RemoteRows):
         return [
             self._task(
                 block_tasks.run,
-                Sealed(call(self._ranges(group), self._columns)),
+                Sealed(call(self._ranges(group), self._columns, reads_blocks)),
                 *(tasks[place] for tasks in stored.values()),
-                *(self._blocks[number] for number in group if reads_blocks),
+                *([self._blocks[i] for i in group] if reads_blocks else self._beside(group)),
             )
             for place, group in enumerate(self._groups)
         ]

@@ -17,12 +17,13 @@ from .._common import loss_functions
 from .._common.advice import advise
 from .._common.checks import check_generator, check_integer
 from .._common.progress import Bar
-from .._design import Array, DeviceMatrix, spans
+from .._design import Array, DeviceMatrix, RowVector, spans
 from .._migrate.kernel import migrate_kernel
 from .._table.timeline import split_by_date
 from .boosting import BoostingOptions, boost_squared, boost_stepwise
 from .costs import WorkModel
 from .diagnostics import warn_if_autocorrelated
+from .drawn import draw_sample
 from .expansion import Expansion
 from .factor import Factor
 from .factorisation import blas_for, check_size, factorise
@@ -62,7 +63,8 @@ class KernelBoost(Reading):
         plan = self._plan(kernel, data, began)
         with Bar.of(type(self).__name__, self.verbose) as bar:
             sample = self._sample(data, plan)
-            tuned, rounding = self._tune(kernel, sample, plan, partial(bar.approach, 0.4, 0.3))
+            alone = replace(sample, population=None)
+            tuned, rounding = self._tune(kernel, alone, plan, partial(bar.approach, 0.4, 0.3))
             self.tuning_time_ = time.perf_counter() - began
             rows, rank = plan.final_shape(tuned.rank)
             with blas_for(rank):
@@ -80,7 +82,7 @@ class KernelBoost(Reading):
         spectrum = factorise(
             tuned.kernel,
             sample,
-            objective.stand_in,
+            objective,
             tuned.rank,
             plan,
             rounding=rounding,
@@ -92,7 +94,7 @@ class KernelBoost(Reading):
             objective = with_huber_bend(objective, spectrum)
         options = self._options(spectrum, objective, partial(bar.approach, 1, 0.1), plan)
         if objective.loss is loss_functions.SQUARED_ERROR:
-            path, evidence = boost_squared(spectrum, objective.data, options)
+            path, evidence = boost_squared(spectrum, objective, options)
         else:
             path, evidence = boost_stepwise(spectrum, objective, options)
         self.n_iter_ = self._stop(options, evidence, path)
@@ -131,7 +133,7 @@ class KernelBoost(Reading):
         return np.ones(Y.shape[1])
 
     def _plan(self, kernel: Kernel, data: Observed, began: float) -> TimePlan:
-        rows, width = int(np.count_nonzero(data.weights)), data.X.size / data.X.shape[0]
+        rows, width = int((data.weights > 0).sum()), data.X.size / data.X.shape[0]
         check_size(self.n_components, rows)
         costs = WorkModel(width, data.n_outputs, self.loss != "squared_error", len(data.splits))
         if self.budget is None:
@@ -144,10 +146,12 @@ class KernelBoost(Reading):
         reorder = self._encodes and self.gamma == "adaptive"
         # A near copy misleads only what is chosen by looking at the data.
         merge_near = self._learns_metric or self.stopping is not None
-        sample = make_sample(
-            data.thinned(rows), reorder=reorder, merge_near=merge_near, heed_ids=self._learns_metric
+        make = partial(
+            make_sample, reorder=reorder, merge_near=merge_near, heed_ids=self._learns_metric
         )
-        plan.rows = len(sample.rows)
+        sample = draw_sample(data, make) if isinstance(data.y, RowVector) else None
+        sample = sample or make(data.fetched().thinned(rows))
+        plan.rows = round(len(sample.rows) * sample.times)
         return sample
 
     def _tune(
@@ -204,7 +208,7 @@ class KernelBoost(Reading):
         validating = self.stopping == "validation"
         if self.stopping == "auto":
             # GCV knows neither a classifier's uneven curvature nor a heavy row's own leverage.
-            uneven = sample.size < sample.counts.sum() / 2
+            uneven = sample.size < sample.counts.sum() * sample.times / 2
             validating = bool(sample.splits) or is_classifier(self) or uneven
         # Chasing an outlier lowers Huber's training loss without end, so every rule needs folds.
         validating |= objective.loss is loss_functions.HUBER and self.stopping is not None
@@ -215,7 +219,7 @@ class KernelBoost(Reading):
             self.average,
             self.fit_intercept,
             None if self.stopping is None else RULES[self.stopping],
-            sample.validation_splits() if validating else [],
+            sample.trained.validation_splits() if validating else [],
             None if noise is None else np.ravel(noise) / self._noise_units(objective),
             say,
             plan.seconds_left,
@@ -269,7 +273,7 @@ class KernelBoost(Reading):
             self.feature_scales_ = np.bincount(
                 used, self.feature_scales_[firsts], self.n_features_in_
             )
-        self.n_samples_fit_ = len(sample.rows)
+        self.n_samples_fit_ = round(len(sample.rows) * sample.times)
 
     def _store_evidence(self, objective: ScaledLoss, evidence: Evidence) -> None:
         with np.errstate(over="ignore"):  # a loss may be too large for a float, though y is not

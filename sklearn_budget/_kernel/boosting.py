@@ -40,11 +40,14 @@ class BoostingOptions:
         return Evidence(trace, spectrum.values, self.rate, self.known_noise, dependent)
 
 
-def boost_squared(spectrum: Spectrum, Y: Array, options: BoostingOptions) -> tuple[Path, Evidence]:
+def boost_squared(
+    spectrum: Spectrum, objective: ScaledLoss, options: BoostingOptions
+) -> tuple[Path, Evidence]:
     trace = squared_trace(
-        spectrum, options.rate, None if options.splits else Y, average=options.average
+        spectrum, options.rate, None if options.splits else objective.data, average=options.average
     )
     if options.splits:
+        Y = objective.trained_data(spectrum.factor.sample)
         losses = [_held_out(spectrum, Y, split, trace.steps, options) for split in options.splits]
         trace = replace(
             trace, held_out=np.sum(losses, axis=0) / sum(s.test.sum() for s in options.splits)
@@ -58,12 +61,12 @@ def _held_out(
 ) -> Array:
     """The loss on a split's test side after each number of steps on its training side."""
     factor = whole.factor
-    part = decompose(factor, factor.moments(split.train, Y)[0], intercept=options.intercept)
+    part = decompose(factor, factor.trained_moments(split.train, Y), intercept=options.intercept)
     path = spectral_path(part, min(options.rate, 1 / part.values[0]), average=options.average)
 
     batches = spans(0, len(steps), max(1, 512 // Y.shape[1]))
     coefs = (coefficients(path, steps[batch]).reshape(factor.rank + 1, -1) for batch in batches)
-    sweep = partial(factor.tiles.sweep, only=split.test)
+    sweep = partial(factor.trained_tiles.sweep, only=split.test)
     return np.concatenate([sweep(coef, _squared_errors, Y, split.test)[0] for coef in coefs])
 
 

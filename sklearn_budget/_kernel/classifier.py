@@ -13,9 +13,10 @@ from .._common.classes import (
     check_class_weight,
     class_factors,
     class_scores,
+    class_totals,
     encoded,
 )
-from .._design import Array
+from .._design import Array, per_row
 from .base import KernelBoost
 from .diagnostics import warn_of_tiny_heavy_classes
 from .objectives import CLASSIFICATION
@@ -213,12 +214,12 @@ class EarlyStoppedKernelBoostClassifier(ScoringClassifier, KernelBoost):
         """
         with self._fitting() as began:
             check_class_weight(self.class_weight)
-            X, y, weights, n_levels, dates = self._check_data(X, y, sample_weight)
+            X, y, weights, n_levels, dates = self._check_data(X, y, sample_weight, groups)
             classes, labels = encoded(y)
             factors = class_factors(self.class_weight, classes, labels, weights)
             warn_of_tiny_heavy_classes(classes, labels, weights, factors)
-            present = np.bincount(labels, weights * factors) > 0
-            renumbered = (np.cumsum(present) - 1.0)[labels, None]
+            present = class_totals(labels, weights * factors, len(classes)) > 0
+            renumbered = per_row((np.cumsum(present) - 1.0).take, labels[:, None])
             splits = self._splits(X, y, groups)
             data = Observed(X, renumbered, weights, factors, splits, n_levels, True, dates)
             self._boost(data, began)

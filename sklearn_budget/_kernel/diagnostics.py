@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._common.advice import advise
+from .._common.classes import class_totals
 from .._design import Array
 from .sample import Sample
 from .trace import Trace
@@ -18,8 +19,10 @@ def warn_of_tiny_heavy_classes(
     classes: Array, labels: Array, weights: Array, factors: Array
 ) -> None:
     """A class of a few rows whose weight `class_weight` has raised, so that they steer the fit."""
-    plain, raised = np.bincount(labels, weights), np.bincount(labels, weights * factors)
-    sizes = np.maximum(np.bincount(labels, weights > 0), plain)
+    plain, raised, counts = (
+        class_totals(labels, own, len(classes)) for own in (weights, weights * factors, weights > 0)
+    )
+    sizes = np.maximum(counts, plain)
     tiny = np.flatnonzero((sizes < _FEW_ROWS) & (raised / raised.sum() > 3 * plain / plain.sum()))
     if len(tiny):
         advise(

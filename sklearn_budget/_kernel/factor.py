@@ -1,6 +1,7 @@
 """The factor F of K ≈ FFᵀ, whose rows are made when they are needed and not kept."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from .._design import Array, Shards, spans
 from .kernels import OF_DISTANCE, Block, Kernel
 from .pivots import Pivots, not_semidefinite, points_at
 from .sample import Sample
-from .sharded import ShardedTiles
+from .sharded import PopulationTiles, ShardedTiles
 from .tiles import Tiles
 
 # Single precision is worth having from this many entries, and is safe while whitening magnifies
@@ -29,6 +30,13 @@ class Factor:
         self.dtype = self.precision(kernel, len(sample.rows), pivots)
         kind = ShardedTiles if isinstance(sample.X, Shards) else Tiles
         self.tiles = kind(kernel, self.landmarks, self.dtype, sample.X, sample.rows, sample.folds)
+
+    @cached_property
+    def trained_tiles(self) -> Tiles | PopulationTiles:
+        """Of the rows over which boosting passes."""
+        if (whole := self.sample.population) is None:
+            return self.tiles
+        return PopulationTiles(self.kernel, self.landmarks, self.dtype, whole.X, whole.folds)
 
     @staticmethod
     def precision(kernel: Kernel, n_rows: int, pivots: Pivots) -> np.dtype[np.floating]:
@@ -60,6 +68,13 @@ class Factor:
         """The weighted second moments of the columns ``[F, 1, Y]``, and each row's ``‖F‖²``."""
         gram, explained = self.tiles.moments(self.pivots.whitener, weights / weights.max(), Y)
         return gram * (weights.max() / weights.sum()), explained
+
+    def trained_moments(self, weights: Array, Y: Array) -> Array:
+        """The same moments, of the rows over which boosting passes."""
+        if self.sample.population is None:
+            return self.moments(weights, Y)[0]
+        tiles, largest = cast(PopulationTiles, self.trained_tiles), weights.max()
+        return tiles.gram(self.pivots.whitener, weights / largest, Y) * (largest / weights.sum())
 
     def unexplained(self, explained: Array) -> Array:
         """What the landmarks leave of each row's diagonal entry."""

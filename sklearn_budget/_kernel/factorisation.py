@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from .._common.loss_functions import SQUARED_ERROR
 from .._design import Array, serial_blas
 from .factor import Factor
 from .kernels import Kernel
+from .objectives import ScaledLoss
 from .pivots import NO_PIVOTS, Pivots, all_pivots, more_pivots
 from .plan import TimePlan
 from .sample import Sample
@@ -59,7 +61,7 @@ def _errors(spectrum: Spectrum, Y: Array) -> Array:
 def factorise(
     kernel: Kernel,
     sample: Sample,
-    Y: Array,
+    objective: ScaledLoss,
     rank: int,
     plan: TimePlan,
     *,
@@ -69,7 +71,7 @@ def factorise(
     say: Callable[[str], None],
 ) -> Spectrum:
     """The spectrum of a factor of this rank, or of less if the plan finds time running short."""
-    n, labelled = len(sample.rows), sample.labelled
+    n, labelled, Y = len(sample.rows), sample.labelled, objective.stand_in
     if rank >= n:
         factor = Factor(kernel, sample, all_pivots(kernel, sample, rounding))
         return decompose(factor, factor.moments(sample.weights, Y)[0], intercept=intercept)
@@ -94,8 +96,11 @@ def factorise(
     rank = plan.within_time(len(pivots.places), partial(costs.after_pivoting, n))
     factor = Factor(kernel, sample, Pivots(pivots.places[:rank], pivots.whitener[:rank, :rank]))
     weights = _thinned(sample.weights, pivots.places) if labelled else sample.weights
-    moments, explained = factor.moments(weights, Y)
-    if kernel.is_given:
-        factor.unexplained(explained)  # which raises if the kernel is not semidefinite
+    if sample.population is not None and objective.loss is SQUARED_ERROR:  # These are its fit.
+        moments = factor.trained_moments(sample.population.weights, objective.trained_data(sample))
+    else:
+        moments, explained = factor.moments(weights, Y)
+        if kernel.is_given:
+            factor.unexplained(explained)  # which raises if the kernel is not semidefinite
     say(f"rank {factor.rank}")
     return decompose(factor, moments, intercept=intercept, rough=labelled)

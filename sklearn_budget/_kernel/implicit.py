@@ -16,7 +16,7 @@ import numpy as np
 
 from .._common import loss_functions
 from .._common.lbfgs import lbfgs_solve
-from .._design import Array, map_ranges
+from .._design import Array, filled, kept, map_ranges, per_row
 from .objectives import ScaledLoss
 from .sample import Split
 from .spectrum import Spectrum
@@ -63,6 +63,10 @@ def _respond(
     return np.concatenate(sums), (slope * weights).reshape(k * paths, -1).T
 
 
+def _by_path(*weights: Array) -> Array:
+    return np.array(weights).T
+
+
 def _product(matrix: Array, columns: Array) -> Array:
     """On our own threads. Those of BLAS would go on spinning, and slow the pass that follows."""
     columns, threads = columns.astype(matrix.dtype), matrix.size // 2**18
@@ -80,11 +84,12 @@ class ImplicitSteps:
         seconds_left: Callable[[], float],
     ) -> None:
         self._spectrum, self._objective, self._seconds_left = spectrum, objective, seconds_left
-        weights = spectrum.factor.sample.weights
-        self._train = np.array([weights, *(s.train / s.train.sum() for s in splits)])
-        self._test = np.array([np.zeros_like(weights), *(s.test for s in splits)])
-        self._test /= self._test.sum() or 1
-        self._shape = (len(spectrum.values), len(self._train), len(objective.start))
+        sample = spectrum.factor.sample
+        weights = sample.trained.weights
+        train = per_row(_by_path, weights, *(s.train / s.train.sum() for s in splits))
+        test = per_row(_by_path, filled(weights, 0.0), *(s.test for s in splits))
+        self._vectors = objective.trained_data(sample), kept(train), kept(test / (test.sum() or 1))
+        self._shape = (len(spectrum.values), 1 + len(splits), len(objective.start))
         self._pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
         self._basis = spectrum.basis.astype(spectrum.factor.dtype, copy=False)
         self._passes, self._pass_seconds = 0, 1e-9
@@ -95,8 +100,7 @@ class ImplicitSteps:
         self._passes, began = self._passes + 1, time.perf_counter()
         coef = _product(basis, theta.swapaxes(1, 2).reshape(r, -1))
         respond = partial(_respond, objective.loss, objective.start)
-        vectors = objective.data, self._train.T, self._test.T
-        sums, pulled = self._spectrum.factor.tiles.sweep(coef, respond, *vectors)
+        sums, pulled = self._spectrum.factor.trained_tiles.sweep(coef, respond, *self._vectors)
         losses, (held_out,), curvature, slopes = np.split(sums, np.cumsum([paths, 1, paths * k]))
         gradient = _product(basis.T, pulled).reshape(r, k, paths).swapaxes(1, 2).astype(np.float64)
         self._pass_seconds = time.perf_counter() - began

@@ -23,7 +23,7 @@ def leave_one_out(spectrum: Spectrum, Y: Array, ridge: float, places: Array) -> 
     for part in spans(0, len(places), 1024):
         rows = places[part]
         Z = spectrum.functions(rows)
-        unseen = 1 - sample.weights[rows] / sample.counts[rows] * (Z**2 @ inverses)
+        unseen = 1 - sample.observation_weights[rows] * (Z**2 @ inverses)
         residuals = Y[rows] - Z @ (inverses[:, None] * spectrum.pulls)
         found.append(Y[rows] - residuals / np.maximum(unseen, _LEAST_UNSEEN)[:, None])
     return np.vstack(found)
@@ -52,7 +52,7 @@ def hidden_risk(spectrum: Spectrum, Y: Array, dof: Array) -> Array:
         rows = places[part]
         Z = spectrum.functions(rows)
         errors = np.square(np.tensordot(Z, coefs, 1) - Y[rows, None]).sum(axis=2) / 2
-        unseen = 1 - (sample.weights / sample.counts)[rows, None] * (Z**2 @ inverses)
+        unseen = 1 - sample.observation_weights[rows, None] * (Z**2 @ inverses)
         inflation = np.maximum(unseen, _LEAST_UNSEEN) ** -2 - mean_unseen**-2
         excess += (stands_for[part] * sample.weights[rows]) @ (errors * inflation)
     return np.interp(dof, freedom, np.maximum(excess, 0))

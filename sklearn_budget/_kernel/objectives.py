@@ -32,6 +32,14 @@ class ScaledLoss:
     steepest: float = 1.0
     least_dispersion: float = 0.0
 
+    def trained_data(self, sample: Sample) -> Array:
+        """`data` for the rows over which boosting passes."""
+        if (whole := sample.population) is None:
+            return self.data
+        if sample.labelled:
+            return 2 * whole.y - 1 if len(self.start) == 1 else whole.y
+        return (whole.y - self.offset) / self.unit
+
     def inlier_weights(self) -> Array:
         """For a numeric target: 1, or less the further a row's stand-in has been pulled in."""
         pulled = np.abs(self.data - self.stand_in).max(axis=1)

@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._common.inputs import check_rows, check_training, check_weights
-from .._design import Array, RemoteRows, without_duplicates
+from .._design import Array, RemoteRows, Shards, fetched, without_duplicates
 from .._table.codes import Codes, as_targets, find_codes
 from .._table.copies import find_copies
 from .._table.estimator import ReadsTables
@@ -23,6 +23,7 @@ from .._table.number_columns import takes_plain_numbers
 from .._table.reader import learn_schema, read_weighted, with_codes
 from .._table.schema import MatrixLayout
 from .._table.spreads import as_dense
+from . import drawn
 from .settings import Settings
 
 
@@ -42,13 +43,16 @@ class Reading(ReadsTables, Settings):
     _sources: Array | None
 
     def _check_data(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, **options: bool
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: object, **options: bool
     ) -> Checked:
         X, y, self._target = self._split_target(X, y)
         is_declared = self.column_types is not None and isinstance(X, np.ndarray | list)
         if self._encodes and (_is_dense_frame(X) or holds_text(X) or is_declared) and len(X):
             return self._check_table(X, y, sample_weight, options)
-        matrix, y = check_training(self, X, y, finite=True, **options)
+        gather = groups is not None or not self._may_draw_sample
+        matrix, y = check_training(self, X, y, finite=True, gather=gather, **options)
+        if isinstance(matrix, Shards) and (gather or len(y) <= drawn.MOST_FETCHED):
+            matrix, y = fetched(matrix), fetched(y)
         why = "for this kind of X" if self._encodes else "with a kernel of your own"
         self._schema = self._sources = None
         check_only_numbers(self.column_types, self._feature_names(), why)
@@ -59,7 +63,14 @@ class Reading(ReadsTables, Settings):
                 f"A precomputed kernel must be a square matrix; got shape {matrix.shape}."
             )
         matrix = without_duplicates(matrix) if sparse.issparse(matrix) else matrix
-        return Checked(matrix, y, check_weights(sample_weight, len(y)), {})
+        return Checked(matrix, y, check_weights(sample_weight, len(y), y), {})
+
+    @property
+    def _may_draw_sample(self) -> bool:
+        """Whether the settings let y and the weights stay with dask's blocks."""
+        rank = 0 if isinstance(self.n_components, str) else self.n_components
+        has_low_rank = rank is not None and 4 * rank <= drawn.DRAWN_ROWS[0]
+        return self._encodes and self.cv is None and self.budget is None and has_low_rank
 
     def _check_table(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, options: dict[str, bool]

@@ -1,6 +1,7 @@
 """The kernel boosting regressor."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._common.checks import check_coverage
 from .._common.outputs import Regressor, follows_input
-from .._design import Array
+from .._design import Array, RowVector, filled, per_row, row_range
 from .._table.outliers import find_outliers
 from .._table.timeline import are_later
 from .base import KernelBoost
+from .drawn import outliers_among
 from .intervals import Calibration, calibrations
 from .objectives import REGRESSION, ScaledLoss
 from .sample import Observed
 from .spectrum import Spectrum
 
 _USUAL_COVERAGE = 0.9  # at which the intervals of later rows are tried
+
+
+def _without(left_out: Array, weights: Array, rows: range) -> Array:
+    return np.where(np.isin(np.arange(rows.start, rows.stop), left_out), 0, weights)
 
 
 class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
@@ -206,14 +212,18 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
         """
         with self._fitting() as began:
             options = {"multi_output": True, "y_numeric": True}
-            X, y, weights, n_levels, dates = self._check_data(X, y, sample_weight, **options)
-            Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            checked = self._check_data(X, y, sample_weight, groups, **options)
+            X, y, weights, n_levels, dates = checked
+            Y = per_row(partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"), y)
             splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
             if self.loss == "squared_error":
-                outliers = find_outliers(X, targets, weights, n_levels, dates)
+                if isinstance(Y, RowVector):
+                    outliers = outliers_among(X, targets, weights)
+                else:
+                    outliers = find_outliers(X, targets, weights, n_levels, dates)
                 outliers.warn(stacklevel=2)
-                weights = np.where(np.isin(np.arange(len(Y)), outliers.left_out), 0, weights)
-            data = Observed(X, targets, weights, np.ones(len(Y)), splits, n_levels, False, dates)
+                weights = per_row(partial(_without, outliers.left_out), weights, row_range(Y))
+            data = Observed(X, targets, weights, filled(Y, 1.0), splits, n_levels, False, dates)
             self._boost(data, began)
             self._one_target = Y.ndim == 1
         return self

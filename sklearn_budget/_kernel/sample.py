@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._design import Array, by_row
+from .._design import Array, by_row, fetched, kept
 from .._table.copies import find_copies
 from .._table.ids import Ids, find_ids
 from .._table.spreads import Columns, describe_columns
@@ -58,6 +58,10 @@ class Observed:
         n_classes = int(self.y.max()) + 1 if self.labelled else 0
         return n_classes if n_classes > 2 else self.y.shape[1]
 
+    def fetched(self) -> Self:
+        """With every row vector in this process."""
+        return replace(self, **{name: fetched(value) for name, value in vars(self).items()})
+
     def counted(self) -> Self:
         """Without the rows of no weight, and without splits."""
         rows = slice(None) if (has_weight := self.weights * self.factors > 0).all() else has_weight
@@ -76,7 +80,7 @@ class Observed:
         rows, numbers = counted[places], np.full(len(self.y), -1)
         numbers[rows] = np.arange(len(rows))
 
-        def kept(side: Array) -> Array:
+        def left(side: Array) -> Array:
             return (found := numbers[side])[found >= 0]
 
         return replace(
@@ -85,15 +89,20 @@ class Observed:
             y=self.y[rows],
             weights=self.weights[rows],
             factors=self.factors[rows] * stands_for,
-            splits=[(kept(train), kept(test)) for train, test in self.splits],
+            splits=[(left(train), left(test)) for train, test in self.splits],
         )
+
+
+def chances_by_stratum(totals: Array, size: int) -> Array:
+    """Of a row's being drawn, if about `size` are to be, with some of every stratum."""
+    least = min(_ROWS_A_CLASS, size // (2 * len(totals)) + 1)
+    return np.clip(least / np.maximum(totals, 1), size / totals.sum(), 1)
 
 
 def thin(strata: Array, size: int) -> tuple[Array, Array]:
     """About `size` random places, with some of every stratum, and how many each stands for."""
     totals = np.bincount(strata)
-    least = min(_ROWS_A_CLASS, size // (2 * len(totals)) + 1)
-    chances = np.clip(least / np.maximum(totals, 1), size / len(strata), 1)[strata]
+    chances = chances_by_stratum(totals, size)[strata]
     drawn = np.random.default_rng(0).random(len(strata)) < chances
     places = np.flatnonzero(drawn)
     missed = np.flatnonzero((totals > 0) & (np.bincount(strata[places], None, len(totals)) == 0))
@@ -108,10 +117,30 @@ def _dealt(n: int, n_folds: int, rng: np.random.Generator) -> Array:
 
 
 @dataclass(frozen=True)
+class Population:
+    """All of dask's rows, which are so many `times` as many as those of the sample.
+
+    Its vectors stay with the blocks. `weights` sum to 1, and a row without any has the fold −1.
+    """
+
+    X: Any
+    y: Array
+    weights: Array
+    folds: Array
+    is_held_out: Array
+    times: float
+
+    def validation_splits(self) -> list[Split]:
+        test = kept(self.weights * self.is_held_out)
+        return _usable([Split(self.weights - test, test)]) or [Split(self.weights, self.weights)]
+
+
+@dataclass(frozen=True)
 class Sample:
     """`weights` sum to 1. `counts` are the independent observations that each row stands for.
 
     `splits` are the user's own. `folds` follow them where they can, and are otherwise stratified.
+    If the rows were drawn from a `population`, that is what boosting fits.
     """
 
     X: Any
@@ -124,11 +153,27 @@ class Sample:
     splits: list[Split]
     folds: Array
     labelled: bool
+    population: Population | None = None
+
+    @property
+    def trained(self) -> "Sample | Population":
+        """The rows over which boosting passes."""
+        return self.population or self
+
+    @property
+    def times(self) -> float:
+        """How many of those there are for each of these."""
+        return 1.0 if self.population is None else self.population.times
+
+    @cached_property
+    def observation_weights(self) -> Array:
+        """For each row, the share that one of its observations has in the fit."""
+        return self.weights / self.counts / self.times
 
     @cached_property
     def size(self) -> float:
         """The number of equally weighted observations that would be as informative."""
-        return float(1 / np.sum(self.weights**2 / self.counts))
+        return float(self.times / np.sum(self.weights**2 / self.counts))
 
     def fold_shares(self) -> Array:
         """The share of each row's observations in each fold.
@@ -169,9 +214,8 @@ class Sample:
         factors = stands_for / (stands_for @ self.weights[places])
         splits = [Split(*(factors * side[places] for side in split)) for split in self.splits]
         parts = {n: getattr(self, n)[places] for n in ("rows", "y", "strata", "counts", "folds")}
-        return replace(
-            self, weights=factors * self.weights[places], splits=_usable(splits), **parts
-        )
+        weights = factors * self.weights[places]
+        return replace(self, weights=weights, splits=_usable(splits), population=None, **parts)
 
     def fetched(self, places: Array) -> Self:
         """These rows alone, with their part of X in memory."""
@@ -190,14 +234,16 @@ def make_sample(data: Observed, *, reorder: bool, merge_near: bool, heed_ids: bo
     whatever is drawn from them does not depend on the order in which they came.
     """
     X, y, weights = data.X, data.y, data.weights
-    kept = np.flatnonzero(weights * data.factors)
-    ids = find_ids(X, y, kept, data.dates, is_classification=data.labelled) if heed_ids else Ids()
+    counted = np.flatnonzero(weights * data.factors)
+    ids = (
+        find_ids(X, y, counted, data.dates, is_classification=data.labelled) if heed_ids else Ids()
+    )
     copies = find_copies(
-        *(X, y, kept, weights[kept], data.n_levels, ids.columns),
+        *(X, y, counted, weights[counted], data.n_levels, ids.columns),
         is_classification=data.labelled,
         merge_near=merge_near,
     )
-    rows = kept[copies.first]
+    rows = counted[copies.first]
     columns = describe_columns(X, rows, data.n_levels)
     columns.scales[ids.idle] = 0
     strata = y[rows, 0].astype(np.intp) if data.labelled else np.zeros(len(rows), np.intp)
@@ -206,7 +252,7 @@ def make_sample(data: Observed, *, reorder: bool, merge_near: bool, heed_ids: bo
     rows, counts = rows[order], copies.observations[order]
 
     def total(per_row: Array) -> Array:
-        return np.bincount(copies.places, per_row[kept])[order]
+        return np.bincount(copies.places, per_row[counted])[order]
 
     weights = weights * data.factors
     mass = total(weights).sum()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._design import Array, Partial, Shards
+from .._design import Array, Partial, Shards, per_row
 from .kernels import Kernel
 from .tiles import Respond, Tiles
 
@@ -27,6 +27,9 @@ class _Call:
         gram, explained = self._tiles(block, folds).moments(whitener, *used)
         return Partial((gram,), {start: explained})
 
+    def gram(self, whitener: Array, *inputs: Any) -> Array:
+        return self.moments(whitener, *inputs).sums[0]
+
     def sweep(
         self, coef: Array, respond: Respond, block: Any, start: int, folds: Array, *parts: Array
     ) -> Partial:
@@ -37,13 +40,37 @@ class _Call:
         return self._tiles(block, folds).values(coef)
 
 
-class ShardedTiles:
+class PopulationTiles:
+    """For all rows of X. A vector has an entry for each, and may be one that the workers hold."""
+
+    def __init__(
+        self, kernel: Kernel, landmarks: Any, dtype: DTypeLike, X: Shards, folds: Array
+    ) -> None:
+        self._X, self._folds = X, folds
+        self._call = _Call(partial(Tiles, kernel, landmarks, dtype, keep=False))
+
+    def gram(self, whitener: Array, weights: Array, Y: Array) -> Array:
+        return self._X.total(partial(self._call.gram, whitener), self._folds, weights, Y)
+
+    def sweep(
+        self, coef: Array, respond: Respond, *vectors: Array, only: Array | None = None
+    ) -> tuple[Array, Array]:
+        folds = self._folds if only is None else per_row(_skipping, self._folds, only)
+        return self._X.total(partial(self._call.sweep, coef, respond), folds, *vectors).sums
+
+
+def _skipping(folds: Array, only: Array) -> Array:
+    return np.where(only, folds, -1)
+
+
+class ShardedTiles(PopulationTiles):
+    """For these rows of X. A vector is in this process, and has an entry for each of them."""
+
     def __init__(
         self, kernel: Kernel, landmarks: Any, dtype: DTypeLike, X: Shards, rows: Array, folds: Array
     ) -> None:
         self._X, self._rows = X, rows
-        self._call = _Call(partial(Tiles, kernel, landmarks, dtype, keep=False))
-        self._folds = self._by_row(folds + 1) - 1
+        super().__init__(kernel, landmarks, dtype, X, self._by_row(folds + 1) - 1)
         self._ranks = np.cumsum(self._folds >= 0)[rows] - 1
 
     def _by_row(self, vector: Array) -> Array:
@@ -59,9 +86,8 @@ class ShardedTiles:
     def sweep(
         self, coef: Array, respond: Respond, *vectors: Array, only: Array | None = None
     ) -> tuple[Array, Array]:
-        folds = self._folds if only is None else np.where(self._by_row(only), self._folds, -1)
-        task = partial(self._call.sweep, coef, respond)
-        return self._X.total(task, folds, *map(self._by_row, vectors)).sums
+        only = None if only is None else self._by_row(only)
+        return super().sweep(coef, respond, *map(self._by_row, vectors), only=only)
 
     def values(self, coef: Array) -> Array:
         parts = self._X.map(partial(self._call.values, coef), self._folds)

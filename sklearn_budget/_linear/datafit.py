@@ -16,7 +16,7 @@ from .solution import Solution
 
 
 def _total_slope(loss: losses.Loss, z: Array, y: Array, weights: Array) -> float:
-    return weights @ loss.derivatives(np.where(weights > 0, z, 0), y)[1]
+    return float(weights @ loss.derivatives(np.where(weights > 0, z, 0), y)[1])
 
 
 def where_counted(values: Array, weights: Array) -> Array:

@@ -46,7 +46,7 @@ class Outliers:
             advise(text, stacklevel=stacklevel + 1)
 
     def _named(self, rows: Array) -> str:
-        value = self.Y[rows[0], np.abs(self.Y[rows[0]]).argmax()]
+        value = max(self.Y[rows[:1]][0], key=abs)
         others = ", ".join(map(str, rows[1:6].tolist())) + ", ..." * (len(rows) > 6)
         others = f", as in {len(rows) - 1:,} other rows ({others})" if others else ""
         return (

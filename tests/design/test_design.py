@@ -121,6 +121,31 @@ def test_rows_combine_as_in_the_full_matrix(pair, rng):
     assert_allclose(design.combine(mixing, np.float64), mixing @ A, atol=1e-12)
 
 
+def test_columns_are_picked_as_from_the_full_matrix(pair, rng, monkeypatch):
+    monkeypatch.setattr("sklearn_budget._design.compiled._PICKED_ENTRIES", 0)
+    (design, A), chosen, coef = pair, np.array([9, 0, 30, 1]), rng.standard_normal((1, 5))
+    assert_allclose(design.columns(chosen).forward(coef), A[:, [*chosen, D]] @ coef.T, atol=1e-12)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("unit", [1, 1e-60, 1e60])
+def test_rounded_rows_give_products_within_their_stated_noise(
+    values, weights, rng, monkeypatch, order, unit
+):
+    monkeypatch.setattr(_design, "COMPILED_ENTRIES", 1)
+    X = np.array((values + rng.standard_normal((N, D)) * (np.arange(D) > 1)) * unit, order=order)
+    X[weights == 0] = 1e100
+    design = make_design(X, weights, intercept=True)
+    A = np.column_stack([np.where(weights[:, None], X - design.shift, 0), np.ones(N)])
+    scales = np.sqrt(weights @ A**2 / weights.sum())
+    rows, units = design.rounded(scales, weights * unit), np.where(scales > 0, scales, 1)
+    vector = rng.standard_normal((1, D + 1)) / units
+    exact = vector @ A.T * weights @ A / units
+    assert 1e-5 < rows.noise < 1e-4
+    error = np.linalg.norm(rows.product(vector) / unit / units - exact) / np.linalg.norm(exact)
+    assert 1e-4 < error < rows.noise**0.5
+
+
 def loss_cases(rng):
     return [
         (loss_functions.HALF_SQUARE, 2, np.empty((N, 0))),
@@ -135,6 +160,8 @@ def loss_cases(rng):
         ),
         (loss_functions.SOFTMAX, 3, rng.choice([0.0, 1.0, 2.0], (N, 1))),
         (loss_functions.SOFTMAX_QUADRATIC, 3, rng.dirichlet(np.ones(3), N)),
+        (loss_functions.SOFTMAX, D + 9, 1.0 * rng.integers(D + 9, size=(N, 1))),
+        (loss_functions.SOFTMAX_QUADRATIC, D + 9, rng.dirichlet(np.ones(D + 9), N)),
     ]
 
 

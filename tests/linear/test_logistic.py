@@ -142,11 +142,14 @@ def test_one_wild_value_does_not_hide_the_rest_of_its_column(X, solver):
 @two_and_three_classes
 def test_a_warm_start_saves_steps_and_changes_nothing_else(X, solver, n_classes):
     y = labels_from(X, n_classes)
-    cold = NewtonSketchLogistic(1.1, solver=solver, random_state=0).fit(X, y)
-    warm = NewtonSketchLogistic(solver=solver, warm_start=True, random_state=0).fit(X, y)
-    warm.set_params(C=1.1).fit(X, y)
-    assert warm.n_iter_ < cold.n_iter_
-    assert_allclose(warm.predict_proba(X), cold.predict_proba(X), atol=1e-5)
+    saved = 0
+    for seed in range(6):  # A lucky sketch can save a cold start as many steps.
+        cold = NewtonSketchLogistic(1.1, solver=solver, random_state=seed).fit(X, y)
+        warm = NewtonSketchLogistic(solver=solver, warm_start=True, random_state=seed).fit(X, y)
+        warm.set_params(C=1.1).fit(X, y)
+        saved += cold.n_iter_ - warm.n_iter_
+        assert_allclose(warm.predict_proba(X), cold.predict_proba(X), atol=1e-5)
+    assert saved >= 6
 
 
 def test_a_warm_start_from_other_data_does_no_harm(X):

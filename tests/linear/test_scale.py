@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from benchmarks import method, synthetic
 from sklearn_budget import NewtonSketchLogistic, SketchedRidge
+from sklearn_budget._design.rounded import RoundedRows
 from sklearn_budget._linear.preconditioners.wide import Uncorrelated
 from tests.linear.reference import labels_from, relative_error
 
@@ -23,6 +26,73 @@ def test_ridge_needs_few_passes_and_under_a_quarter_of_the_memory_of_x(X, rng, p
     assert 0 < len(passes) < 20
     assert relative_error(model.predict(X), Ridge().fit(X, y).predict(X)) < 1e-6
     assert method.peak_bytes(lambda: model.fit(X, y)) < X.nbytes / 4
+
+
+@pytest.fixture
+def rough_products(monkeypatch):
+    made, product = [], RoundedRows.product
+    monkeypatch.setattr(RoundedRows, "product", lambda *given: made.append(1) or product(*given))
+    return made
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("tol", [1e-6, 1e-10])
+def test_ridge_takes_most_steps_on_rounded_rows_and_is_still_exact(
+    X, rng, passes, rough_products, order, tol
+):
+    X = np.array(X * np.geomspace(1e-3, 1e3, X.shape[1]) + 50, order=order)
+    y, weights = X[:, 350] + rng.standard_normal(len(X)), rng.integers(3, size=len(X))
+    model = SketchedRidge(1e-4, solver="pcg", tol=tol, random_state=0).fit(X, y, weights)
+    assert len(rough_products) > 2 * len(passes) > 0
+    exact = SketchedRidge(1e-4, solver="direct", tol=1e-11).fit(X, y, weights)
+    assert relative_error(model.predict(X) - y.mean(), exact.predict(X) - y.mean()) < 2 * tol
+
+
+@pytest.mark.parametrize("gap", [1e-2, 1e-4])
+def test_rounding_never_hides_what_tells_two_columns_apart(X, rng, rough_products, gap):
+    X, difference = X.copy(), rng.standard_normal(len(X))
+    X[:, 1] = X[:, 0] + gap * difference
+    y = X[:, 5] + 1e-4 * difference
+    model = SketchedRidge(0, solver="pcg", random_state=0).fit(X, y)
+    assert relative_error(model.predict(X), y) < 1e-6
+    assert not rough_products
+
+
+def test_rough_products_that_mislead_are_given_up(X, rng, rough_products, monkeypatch):
+    product, y = RoundedRows.product, X[:, 0] + rng.standard_normal(len(X))
+    monkeypatch.setattr(RoundedRows, "product", lambda *given: 3 * product(*given))
+    model = SketchedRidge(solver="pcg", random_state=0).fit(X, y)
+    assert rough_products
+    assert relative_error(model.predict(X), Ridge().fit(X, y).predict(X)) < 1e-6
+
+
+@pytest.mark.parametrize("model", [NewtonSketchLogistic(), SketchedRidge()], ids=repr)
+def test_a_second_level_saves_passes_on_hashed_categories(model, passes, monkeypatch):
+    X, y = synthetic.clicks(150_000, 2**20)
+    plain, slower = model.fit(X, y).coef_, len(passes)
+    monkeypatch.setattr("sklearn_budget._linear.solvers.plan._SECOND_LEVEL_ENTRIES", 0)
+    assert relative_error(X @ model.fit(X, y).coef_.T, X @ plain.T) < 1e-5
+    assert len(passes) - slower < 0.85 * slower
+
+
+def test_columns_that_are_numbered_anew_keep_their_own_coefficients(rng):
+    X, y = synthetic.clicks(3000, 2**20)
+    X.data, before = rng.random(X.nnz), X.indices.copy()
+    factors = rng.uniform(0.5, 2, X.shape[1])
+    model = NewtonSketchLogistic(penalty_factor=factors, tol=1e-9).fit(X, y)
+    gradient = (expit(model.decision_function(X)) - y) @ X + factors * model.coef_[0]
+    assert np.abs(gradient).max() < 1e-6
+    assert np.array_equal(X.indices, before)
+
+
+def test_more_classes_than_columns_give_scikit_learns_model(rng):
+    y = np.arange(12_000) % 100
+    X = rng.standard_normal((100, 9))[y] + rng.standard_normal((len(y), 9))
+    weights = rng.integers(3, size=len(y))
+    exact = LogisticRegression(solver="newton-cg", tol=1e-9).fit(X, y, weights).predict_proba(X)
+    for storage in (np.array, np.asfortranarray, sparse.csr_array):
+        found = NewtonSketchLogistic().fit(storage(X), y, weights).predict_proba(X)
+        assert np.abs(found - exact).max() < 1e-5
 
 
 def test_logistic_sketches_and_needs_under_a_quarter_of_the_memory_of_x(X, passes):

@@ -1,6 +1,5 @@
 """With dask, what is as long as y stays with the blocks. Here those are computed in this thread."""
 
-import cloudpickle
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -21,8 +20,7 @@ from sklearn_budget import (
     SketchedRidge,
     SketchedRidgeCV,
 )
-from sklearn_budget._common.graphs import Sealed
-from sklearn_budget._design import RowVector, Shards
+from sklearn_budget._design import Shards
 from sklearn_budget._linear.cv.folds import folds_in_order
 from sklearn_budget.inference import summary
 from tests.storage.models import MODELS, WEIGHTS, X, Y, target
@@ -54,27 +52,6 @@ CASES = {name: (MODELS[name], target(name), {}) for name in MODELS if "kernel" n
 def in_this_thread():
     with dask.config.set(scheduler="synchronous"):
         yield
-
-
-@pytest.fixture
-def nothing_fetched(monkeypatch):
-    """Fails if a whole vector is fetched, or if a function for the workers holds X or a vector."""
-
-    def refuse(*arguments, **settings):
-        raise AssertionError("This must stay where it is.")
-
-    def sent(self, value):
-        self.value = cloudpickle.loads(cloudpickle.dumps(value))
-
-    monkeypatch.setattr(RowVector, "__array__", refuse)
-    monkeypatch.setattr(RowVector, "__reduce__", refuse)
-    monkeypatch.setattr(Shards, "sent", lambda s, v, sent=Shards.sent: _constant(sent, s, v))
-    monkeypatch.setattr(Sealed, "__init__", sent)
-
-
-def _constant(sent, shards, values):
-    assert not values.size or not values.strides[0], "A vector was made in this process."
-    return sent(shards, values)
 
 
 def blocks(values):

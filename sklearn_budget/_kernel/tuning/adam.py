@@ -1,6 +1,6 @@
 """Stochastic gradient steps on the validation loss, with a normal prior on each parameter."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,8 +58,8 @@ def descend(
     size: float,
     usual: Parameters,
     least_ridge: float,
-) -> Parameters:
-    """Adam on the named parameters, with steps that shrink to nothing.
+) -> Iterator[Parameters]:
+    """Adam's iterates, on the named parameters, with steps that shrink to nothing.
 
     `gradient` is that of a mean over `size` observations.
     """
@@ -80,4 +80,4 @@ def descend(
             moved = value - rule.rate * pace * means[name] / (1 - _MOMENTUM**step) / spread
             parameters[name] = np.clip(moved, *rule.bounds)
         parameters["ridge"] = np.maximum(parameters["ridge"], np.log(least_ridge))
-    return parameters
+        yield dict(parameters)

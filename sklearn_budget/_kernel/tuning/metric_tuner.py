@@ -5,8 +5,9 @@ check rows, which those steps did not see.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -24,6 +25,10 @@ _FIRST_STEPS = 5
 _GAMMA_DOUBT = 2.0  # the prior deviation of log gamma, on a grid
 _CHANCE = 3.0  # nats by which a bandwidth must beat the usual one, or it may have been luck
 _Z_TO_KEEP, _Z_TO_REPEAT = 0.5, 2.0  # standard errors of a move's gain
+_NARROW, _MOVE_BATCH = (
+    100,
+    2048,
+)  # So few coordinates need fewer rows and landmarks to tune.
 _LEAST_ROWS = 40  # for any move
 _RANK_LIMITED = 0.03  # the gain from doubling the rank at which a narrower kernel is tried
 
@@ -81,29 +86,37 @@ class MetricTuner(Tuner):
                     break
         self._usual = self._parameters
         steps = self._affordable_steps(_FIRST_STEPS, COARSE_BATCH, COARSE_RANK, FIRST_RANK)
-        self._parameters = self._descend(self._parameters, (), steps, COARSE_RANK, lambda: batch)
+        for found in self._descend(self._parameters, (), steps, COARSE_RANK, lambda: batch):
+            self._parameters = found
 
     def improve(self, rank: int, final_rank: int) -> bool:
         if self._validator.form != "hyperbolic":
             return False
-        rows, gaining, current = self._batch_rows(rank), False, None
+        is_coarse = rank == FIRST_RANK and self._validator.width <= _NARROW
+        own_rank = COARSE_RANK if is_coarse else rank
+        rows, gaining, current = _MOVE_BATCH if is_coarse else self._batch_rows(rank), False, None
         while self._moves:
             move, before = self._moves[0], self._parameters
-            steps = self._affordable_steps(move.steps, rows, rank, final_rank)
+            steps = self._affordable_steps(move.steps, rows, own_rank, final_rank)
             if 2 * steps < move.steps:
                 break  # it waits for a round whose final fit is dearer
             del self._moves[0]
             current = current or self._check(before, rank)
             start = {name: np.full_like(before[name], value) for name, value in move.start}
-            after = self._descend(
-                before | start, move.names, steps, rank, lambda: self._pool.learning(rows)
+            path = self._descend(
+                before | start, move.names, steps, own_rank, lambda: self._pool.learning(rows)
             )
+            self._plan.tuning_gain = 0.0
+            # A third of the steps go half of the way. If that is no better, the rest is noise too.
+            *_, early = islice(path, (steps + 1) // 3)
+            if is_coarse and standard_gain(current, self._check(early, rank)) <= 0:
+                continue
+            *_, after = path
             # Near a minimum, half of a move has three quarters of its true gain. The harm that it
             # does by fitting noise grows with the square of its length, and so is a quarter.
             half = {name: (before[name] + after[name]) / 2 for name in before}
             candidates = [(self._check(candidate, rank), candidate) for candidate in (after, half)]
             score, best = min(candidates, key=lambda candidate: candidate[0].nats)
-            self._plan.tuning_gain = 0.0
             if (gain := standard_gain(current, score)) > _Z_TO_KEEP:
                 self._plan.tuning_gain = 1 - score.error / current.error
                 self._parameters, current = best, score
@@ -146,7 +159,7 @@ class MetricTuner(Tuner):
         steps: int,
         rank: int,
         draw: Callable[[], Batch],
-    ) -> Parameters:
+    ) -> Iterator[Parameters]:
         def gradient(parameters: Parameters) -> Parameters:
             batch = draw()
             with self._plan.spending(self._plan.costs.step(len(batch.observations), rank)):

@@ -38,7 +38,7 @@ def _repeated(counts: Array) -> Array:
 
 def _predictors(design: Design, coefs: list[Array], is_held: Array) -> Iterator[Array]:
     """Each model's, on the held rows. A few models at a time share a pass."""
-    entries = max(np.count_nonzero(is_held), 1) * len(coefs[0])
+    entries = max(int(is_held.sum()), 1) * len(coefs[0])
     for part in spans(0, len(coefs), max(design.entries // 32, _LEAST_HELD) // entries or 1):
         predictors = np.asfortranarray(design.forward_on(is_held, np.vstack(coefs[part])))
         yield from np.split(predictors, len(coefs[part]), axis=1)

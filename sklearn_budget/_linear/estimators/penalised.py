@@ -45,7 +45,8 @@ class Observations:
         datafit = replace(
             self.datafit, y=fetched(self.datafit.y), offset=fetched(self.datafit.offset)
         )
-        return Observations(**{k: fetched(v) for k, v in vars(self).items()} | {"datafit": datafit})
+        here = Observations(**{name: fetched(value) for name, value in vars(self).items()})
+        return replace(here, datafit=datafit)
 
 
 class TrainingSet:

@@ -26,7 +26,7 @@ _LONG, _SPAN = 2**19, 2**15  # entries of a vector
 
 def _by_span(task: Callable[[slice], T], length: int) -> list[T]:
     """For arithmetic on long vectors: our threads share out spans that stay in the cache."""
-    parts = map_ranges(lambda *ends: [*map(task, spans(*ends, _SPAN))], length, at_most=length)
+    parts = map_ranges(lambda i, j: [*map(task, spans(i, j, _SPAN))], length, at_most=length)
     return [result for part in parts for result in part]
 
 
@@ -49,7 +49,7 @@ def plus(vectors: Array, factors: Array, others: Array) -> Array:
         np.multiply(factors[:, own], others[:, own], out=out[:, own])
         out[:, own] += vectors[:, own]
 
-    _by_span(task, out.shape[1])
+    _by_span(task, vectors.shape[1])
     return out
 
 

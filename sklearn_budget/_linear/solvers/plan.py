@@ -228,7 +228,7 @@ def plan_ridge(
     ):
         approximations = costs.diagonals(approximations) + approximations
     first = approximations[0]
-    may_round = design.can_round and n_targets == 1 and request.is_automatic
+    may_round = design.can_round and n_targets == 1 and solver == "pcg" and not asked
     rough = may_round and first.kind == "sketch" and first.size > costs.spanned
     rough = rough and costs.iterations(first.size, request.tol) > _ROUGH_STEPS
     return Plan(solver, approximations, costs.single_precision, rough)

@@ -1,4 +1,4 @@
-"""Rough products with a Hessian, for rounds of an iteration that an exact residual then corrects."""
+"""Rough products with a Hessian, for rounds of an iteration that exact residuals correct."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
