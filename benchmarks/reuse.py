@@ -20,7 +20,7 @@ from xgboost import XGBRegressor
 from sklearn_budget import CoarseGridSearchCV, NewtonSketchLogistic, SketchedRidge
 
 from . import datasets, synthetic
-from .method import machine, timed
+from .method import machine, seconds
 
 Case = tuple[Any, dict[str, Any], Callable[[], tuple[Any, Any]], str | None]
 
@@ -90,6 +90,12 @@ CASES: dict[str, Case] = {
 }
 
 
+def _seconds(search: Any, X: Any, y: Any) -> float:
+    """A short search is run again, since the first may have had to load or compile something."""
+    first = seconds(fit := partial(search.fit, X, y))
+    return min(first, seconds(fit)) if first < 15 else first
+
+
 def compare(name: str) -> None:
     """Five folds and a refit. Both have run once on a few rows, so the worker is warm."""
     estimator, grid, load, scoring = CASES[name]
@@ -99,7 +105,7 @@ def compare(name: str) -> None:
     for search in (ours, theirs):
         first = {key: values[:2] for key, values in grid.items()}
         search.set_params(param_grid=first).fit(X[:8000], y[:8000]).set_params(param_grid=grid)
-    our_time, their_time = (timed(partial(search.fit, X, y))[0] for search in (ours, theirs))
+    our_time, their_time = (_seconds(search, X, y) for search in (ours, theirs))
     columns = [f"split{k}_test_score" for k in range(5)]
     gap = np.max([np.abs(ours.cv_results_[c] - theirs.cv_results_[c]) for c in columns])
     times = f"{our_time:.2f} s against {their_time:.2f} s, {their_time / our_time:.2f} times sooner"

@@ -265,6 +265,11 @@ def make_sample(data: Observed, *, reorder: bool, merge_near: bool, heed_ids: bo
     if data.splits and not splits:
         raise ValueError("No split of cv has rows of positive weight on both of its sides.")
     folds = _dealt(len(rows), N_FOLDS, np.random.default_rng(0))
+    # A row's fold shifts its point. Rows that recur in every fold and differ only in y must share
+    # one, or a narrow kernel would tell them apart, and validation would reward that.
+    recurring = np.flatnonzero(counts >= N_FOLDS)
+    _, first, same_x = np.unique(copies.x_hashes[copies.first][order][recurring], True, True)
+    folds[recurring] = folds[recurring[first]][same_x]
     for number, split in enumerate(splits):
         folds[split.test > 0] = number % N_FOLDS
     weights, strata = total(weights) / mass, strata[order]

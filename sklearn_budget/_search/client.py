@@ -47,7 +47,8 @@ class SearchClient(Client[SearchTrial, SearchResult]):
         self.planner = Planner(problem, allocator, costs, self.models, choose)
 
     def task(self, trial: SearchTrial) -> SearchTask:
-        return self._setup.task(self._fit.budget, self.history, trial, self.models.keep_from(trial))
+        keep_from, slots = self.models.keep_from(trial), self.planner.problem.slots
+        return self._setup.task(self._fit.budget, self.history, trial, keep_from, slots)
 
     def settle(self, trial: SearchTrial) -> SearchTrial:
         rounds = self._setup.rounds

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -32,10 +33,12 @@ from .messages import plain
 from .planning.problem import Problem
 from .reference import final_check
 from .reuse.kinship import Kinship
+from .reuse.sharing import follows_splits
 from .rounds import Rounds
 from .scoring import reads_only_predictions, route, several_scorers
 from .trials import SearchHistory, SearchTrial
 
+_MOST_SHARED_SPLITS = 16
 MINORITY_ROWS = 50  # a thinned validation side keeps about so many rows outside the largest class
 
 
@@ -52,7 +55,12 @@ class Setup:
     rounds: Rounds | None = None
 
     def task(
-        self, budget: Budget, history: SearchHistory, trial: SearchTrial, keep_from: float
+        self,
+        budget: Budget,
+        history: SearchHistory,
+        trial: SearchTrial,
+        keep_from: float,
+        slots: int,
     ) -> SearchTask:
         def with_rows() -> SearchTask:
             if trial.split == FINAL:
@@ -75,9 +83,34 @@ class Setup:
             task = replace(task, growth=growth)
         if (kin := self.kinship) is None:
             return task
-        return replace(
-            task, sharing=kin.sharing(trial, exact=budget.in_order), home=kin.home(trial)
-        )
+        sharing = kin.sharing(trial, exact=budget.in_order)
+        if sharing and slots == 1 and self._can_fit_every_split(budget, history, trial):
+            sharing = replace(sharing, splits=self._packed_splits)
+        return replace(task, sharing=sharing, home=kin.home(trial))
+
+    def _can_fit_every_split(
+        self, budget: Budget, history: SearchHistory, trial: SearchTrial
+    ) -> bool:
+        """Whether one path may serve all splits: there is time for them even as plain fits."""
+        n_splits = len(self.samples.splits.train_sizes)
+        is_eligible = follows_splits(self.job.estimator) and 1 < n_splits <= _MOST_SHARED_SPLITS
+        scored = (t for t in reversed(history.trials) if t.outcome.status == "scored")
+        if budget.in_order or not (is_eligible and history.is_whole(trial)):
+            return False
+        if (latest := next(scored, None)) is None:
+            return False
+        seconds = latest.outcome.fit_time * trial.n_samples / latest.n_samples
+        return seconds * self.space.n_listed * n_splits < budget.left
+
+    @cached_property
+    def _packed_splits(self) -> np.ndarray | None:
+        """None if a split trains on some row twice."""
+        splits = self.samples.splits
+        masks = np.zeros((len(splits.train_sizes), self.samples.n_rows), bool)
+        for split, mask in enumerate(masks):
+            mask[splits.side(split, training=True)] = True
+        is_plain = np.array_equal(masks.sum(axis=1), splits.train_sizes)
+        return np.packbits(masks, axis=1) if is_plain else None
 
     def _final_task(self, budget: Budget, history: SearchHistory, trial: SearchTrial) -> SearchTask:
         has_all_rows = trial.n_samples == self.samples.n_rows

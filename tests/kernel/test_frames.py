@@ -118,12 +118,13 @@ def test_many_levels_are_learned_and_an_id_is_not(kind):
     assert model.feature_importances_[1] < 0.01
 
 
-def test_a_lone_category_whose_rows_recur_is_not_learned_backwards():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", [0, 2, 5])
+def test_a_lone_category_whose_rows_recur_is_not_learned_backwards(seed):
+    rng = np.random.default_rng(seed)
     level, chances = rng.integers(100, size=6000), rng.random(100)
     X = pd.DataFrame({"level": level}).map("n{}".format)
     model = Classifier().fit(X, rng.random(6000) < chances[level])
-    assert np.abs(model.predict_proba(X)[:, 1] - chances[level]).mean() < 0.08
+    assert np.abs(model.predict_proba(X)[:, 1] - chances[level]).mean() < 0.06
 
 
 @pytest.mark.parametrize("kernel", ["auto", "linear", "sobolev1"])

@@ -2,6 +2,7 @@
 
 import collections
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, TimeSeriesSplit
@@ -31,12 +33,17 @@ from sklearn_budget import (
     EarlyStoppedKernelBoost,
     NewtonSketchLogistic,
     NewtonSketchRegressor,
+    SketchedElasticNet,
     SketchedRidge,
 )
 from sklearn_budget._engine import system
 from sklearn_budget._engine.cache import Cache, size_of
+from sklearn_budget._engine.running import executors
+from sklearn_budget._engine.running.unstoppable import InlineExecutor
 from sklearn_budget._engine.space import grid_space
+from sklearn_budget._linear.path.following import FollowedPath
 from sklearn_budget._search.fitting.growers import Grower
+from sklearn_budget._search.fitting.job import SearchJob
 from sklearn_budget._search.reuse.kinship import Kinship
 from sklearn_budget._search.reuse.sharing import SharedFit, Sharing
 from sklearn_budget._search.reuse.stages import TABLE, stages_of
@@ -263,6 +270,63 @@ def test_workers_share_rounds_and_paths_and_say_what_that_saved(model, grid, sha
     assert search.history_["cost"].sum() <= search.budget_used_
     plain = clone(model).set_params(**search.best_params_).fit(X, y, **params)
     assert repr(search.best_estimator_) == repr(plain)
+
+
+SPLIT_CASES = {
+    "folds": (NewtonSketchLogistic(), y, KFold(4), True),
+    "forward": (NewtonSketchLogistic(l1_ratio=0.5), y, TimeSeriesSplit(3), True),
+    "fixed class weights": (NewtonSketchLogistic(class_weight={0: 1, 1: 3}), y, 3, True),
+    "lasso": (SketchedElasticNet(), X[:, 0] + y, ShuffleSplit(3, random_state=0), True),
+    "counts": (NewtonSketchRegressor(), y * 3, 3, True),
+    "each split's own class weights": (NewtonSketchLogistic(class_weight="balanced"), y, 3, False),
+    "rows drawn twice": (
+        NewtonSketchLogistic(),
+        y,
+        [(np.arange(k, 200) % 100, np.arange(100, 150)) for k in (10, 50)],
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPLIT_CASES)
+def test_one_path_serves_all_splits_where_their_fits_are_the_same(name, monkeypatch):
+    (model, target, cv, is_shared), splits, fit = SPLIT_CASES[name], set(), FollowedPath.fit
+    monkeypatch.setattr(FollowedPath, "fit", lambda *given: splits.update(given[2:]) or fit(*given))
+    monkeypatch.setattr(executors, "ProcessExecutor", lambda *_: InlineExecutor(1))
+    is_classifier = hasattr(model, "C")
+    grid = {"C": STRENGTHS} if is_classifier else {"alpha": STRENGTHS}
+    options = {"cv": cv, "scoring": "neg_log_loss" if is_classifier else "r2"}
+    assert_same_scores(model, grid, (X, target), {"sample_weight": WEIGHTS}, ours={}, **options)
+    assert (len(splits) > 1) == is_shared
+
+
+def test_a_fit_that_is_sent_only_its_own_rows_shares_no_path_with_other_splits(monkeypatch):
+    class SendsPortions(InlineExecutor):
+        def open(self, job):
+            run = job.run
+            object.__setattr__(job, "run", partial(alone, job, run))
+            super().open(job)
+
+    def alone(job, run, task, *rest, **more):
+        return (
+            run(task, *rest, **more)
+            if task.train is None
+            else SearchJob.run(*job.portion(task), *rest)
+        )
+
+    monkeypatch.setattr(executors, "ProcessExecutor", lambda *_: SendsPortions(1))
+    grid, options = {"C": STRENGTHS}, {"cv": KFold(3), "scoring": "neg_log_loss"}
+    assert_same_scores(NewtonSketchLogistic(), grid, ours={}, **options)
+
+
+def test_a_split_that_cannot_be_fitted_fails_alone(monkeypatch):
+    monkeypatch.setattr(executors, "ProcessExecutor", lambda *_: InlineExecutor(1))
+    counts, rows = 1 + y * (np.arange(150) >= 50), np.arange(150)
+    cv = [(rows[50:100], rows[100:]), (rows[:50], rows[100:]), (rows[100:], rows[50:100])]
+    search = CoarseGridSearchCV(NewtonSketchRegressor(), {"alpha": STRENGTHS}, cv=cv, refit=False)
+    with pytest.warns(FitFailedWarning, match="y is zero in every row"):
+        results = search.fit(X, counts - 1).cv_results_
+    assert np.isfinite([results["split0_test_score"], results["split2_test_score"]]).all()
 
 
 def test_two_workers_do_not_both_fit_a_prefix(tmp_path):

@@ -92,7 +92,8 @@ class MetricTuner(Tuner):
     def improve(self, rank: int, final_rank: int) -> bool:
         if self._validator.form != "hyperbolic":
             return False
-        is_coarse = rank == FIRST_RANK and self._validator.width <= _NARROW
+        is_narrow = len(self._validator.space.own) <= _NARROW
+        is_coarse = is_narrow and rank == FIRST_RANK and len(self._pool) > _MOVE_BATCH
         own_rank = COARSE_RANK if is_coarse else rank
         rows, gaining, current = _MOVE_BATCH if is_coarse else self._batch_rows(rank), False, None
         while self._moves:

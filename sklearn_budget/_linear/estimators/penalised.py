@@ -14,7 +14,7 @@ from ..datafit import Datafit
 from ..hessian import Hessian
 from ..path.follower import PathProblem
 from ..path.following import FollowedPath, converges
-from ..path.routes import PathSolver, solve
+from ..path.routes import solve
 from ..penalty import ElasticNet
 from ..solution import Solution
 from ..solvers.solver import Solver
@@ -106,6 +106,7 @@ class SinglePenalty(PenalisedModel):
 
     alpha: Any
     l1_ratio: Any
+    _follows_splits = True
 
     def _strength(self) -> tuple[float, float]:
         """Its alpha and its l1_ratio, checked."""
@@ -138,5 +139,4 @@ class SinglePenalty(PenalisedModel):
             return None
         solver = self._check_parameters()
         training = TrainingSet(self, self._observations(X, y, sample_weight, offset))
-        path = PathSolver(training.path_problem(training.every_row), solver)
-        return FollowedPath(training, path)
+        return FollowedPath(training, training.every_row, solver)

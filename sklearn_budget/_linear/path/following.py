@@ -3,15 +3,21 @@
 An estimator offers one with `_path_parameters` and `_path(family, X, y, **params)`. The first
 maps each parameter to 1 or -1: whether its values are best met in rising or falling order. The
 second returns None where a fit on the path might differ from a plain one. A path's `fit(model)`
-fits the model in place, or returns False.
+fits the model in place, or returns False. An estimator with `_follows_splits` has a `FollowedPath`.
 """
 
 import copy
 import math
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from .routes import PathSolver
+import numpy as np
+
+from ..._common.classes import class_totals
+from ..._design import Array
+from ..solution import Solution
+from ..solvers.solver import Solver
+from .routes import PathSolver, route, shares_passes
 
 if TYPE_CHECKING:
     from ..estimators.penalised import TrainingSet
@@ -45,19 +51,38 @@ class SolvedPath:
 
 
 class FollowedPath:
-    """Each fit continues the path of the earlier ones, with their Hessian."""
+    """Each fit continues the path of the earlier ones, with their Hessian.
 
-    def __init__(self, training: "TrainingSet", path: PathSolver) -> None:
-        self._training, self._path = training, path
+    `counts` has a column for each split. A penalty is solved for all of them at once, and kept.
+    """
+
+    def __init__(self, training: "TrainingSet", counts: Array, solver: Solver) -> None:
+        self._training, self._solver = training, solver
+        self._path = PathSolver(training.path_problem(counts), solver)
         self._columns_seen: dict[str, Any] | None = None
+        self._solved: dict[tuple[float, float], list[Solution]] = {}
 
-    def fit(self, model: Any) -> bool:
+    def on_splits(self, model: Any, counts: Array) -> Self | None:
+        """For these splits of its rows. None if their fits would differ, or share no pass."""
+        training, data = self._training, self._training.data
+        if data.classes is not None:
+            weights = (data.weights * own for own in counts.T)
+            totals = [class_totals(data.datafit.y, own, len(data.classes)) for own in weights]
+            if model.class_weight == "balanced" or not np.all(totals):
+                return None
+        penalty = training.penalty(*model._strength())
+        is_shared = shares_passes(route(training.path_problem(counts), penalty, self._solver))
+        return type(self)(training, counts, self._solver) if is_shared else None
+
+    def fit(self, model: Any, split: int = 0) -> bool:
         if self._columns_seen is None:  # This is the model that checked the data.
             self._columns_seen = {k: v for k, v in vars(model).items() if k.endswith("_in_")}
-        alpha, l1_ratio = model._strength()
-        if not is_strength(alpha):
+        if not is_strength((strength := model._strength())[0]):
             return False
-        ((solution,),) = self._path.follow([self._training.penalty(alpha, l1_ratio)])
+        if (solutions := self._solved.get(strength)) is None:
+            (solutions,) = self._path.follow([self._training.penalty(*strength)])
+            if len(solutions) > 1:
+                self._solved[strength] = solutions
         vars(model).update(self._columns_seen)
-        model._keep(self._training.restored(solution), self._training.data)
+        model._keep(self._training.restored(copy.deepcopy(solutions[split])), self._training.data)
         return True

@@ -70,6 +70,11 @@ class SearchJob(Job[SearchTask]):
         job = replace(self, X=X, y=y, groups=groups)
         return replace(job, fit_params=cut(self.fit_params), score_params=cut(self.score_params))
 
+    def portion(self, task: SearchTask) -> tuple[Self, SearchTask]:
+        """The other splits' rows are left behind, so no path can serve them too."""
+        sharing = task.sharing and replace(task.sharing, splits=None)
+        return super().portion(replace(task, sharing=sharing))
+
     def without_data(self) -> Self:
         return replace(self, X=None, y=None, groups=None, fit_params={}, score_params={})
 
@@ -97,7 +102,8 @@ def _fit_and_score(
         else:
             shared = SharedFit(cache or Cache(), sharing or ALONE, model, params)
             fit_last = partial(grower.fit, validation=partial(validation, job, model, task, shared))
-            model = shared.fit(data, fit_last, afresh=bool(task.growth and task.growth.stops))
+            if not shared.fit_with_other_splits((job.X, job.y), job.fit_params):
+                model = shared.fit(data, fit_last, afresh=bool(task.growth and task.growth.stops))
         fitted = time.perf_counter()
         outcome = SearchOutcome("fitted") if task.test is None else judge(job, model, task, shared)
     except TooSlowError as slow:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ..._engine.cache import Cache
 from ..scoring import routing_enabled
 from ..trials import SearchOutcome
@@ -27,6 +29,8 @@ class Sharing:
     branches: frozenset[str]  # others have the same steps as far as those that these belong to
     family: list[dict[str, Any]]  # the rounds or penalties of those that differ in nothing else
     exact: bool  # whether no digit of a score may depend on the order of the fits
+    # If the family is to be fitted on all splits at once: each one's training rows, as packed bits.
+    splits: np.ndarray | None = None
 
 
 ALONE = Sharing((0, 0), {}, frozenset(), [], exact=True)
@@ -38,6 +42,11 @@ def path_parameters(model: Any) -> dict[str, int]:
     A subclass may fit in its own way, so it does not inherit them.
     """
     return vars(type(model)).get("_path_parameters", {})
+
+
+def follows_splits(model: Any) -> bool:
+    """Whether its path can serve several splits with each pass over X."""
+    return bool(path_parameters(model)) and getattr(model, "_follows_splits", False)
 
 
 class SharedFit:
@@ -84,6 +93,31 @@ class SharedFit:
         else:
             last.replace(fit_last(last.estimator, features(), params))
         return self._model if last.path else last.estimator
+
+    def fit_with_other_splits(self, whole: Data, params: dict[str, Any]) -> bool:
+        """Fit on a path that all splits share, if one can be had. `params` are for all rows."""
+        model, sharing, began = self._model, self._sharing, time.perf_counter()
+        if sharing.splits is None or not sharing.family or not follows_splits(model):
+            return False
+        key = "every split", self._key_without(path_parameters(model))[1]
+        if (kept := self._cache.get(key)) is not None and kept.value is None:
+            return False
+        try:
+            if kept is not None:
+                path = kept.value
+            elif (path := model._path(sharing.family, *whole, **params)) is not None:
+                counts = np.unpackbits(sharing.splits, axis=1, count=len(whole[1]))
+                path = path.on_splits(model, counts.T)
+            is_fitted = path is not None and path.fit(model, sharing.rows[0])
+        except ValueError:  # It may be another split's fault, so each goes on alone.
+            kept, path, is_fitted = None, None, False
+        if kept is not None:
+            self._note_saving(kept.seconds * is_fitted, began)
+        elif is_fitted and self._cache.put(key, path, seconds := time.perf_counter() - began):
+            self._family_time = PATH_SAVING * seconds
+        else:
+            self._cache.put(key, None, 0.0)
+        return is_fitted
 
     def last_step(self, rows: Hashable, take: Callable[[], Any]) -> tuple[Any, Any]:
         """The last step, and what the others make of the X that `take` gives for these rows."""
