@@ -18,6 +18,8 @@ from sklearn_budget import NewtonSketchLogistic, SketchedRidge
 from sklearn_budget.constraints import L1Ball
 
 from . import method, synthetic
+from .contest import Contest, Timing
+from .families import LOGISTIC
 
 Curve = list[tuple[float, float]]  # seconds, and the objective
 
@@ -155,18 +157,23 @@ def optimality_gaps(shape: tuple[int, int] = (100_000, 500), limit: float = 4) -
 
 
 def one_fit(X: Any, y: np.ndarray, held: int = 10_000) -> pd.Series:
-    """With defaults. The last rows are held out by weight, so that X is not copied."""
+    """The second of two fits. The last rows are held out by weight, so that X is not copied."""
     weights, model = 1.0 * (np.arange(len(y)) < len(y) - held), NewtonSketchLogistic()
-    figures = {}
-
-    def fit() -> None:
-        figures["seconds"] = method.seconds(partial(model.fit, X, y, weights))
-
-    figures["GB beyond X"] = method.peak_bytes(fit) / 1e9
+    fit = partial(model.fit, X, y, weights)
+    figures = {"GB beyond X": method.peak_bytes(fit) / 1e9, "seconds": method.seconds(fit)}
     one_pass = method.best_of_three(partial(X.__matmul__, np.ones(X.shape[1], X.dtype)))
     figures |= {"as X @ v": figures["seconds"] / one_pass, "steps": model.n_iter_[0]}
     figures["test log loss"] = log_loss(y[-held:], model.predict_proba(X[-held:]))
     return pd.Series(figures | {"of a constant": log_loss(y[-held:], np.full(held, y.mean()))})
+
+
+def beside_peers(X: Any, y: np.ndarray, lead: float = 5) -> pd.DataFrame:
+    """Each peer at its loosest accurate `tol`. It is stopped at `lead` times our time."""
+    contest = Contest(LOGISTIC, X, y, NewtonSketchLogistic(tol=1e-9).fit(X, y))
+    rows: dict[str, Timing | None] = {"ours": (ours := contest.ours())}
+    for solver in ("newton-cg", "liblinear", "lbfgs", "saga"):
+        rows[solver] = contest.loosest(solver, lead * ours.seconds)
+    return pd.DataFrame({name: vars(row) if row else {} for name, row in rows.items()}).T
 
 
 TABLES = {
@@ -174,6 +181,7 @@ TABLES = {
     "gaps": optimality_gaps,
     "large": lambda: one_fit(*synthetic.classification(510_000, 5000, 0.99, np.float32)),
     "clicks": lambda: one_fit(*synthetic.clicks(2_010_000, 2**24)),
+    "peers": lambda: beside_peers(*synthetic.clicks(2_000_000, 2**24)),
 }
 
 if __name__ == "__main__":

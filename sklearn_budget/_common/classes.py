@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
 from .._design import Array, by_part, kept, per_row, summed
 from .checks import check_number
@@ -24,14 +24,16 @@ def check_class_weight(class_weight: object) -> None:
         raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
 
 
-def _classes_of(y: Array) -> Array:
-    check_classification_targets(y)
+def _classes_of(n_rows: int, y: Array) -> Array:
+    # The check also warns of many classes for so few rows, which one block of several cannot judge.
+    if len(y) == n_rows or type_of_target(y, input_name="y") != "multiclass":
+        check_classification_targets(y)
     return np.unique(y)
 
 
 def encoded(y: Array) -> tuple[Array, Array]:
     """The classes in order, and each row's number among them, in few bytes."""
-    classes = np.unique(np.concatenate(by_part(_classes_of, y)))
+    classes = np.unique(np.concatenate(by_part(partial(_classes_of, len(y)), y)))
     dtype = np.min_scalar_type(-len(classes))
     return classes, kept(per_row(lambda part: classes.searchsorted(part).astype(dtype), y))
 

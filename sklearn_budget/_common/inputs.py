@@ -93,7 +93,7 @@ def beside(like: Any, values: Any, check: Callable[[Any], Array]) -> Any:
         return check(gathered(values))
     if isinstance(values, RowVector):
         return per_row(check, values)
-    if is_dask(values):
+    if is_dask(values) and values.ndim:
         return shards.aligned(values, check)
     values = check(gathered(values))
     return shards.sent(values) if len(values) == shards.shape[0] else values

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from .._design import Array, filled, rows_reaching
-from .inputs import beside
+from .inputs import beside, gathered
 
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function"
 
@@ -25,6 +25,7 @@ def check_offset(offset: Any, n_rows: int, n_outputs: int = 1, like: Any = None)
     if offset is None:
         return np.empty((n_rows, 0))
     shape = (n_rows,) if n_outputs == 1 else (n_rows, n_outputs)
+    offset = gathered(offset) if getattr(offset, "ndim", 1) == 0 else offset
     if np.isscalar(offset):
         offset = filled(range(n_rows) if like is None else like, offset, *shape[1:])
     settings = {"ensure_2d": False, "dtype": np.float64, "order": "C", "ensure_all_finite": False}

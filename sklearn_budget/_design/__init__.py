@@ -32,6 +32,7 @@ from .vectors import (
     random_like,
     row_range,
     rows_reaching,
+    side_by_side,
     summed,
     weighted_mean,
 )
@@ -80,6 +81,7 @@ __all__ = [
     "row_range",
     "rows_reaching",
     "serial_blas",
+    "side_by_side",
     "spans",
     "summed",
     "take",

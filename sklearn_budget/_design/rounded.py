@@ -113,8 +113,9 @@ class RoundedRows:
         kernel, found = _round_rows if by_rows else _round_columns, (self._rows, self._steps)
         map_ranges(lambda *ends: kernel(matrix, shift, factors, *ends, *found), n, at_most=n)
         self._steps[weights == 0] = 0  # Such a row's values may be wild.
-        #: The mean square of the rounding error, as a share of a column's own.
-        self.noise = float(np.einsum("i,i,i", weights, *[self._steps] * 2) / weights.sum() / 12)
+        squares = self._weights * self._steps**2 / self._weights.mean() / 12
+        #: The mean square of the rounding error, as a share of a column's own; and a row's most.
+        self.noise, self.worst_noise = float(squares.mean()), float(squares.max())
 
     def product(self, vectors: Array) -> Array:
         """About ``Aᵀ diag(weights) A v``, for a single row v."""

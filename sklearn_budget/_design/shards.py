@@ -138,12 +138,16 @@ class Shards(RemoteRows):
             self, name, {name: self._dask.persist(*tasks, optimize_graph=False)}, sample
         )
 
+    @property
+    def row_range(self) -> RowVector:
+        """Its part for each block is the `range` of that block's rows."""
+        return RowVector(self, ROW_RANGE, {}, range(1))
+
     def sent(self, values: Array) -> RowVector:
         """An array of this process, on the workers."""
         if not values.size or not values.strides[0]:  # Every row is the same.
             row = values[0].copy()
-            rows = RowVector(self, ROW_RANGE, {}, range(1))
-            return per_row(lambda own: np.full((len(own), *row.shape), row), rows)
+            return per_row(lambda own: np.full((len(own), *row.shape), row), self.row_range)
         parts = [block_tasks.packed(part) for part in np.split(values, self._edges[1:-1])]
         tasks = [
             self._task(block_tasks.unpacked, Sealed([parts[i] for i in own]), *self._beside(own))
@@ -239,8 +243,7 @@ class Shards(RemoteRows):
         def term(block: Any, rows: range, *parts: Array) -> Any:
             return function(block, rows.start, *parts)
 
-        rows = RowVector(self, ROW_RANGE, {}, range(1))
-        return self._added(self._tasks(term, block_tasks.added, [rows, *vectors]))
+        return self._added(self._tasks(term, block_tasks.added, [self.row_range, *vectors]))
 
     def evaluated(self, vector: RowVector) -> RowVector:
         tasks = self._tasks(np.asarray, Parts, [vector], reads_blocks=False)

@@ -180,7 +180,7 @@ def kept(vector: Any) -> Any:
 def row_range(like: Any) -> Any:
     """An argument for the functions above: the `range` of the rows that they are given."""
     if isinstance(like, RowVector):
-        return RowVector(like.shards, ROW_RANGE, {}, range(1))
+        return like.shards.row_range
     return range(len(like))
 
 
@@ -220,6 +220,11 @@ def rows_reaching(amounts: Any, marks: Array) -> Array:
     """For each mark, the first row at which the running sum of the amounts reaches it."""
     running = after_earlier_rows(np.sum, lambda before, part: before + np.cumsum(part), amounts)
     return np.minimum(summed(lambda part: part.searchsorted(marks), running), len(amounts) - 1)
+
+
+def side_by_side(*vectors: Any) -> Any:
+    """As columns, each of which is contiguous."""
+    return per_row(lambda *parts: np.array(parts).T, *vectors)
 
 
 def weighted_mean(values: Any, weights: Any) -> Any:

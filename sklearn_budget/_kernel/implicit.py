@@ -16,7 +16,7 @@ import numpy as np
 
 from .._common import loss_functions
 from .._common.lbfgs import lbfgs_solve
-from .._design import Array, filled, kept, map_ranges, per_row
+from .._design import Array, filled, kept, map_ranges, side_by_side
 from .objectives import ScaledLoss
 from .sample import Split
 from .spectrum import Spectrum
@@ -63,10 +63,6 @@ def _respond(
     return np.concatenate(sums), (slope * weights).reshape(k * paths, -1).T
 
 
-def _by_path(*weights: Array) -> Array:
-    return np.array(weights).T
-
-
 def _product(matrix: Array, columns: Array) -> Array:
     """On our own threads. Those of BLAS would go on spinning, and slow the pass that follows."""
     columns, threads = columns.astype(matrix.dtype), matrix.size // 2**18
@@ -86,8 +82,8 @@ class ImplicitSteps:
         self._spectrum, self._objective, self._seconds_left = spectrum, objective, seconds_left
         sample = spectrum.factor.sample
         weights = sample.trained.weights
-        train = per_row(_by_path, weights, *(s.train / s.train.sum() for s in splits))
-        test = per_row(_by_path, filled(weights, 0.0), *(s.test for s in splits))
+        train = side_by_side(weights, *(s.train / s.train.sum() for s in splits))
+        test = side_by_side(filled(weights, 0.0), *(s.test for s in splits))
         self._vectors = objective.trained_data(sample), kept(train), kept(test / (test.sum() or 1))
         self._shape = (len(spectrum.values), 1 + len(splits), len(objective.start))
         self._pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)

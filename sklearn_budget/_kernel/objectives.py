@@ -60,9 +60,9 @@ def _median(Y: Array, weights: Array) -> Array:
 
 
 def _squared_error(sample: Sample, intercept: bool) -> ScaledLoss:
-    y = sample.y
-    offset = y[0] + sample.weights @ (y - y[0]) if intercept else np.zeros(y.shape[1])
-    unit = _root_mean_squares(y - offset, sample.weights)
+    y, every = sample.y, sample.trained
+    offset = y[0] + every.weights @ (every.y - y[0]) if intercept else np.zeros(y.shape[1])
+    unit = _root_mean_squares(every.y - offset, every.weights)
     Y = (y - offset) / unit
     return ScaledLoss(loss_functions.SQUARED_ERROR, Y, Y, np.zeros(y.shape[1]), offset, unit)
 

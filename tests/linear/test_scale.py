@@ -58,6 +58,17 @@ def test_rounding_never_hides_what_tells_two_columns_apart(X, rng, rough_product
     assert not rough_products
 
 
+def test_a_row_that_is_rounded_coarsely_does_not_end_a_fit_early(rough_products):
+    X, rng = np.random.default_rng(0).standard_normal((34_000, 256)), np.random.default_rng(6)
+    X[:, 0] = np.arange(len(X)) == 0
+    y = X @ rng.standard_normal(256) + rng.standard_normal(len(X))
+    exact = SketchedRidge(solver="direct", tol=1e-11).fit(X, y).predict(X)
+    for tol in np.geomspace(1e-7, 1e-4, 13):
+        model = SketchedRidge(solver="pcg", tol=tol, random_state=0).fit(X, y)
+        assert relative_error(model.predict(X), exact) < tol
+    assert rough_products
+
+
 def test_rough_products_that_mislead_are_given_up(X, rng, rough_products, monkeypatch):
     product, y = RoundedRows.product, X[:, 0] + rng.standard_normal(len(X))
     monkeypatch.setattr(RoundedRows, "product", lambda *given: 3 * product(*given))

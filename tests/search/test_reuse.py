@@ -279,6 +279,12 @@ SPLIT_CASES = {
     "lasso": (SketchedElasticNet(), X[:, 0] + y, ShuffleSplit(3, random_state=0), True),
     "counts": (NewtonSketchRegressor(), y * 3, 3, True),
     "each split's own class weights": (NewtonSketchLogistic(class_weight="balanced"), y, 3, False),
+    "a fill value in a test row": (
+        SketchedElasticNet(),
+        np.append(X[:-1, 0], 1e20),
+        TimeSeriesSplit(3),
+        False,
+    ),
     "rows drawn twice": (
         NewtonSketchLogistic(),
         y,
@@ -295,7 +301,11 @@ def test_one_path_serves_all_splits_where_their_fits_are_the_same(name, monkeypa
     monkeypatch.setattr(executors, "ProcessExecutor", lambda *_: InlineExecutor(1))
     is_classifier = hasattr(model, "C")
     grid = {"C": STRENGTHS} if is_classifier else {"alpha": STRENGTHS}
-    options = {"cv": cv, "scoring": "neg_log_loss" if is_classifier else "r2"}
+    options = {
+        "cv": cv,
+        "refit": False,
+        "scoring": "neg_log_loss" if is_classifier else "neg_median_absolute_error",
+    }
     assert_same_scores(model, grid, (X, target), {"sample_weight": WEIGHTS}, ours={}, **options)
     assert (len(splits) > 1) == is_shared
 
@@ -317,6 +327,19 @@ def test_a_fit_that_is_sent_only_its_own_rows_shares_no_path_with_other_splits(m
     monkeypatch.setattr(executors, "ProcessExecutor", lambda *_: SendsPortions(1))
     grid, options = {"C": STRENGTHS}, {"cv": KFold(3), "scoring": "neg_log_loss"}
     assert_same_scores(NewtonSketchLogistic(), grid, ours={}, **options)
+
+
+def test_a_split_may_end_before_one_large_count_renews_every_hessian(monkeypatch):
+    monkeypatch.setattr(executors, "ProcessExecutor", lambda *_: InlineExecutor(1))
+    monkeypatch.setattr("sklearn_budget._linear.path.following._DWARFED", np.inf)
+    rng = np.random.default_rng(0)
+    rows, slopes = rng.standard_normal((1500, 12)), rng.standard_normal(12)
+    options = {"cv": KFold(4), "scoring": "neg_median_absolute_error", "refit": False}
+    for _ in range(4):
+        counts = np.append(rng.poisson(np.exp(rows[:-1] @ slopes / 5)), 1e5)
+        grid = {"alpha": np.geomspace(1e-4, 1, 5)}
+        search = CoarseGridSearchCV(NewtonSketchRegressor(), grid, error_score="raise", **options)
+        assert np.isfinite(search.fit(rows, counts).cv_results_["mean_test_score"]).all()
 
 
 def test_a_split_that_cannot_be_fitted_fails_alone(monkeypatch):

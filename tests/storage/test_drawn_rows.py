@@ -26,7 +26,7 @@ def error(model):
 
 
 def fitted(model, *arrays):
-    cuts = (5000, 7000, 3100)
+    cuts = ((9000, 1, 14_999), 7000, 3100)
     blocks = [da.from_array(a, (n, -1)[: a.ndim]) for a, n in zip(arrays, cuts, strict=False)]
     with dask.config.set(scheduler="synchronous"):
         return clone(model).set_params(random_state=0).fit(*blocks)
@@ -77,6 +77,30 @@ def test_a_mistake_in_y_is_left_out_though_the_sample_would_miss_it():
     y = np.where(np.arange(N) == 17_123, 1e9, truth(X) + NOISE)
     with pytest.warns(UserWarning, match=r"y is 1e\+09 in row 17123"):
         assert error(fitted(EarlyStoppedKernelBoost(n_components=80), X, y)) < 0.1
+
+
+@stays
+def test_every_cell_of_a_table_of_few_values_is_learned():
+    cell, means = np.arange(N) % 40, np.random.default_rng(1).standard_normal(40)
+    cells = np.column_stack([cell % 2, cell // 2 % 4, cell // 8]) * 1.0
+    found = fitted(EarlyStoppedKernelBoost(), cells, means[cell] + NOISE / 3)
+    assert np.abs(found.predict(cells[:40]) - means).max() < 0.06
+
+
+@stays
+def test_a_frequent_row_is_both_trained_and_validated_on():
+    is_blank = np.arange(N) < 0.3 * N
+    rows, labels = np.where(is_blank[:, None], 0, X), ~is_blank & (truth(X) + NOISE / 3 > 0)
+    found = fitted(EarlyStoppedKernelBoostClassifier("rbf", gamma=1, n_components=60), rows, labels)
+    assert found.score(NEW, truth(NEW) > 0) > 0.85
+
+
+@stays
+@pytest.mark.filterwarnings("ignore:y is")
+def test_rare_large_targets_count_towards_the_mean_though_the_sample_misses_most():
+    y = 1e6 * (np.arange(N) % 1000 == 0)
+    found = fitted(EarlyStoppedKernelBoost("rbf", gamma=2, n_components=60), X, y)
+    assert found.predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
 
 
 @pytest.mark.parametrize("distinct", [30, 600])

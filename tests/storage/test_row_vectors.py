@@ -108,6 +108,17 @@ def test_standard_errors_are_those_of_the_array():
         assert str(summary(model, blocks(rows), blocks(Y))) == str(summary(model, rows, Y))
 
 
+def test_one_offset_for_all_rows_may_be_dasks():
+    model = SketchedRidge().fit(blocks(X), blocks(Y), offset=blocks(Y).mean())
+    assert model.intercept_ == pytest.approx(SketchedRidge().fit(X, Y).intercept_ - Y.mean())
+
+
+@pytest.mark.filterwarnings("error")
+def test_small_blocks_do_not_make_labels_look_like_numbers():
+    model = NewtonSketchLogistic().fit(blocks(X), da.from_array(np.arange(len(Y)) % 20, 30))
+    assert len(model.classes_) == 20
+
+
 def test_labels_may_be_a_categorical_series():
     series = dd.from_pandas(pd.Series(LABELS, dtype="category"), npartitions=4)
     model = NewtonSketchLogistic().fit(blocks(X), series)

@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 from ..._common.checks import check_option
 from ..._common.classes import class_totals
 from ..._common.progress import Bar
-from ..._design import Array, filled, kept, per_row
+from ..._design import Array, filled, kept, per_row, side_by_side
 from ...exceptions import GridEdgeWarning
 from ..estimators.penalised import PenalisedModel, TrainingSet, check_l1_ratio
 from ..path.routes import PathSolver, route, shares_passes, solve
@@ -270,11 +270,6 @@ class CrossValidated(PenalisedModel):
         self._keep(training.restored(solution), training.data)
 
 
-def _side_by_side(*counts: Array) -> Array:
-    """As columns, each of which is contiguous."""
-    return np.array(counts).T
-
-
 def _by_splits(
     training: TrainingSet,
     solver: Solver,
@@ -289,7 +284,7 @@ def _by_splits(
     together = any(shares_passes(route(problem, penalties[0], solver)) for *_, penalties in paths)
 
     def solved(trains: Sequence[Array]) -> Array:
-        path = PathSolver(training.path_problem(kept(per_row(_side_by_side, *trains))), solver)
+        path = PathSolver(training.path_problem(kept(side_by_side(*trains))), solver)
         out = np.empty((len(trains), *grid.alphas.shape), dtype=object)
         for row, order, penalties in paths:
             for column, solutions in zip(order, path.follow(penalties), strict=True):

@@ -11,14 +11,14 @@ from ..._common.scorers import weights_for
 from ..._common.stand_ins import KnownNumbers
 from ..._design import Array, Design, fetched, summed, weighted_mean
 from ..solution import Solution, predictions
-from .scoring import check_one_metric, reads_models
+from .scoring import check_one_metric, reads_models, repeated_rows
 
 _ANY_REGRESSOR = KnownNumbers(np.empty(0))  # for checks of a scorer that need no predictions
 
 
 def held_out(counts: Array, *vectors: Any) -> list[Any]:
     """The rows that have a count, in this process, of each vector that is not None."""
-    rows = np.repeat(np.arange(len(counts)), fetched(counts))
+    rows = repeated_rows(counts)
     return [None if vector is None else vector[rows] for vector in vectors]
 
 

@@ -31,7 +31,7 @@ def reads_models(scoring: Any) -> bool:
     return callable(scoring) and not isinstance(scoring, type(get_scorer("r2")))
 
 
-def _repeated(counts: Array) -> Array:
+def repeated_rows(counts: Array) -> Array:
     """Each row's number, as many times as its count."""
     return np.repeat(np.arange(len(counts)), fetched(counts))
 
@@ -96,7 +96,7 @@ class HeldOutScorer:
         """On the rows that have a count."""
         design, datafit = self._training.rows.design, self._data.datafit
         if self._reads_models:
-            rows, offset = _repeated(counts), self._data.offset
+            rows, offset = repeated_rows(counts), self._data.offset
             X, shifts = self._data.X[rows], offset[rows] if offset.size else None
             models = (self._fitted(self._training.restored(one)) for one in solutions)
             return [self._score(with_offset(model, shifts), X, rows) for model in models]
@@ -106,7 +106,7 @@ class HeldOutScorer:
             sums = design.total(*on_block, self._times_weights(counts))
             return list(-sums[:, 0] / sums[:, 1])
         counts, scores = fetched(counts), []
-        rows = _repeated(counts)
+        rows = repeated_rows(counts)
         for z in _predictors(design, coefs, counts > 0):
             z = z if len(z) == len(rows) else np.repeat(z, counts[counts > 0], axis=0)
             scores.append(self._of_stand_in(datafit.plus_offset(z, rows), rows))
@@ -115,7 +115,7 @@ class HeldOutScorer:
     def of_predictors(self, z: Array, mask: Array) -> float:
         """The score of the rows in the mask, from every row's predictors with their offset."""
         if self._scorer is not None:
-            rows = _repeated(mask)
+            rows = repeated_rows(mask)
             return self._of_stand_in(fetched(z)[rows], rows)
         on_block = self._data.datafit.on_blocks(_loss_of_predictors)
         total, weight = summed(*on_block, self._times_weights(mask), z)

@@ -49,7 +49,7 @@ class SketchedRidge(RidgeModel):
         Bound on the error of the centred predictions, relative to their size. A fit that misses
         it raises `ConvergenceWarning`.
     max_iter : int, default=None
-        The most iterations, each one pass over X. None means 10,000.
+        The most iterations, each at most a pass over X. None means 10,000.
     warm_start : bool, default=False
         Whether to start from the last fit's coefficients.
     copy_X : bool, default=True

@@ -64,6 +64,7 @@ class _Descent:
         self.trial = self.best.coef
         self.history: list[float] = []
         self.solution: Array | None = None
+        self.solved_by: LassoQP | None = None  # The split's own may be renewed after it has ended.
         self._reach = abs(baseline.value) ** 0.5
         self._steps: list[tuple[Array, Array, Array]] = []
 
@@ -100,7 +101,7 @@ class _Descent:
         self.history.append(excess and excess / max(size, 1e-300))
         scales, longest = reach_of_rows
         if self.history[-1] <= tol and longest * np.linalg.norm(step * scales) < SETTLED:
-            self.solution = target
+            self.solution, self.solved_by = target, qp
             return
         self._steps = [*self._steps, (target, step, image)][-_MIXED_STEPS:]
         self.trial = anderson_mixture(*map(np.array, zip(*self._steps, strict=True)))
@@ -237,7 +238,8 @@ class BlockFollower(Follower):
 
     def _ended(self, split: int, descent: _Descent, penalty: ElasticNet) -> Solution:
         product = partial(self._product, split)
-        if descent.solution is not None and self._qps[split].is_trusted(product):
+        qp = descent.solved_by
+        if descent.solution is not None and qp is not None and qp.is_trusted(product):
             self._trails[split] = [*self._trails[split], descent.best][-NEIGHBOURS:]
             return self._solution(descent.solution, "proximal_newton", descent.history)
         solution = self._rescued(split, penalty, descent.best.coef)

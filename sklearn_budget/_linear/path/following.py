@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..estimators.penalised import TrainingSet
 
 LOOSEST_TOL = 1e-6  # above it, where a solver starts would show in the scores
+_DWARFED = 1e6  # a ratio of sums of squares
 
 
 def is_strength(value: Any) -> bool:
@@ -50,6 +51,25 @@ class SolvedPath:
         return True
 
 
+def _keeps_digits(training: "TrainingSet", counts: Array) -> bool:
+    """Whether no split's own variation is dwarfed by all rows, by which X and y are centred."""
+    rows, y = training.rows, training.datafit.y.astype(np.float64)
+
+    def sums(weights: Array) -> Array:
+        """Of each column of X and of y, and of their squares."""
+        of_y = [weights @ y, weights @ y**2]
+        return np.column_stack([rows.design.moments(weights)[:, :-1], of_y])
+
+    with np.errstate(all="ignore"):
+        whole = sums(rows.weights)[1]
+        for weights in (rows.weights * own for own in counts.T):
+            totals, squares = sums(weights)
+            spread = squares - totals**2 / weights.sum()
+            if not np.all((whole < _DWARFED * spread) | (squares == 0)):
+                return False
+    return True
+
+
 class FollowedPath:
     """Each fit continues the path of the earlier ones, with their Hessian.
 
@@ -72,7 +92,9 @@ class FollowedPath:
                 return None
         penalty = training.penalty(*model._strength())
         is_shared = shares_passes(route(training.path_problem(counts), penalty, self._solver))
-        return type(self)(training, counts, self._solver) if is_shared else None
+        if is_shared and _keeps_digits(training, counts):
+            return type(self)(training, counts, self._solver)
+        return None
 
     def fit(self, model: Any, split: int = 0) -> bool:
         if self._columns_seen is None:  # This is the model that checked the data.

@@ -103,7 +103,7 @@ def iterates(
             left = float(np.max(preconditioner.assess(residual)[1] / previous))
             if left < MOST_LEFT:
                 # The first round is not trusted, and the others no further than it has earned.
-                drift, enough = max(rough.drift, 3 * left) if left else 1.0, rough.drift / 8
+                drift, enough = max(rough.worst, 3 * left) if left else 1.0, rough.drift / 8
             else:
                 rough, previous = None, np.full(len(start), np.inf)
         multiply = product if rough is None else rough.product

@@ -27,6 +27,7 @@ _BLOCK_PASSES = 8  # to build a diagonal with its exact block, in `benchmarks.li
 # On less data, a second level's eigenvectors cost more than the passes that it saves.
 _SECOND_LEVEL_PASSES, _SECOND_LEVEL_ENTRIES = 6, 10**7
 _ROUGH_STEPS = 7  # exact ones, from which it pays to round X for most of them
+_MOST_ROUGH_STEPS = 200
 # Beyond this order, a constrained step is found by passes over X, and not from a matrix.
 _LARGEST_METRIC = 4096
 
@@ -229,6 +230,8 @@ def plan_ridge(
         approximations = costs.diagonals(approximations) + approximations
     first = approximations[0]
     may_round = design.can_round and n_targets == 1 and solver == "pcg" and not asked
+    # Rough steps are more in number, which a low max_iter would not allow for.
+    may_round &= request.stopping.max_iter >= _MOST_ROUGH_STEPS
     rough = may_round and first.kind == "sketch" and first.size > costs.spanned
     rough = rough and costs.iterations(first.size, request.tol) > _ROUGH_STEPS
     return Plan(solver, approximations, costs.single_precision, rough)

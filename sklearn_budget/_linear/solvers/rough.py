@@ -18,10 +18,14 @@ MOST_LEFT = 0.2
 
 @dataclass(frozen=True)
 class RoughProducts:
-    """A system solved with these is left with at most the share `drift` of its error."""
+    """A system solved with these is left with about the share `drift` of its error.
+
+    That share can reach `worst` in a direction that one coarsely rounded row spans alone.
+    """
 
     product: Callable[[Array], Array]
     drift: float
+    worst: float
 
     @classmethod
     def of(
@@ -34,14 +38,15 @@ class RoughProducts:
             lambda v: preconditioner.solve(root * v[None])[0] * root, len(root)
         )
 
-        def drift(noise: float) -> float:
+        def drift(noise: float, of_row: float = 0.0) -> float:
             """The noise's own curvature, and its chance correlation with the columns."""
-            share = noise * inverse
-            return share + 2 * (share * design.n_columns / design.n_rows) ** 0.5
+            crowding = design.n_columns / design.n_rows
+            return noise * inverse + 2 * (max(noise, of_row) * inverse * crowding) ** 0.5
 
         if preconditioner.inverse.flat is not None or not drift(_USUAL_NOISE) < MOST_LEFT:
             return None
         rows = design.rounded(np.sqrt(squares / hessian.weights.sum()), hessian.weights)
         if not drift(rows.noise) < MOST_LEFT:
             return None
-        return cls(lambda v: rows.product(v) + penalty.diagonal * v, drift(rows.noise))
+        shares = drift(rows.noise), drift(rows.noise, rows.worst_noise)
+        return cls(lambda v: rows.product(v) + penalty.diagonal * v, *shares)
