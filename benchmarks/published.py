@@ -173,7 +173,8 @@ def beside_peers(X: Any, y: np.ndarray, lead: float = 5) -> pd.DataFrame:
     rows: dict[str, Timing | None] = {"ours": (ours := contest.ours())}
     for solver in ("newton-cg", "liblinear", "lbfgs", "saga"):
         rows[solver] = contest.loosest(solver, lead * ours.seconds)
-    return pd.DataFrame({name: vars(row) if row else {} for name, row in rows.items()}).T
+    table = pd.DataFrame([vars(row) if row else {} for row in rows.values()], list(rows))
+    return table.drop(columns="solver")
 
 
 TABLES = {

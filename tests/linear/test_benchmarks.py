@@ -70,6 +70,13 @@ def test_hashed_clicks_are_predicted_better_than_by_a_constant():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, to stop a slow peer")
+def test_a_peer_that_is_stopped_on_the_clicks_has_no_time():
+    table = published.beside_peers(*synthetic.clicks(2000, 2**8), lead=1e-3)
+    assert list(table["seconds"].notna()) == [True, False, False, False, False]
+    assert "ours" in table.to_string(float_format="%.4g")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, to stop a slow peer")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.filterwarnings("ignore::sklearn_budget.exceptions.GridEdgeWarning")
 @pytest.mark.parametrize(

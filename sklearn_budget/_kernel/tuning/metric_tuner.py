@@ -28,7 +28,7 @@ _Z_TO_KEEP, _Z_TO_REPEAT = 0.5, 2.0  # standard errors of a move's gain
 _NARROW, _MOVE_BATCH = (
     100,
     2048,
-)  # So few coordinates need fewer rows and landmarks to tune.
+)  # One output of so few coordinates is tuned on a smaller batch.
 _LEAST_ROWS = 40  # for any move
 _RANK_LIMITED = 0.03  # the gain from doubling the rank at which a narrower kernel is tried
 
@@ -92,7 +92,7 @@ class MetricTuner(Tuner):
     def improve(self, rank: int, final_rank: int) -> bool:
         if self._validator.form != "hyperbolic":
             return False
-        is_narrow = len(self._validator.space.own) <= _NARROW
+        is_narrow = len(self._validator.space.own) <= _NARROW and self._plan.costs.outputs == 1
         is_coarse = is_narrow and rank == FIRST_RANK and len(self._pool) > _MOVE_BATCH
         own_rank = COARSE_RANK if is_coarse else rank
         rows, gaining, current = _MOVE_BATCH if is_coarse else self._batch_rows(rank), False, None
