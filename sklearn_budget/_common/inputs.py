@@ -122,6 +122,11 @@ def check_training(
     return X, y
 
 
+def as_numbers(y: Array) -> Array:
+    """Targets in double precision, wherever they are kept."""
+    return per_row(partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"), y)
+
+
 def check_rows(estimator: Any, X: Any, formats: tuple[str, ...]) -> Any:
     """Rows to predict for, in one of these formats if they are sparse."""
     if is_dask(X) or dispatched(X):

@@ -151,7 +151,7 @@ class KernelBoost(Reading):
         )
         sample = draw_sample(data, make) if isinstance(data.y, RowVector) else None
         sample = sample or make(data.fetched().thinned(rows))
-        plan.rows = round(len(sample.rows) * sample.times)
+        plan.rows = sample.n_trained
         return sample
 
     def _tune(
@@ -273,7 +273,7 @@ class KernelBoost(Reading):
             self.feature_scales_ = np.bincount(
                 used, self.feature_scales_[firsts], self.n_features_in_
             )
-        self.n_samples_fit_ = round(len(sample.rows) * sample.times)
+        self.n_samples_fit_ = sample.n_trained
 
     def _store_evidence(self, objective: ScaledLoss, evidence: Evidence) -> None:
         with np.errstate(over="ignore"):  # a loss may be too large for a float, though y is not

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._common.checks import check_coverage
+from .._common.inputs import as_numbers
 from .._common.outputs import Regressor, follows_input
 from .._design import Array, RowVector, filled, per_row, row_range
 from .._table.outliers import find_outliers
@@ -214,7 +214,7 @@ class EarlyStoppedKernelBoost(MultiOutputMixin, Regressor, KernelBoost):
             options = {"multi_output": True, "y_numeric": True}
             checked = self._check_data(X, y, sample_weight, groups, **options)
             X, y, weights, n_levels, dates = checked
-            Y = per_row(partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"), y)
+            Y = as_numbers(y)
             splits, targets = self._splits(X, Y, groups), Y.reshape(len(Y), -1)
             if self.loss == "squared_error":
                 if isinstance(Y, RowVector):

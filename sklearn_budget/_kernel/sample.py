@@ -165,6 +165,11 @@ class Sample:
         """How many of those there are for each of these."""
         return 1.0 if self.population is None else self.population.times
 
+    @property
+    def n_trained(self) -> int:
+        """How many distinct rows boosting passes over. For a population, it is an estimate."""
+        return round(len(self.rows) * self.times)
+
     @cached_property
     def observation_weights(self) -> Array:
         """For each row, the share that one of its observations has in the fit."""

@@ -25,10 +25,8 @@ _FIRST_STEPS = 5
 _GAMMA_DOUBT = 2.0  # the prior deviation of log gamma, on a grid
 _CHANCE = 3.0  # nats by which a bandwidth must beat the usual one, or it may have been luck
 _Z_TO_KEEP, _Z_TO_REPEAT = 0.5, 2.0  # standard errors of a move's gain
-_NARROW, _MOVE_BATCH = (
-    100,
-    2048,
-)  # One output of so few coordinates is tuned on a smaller batch.
+# One output of so few coordinates is tuned on a batch of so many rows, which is smaller.
+_NARROW, _MOVE_BATCH = 100, 2048
 _LEAST_ROWS = 40  # for any move
 _RANK_LIMITED = 0.03  # the gain from doubling the rank at which a narrower kernel is tried
 

@@ -1,7 +1,6 @@
 """What the linear estimators share: checking their settings and data, and predicting."""
 
 from collections.abc import Collection
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,15 @@ from scipy.sparse import issparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._common.checks import check_flag, check_generator, check_integer, check_number, check_option
-from ..._common.inputs import check_finite, check_rows, check_training
+from ..._common.inputs import as_numbers, check_finite, check_rows, check_training
 from ..._common.offsets import check_offset
 from ..._common.outputs import follows_input, scored
 from ..._common.stored import Stored
-from ..._design import Array, linear_predictor, make_design, per_row
+from ..._design import Array, linear_predictor, make_design
 from ...sketches import _BY_NAME, _Sketch
 from ..hessian import Hessian
 from ..problem import Start
@@ -31,10 +30,6 @@ _SCIKIT_LEARN_SOLVERS = (
     *("cholesky", "lbfgs", "liblinear", "lsqr", "sag", "saga", "sparse_cg", "svd"),
     *("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"),
 )
-
-
-def as_numbers(y: Array) -> Array:
-    return per_row(partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"), y)
 
 
 class LinearModel(Stored, BaseEstimator):

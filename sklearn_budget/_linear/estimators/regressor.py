@@ -11,7 +11,7 @@ from sklearn.metrics import d2_tweedie_score, r2_score
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 
 from ..._common.checks import check_option
-from ..._common.inputs import check_weights
+from ..._common.inputs import as_numbers, check_weights
 from ..._common.offsets import check_offset
 from ..._common.outputs import follows_input, scored
 from ..._common.stand_ins import KnownNumbers
@@ -22,7 +22,6 @@ from ..path.following import FollowedPath
 from ..solution import Solution
 from ..solvers.newton import SOLVERS
 from ..solvers.regression import check_derivatives
-from .base import as_numbers
 from .penalised import Observations, PenalisedModel, SinglePenalty
 
 

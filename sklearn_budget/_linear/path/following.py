@@ -55,15 +55,15 @@ def _keeps_digits(training: "TrainingSet", counts: Array) -> bool:
     """Whether no split's own variation is dwarfed by all rows, by which X and y are centred."""
     rows, y = training.rows, training.datafit.y.astype(np.float64)
 
-    def sums(weights: Array) -> Array:
+    def sums(moments: Array, weights: Array) -> Array:
         """Of each column of X and of y, and of their squares."""
         of_y = [weights @ y, weights @ y**2]
-        return np.column_stack([rows.design.moments(weights)[:, :-1], of_y])
+        return np.column_stack([moments[:, :-1], of_y])
 
     with np.errstate(all="ignore"):
-        whole = sums(rows.weights)[1]
+        whole = sums(rows.moments, rows.weights)[1]
         for weights in (rows.weights * own for own in counts.T):
-            totals, squares = sums(weights)
+            totals, squares = sums(rows.design.moments(weights), weights)
             spread = squares - totals**2 / weights.sum()
             if not np.all((whole < _DWARFED * spread) | (squares == 0)):
                 return False
